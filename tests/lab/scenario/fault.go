@@ -1,0 +1,69 @@
+package scenario
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+)
+
+// Fault is a way in which a node misbehaves until the fault is cleared.
+type Fault string
+
+// The faults. "After an upgrade" means while the node runs an image that was installed during the run,
+// so a rollback cures those.
+const (
+	// BootFallback makes a newly installed image fail to boot: the node comes up healthy on the old one.
+	BootFallback Fault = "boot-fallback"
+	// InstallerFails makes the installer exit with an error before it writes anything.
+	InstallerFails Fault = "installer-fails"
+	// ImageMissing makes every pull of an image that the node does not have yet fail.
+	ImageMissing Fault = "image-missing"
+	// NeverReturns keeps the node off after its next reboot.
+	NeverReturns Fault = "never-returns"
+	// NotReadyAfterUpgrade keeps the kubelet from starting after an upgrade.
+	NotReadyAfterUpgrade Fault = "not-ready-after-upgrade"
+	// EtcdNotRejoining keeps the etcd member from starting after an upgrade.
+	EtcdNotRejoining Fault = "etcd-not-rejoining"
+	// RenamedAfterBoot makes the node come back from a reboot as NAME-renamed.
+	RenamedAfterBoot Fault = "renamed-after-boot"
+	// SnapshotTruncated ends etcd snapshots early, without an error.
+	SnapshotTruncated Fault = "snapshot-truncated"
+	// SnapshotCorrupt flips one byte of etcd snapshots.
+	SnapshotCorrupt Fault = "snapshot-corrupt"
+	// DiskFull leaves 100 MB free on the EPHEMERAL volume.
+	DiskFull Fault = "disk-full"
+	// ConnectionsStall makes the node's Talos API accept calls and never answer them.
+	ConnectionsStall Fault = "connections-stall"
+	// ConnectionsDrop cuts the node's Talos API connections, and every new one.
+	ConnectionsDrop Fault = "connections-drop"
+)
+
+const componentFails = "component-fails="
+
+var (
+	faults = []Fault{
+		BootFallback, InstallerFails, ImageMissing, NeverReturns, NotReadyAfterUpgrade, EtcdNotRejoining,
+		RenamedAfterBoot, SnapshotTruncated, SnapshotCorrupt, DiskFull, ConnectionsStall, ConnectionsDrop,
+	}
+	components = []string{"kube-apiserver", "kube-controller-manager", "kube-scheduler", "kubelet"}
+)
+
+// ComponentFails keeps a Kubernetes component from coming up at any version but the one that the node
+// started with. The component is kube-apiserver, kube-controller-manager, kube-scheduler or kubelet.
+func ComponentFails(component string) Fault { return Fault(componentFails + component) }
+
+// Check returns an error that lists the faults when f is not one of them.
+func (f Fault) Check() error {
+	known := slices.Clone(faults)
+	for _, component := range components {
+		known = append(known, ComponentFails(component))
+	}
+	if slices.Contains(known, f) {
+		return nil
+	}
+	names := make([]string, len(known))
+	for i, fault := range known {
+		names[i] = string(fault)
+	}
+	return fmt.Errorf("no fault is called %q; use one of %s", f, strings.Join(names, ", "))
+}

@@ -1,0 +1,126 @@
+// Package scenario is the YAML description of a lab cluster. Decoding is strict, so that a misspelt key
+// cannot quietly turn a test into one that proves nothing.
+package scenario
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"time"
+
+	"go.yaml.in/yaml/v3"
+)
+
+// Scenario describes the cluster that a lab starts with.
+type Scenario struct {
+	Talos         string  `yaml:"talos"`
+	Kubernetes    string  `yaml:"kubernetes"`
+	Cilium        *Cilium `yaml:"cilium"`
+	ControlPlanes int     `yaml:"controlPlanes"`
+	Workers       int     `yaml:"workers"`
+	// ConfigPatches are strategic-merge patches or extra documents, for every node.
+	ConfigPatches []string `yaml:"configPatches"`
+	// Manifests are Kubernetes YAML files. Load resolves them against the scenario file.
+	Manifests []string        `yaml:"manifests"`
+	Nodes     map[string]Node `yaml:"nodes"`
+	Timings   Timings         `yaml:"timings"`
+
+	// Contract is the Talos minor that configs are generated for, such as v1.13. The default is the
+	// oldest Talos in the scenario. v1.14 gives that release's documents in place of the legacy format.
+	Contract string `yaml:"contract"`
+	// UnpinnedImages leaves Kubernetes images out of the configs, so that they follow the Talos default.
+	UnpinnedImages bool `yaml:"unpinnedImages"`
+	// DualStack gives every node an IPv6 address as well. Nothing listens on it.
+	DualStack bool `yaml:"dualStack"`
+	// Schematics are the YAML schematics that the simulated image factory knows, beyond the empty one
+	// and those that the nodes run.
+	Schematics []string `yaml:"schematics"`
+	// MaxUnavailable is how many workers the referee lets a run take down at once. The default is 1.
+	MaxUnavailable int `yaml:"maxUnavailable"`
+	// Defaults holds per-node settings for the nodes that do not set them.
+	Defaults Node `yaml:"defaults"`
+}
+
+// Cilium is the Helm release that the lab installs before it is handed over.
+type Cilium struct {
+	Version string         `yaml:"version"`
+	Values  map[string]any `yaml:"values"`
+	// Installer is the tool whose habits the release has: helm3 (the default), helm4 or cilium-cli.
+	Installer string `yaml:"installer"`
+}
+
+// Node holds the settings that can differ between nodes.
+type Node struct {
+	Talos      string `yaml:"talos"`
+	Kubernetes string `yaml:"kubernetes"`
+	// Platform is the Talos platform. The default is metal.
+	Platform   string `yaml:"platform"`
+	SecureBoot bool   `yaml:"secureBoot"`
+	// Schematic is an image factory ID or YAML, or "none" for a node imaged without the factory.
+	// The default is the schematic that lists just Extensions.
+	Schematic string `yaml:"schematic"`
+	// Extensions are names such as siderolabs/iscsi-tools; the siderolabs/ prefix may be left out.
+	Extensions []string `yaml:"extensions"`
+	// Files maps absolute paths to what the Read call returns. A null value removes a built-in file.
+	Files         map[string]*string `yaml:"files"`
+	ConfigPatches []string           `yaml:"configPatches"`
+	Faults        []Fault            `yaml:"faults"`
+	// InstallImage is the configured install image. The default is the image that the node runs.
+	InstallImage string `yaml:"installImage"`
+}
+
+// Timings are the scripted delays of the simulated parts.
+type Timings struct {
+	Pull     time.Duration `yaml:"pull"`
+	Install  time.Duration `yaml:"install"`
+	Boot     time.Duration `yaml:"boot"`
+	PodStart time.Duration `yaml:"podStart"`
+	// NodeDrain is how long a node's own drain retries refused evictions. Talos waits five minutes.
+	NodeDrain time.Duration `yaml:"nodeDrain"`
+}
+
+// Load reads a scenario file.
+func Load(path string) (*Scenario, error) {
+	data, err := os.ReadFile(path)
+	if err != nil {
+		return nil, fmt.Errorf("reading the scenario: %w", err)
+	}
+	s, err := Parse(data)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", path, err)
+	}
+	dir, err := filepath.Abs(filepath.Dir(path))
+	if err != nil {
+		return nil, err
+	}
+	for i, manifest := range s.Manifests {
+		if !filepath.IsAbs(manifest) {
+			s.Manifests[i] = filepath.Join(dir, manifest)
+		}
+		if _, err := os.Stat(s.Manifests[i]); err != nil {
+			return nil, fmt.Errorf("%s: manifests: %w", path, err)
+		}
+	}
+	return s, nil
+}
+
+// Parse decodes and checks a scenario, and fills in its defaults.
+func Parse(data []byte) (*Scenario, error) {
+	s := &Scenario{
+		ControlPlanes:  1,
+		MaxUnavailable: 1,
+		Timings:        Timings{Boot: time.Second, NodeDrain: 5 * time.Minute},
+	}
+	decoder := yaml.NewDecoder(bytes.NewReader(data))
+	decoder.KnownFields(true)
+	if err := decoder.Decode(s); err != nil && !errors.Is(err, io.EOF) {
+		return nil, fmt.Errorf("invalid scenario: %w", err)
+	}
+	if err := s.check(); err != nil {
+		return nil, fmt.Errorf("invalid scenario: %w", err)
+	}
+	return s, nil
+}
