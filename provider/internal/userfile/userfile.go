@@ -1,0 +1,98 @@
+// Package userfile is the one place that reads the files which an operator names, however their editor saved them.
+package userfile
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/dustin/go-humanize"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+)
+
+// MaxSize bounds configs, values and overlays. Real ones stay under a megabyte.
+const MaxSize = 8 << 20
+
+// Path makes a path absolute. "~" is the home folder, and a relative path starts at the Pulumi project.
+func Path(path string) string {
+	if rest, ok := strings.CutPrefix(path, "~"); ok && (rest == "" || os.IsPathSeparator(rest[0])) {
+		if home, err := os.UserHomeDir(); err == nil {
+			return filepath.Join(home, rest)
+		}
+	}
+	if filepath.IsAbs(path) {
+		return path
+	}
+	return filepath.Join(ProjectDir(), path)
+}
+
+// ProjectDir is the nearest folder with a Pulumi.yaml, or else the working folder.
+// Pulumi starts a provider in the project's `main` folder, which may lie below it.
+func ProjectDir() string {
+	start, _ := os.Getwd()
+	for dir := start; ; dir = filepath.Dir(dir) {
+		for _, project := range []string{"Pulumi.yaml", "Pulumi.yml"} {
+			if _, err := os.Stat(filepath.Join(dir, project)); err == nil {
+				return dir
+			}
+		}
+		if dir == filepath.Dir(dir) {
+			return start
+		}
+	}
+}
+
+// Read returns a text file as Clean leaves it.
+func Read(path string) ([]byte, error) {
+	path = Path(path)
+	file, err := os.Open(path)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, fmt.Errorf("there is no file %s", path)
+	} else if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+
+	raw, err := io.ReadAll(io.LimitReader(file, MaxSize+1))
+	if err != nil {
+		return nil, err
+	}
+	text, err := Clean(raw)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", path, err)
+	}
+	return text, nil
+}
+
+// IsContent tells a setting that holds a file's text from one that holds its path.
+func IsContent(setting string) bool {
+	setting = strings.TrimSpace(setting)
+	return strings.Contains(setting, "\n") || strings.HasPrefix(setting, "{") || strings.Contains(setting, ": ")
+}
+
+// PathOrContent reads a setting that holds either.
+func PathOrContent(setting string) ([]byte, error) {
+	if IsContent(setting) {
+		return Clean([]byte(setting))
+	}
+	return Read(strings.TrimSpace(setting))
+}
+
+// Clean turns text into UTF-8 with plain line feeds and no byte-order mark.
+func Clean(raw []byte) ([]byte, error) {
+	if len(raw) > MaxSize {
+		return nil, fmt.Errorf("it is larger than the limit of %s", humanize.IBytes(MaxSize))
+	}
+	// Windows PowerShell's ">" writes UTF-16.
+	text, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), raw)
+	if err != nil {
+		return nil, fmt.Errorf("it is not text: %w", err)
+	}
+	return bytes.ReplaceAll(text, []byte("\r\n"), []byte("\n")), nil
+}

@@ -1,0 +1,73 @@
+// Package wait runs an assertion until it holds, so that one function serves before a step and after it.
+//
+// It decides from state, not from a stream: every connection to a cluster breaks at some point in a hop.
+package wait
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+)
+
+const (
+	// Quick changes are seen at once, and a long wait does not load the cluster: the pause grows with the time waited.
+	shortestPause = 50 * time.Millisecond
+	longestPause  = 2 * time.Second
+	pauseShare    = 25
+)
+
+// Timeout says what was still wrong when the time ran out.
+type Timeout struct {
+	After time.Duration
+	Last  error
+}
+
+func (t *Timeout) Error() string { return fmt.Sprintf("after %s: %v", t.After, t.Last) }
+func (t *Timeout) Unwrap() error { return t.Last }
+
+type final struct{ error }
+
+// Final marks an assertion's error as one that waiting will not mend.
+func Final(err error) error {
+	if err == nil {
+		return nil
+	}
+	return final{err}
+}
+
+// For calls assert until it returns nil, and tells awaited (which may be nil) each time the reason changes.
+// It fails with a *Timeout, with a Final error, or with the reason why ctx ended.
+func For(ctx context.Context, timeout time.Duration, awaited func(reason string), assert func(context.Context) error) error {
+	start := time.Now()
+	bounded, cancel := context.WithTimeout(ctx, timeout)
+	defer cancel()
+
+	var last error
+	for bounded.Err() == nil || last == nil {
+		err := assert(bounded)
+		if err == nil {
+			return nil
+		}
+		if stop := (final{}); errors.As(err, &stop) {
+			return stop.error
+		}
+		// A call cut short by the deadline says less than the answer before it.
+		if bounded.Err() != nil && last != nil {
+			break
+		}
+		if awaited != nil && (last == nil || last.Error() != err.Error()) {
+			awaited(err.Error())
+		}
+		last = err
+
+		select {
+		case <-bounded.Done():
+		case <-time.After(min(max(time.Since(start)/pauseShare, shortestPause), longestPause)):
+		}
+	}
+	if ctx.Err() != nil {
+		return context.Cause(ctx)
+	}
+	return &Timeout{After: timeout, Last: last}
+}
