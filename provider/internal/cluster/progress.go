@@ -5,12 +5,12 @@ import "time"
 // Phase is how far a hop has come.
 type Phase string
 
-// The phases of a hop. Nothing has changed yet while it is Pending.
+// The phases of a hop. Nothing has changed yet while it is pending.
 const (
-	Pending   Phase = "Pending"
-	Running   Phase = "Running"
-	Completed Phase = "Completed"
-	Failed    Phase = "Failed"
+	PhasePending   Phase = "Pending"
+	PhaseRunning   Phase = "Running"
+	PhaseCompleted Phase = "Completed"
+	PhaseFailed    Phase = "Failed"
 )
 
 // Progress holds the latest hop of each component.
@@ -41,7 +41,7 @@ type Record struct {
 }
 
 // Unfinished reports whether the hop changed something and was not seen through.
-func (r Record) Unfinished() bool { return r.Changed && r.Phase != Completed }
+func (r Record) Unfinished() bool { return r.Changed && r.Phase != PhaseCompleted }
 
 // Action is a change to a node whose outcome a crash can hide.
 type Action string
