@@ -30,13 +30,17 @@ type Machine struct {
 	Nodename string
 	Talos    version.Version
 	BootID   string
+	// Stage is Talos's own word: booting, running, upgrading, rebooting and so on.
+	Stage string
 	// Unready says what Talos still waits for. It is empty once the machine is running and ready.
 	Unready    string
 	Platform   string
 	SecureBoot bool
 	// Schematic is the Image Factory ID of what it booted, or empty for an image from elsewhere.
-	Schematic  string
-	Extensions []Extension
+	Schematic string
+	// SchematicYAML and Factory are that schematic's text and the URL of its maker, where the image carries them.
+	SchematicYAML, Factory string
+	Extensions             []Extension
 	// FallbackArmed is true while a fatal error would still boot the previous image.
 	FallbackArmed bool
 	// Config is the active machine config, byte for byte. It holds the cluster's secrets.

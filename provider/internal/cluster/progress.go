@@ -13,7 +13,7 @@ const (
 	PhaseFailed    Phase = "Failed"
 )
 
-// Progress holds the latest hop of each component.
+// Progress holds the latest hop of each component that got as far as its first change.
 type Progress map[Component]Record
 
 // Record is what no node can tell about a hop. It is stored in the cluster, so fields may be added but never changed.
@@ -28,8 +28,6 @@ type Record struct {
 	WayBack bool      `json:"wayBack,omitempty"`
 	Message string    `json:"message,omitempty"`
 	Started time.Time `json:"started"`
-	// Changed is set before the first change, and from then on the hop is owed an end.
-	Changed bool `json:"changed,omitempty"`
 	// Backup is the folder of the hop's first backup, on the machine that made it.
 	Backup string `json:"backup,omitempty"`
 	// Baseline names what was unhealthy before the hop began, so that a resumed run does not excuse the hop's own damage.
@@ -40,8 +38,8 @@ type Record struct {
 	Notes map[string]string `json:"notes,omitempty"`
 }
 
-// Unfinished reports whether the hop changed something and was not seen through.
-func (r Record) Unfinished() bool { return r.Changed && r.Phase != PhaseCompleted }
+// Unfinished reports whether the hop began and was not seen through.
+func (r Record) Unfinished() bool { return r.Phase == PhaseRunning || r.Phase == PhaseFailed }
 
 // Action is a change to a node whose outcome a crash can hide.
 type Action string

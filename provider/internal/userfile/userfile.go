@@ -9,6 +9,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"regexp"
 	"strings"
 
 	"github.com/dustin/go-humanize"
@@ -95,4 +96,14 @@ func Clean(raw []byte) ([]byte, error) {
 		return nil, fmt.Errorf("it is not text: %w", err)
 	}
 	return bytes.ReplaceAll(text, []byte("\r\n"), []byte("\n")), nil
+}
+
+var leadingDocuments = regexp.MustCompile(`\A(?:[ \t]*(?:#.*)?\n|(?:---|\.\.\.)[ \t]*(?:#.*)?\n)+`)
+
+// SkipEmptyDocuments blanks what precedes the first YAML document with content, for parsers that read only one.
+// Line numbers stay as they were.
+func SkipEmptyDocuments(text []byte) []byte {
+	return leadingDocuments.ReplaceAllFunc(text, func(lead []byte) []byte {
+		return bytes.Repeat([]byte("\n"), bytes.Count(lead, []byte("\n")))
+	})
 }

@@ -28,6 +28,8 @@ func (t *Timeout) Unwrap() error { return t.Last }
 
 type final struct{ error }
 
+func (f final) Unwrap() error { return f.error }
+
 // Final marks an assertion's error as one that waiting will not mend.
 func Final(err error) error {
 	if err == nil {
@@ -49,8 +51,8 @@ func For(ctx context.Context, timeout time.Duration, awaited func(reason string)
 		if err == nil {
 			return nil
 		}
-		if stop := (final{}); errors.As(err, &stop) {
-			return stop.error
+		if errors.As(err, new(final)) {
+			return err
 		}
 		// A call cut short by the deadline says less than the answer before it.
 		if bounded.Err() != nil && last != nil {
