@@ -1,0 +1,85 @@
+package machineconfig
+
+import (
+	"encoding/base64"
+	"strings"
+)
+
+// ControlPlane reports whether the config is that of a control plane.
+func (c *Config) ControlPlane() bool {
+	role := c.text(legacy("machine", "type"))
+	return role == "controlplane" || role == "init"
+}
+
+// ProxyDisabled reports whether Talos leaves kube-proxy out.
+func (c *Config) ProxyDisabled() bool {
+	if doc := c.tree("KubeProxyConfig"); doc != nil {
+		return !isNull(get(doc, "enabled")) && !isTrue(doc, "enabled")
+	}
+	return isTrue(c.tree(""), "cluster", "proxy", "disabled")
+}
+
+// Sysctl is the value that the config gives a kernel parameter such as "net.ipv4.ip_forward", or empty.
+func (c *Config) Sysctl(key string) string {
+	for _, params := range []field{at("SysctlConfig", "params"), legacy("machine", "sysctls")} {
+		for name, value := range entries(get(c.tree(params.kind), params.path...)) {
+			// The kernel's own spelling, with slashes, names the same parameter.
+			if strings.ReplaceAll(name.Value, "/", ".") == key {
+				return text(value)
+			}
+		}
+	}
+	return ""
+}
+
+// ForwardsKubeDNSToHost reports whether CoreDNS sends its upstream queries to Talos's resolver on the host.
+func (c *Config) ForwardsKubeDNSToHost() bool {
+	hostDNS := get(c.tree("ResolverConfig"), "hostDNS")
+	if isNull(hostDNS) {
+		hostDNS = get(c.tree(""), "machine", "features", "hostDNS")
+	}
+	return isTrue(hostDNS, "enabled") && isTrue(hostDNS, "forwardKubeDNSToHost")
+}
+
+// WorkloadIsolation reports whether containers run in Talos 1.14's sandbox, apart from the host's services.
+func (c *Config) WorkloadIsolation() bool {
+	return isTrue(c.tree("SecurityProfileConfig"), "workloadIsolation")
+}
+
+// EtcdImage is empty when etcd follows the Talos version.
+func (c *Config) EtcdImage() string { return c.text(legacy("cluster", "etcd", "image")) }
+
+// InlineManifest is Kubernetes YAML that a config carries. It may hold Secrets.
+type InlineManifest struct{ Name, Contents string }
+
+// InlineManifests lists those of the legacy document, and then those that are documents of their own.
+func (c *Config) InlineManifests() []InlineManifest {
+	var manifests []InlineManifest
+	for _, item := range items(get(c.tree(""), "cluster", "inlineManifests")) {
+		manifests = append(manifests, InlineManifest{Name: text(item, "name"), Contents: text(item, "contents")})
+	}
+	for _, doc := range c.documents {
+		if doc.id.kind == "KubeInlineManifestConfig" {
+			manifests = append(manifests, InlineManifest{Name: doc.id.name, Contents: text(doc.tree, "manifest")})
+		}
+	}
+	return manifests
+}
+
+// KubernetesCA is the certificate of the API server's CA in PEM, or nil.
+func (c *Config) KubernetesCA() []byte {
+	if doc := c.tree("KubeAPIServerCAConfig"); doc != nil {
+		if issuing := text(doc, "issuingCA", "cert"); issuing != "" {
+			return []byte(issuing)
+		}
+		// A worker issues nothing, and only lists what it accepts.
+		for _, accepted := range items(get(doc, "acceptedCAs")) {
+			return []byte(text(accepted))
+		}
+	}
+	certificate, err := base64.StdEncoding.DecodeString(c.text(legacy("cluster", "ca", "crt")))
+	if err != nil || len(certificate) == 0 {
+		return nil
+	}
+	return certificate
+}
