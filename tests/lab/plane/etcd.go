@@ -10,6 +10,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"go.etcd.io/etcd/api/v3/etcdserverpb"
 	clientv3 "go.etcd.io/etcd/client/v3"
 	"go.etcd.io/etcd/server/v3/embed"
 	"go.etcd.io/etcd/server/v3/storage/wal"
@@ -96,6 +97,8 @@ func (m *Member) Start() error {
 		etcd.Close()
 		return fmt.Errorf("connecting to etcd on %s: %w", m.name, err)
 	}
+	// The stock maintenance client dials anew for each call, and would wait for ever on a member that has stopped.
+	client.Maintenance = clientv3.NewMaintenanceFromMaintenanceClient(etcdserverpb.NewMaintenanceClient(client.ActiveConnection()), client)
 	m.id.Store(uint64(etcd.Server.MemberID()))
 	m.client.Store(client)
 	m.etcd.Store(etcd)
