@@ -1,0 +1,96 @@
+# Talos's own client library has no row for releases newer than itself, so the table is kept here.
+format: 1
+components:
+  talos:
+    title: Talos
+    source: siderolabs/talos, pkg/machinery/compatibility and pkg/machinery/constants/constants.go at each tag
+    oneMinorAtATime: true
+    releases:
+      1.8:
+        newest: 1.8.4
+        kubernetes: 1.26-1.31
+        hosts: 1.5-1.9
+        etcd: 3.5.16
+        since:
+          1.8.4: {etcd: 3.5.17}
+      1.9:
+        newest: 1.9.6
+        kubernetes: 1.27-1.32
+        hosts: 1.8-1.10
+        etcd: 3.5.17
+        since:
+          1.9.3: {etcd: 3.5.18}
+          1.9.5: {etcd: 3.5.19}
+          1.9.6: {etcd: 3.5.21}
+      1.10:
+        newest: 1.10.9
+        kubernetes: 1.28-1.33
+        hosts: 1.8-1.11
+        etcd: 3.5.21
+        since:
+          1.10.9: {etcd: 3.5.26}
+      1.11:
+        newest: 1.11.6
+        kubernetes: 1.29-1.34
+        hosts: 1.9-1.12
+        etcd: 3.6.4
+        since:
+          1.11.3: {etcd: 3.6.5}
+      1.12:
+        source: tags up to v1.12.11; v1.12.12 is from user reports
+        newest: 1.12.12
+        kubernetes: 1.30-1.35
+        hosts: 1.10-1.13
+        etcd: 3.6.7
+        since:
+          1.12.5: {etcd: 3.6.8}
+          1.12.7: {etcd: 3.6.9}
+          1.12.8: {etcd: 3.6.11}
+        notes:
+          config-contract:
+            text: Configs generated for Talos 1.12 carry grubUseUKICmdline, which Talos 1.11 rejects.
+            next: Generate configs for the oldest Talos that any node runs.
+            source: siderolabs/talos v1.12.6, pkg/machinery/config/contract.go
+      1.13:
+        source: tags up to v1.13.9; v1.13.11 is from user reports
+        newest: 1.13.11
+        kubernetes: 1.31-1.36
+        hosts: 1.11-1.14
+        etcd: 3.6.9
+        since:
+          1.13.1: {etcd: 3.6.11}
+          1.13.4: {etcd: 3.6.12}
+        notes:
+          manifest-pruning:
+            text: From Talos 1.13, talosctl upgrade-k8s deletes the objects of manifests that have left the machine config.
+            next: Pass it --manifests-no-prune after handing an inline manifest over to Helm or Flux.
+            source: siderolabs/talos v1.13.9, pkg/cluster/kubernetes/talos_managed.go
+      1.14:
+        source: tag v1.14.0-rc.1; the final releases are from user reports and were not read
+        newest: 1.14.2
+        kubernetes: 1.32-1.37
+        hosts: 1.12-1.15
+        etcd: 3.7.1
+        knownBad:
+          1.14.0: &route-loop
+            reason: it recreates network routes in a loop
+            fix: 1.14.2
+            source: user reports, not verified upstream
+          1.14.1: *route-loop
+        notes:
+          etcd-metrics:
+            text: etcd's metrics, health and JSON endpoints move from port 2379 to 2383.
+            next: Point whatever scrapes etcd at the new port.
+            source: &notes-1-14 siderolabs/talos v1.14.0-rc.1, hack/release.toml
+          tls-1.3:
+            text: etcd and the API server accept only TLS 1.3.
+            next: Check old clients, and any proxy that ends TLS in front of the API.
+            source: *notes-1-14
+          workload-isolation:
+            with: longhorn
+            text: Configs generated for Talos 1.14 turn on workload isolation, which breaks Longhorn's iSCSI.
+            next: This hop leaves it off. Keep it off when you regenerate configs.
+            source: user reports, not verified upstream
+etcd:
+  3.6: {from: 3.5.26, source: "etcd.io, Upgrade etcd from v3.5 to v3.6"}
+  3.7: {from: 3.6.11, source: "etcd.io, Upgrade etcd from v3.6 to v3.7"}

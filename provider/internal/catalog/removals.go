@@ -1,0 +1,4 @@
+package catalog
+
+// Removals is what Kubernetes releases remove.
+type Removals struct{}
