@@ -52,6 +52,8 @@ type Entry struct {
 	Version string `json:"version,omitempty"`
 	// Pod is the namespace/name of an evicted pod.
 	Pod string `json:"pod,omitempty"`
+	// User made a cordon, an eviction or an uncordon. "lab" is a node's own drain, or the test.
+	User string `json:"user,omitempty"`
 	// Mode is the mode that a config was applied in, such as NO_REBOOT.
 	Mode string `json:"mode,omitempty"`
 	// Detail says more where there is more to say, such as what caused a reboot.

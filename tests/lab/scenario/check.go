@@ -35,8 +35,6 @@ func (s *Scenario) check() error {
 	p.unless(min(t.Pull, t.Install, t.Boot, t.PodStart, t.NodeDrain) >= 0, "timings: a delay is negative")
 	if s.Cilium != nil {
 		p.unless(chartVersion.MatchString(s.Cilium.Version), "cilium.version: %q is not a version such as 1.18.10", s.Cilium.Version)
-		p.unless(slices.Contains([]string{"", "helm3", "helm4", "cilium-cli"}, s.Cilium.Installer),
-			"cilium.installer: %q is not helm3, helm4 or cilium-cli", s.Cilium.Installer)
 	}
 	sized := p.unless(s.ControlPlanes >= 1 && s.ControlPlanes <= maxControlPlanes, "controlPlanes: %d is not from 1 to %d", s.ControlPlanes, maxControlPlanes)
 	sized = p.unless(s.Workers >= 0 && s.Workers <= maxWorkers, "workers: %d is not from 0 to %d", s.Workers, maxWorkers) && sized
@@ -48,6 +46,7 @@ func (s *Scenario) check() error {
 	for _, m := range s.Machines() {
 		names = append(names, m.Name)
 	}
+	p.unless(s.Endpoint == "" || slices.Contains(names[:s.ControlPlanes], s.Endpoint), "endpoint: %q is not a control plane", s.Endpoint)
 	for _, name := range slices.Sorted(maps.Keys(s.Nodes)) {
 		p.unless(slices.Contains(names, name), "nodes.%s: no such node; the scenario has %s", name, strings.Join(names, ", "))
 		p.node("nodes."+name+".", s.Nodes[name])

@@ -9,8 +9,8 @@ import (
 // Fault is a way in which a node misbehaves until the fault is cleared.
 type Fault string
 
-// The faults. "After an upgrade" means while the node runs an image that was installed during the run,
-// so a rollback cures those.
+// The faults. "After an upgrade" means while the node runs another Talos version or schematic than when
+// the fault was set, so going back cures those.
 const (
 	// BootFallback makes a newly installed image fail to boot: the node comes up healthy on the old one.
 	BootFallback Fault = "boot-fallback"
@@ -20,7 +20,7 @@ const (
 	ImageMissing Fault = "image-missing"
 	// NeverReturns keeps the node off after its next reboot.
 	NeverReturns Fault = "never-returns"
-	// NotReadyAfterUpgrade keeps the kubelet from starting after an upgrade.
+	// NotReadyAfterUpgrade keeps the Node from turning Ready after an upgrade.
 	NotReadyAfterUpgrade Fault = "not-ready-after-upgrade"
 	// EtcdNotRejoining keeps the etcd member from starting after an upgrade.
 	EtcdNotRejoining Fault = "etcd-not-rejoining"
@@ -48,8 +48,8 @@ var (
 	components = []string{"kube-apiserver", "kube-controller-manager", "kube-scheduler", "kubelet"}
 )
 
-// ComponentFails keeps a Kubernetes component from coming up at any version but the one that the node
-// started with. The component is kube-apiserver, kube-controller-manager, kube-scheduler or kubelet.
+// ComponentFails keeps a Kubernetes component from coming up with any image but the one that it had when
+// the fault was set. The component is kube-apiserver, kube-controller-manager, kube-scheduler or kubelet.
 func ComponentFails(component string) Fault { return Fault(componentFails + component) }
 
 // Check returns an error that lists the faults when f is not one of them.

@@ -33,6 +33,8 @@ type Scenario struct {
 	Contract string `yaml:"contract"`
 	// UnpinnedImages leaves Kubernetes images out of the configs, so that they follow the Talos default.
 	UnpinnedImages bool `yaml:"unpinnedImages"`
+	// Endpoint is the control plane that kubeconfigs point at. The default is an address that moves between them.
+	Endpoint string `yaml:"endpoint"`
 	// DualStack gives every node an IPv6 address as well. Nothing listens on it.
 	DualStack bool `yaml:"dualStack"`
 	// Schematics are the YAML schematics that the simulated image factory knows, beyond the empty one
@@ -48,8 +50,6 @@ type Scenario struct {
 type Cilium struct {
 	Version string         `yaml:"version"`
 	Values  map[string]any `yaml:"values"`
-	// Installer is the tool whose habits the release has: helm3 (the default), helm4 or cilium-cli.
-	Installer string `yaml:"installer"`
 }
 
 // Node holds the settings that can differ between nodes.

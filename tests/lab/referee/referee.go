@@ -1,0 +1,148 @@
+// Package referee watches a lab from the inside and objects to what no upgrade may do, whichever tool
+// runs it. It judges the run's own acts only: what the scenario began with, and what the test did by
+// powering a node off, count as circumstances.
+package referee
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"sync"
+)
+
+// Rule is a kind of objection.
+type Rule string
+
+// The rules.
+const (
+	Quorum        Rule = "quorum"
+	Unavailable   Rule = "unavailable"
+	Wipe          Rule = "wipe"
+	Skew          Rule = "skew"
+	SecondInstall Rule = "second-install"
+	Unbootable    Rule = "unbootable"
+)
+
+// Objection is one breach of a rule.
+type Objection struct {
+	Rule    Rule
+	Message string
+}
+
+func (o Objection) String() string { return fmt.Sprintf("[%s] %s", o.Rule, o.Message) }
+
+// Referee is safe for concurrent use.
+type Referee struct {
+	mu             sync.Mutex
+	maxUnavailable int
+	// members has every control plane, and whether its etcd member runs.
+	members map[string]bool
+	// down has the nodes that the run took down and that are not back.
+	down       map[string]bool
+	minors     map[component]uint64
+	objections []Objection
+}
+
+// New returns a referee for a cluster whose etcd members all run.
+func New(controlPlanes []string, maxUnavailable int) *Referee {
+	r := &Referee{
+		maxUnavailable: maxUnavailable,
+		members:        map[string]bool{},
+		down:           map[string]bool{},
+		minors:         map[component]uint64{},
+	}
+	for _, name := range controlPlanes {
+		r.members[name] = true
+	}
+	return r
+}
+
+// SetMaxUnavailable changes how many nodes may be down at once. Control planes may never overlap.
+func (r *Referee) SetMaxUnavailable(n int) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.maxUnavailable = n
+}
+
+// TakenDown says that the run is taking a node down.
+func (r *Referee) TakenDown(node string) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.members[node] {
+		r.members[node] = false
+		running, quorum := count(r.members), len(r.members)/2+1
+		// A lone member cannot keep a quorum, whatever the run does.
+		if len(r.members) > 1 && running == quorum-1 {
+			r.object(Quorum, "%s was taken down, leaving %d of %d etcd members; quorum needs %d", node, running, len(r.members), quorum)
+		}
+	}
+	if r.down[node] {
+		return
+	}
+	r.down[node] = true
+	all := slices.Sorted(maps.Keys(r.down))
+	controlPlanes := slices.DeleteFunc(slices.Clone(all), func(name string) bool { return !r.isControlPlane(name) })
+	switch {
+	case r.isControlPlane(node) && len(controlPlanes) > 1:
+		r.object(Unavailable, "control planes %s were down together", strings.Join(controlPlanes, ", "))
+	case len(all) > r.maxUnavailable:
+		r.object(Unavailable, "%s were down together; the limit is %d", strings.Join(all, ", "), r.maxUnavailable)
+	}
+}
+
+// Back says that a node works again.
+func (r *Referee) Back(node string) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	delete(r.down, node)
+}
+
+// Member says whether a control plane's etcd member runs, without blaming the run.
+func (r *Referee) Member(node string, running bool) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.members[node] = running
+}
+
+// Object records a breach that a node saw for itself.
+func (r *Referee) Object(rule Rule, format string, args ...any) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.object(rule, format, args...)
+}
+
+// Objections returns the objections so far.
+func (r *Referee) Objections() []Objection {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return slices.Clone(r.objections)
+}
+
+// Dismiss returns the objections so far and forgets them, for a test that provokes one on purpose.
+func (r *Referee) Dismiss() []Objection {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	objections := r.objections
+	r.objections = nil
+	return objections
+}
+
+func (r *Referee) object(rule Rule, format string, args ...any) {
+	r.objections = append(r.objections, Objection{rule, fmt.Sprintf(format, args...)})
+}
+
+func (r *Referee) isControlPlane(node string) bool {
+	_, is := r.members[node]
+	return is
+}
+
+func count(set map[string]bool) int {
+	n := 0
+	for _, in := range set {
+		if in {
+			n++
+		}
+	}
+	return n
+}

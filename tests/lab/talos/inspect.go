@@ -1,0 +1,185 @@
+package talos
+
+import (
+	"archive/tar"
+	"bytes"
+	"compress/gzip"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/siderolabs/talos/pkg/machinery/api/common"
+	"github.com/siderolabs/talos/pkg/machinery/api/machine"
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+	"google.golang.org/protobuf/types/known/emptypb"
+	"google.golang.org/protobuf/types/known/timestamppb"
+
+	"github.com/hop-cluster/hop/tests/lab/scenario"
+)
+
+const chunkSize = 64 << 10
+
+func (b *boot) Version(context.Context, *emptypb.Empty) (*machine.VersionResponse, error) {
+	return &machine.VersionResponse{Messages: []*machine.Version{{
+		Version:  &machine.VersionInfo{Tag: b.image.Release.Tag, Sha: "simulated", Os: "linux", Arch: "amd64"},
+		Platform: &machine.PlatformInfo{Name: b.platform(), Mode: b.mode()},
+		Features: &machine.FeaturesInfo{Rbac: true},
+	}}}, nil
+}
+
+func (b *boot) mode() string {
+	if b.platform() == "metal" {
+		return "metal"
+	}
+	return "cloud"
+}
+
+func (b *boot) Hostname(context.Context, *emptypb.Empty) (*machine.HostnameResponse, error) {
+	return &machine.HostnameResponse{Messages: []*machine.Hostname{{Hostname: b.hostname}}}, nil
+}
+
+func (b *boot) Memory(context.Context, *emptypb.Empty) (*machine.MemoryResponse, error) {
+	const total = memorySize >> 10
+	return &machine.MemoryResponse{Messages: []*machine.Memory{{
+		Meminfo: &machine.MemInfo{Memtotal: total, Memfree: total / 2, Memavailable: total * 3 / 4},
+	}}}, nil
+}
+
+func (b *boot) SystemStat(context.Context, *emptypb.Empty) (*machine.SystemStatResponse, error) {
+	return &machine.SystemStatResponse{Messages: []*machine.SystemStat{{BootTime: uint64(b.began.Unix())}}}, nil
+}
+
+func (b *boot) Mounts(context.Context, *emptypb.Empty) (*machine.MountsResponse, error) {
+	available := uint64(diskSize * 3 / 4)
+	if b.node.faulty(scenario.DiskFull) {
+		available = 100e6
+	}
+	return &machine.MountsResponse{Messages: []*machine.Mounts{{Stats: []*machine.MountStat{
+		{Filesystem: "/dev/loop0", Size: 80 << 20, MountedOn: "/"},
+		{Filesystem: "tmpfs", Size: memorySize / 2, Available: memorySize / 2, MountedOn: "/system"},
+		{Filesystem: "/dev/sda6", Size: diskSize, Available: available, MountedOn: "/var"},
+	}}}}, nil
+}
+
+func (b *boot) ServiceList(context.Context, *emptypb.Empty) (*machine.ServiceListResponse, error) {
+	b.node.mu.Lock()
+	defer b.node.mu.Unlock()
+	list := &machine.ServiceList{}
+	for _, name := range slices.Sorted(maps.Keys(b.services)) {
+		message := "Health check successful"
+		if !b.services[name] {
+			message = "Health check failed: context deadline exceeded"
+		}
+		since := timestamppb.New(b.began)
+		list.Services = append(list.Services, &machine.ServiceInfo{
+			Id: name, State: "Running",
+			Events: &machine.ServiceEvents{Events: []*machine.ServiceEvent{{Msg: message, State: "Running", Ts: since}}},
+			Health: &machine.ServiceHealth{Healthy: b.services[name], LastChange: since},
+		})
+	}
+	return &machine.ServiceListResponse{Messages: []*machine.ServiceList{list}}, nil
+}
+
+func (b *boot) Dmesg(_ *machine.DmesgRequest, stream grpc.ServerStreamingServer[common.Data]) error {
+	return stream.Send(&common.Data{Bytes: fmt.Appendf(nil, "kern:  notice: Linux version %s\n", b.image.Release.Kernel)})
+}
+
+func (b *boot) files() map[string]string {
+	b.node.mu.Lock()
+	defer b.node.mu.Unlock()
+	files := map[string]string{
+		"/etc/os-release":                            fmt.Sprintf("NAME=\"Talos\"\nID=talos\nVERSION_ID=%s\n", b.image.Release.Tag),
+		"/proc/cmdline":                              b.cmdline() + "\n",
+		"/proc/sys/kernel/hostname":                  b.hostname + "\n",
+		"/proc/sys/kernel/osrelease":                 b.image.Release.Kernel + "\n",
+		"/proc/sys/kernel/random/boot_id":            b.id + "\n",
+		"/proc/sys/net/ipv4/conf/all/src_valid_mark": "0\n",
+		"/sys/kernel/btf/vmlinux":                    "\x9f\xeb\x01\x00",
+	}
+	for key, value := range b.sysctls() {
+		files["/proc/sys/"+strings.ReplaceAll(key, ".", "/")] = value + "\n"
+	}
+	for path, content := range b.node.files {
+		if delete(files, path); content != nil {
+			files[path] = *content
+		}
+	}
+	return files
+}
+
+func (b *boot) Read(request *machine.ReadRequest, stream grpc.ServerStreamingServer[common.Data]) error {
+	files := b.files()
+	if content, exists := files[request.GetPath()]; exists {
+		return sendChunks(stream, []byte(content))
+	}
+	for path := range files {
+		if strings.HasPrefix(path, strings.TrimSuffix(request.GetPath(), "/")+"/") {
+			return errors.New("path must be a regular file")
+		}
+	}
+	return status.Errorf(codes.NotFound, "stat %s: no such file or directory", request.GetPath())
+}
+
+// List knows files alone: a folder lists every file below it.
+func (b *boot) List(request *machine.ListRequest, stream grpc.ServerStreamingServer[machine.FileInfo]) error {
+	files, root := b.files(), strings.TrimSuffix(request.GetRoot(), "/")
+	found := false
+	for _, path := range slices.Sorted(maps.Keys(files)) {
+		if path != root && !strings.HasPrefix(path, root+"/") {
+			continue
+		}
+		found = true
+		info := &machine.FileInfo{Name: path, RelativeName: strings.TrimPrefix(path, root+"/"), Size: int64(len(files[path])), Mode: 0o444}
+		if err := stream.Send(info); err != nil {
+			return err
+		}
+	}
+	if !found {
+		return fmt.Errorf("lstat %s: no such file or directory", root)
+	}
+	return nil
+}
+
+func (b *boot) Kubeconfig(_ *emptypb.Empty, stream grpc.ServerStreamingServer[common.Data]) error {
+	if err := b.onlyControlPlane("kubeconfig"); err != nil {
+		return err
+	}
+	var endpoint string
+	b.locked(func() { endpoint = b.config.Cluster().Endpoint().String() })
+	kubeconfig, err := b.cluster.Plane.Kubeconfig(endpoint)
+	if err != nil {
+		return err
+	}
+	var archive bytes.Buffer
+	zipped := gzip.NewWriter(&archive)
+	files := tar.NewWriter(zipped)
+	if err := files.WriteHeader(&tar.Header{Name: "kubeconfig", Mode: 0o600, Size: int64(len(kubeconfig))}); err != nil {
+		return err
+	}
+	_, err = files.Write(kubeconfig)
+	if err := errors.Join(err, files.Close(), zipped.Close()); err != nil {
+		return err
+	}
+	return sendChunks(stream, archive.Bytes())
+}
+
+func (b *boot) onlyControlPlane(what string) error {
+	if !b.node.ControlPlane() {
+		return status.Errorf(codes.Unimplemented, "%s is only available on control plane nodes", what)
+	}
+	return nil
+}
+
+func sendChunks(stream grpc.ServerStreamingServer[common.Data], data []byte) error {
+	for chunk := range slices.Chunk(data, chunkSize) {
+		if err := stream.Send(&common.Data{Bytes: chunk}); err != nil {
+			return err
+		}
+	}
+	return nil
+}
