@@ -2,9 +2,11 @@ package machineconfig
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/hop-cluster/hop/provider/internal/cluster"
 	"github.com/hop-cluster/hop/provider/internal/imageref"
+	"github.com/hop-cluster/hop/provider/internal/version"
 )
 
 // setting is one value that Talos 1.14 moved from the legacy document to a document of its own.
@@ -69,4 +71,64 @@ func (c *Config) setImage(f field, image string) error {
 		return fmt.Errorf("cannot set %s: %w", f, err)
 	}
 	return c.set(f, image)
+}
+
+// Overruled is an image that a config asked for, and that was not taken.
+type Overruled struct {
+	// What is a Kubernetes component, or "installer".
+	What string
+	// Asked is what the config said, and Kept is what stays. Kept is empty when the live config names no image.
+	Asked, Kept string
+}
+
+// KeepVersions makes c say what live says about versions, so that a stale config moves neither Talos nor Kubernetes.
+// A component may still move to another registry. running has the versions of the components that live does not pin.
+func (c *Config) KeepVersions(live *Config, running map[cluster.Process]cluster.Running) ([]Overruled, error) {
+	var overruled []Overruled
+	keep := func(what string, f field, image string) error {
+		asked := c.text(f)
+		if asked == image {
+			return nil
+		}
+		if asked != "" {
+			overruled = append(overruled, Overruled{What: what, Asked: showText(asked), Kept: showText(image)})
+		}
+		if image != "" {
+			return c.set(f, image)
+		}
+		documents := slices.Clone(c.documents)
+		doc := &documents[c.index(documentID{kind: f.kind})]
+		doc.tree = without(doc.tree, f.path)
+		return c.become(documents)
+	}
+
+	for _, process := range cluster.Processes() {
+		image := keptImage(c.Image(process), live.Image(process), running[process].Version)
+		if err := keep(string(process), images[process].in(c), image); err != nil {
+			return nil, err
+		}
+	}
+	if !c.HasInstall() {
+		return overruled, nil
+	}
+	err := keep("installer", installImage.in(c), live.InstallImage())
+	return overruled, err
+}
+
+// keptImage is the repository that was asked for, at the live version.
+func keptImage(asked, live string, running version.Version) string {
+	if live != "" {
+		running = imageref.Version(live)
+	}
+	ref, err := imageref.Parse(asked)
+	if err != nil || running.IsZero() {
+		return live
+	}
+	if current, err := imageref.Parse(live); err == nil && current.At(running) == ref.At(running) {
+		return live // with its digest, if it has one
+	}
+	if imageref.Version(asked) == running {
+		return asked
+	}
+	return ref.At(running).String()
 }

@@ -35,7 +35,7 @@ func (c *Config) Sysctl(key string) string {
 // ForwardsKubeDNSToHost reports whether CoreDNS sends its upstream queries to Talos's resolver on the host.
 func (c *Config) ForwardsKubeDNSToHost() bool {
 	hostDNS := get(c.tree("ResolverConfig"), "hostDNS")
-	if isNull(hostDNS) {
+	if !isTrue(hostDNS, "enabled") {
 		hostDNS = get(c.tree(""), "machine", "features", "hostDNS")
 	}
 	return isTrue(hostDNS, "enabled") && isTrue(hostDNS, "forwardKubeDNSToHost")
@@ -73,8 +73,8 @@ func (c *Config) KubernetesCA() []byte {
 			return []byte(issuing)
 		}
 		// A worker issues nothing, and only lists what it accepts.
-		for _, accepted := range items(get(doc, "acceptedCAs")) {
-			return []byte(text(accepted))
+		if accepted := items(get(doc, "acceptedCAs")); len(accepted) > 0 {
+			return []byte(text(accepted[0]))
 		}
 	}
 	certificate, err := base64.StdEncoding.DecodeString(c.text(legacy("cluster", "ca", "crt")))

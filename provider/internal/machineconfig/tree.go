@@ -144,6 +144,10 @@ func scalar(value string) *yaml.Node {
 
 func newMapping() *yaml.Node { return &yaml.Node{Kind: yaml.MappingNode, Tag: "!!map"} }
 
+func newList(items []*yaml.Node) *yaml.Node {
+	return &yaml.Node{Kind: yaml.SequenceNode, Tag: "!!seq", Content: items}
+}
+
 // with is a copy of a mapping that has a value at a path. Trees are shared, so none is ever changed in place.
 func with(mapping *yaml.Node, path []string, value *yaml.Node) *yaml.Node {
 	if len(path) == 0 {
@@ -160,6 +164,23 @@ func with(mapping *yaml.Node, path []string, value *yaml.Node) *yaml.Node {
 		}
 	}
 	out.Content = append(out.Content, scalar(path[0]), with(nil, path[1:], value))
+	return out
+}
+
+// without is a copy of a mapping that has nothing at a path.
+func without(mapping *yaml.Node, path []string) *yaml.Node {
+	if get(mapping, path...) == nil {
+		return mapping
+	}
+	if len(path) > 1 {
+		return with(mapping, path[:1], without(get(mapping, path[0]), path[1:]))
+	}
+	out := newMapping()
+	for key, value := range entries(mapping) {
+		if key.Value != path[0] {
+			out.Content = append(out.Content, key, value)
+		}
+	}
 	return out
 }
 

@@ -1,0 +1,199 @@
+package machineconfig
+
+import (
+	"cmp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+)
+
+// Effect is what a change does to a field.
+type Effect string
+
+// The effects.
+const (
+	Added     Effect = "added"
+	Altered   Effect = "altered"
+	Dropped   Effect = "dropped"
+	Reordered Effect = "reordered"
+)
+
+// Change is one difference between two configs. All its fields are fit to print.
+type Change struct {
+	Effect Effect
+	Path   string
+	// Whole is the outermost field or document that is added or dropped together with this one.
+	Whole string
+	// From and To are values on one line. Whatever may be secret is hidden.
+	From, To string
+	// AtBoot says that the change takes effect only when the node boots.
+	AtBoot bool
+}
+
+// String is a line of a diff.
+func (c Change) String() string {
+	switch {
+	case c.Effect == Reordered:
+		return "~ " + c.Path + ": in another order"
+	case c.Effect == Added:
+		return strings.TrimSuffix("+ "+c.Path+": "+c.To, ": ")
+	case c.Effect == Dropped:
+		return strings.TrimSuffix("- "+c.Path+": "+c.From, ": ")
+	case c.From == hidden && c.To == hidden:
+		return "~ " + c.Path + ": " + hidden
+	}
+	return "~ " + c.Path + ": " + c.From + " -> " + c.To
+}
+
+// Compare lists the fields in which two configs mean something different. Comments, layout, the order of keys and
+// empty defaults make no difference.
+func Compare(from, to *Config) []Change {
+	var found comparison
+	for _, doc := range from.documents {
+		if i := to.index(doc.id); i >= 0 {
+			found.values(placeOf(doc.id), doc.canonical(), to.documents[i].canonical())
+		} else {
+			found.document(Dropped, doc)
+		}
+	}
+	for _, doc := range to.documents {
+		if from.index(doc.id) < 0 {
+			found.document(Added, doc)
+		}
+	}
+	before, after := from.authorizers(), to.authorizers()
+	if !slices.Equal(among(before, after), among(after, before)) {
+		found = append(found, Change{Effect: Reordered, Path: "KubeAuthorizerConfig"})
+	}
+	return found
+}
+
+// among is those of names that others has too.
+func among(names, others []string) []string {
+	return slices.DeleteFunc(slices.Clone(names), func(name string) bool { return !slices.Contains(others, name) })
+}
+
+type comparison []Change
+
+func (c *comparison) document(effect Effect, doc document) {
+	p, body := placeOf(doc.id), doc.canonical()
+	for _, key := range headerKeys {
+		body = without(body, []string{key})
+	}
+	if len(body.Content) == 0 {
+		*c = append(*c, Change{Effect: effect, Path: p.label, Whole: p.label})
+		return
+	}
+	c.whole(effect, p, cmp.Or(p.label, doc.id.String()), body)
+}
+
+// whole records a value that only one side has, a line for each field and for each item of a list.
+func (c *comparison) whole(effect Effect, p place, outermost string, node *yaml.Node) {
+	if len(node.Content) == 0 || p.opaque() {
+		c.line(effect, p, outermost, node)
+		return
+	}
+	for key, value := range entries(node) {
+		c.whole(effect, p.key(key.Value), outermost, value)
+	}
+	for _, item := range items(node) {
+		c.line(effect, p.of(item, ""), outermost, item)
+	}
+}
+
+func (c *comparison) line(effect Effect, p place, outermost string, node *yaml.Node) {
+	change := Change{Effect: effect, Path: p.label, Whole: outermost, AtBoot: p.readAtBoot()}
+	if effect == Added {
+		change.To = p.show(node)
+	} else {
+		change.From = p.show(node)
+	}
+	*c = append(*c, change)
+}
+
+// of is the place of a list's item: by its name where it has one, or else by the label given.
+func (p place) of(item *yaml.Node, otherwise string) place {
+	name := itemName(p.last(), item)
+	switch {
+	case name == nil || p.last() == "peers":
+		return p.item(otherwise)
+	case name.Kind == yaml.ScalarNode:
+		return p.item(showText(name.Value))
+	}
+	return p.item(p.show(name))
+}
+
+func (c *comparison) values(p place, from, to *yaml.Node) {
+	switch {
+	case identical(from, to):
+	case from == nil:
+		c.whole(Added, p, p.label, to)
+	case to == nil:
+		c.whole(Dropped, p, p.label, from)
+	case isMapping(from) && isMapping(to) && !p.opaque():
+		before, after := byKey(from), byKey(to)
+		for key, value := range entries(from) {
+			c.values(p.key(key.Value), value, after[key.Value])
+		}
+		for key, value := range entries(to) {
+			if before[key.Value] == nil {
+				c.values(p.key(key.Value), nil, value)
+			}
+		}
+	case isList(from) && isList(to) && !p.opaque():
+		c.lists(p, from.Content, to.Content)
+	default:
+		*c = append(*c, Change{Effect: Altered, Path: p.label, From: p.show(from), To: p.show(to), AtBoot: p.readAtBoot()})
+	}
+}
+
+func (c *comparison) lists(p place, from, to []*yaml.Node) {
+	partners, spare := pairUp(p.last(), from, to)
+	var order []int
+	for i, item := range from {
+		here := p.of(item, strconv.Itoa(i))
+		if partners[i] >= 0 {
+			order = append(order, partners[i])
+			c.values(here, item, to[partners[i]])
+			continue
+		}
+		// One nameless item in the place of another, such as a name server, has changed and not vanished.
+		successor := slices.IndexFunc(spare, func(j int) bool { return itemName(p.last(), to[j]) == nil })
+		if successor < 0 || itemName(p.last(), item) != nil {
+			c.line(Dropped, here, here.label, item)
+			continue
+		}
+		c.values(here, item, to[spare[successor]])
+		spare = slices.Delete(spare, successor, successor+1)
+	}
+	for _, j := range spare {
+		here := p.of(to[j], "")
+		c.line(Added, here, here.label, to[j])
+	}
+	if !slices.IsSorted(order) {
+		*c = append(*c, Change{Effect: Reordered, Path: p.label, AtBoot: p.readAtBoot()})
+	}
+}
+
+// pairUp gives each item of from the index of the same entry in to, or -1, and lists the indexes of to that are left.
+func pairUp(list string, from, to []*yaml.Node) (partners, spare []int) {
+	waiting := map[string][]int{}
+	for j, item := range to {
+		identity := itemIdentity(list, item)
+		waiting[identity] = append(waiting[identity], j)
+	}
+	for _, item := range from {
+		identity, partner := itemIdentity(list, item), -1
+		if queue := waiting[identity]; len(queue) > 0 {
+			partner, waiting[identity] = queue[0], queue[1:]
+		}
+		partners = append(partners, partner)
+	}
+	for _, queue := range waiting {
+		spare = append(spare, queue...)
+	}
+	slices.Sort(spare)
+	return partners, spare
+}
