@@ -1,0 +1,117 @@
+package main
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/agnivade/levenshtein"
+	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
+
+	"github.com/hop-cluster/hop/program/reinstall"
+)
+
+const reinstallKey = "reinstall"
+
+// stackConfig holds the project's keys. Values have the types of encoding/json, and any leaf may be a secret.
+type stackConfig map[string]any
+
+// providerSettings are the keys that belong under `hop:`, where Pulumi hands them to the default provider.
+var providerSettings = []string{
+	"talosconfig", "talosContext", "kubeconfig", "kubeContext", "clusterId", "backupDir", "backupRecipients", "catalogFile",
+}
+
+// readConfig takes all of the stack's config, as JSON: Pulumi's own reader cannot list keys, so it misses a misspelt one.
+func readConfig(ctx *pulumi.Context, encoded string) (stackConfig, error) {
+	var all map[string]string
+	if err := json.Unmarshal([]byte(encoded), &all); err != nil && encoded != "" {
+		return nil, fmt.Errorf("reading the stack config: %w", err)
+	}
+	config, written := stackConfig{}, readStackFile(ctx)
+	var errs []error
+	for _, full := range slices.Sorted(maps.Keys(all)) {
+		namespace, key, _ := strings.Cut(full, ":")
+		known := slices.Contains(knownKeys(), key)
+		switch {
+		case namespace != ctx.Project() && known:
+			errs = append(errs, fmt.Errorf("stack config: nothing reads %q; did you mean %q?", full, ctx.Project()+":"+key))
+		case namespace != ctx.Project():
+		case !known:
+			errs = append(errs, fmt.Errorf("stack config: %w", unknownKey(key)))
+		case all[full] == "":
+		case ctx.IsConfigSecret(full):
+			config[key] = markSecrets(parse(all[full]), written.value(full, key))
+		default:
+			config[key] = parse(all[full])
+		}
+	}
+	return config, errors.Join(errs...)
+}
+
+func unknownKey(key string) error {
+	meant := nearest(key, slices.Concat(knownKeys(), providerSettings))
+	if slices.Contains(providerSettings, meant) {
+		meant = "hop:" + meant
+	}
+	return fmt.Errorf("unknown key %q; did you mean %q?", key, meant)
+}
+
+func nearest(word string, known []string) string {
+	edits := func(to string) int { return levenshtein.ComputeDistance(strings.ToLower(word), strings.ToLower(to)) }
+	return slices.MinFunc(slices.Sorted(slices.Values(known)), func(a, b string) int { return edits(a) - edits(b) })
+}
+
+// parse undoes Pulumi's encoding of lists and mappings. Anything else stays text, so that "1.20" keeps its zero.
+func parse(text string) any {
+	var value any
+	if strings.IndexAny(text, "[{") == 0 && json.Unmarshal([]byte(text), &value) == nil {
+		return value
+	}
+	return text
+}
+
+func (c stackConfig) reinstallRule() (reinstall.Rule, error) {
+	var rule reinstall.Rule
+	lists := map[string]*[]string{"tasks": &rule.Tasks, "hosts": &rule.Hosts, "allow": &rule.Allow}
+	fields, isMapping := c[reinstallKey].(map[string]any)
+	if c[reinstallKey] != nil && !isMapping {
+		return rule, errors.New("reinstall: it must be a mapping with keys from allow, hosts, tasks")
+	}
+	if err := onlyKeys(fields, slices.Collect(maps.Keys(lists))); err != nil {
+		return rule, fmt.Errorf("reinstall: %w", err)
+	}
+	for key, value := range fields {
+		var err error
+		if *lists[key], err = stringList(value); err != nil {
+			return rule, fmt.Errorf("reinstall.%s: %w", key, err)
+		}
+	}
+	return rule, nil
+}
+
+func onlyKeys(fields map[string]any, known []string) error {
+	for _, key := range slices.Sorted(maps.Keys(fields)) {
+		if !slices.Contains(known, key) {
+			return fmt.Errorf("unknown key %q; did you mean %q?", key, nearest(key, known))
+		}
+	}
+	return nil
+}
+
+func stringList(value any) ([]string, error) {
+	items, isList := value.([]any)
+	if !isList && value != nil && value != "" {
+		return nil, errors.New("it must be a list")
+	}
+	list := make([]string, len(items))
+	for i, item := range items {
+		var isString bool
+		if list[i], isString = reveal(item).(string); !isString {
+			return nil, fmt.Errorf("item %d must be a string", i)
+		}
+	}
+	return list, nil
+}

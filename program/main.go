@@ -1,0 +1,91 @@
+// Command program is the root Pulumi program: stack config in, ordered resources out.
+//
+// It hands values to the provider as they were written. The provider knows every input's shape, and names a mistake
+// at any depth; typed SDK structs here would drop a misspelt key before it got there. Pulumi compiles this program
+// for every preview, so it imports nothing of the provider.
+package main
+
+import (
+	"fmt"
+	"maps"
+	"os"
+
+	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
+
+	"github.com/hop-cluster/hop/program/reinstall"
+)
+
+func main() {
+	pulumi.Run(func(ctx *pulumi.Context) error {
+		config, err := readConfig(ctx, os.Getenv(pulumi.EnvConfig))
+		if err != nil {
+			return err
+		}
+		return run(ctx, config)
+	})
+}
+
+func run(ctx *pulumi.Context, config stackConfig) error {
+	rule, err := config.reinstallRule()
+	if err != nil {
+		return err
+	}
+	if err := reinstall.Guard(ctx, rule); err != nil {
+		return err
+	}
+	steps, warnings, err := config.steps()
+	if err != nil {
+		return err
+	}
+	for _, warning := range warnings {
+		if err := ctx.Log.Warn(warning, nil); err != nil {
+			return err
+		}
+	}
+	return register(ctx, steps)
+}
+
+// adopted is what the program reads back from any of hop's resources.
+type adopted struct {
+	pulumi.CustomResourceState
+
+	TargetVersion  pulumi.StringOutput `pulumi:"targetVersion"`
+	CurrentVersion pulumi.StringOutput `pulumi:"currentVersion"`
+	ClusterID      pulumi.StringOutput `pulumi:"clusterId"`
+}
+
+// register chains the steps: each runs after the one before it, and is previewed against all versions before it.
+func register(ctx *pulumi.Context, steps []step) error {
+	var before []pulumi.Resource
+	planned, addonVersions := pulumi.StringMap{}, pulumi.StringMap{}
+	for _, step := range steps {
+		inputs := pulumi.Map{}
+		for name, value := range step.inputs {
+			inputs[name] = toInput(value)
+		}
+		if len(planned) > 0 {
+			inputs["planned"] = maps.Clone(planned)
+		}
+		resource := &adopted{}
+		if err := ctx.RegisterResource("hop:index:"+step.kind, step.name, inputs, resource, pulumi.DependsOn(before)); err != nil {
+			return fmt.Errorf("%s: %w", step.name, err)
+		}
+
+		if before == nil {
+			ctx.Export("clusterId", resource.ClusterID)
+		}
+		before = []pulumi.Resource{resource}
+		if step.component != "" {
+			planned[step.component] = resource.TargetVersion
+		}
+		if step.kind == addonKind {
+			addonVersions[step.name] = resource.CurrentVersion
+		} else if step.versionKey != "" {
+			ctx.Export(step.versionKey, resource.CurrentVersion)
+		}
+	}
+	if len(addonVersions) > 0 {
+		ctx.Export("addonVersions", addonVersions)
+	}
+	return nil
+}

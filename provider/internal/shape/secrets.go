@@ -1,0 +1,86 @@
+package shape
+
+import (
+	"cmp"
+	"reflect"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/pulumi/pulumi/sdk/v3/go/common/resource"
+	"github.com/pulumi/pulumi/sdk/v3/go/property"
+)
+
+// Masked stands in for a secret, as it does in Pulumi's own output.
+const Masked = "[secret]"
+
+// shortestSecret keeps a secret such as "1" from blotting out every version in a message.
+const shortestSecret = 4
+
+// SecretPaths lists where the user marked values as secret. It passes over the fields that T makes secret: those
+// may hold a mere path, which a message must be free to name, and their readers never quote content.
+func SecretPaths[T any](values property.Map) []string {
+	fields := fieldsOf(reflect.TypeFor[T]())
+	var paths []string
+	for key, v := range values.AllStable {
+		if fields[key].secret {
+			continue
+		}
+		walk(resource.PropertyPath{key}, v, func(path resource.PropertyPath, v property.Value) bool {
+			if v.Secret() {
+				paths = append(paths, path.String())
+			}
+			return !v.Secret()
+		})
+	}
+	return paths
+}
+
+// Leaves lists the scalars at or below the paths, as text.
+func Leaves(values property.Map, paths []string) []string {
+	var leaves []string
+	collect := func(_ resource.PropertyPath, v property.Value) bool {
+		if text, isScalar := spell(v); isScalar && text != "" {
+			leaves = append(leaves, text)
+		}
+		return true
+	}
+	for key, v := range values.AllStable {
+		walk(resource.PropertyPath{key}, v, func(path resource.PropertyPath, v property.Value) bool {
+			listed := slices.Contains(paths, path.String())
+			if listed {
+				walk(path, v, collect)
+			}
+			return !listed
+		})
+	}
+	return leaves
+}
+
+// walk visits a value, and those inside it unless visit returns false.
+func walk(path resource.PropertyPath, v property.Value, visit func(resource.PropertyPath, property.Value) bool) {
+	switch {
+	case !visit(path, v):
+	case v.IsMap():
+		for key, entry := range v.AsMap().AllStable {
+			walk(append(slices.Clip(path), key), entry, visit)
+		}
+	case v.IsArray():
+		for i, item := range v.AsArray().All {
+			walk(append(slices.Clip(path), i), item, visit)
+		}
+	}
+}
+
+// Masker takes secrets out of text, as they stand and as %q writes them.
+func Masker(secrets []string) *strings.Replacer {
+	// The longest goes first, or a secret that starts with another would show its end.
+	secrets = slices.SortedFunc(slices.Values(secrets), func(a, b string) int { return cmp.Compare(len(b), len(a)) })
+	var pairs []string
+	for _, secret := range secrets {
+		if quoted := strconv.Quote(secret); len(secret) >= shortestSecret {
+			pairs = append(pairs, secret, Masked, quoted[1:len(quoted)-1], Masked)
+		}
+	}
+	return strings.NewReplacer(pairs...)
+}
