@@ -1,0 +1,149 @@
+# How add-ons report their health, and which of their disruption budgets they release by themselves.
+# docs/drain-and-gates.md lists the variables that the expressions see.
+gates:
+  addons:
+    longhorn:
+      source: longhorn/longhorn-manager, k8s/pkg/apis/longhorn/v1beta2
+      storage: true
+      advice: Let Longhorn finish rebuilding, or repair the volume.
+      resources:
+        longhorn.io/v1beta2/volumes:
+          # A detached volume reports no robustness. On a single node, a volume that wants more replicas stays degraded.
+          problem: |
+            cel.bind(state, object.?status.?state.orValue(''),
+            cel.bind(robustness, object.?status.?robustness.orValue(''),
+              robustness == 'faulted' ? 'is faulted'
+              : state in ['detached', 'deleting'] ? ''
+              : state != 'attached' ? 'is ' + (state == '' ? 'without a status' : state)
+              : robustness == 'healthy' || (robustness == 'degraded' && size(nodes) == 1) ? ''
+              : robustness == 'degraded' ? 'is degraded'
+              : 'is attached, and its robustness is unknown'))
+        longhorn.io/v1beta2/replicas:
+          # Until Longhorn notices a reboot, the volume of a replica that died in it still reads healthy.
+          problem: |
+            cel.bind(host, object.?spec.?nodeID.orValue(''),
+            cel.bind(seen, object.?spec.?lastHealthyAt.orValue(''),
+              object.?status.?currentState.orValue('') == 'running' && host in booted && seen != '' && timestamp(seen) < booted[host]
+              ? 'has not been seen healthy since ' + host + ' booted' : ''))
+
+    rook:
+      source: rook/rook, pkg/apis/ceph.rook.io/v1/types.go
+      storage: true
+      advice: "`ceph health detail` in Rook's toolbox says more."
+      resources:
+        ceph.rook.io/v1/cephclusters:
+          # Rook asks Ceph once a minute, so HEALTH_OK counts only if it is newer than the last reboot.
+          problem: |
+            cel.bind(phase, object.?status.?phase.orValue('unknown'),
+            cel.bind(health, object.?status.?ceph.?health.orValue('no health'),
+            cel.bind(details, object.?status.?ceph.?details.orValue({}).map(name, string(name)).sort(),
+            cel.bind(checked, object.?status.?ceph.?lastChecked.orValue(''),
+              !(phase in ['Ready', 'Connected']) ? 'is in phase ' + phase
+              : health != 'HEALTH_OK' ? 'reports ' + health + (size(details) > 0 ? ' (' + details.join(', ') + ')' : '')
+              : checked != '' && booted.exists(n, timestamp(checked) < booted[n]) ? 'has not been checked since the last reboot'
+              : ''))))
+
+    cloudnative-pg:
+      source: cloudnative-pg/cloudnative-pg, api/v1/cluster_types.go and docs/src/kubernetes_upgrade.md
+      advice: "`kubectl cnpg status` says more."
+      resources:
+        postgresql.cnpg.io/v1/clusters:
+          # The operator's count may be from before the reboot, so the pods are counted too.
+          problem: |
+            cel.bind(phase, object.?status.?phase.orValue('unknown'),
+            cel.bind(ready, [object.?status.?readyInstances.orValue(0), size(pods.filter(p, p.ready
+                && p.labels[?'cnpg.io/cluster'].orValue('') == object.metadata.name
+                && p.labels[?'cnpg.io/podRole'].orValue('') == 'instance'))].sort()[0],
+              object.metadata.?annotations[?'cnpg.io/hibernation'].orValue('') == 'on' ? ''
+              : object.?status.?currentPrimary.orValue('') != object.?status.?targetPrimary.orValue('') ? 'is switching over'
+              : ready < object.spec.instances ? 'has %d of %d instances ready'.format([ready, object.spec.instances])
+              : phase != 'Cluster in healthy state' ? 'is in phase "' + phase + '"'
+              : ''))
+          # An instance whose volume is on the drained node comes back only after the reboot.
+          afterDrain: |
+            cel.bind(own, pods.filter(p, p.labels[?'cnpg.io/cluster'].orValue('') == object.metadata.name
+                && p.labels[?'cnpg.io/podRole'].orValue('') == 'instance'),
+              object.metadata.?annotations[?'cnpg.io/hibernation'].orValue('') == 'on' || own.exists(p, p.node == node) ? ''
+              : own.exists(p, p.ready) && object.?status.?currentPrimary.orValue('') != object.?status.?targetPrimary.orValue('')
+                ? 'is switching over'
+              : size(own.filter(p, p.ready || p.stuck)) < object.spec.instances
+                ? 'has %d of %d instances ready'.format([size(own.filter(p, p.ready)), object.spec.instances])
+              : '')
+          # The primary's budget selects by role, and for a moment in a switchover no pod has that role.
+          keep: |
+            cel.bind(primary, object.?status.?currentPrimary.orValue(''),
+            cel.bind(target, object.?status.?targetPrimary.orValue(''),
+              object.spec.instances < 2 ? [] : [primary, target]))
+
+    vault:
+      source: hashicorp/vault-helm, templates/server-statefulset.yaml
+      advice: Without auto-unseal, a restarted Vault pod stays sealed until a person runs `vault operator unseal` in it.
+      resources:
+        apps/v1/statefulsets:
+          selector: app.kubernetes.io/name=vault
+          problem: |
+            cel.bind(ready, object.?status.?readyReplicas.orValue(0),
+              ready < object.spec.replicas ? 'has %d of %d members unsealed'.format([ready, object.spec.replicas]) : '')
+
+    argo-cd:
+      source: argoproj/argo-cd, pkg/apis/application/v1alpha1/types.go
+      advice: "`argocd app get` says more."
+      resources:
+        argoproj.io/v1alpha1/applications:
+          # OutOfSync follows from git, and not from a hop.
+          problem: |
+            cel.bind(health, object.?status.?health.?status.orValue('Unknown'),
+              health in ['Healthy', 'Suspended'] ? '' : 'is ' + health)
+
+    flux:
+      source: fluxcd/kustomize-controller, docs/spec/v1; fluxcd/helm-controller, docs/spec/v2
+      advice: "`flux get all --all-namespaces` says more."
+      resources:
+        kustomize.toolkit.fluxcd.io/v1/kustomizations: &flux
+          # A condition's message may quote a manifest, so only its reason is shown.
+          problem: |
+            cel.bind(ready, object.?status.?conditions.orValue([]).filter(c, c.type == 'Ready'),
+              object.?spec.?suspend.orValue(false) ? ''
+              : size(ready) == 0 ? 'has not been reconciled'
+              : ready[0].status != 'True' ? 'is not ready (' + ready[0].?reason.orValue('no reason given') + ')'
+              : object.status.?observedGeneration.orValue(0) != object.metadata.generation ? 'has not been reconciled since it changed'
+              : '')
+        helm.toolkit.fluxcd.io/v2/helmreleases: *flux
+
+  budgets:
+    longhorn:
+      source: longhorn/longhorn-manager, controller/instance_manager_controller.go
+      matches: object.metadata.name.startsWith('instance-manager-')
+      related: [longhorn.io/v1beta2/replicas, longhorn.io/v1beta2/settings]
+      blocks: |
+        related['longhorn.io/v1beta2/settings'].exists(s, s.metadata.name == 'node-drain-policy'
+          && !(s.?value.orValue('') in ['', 'block-if-contains-last-replica'])) ? '' :
+        cel.bind(healthy, related['longhorn.io/v1beta2/replicas'].filter(r,
+            r.spec.?healthyAt.orValue('') != '' && r.spec.?failedAt.orValue('') == ''),
+        cel.bind(elsewhere, healthy.filter(r, r.spec.?nodeID.orValue('') != node).map(r, r.spec.volumeName),
+        cel.bind(last, healthy.filter(r, r.spec.?nodeID.orValue('') == node && !(r.spec.volumeName in elsewhere))
+            .map(r, string(r.spec.volumeName)).distinct().sort(),
+          size(last) == 0 ? ''
+          : 'It holds the last healthy replica of Longhorn volume ' + last[0]
+            + (size(last) > 1 ? ' and %d more'.format([size(last) - 1]) : '')
+            + ', so Longhorn will not release budget %s/%s.'.format([object.metadata.namespace, object.metadata.name]))))
+      advice: Give each volume a replica on another node
+
+    cloudnative-pg:
+      source: cloudnative-pg/cloudnative-pg, docs/src/kubernetes_upgrade.md
+      matches: |
+        object.metadata.name.endsWith('-primary') && object.spec.?selector.?matchLabels[?'cnpg.io/cluster'].hasValue()
+      blocks: |
+        cel.bind(own, pods.filter(p, p.labels[?'cnpg.io/podRole'].orValue('') == 'instance'
+            && p.labels[?'cnpg.io/cluster'].orValue('') == object.spec.selector.matchLabels['cnpg.io/cluster']),
+        cel.bind(budget, object.metadata.namespace + '/' + object.metadata.name,
+          size(own) == 1 ? '%s/%s is the only instance behind budget %s.'.format([object.metadata.namespace, own[0].name, budget])
+          : size(own.filter(p, p.ready)) < 2 || own.all(p, p.node == node && p.stuck)
+            ? 'The primary behind budget ' + budget + ' has no ready replica to switch over to.'
+          : ''))
+      advice: Add an instance
+
+    rook:
+      source: rook/rook, design/ceph/ceph-managed-disruptionbudgets.md
+      # Once one OSD is down, Rook swaps this budget for ones that let the rest of its failure domain go.
+      matches: object.metadata.name == 'rook-ceph-osd'
