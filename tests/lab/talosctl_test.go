@@ -1,15 +1,12 @@
 package lab_test
 
 import (
-	"bytes"
 	"context"
-	"crypto/sha256"
 	"errors"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"testing"
-	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -20,15 +17,6 @@ import (
 	"github.com/hop-cluster/hop/tests/lab/labtest"
 	"github.com/hop-cluster/hop/tests/lab/tools"
 )
-
-const (
-	emptySchematic = "376567988ad370138ad8b2698212367b8edcb69b5fd68c80be1f2ec7d603b4ba"
-	patience       = 3 * time.Minute
-)
-
-func installer(version string) string {
-	return "factory.talos.dev/metal-installer/" + emptySchematic + ":" + version
-}
 
 func talosctlFor(t *testing.T, l *lab.Lab) func(t *testing.T, args ...string) string {
 	program, err := tools.Find(t.Context(), "talosctl", "talosctl")
@@ -117,19 +105,4 @@ nodes:
 				eventsBut(l, journal.Evict))
 		}
 	})
-}
-
-func eventsBut(l *lab.Lab, ignored journal.Event) (events []journal.Event) {
-	for _, e := range l.Journal.Entries() {
-		if e.Event != ignored {
-			events = append(events, e.Event)
-		}
-	}
-	return events
-}
-
-func intact(snapshot []byte) bool {
-	end := len(snapshot) - sha256.Size
-	sum := sha256.Sum256(snapshot[:end])
-	return bytes.Equal(sum[:], snapshot[end:])
 }

@@ -37,6 +37,12 @@ var modeDetails = map[applyMode]string{
 }
 
 func (b *boot) ApplyConfiguration(_ context.Context, request *machine.ApplyConfigurationRequest) (*machine.ApplyConfigurationResponse, error) {
+	if b.image.Release.HasLifecycle() {
+		if !b.applying.TryLock() {
+			return nil, status.Error(codes.FailedPrecondition, "another apply configuration is already in progress")
+		}
+		defer b.applying.Unlock()
+	}
 	var reply *machine.ApplyConfiguration
 	var err error
 	b.locked(func() { reply, err = b.apply(request) })

@@ -37,8 +37,8 @@ type boot struct {
 
 	resources *resources
 	events    *eventLog
-	// installing is the lock of LifecycleService.
-	installing sync.Mutex
+	// installing and applying make a second call of their kind fail.
+	installing, applying sync.Mutex
 
 	// The control loop runs from startServices to stopServices.
 	loop     context.Context
@@ -117,8 +117,8 @@ func (b *boot) startServices() {
 func (b *boot) stopServices(abruptly bool) {
 	b.stopLoop()
 	b.loops.Wait()
-	b.workload.removeRules()
 	b.kubelet.Stop()
+	b.workload.removeRules()
 	if b.node.ControlPlane() {
 		name := b.node.Name()
 		b.cluster.Referee.Member(name, false)
