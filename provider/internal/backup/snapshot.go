@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"strings"
@@ -17,7 +18,20 @@ import (
 // A snapshot is whole sectors of database, and then their SHA-256.
 const sector = 512
 
+// BadSnapshot is the fault of the member that sent it, as opposed to that of the backup's disk.
+type BadSnapshot struct{ error }
+
+func (b BadSnapshot) Unwrap() error { return b.error }
+
 func takeSnapshot(ctx context.Context, path string, read func(context.Context, io.Writer) error) (Snapshot, error) {
+	found, err := receive(ctx, path, read)
+	if err != nil && !errors.As(err, new(*fs.PathError)) {
+		err = BadSnapshot{err}
+	}
+	return found, err
+}
+
+func receive(ctx context.Context, path string, read func(context.Context, io.Writer) error) (Snapshot, error) {
 	if err := stream(path, func(to io.Writer) error { return read(ctx, to) }); err != nil {
 		return Snapshot{}, err
 	}

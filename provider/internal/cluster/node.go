@@ -19,7 +19,7 @@ type Node struct {
 	// Runs holds the Kubernetes components that were seen on it.
 	Runs map[Process]Running
 
-	// Unreachable says why Talos did not answer. Machine is then empty, which never means healthy.
+	// Unreachable says why Talos did not answer. Machine then holds only the version that its kubelet last reported.
 	Unreachable string
 	Machine
 }
@@ -103,4 +103,14 @@ func (n Node) KubernetesVersion() version.Version {
 		all = append(all, running.Version)
 	}
 	return version.Lowest(all...)
+}
+
+// ExtensionNames lists the machine's extensions in the order of the alphabet.
+func (m Machine) ExtensionNames() []string {
+	var names []string
+	for _, extension := range m.Extensions {
+		names = append(names, extension.Name)
+	}
+	slices.Sort(names)
+	return names
 }

@@ -56,6 +56,7 @@ func talosNodes(objects []corev1.Node) (nodes []cluster.Node, foreign []string) 
 		_, controlPlane := object.Labels[controlPlaneLabel]
 		kubelet, _ := version.Parse(object.Status.NodeInfo.KubeletVersion)
 		node := cluster.Node{Name: object.Name, Address: address(&object), ControlPlane: controlPlane, Object: object}
+		node.Talos, _ = version.Parse(strings.Trim(strings.TrimPrefix(object.Status.NodeInfo.OSImage, "Talos"), " ()"))
 		node.Runs = map[cluster.Process]cluster.Running{cluster.Kubelet: {Version: kubelet, Ready: node.Ready()}}
 
 		// A machine that came back under a new name leaves its old Node behind.

@@ -113,8 +113,21 @@ func (c *Client) read(ctx context.Context, node string, fn call) error {
 // write makes a call once, through an endpoint that reached the node a moment ago.
 func (c *Client) write(ctx context.Context, node string, timeout time.Duration, fn call) error {
 	c.routes.Delete(node)
-	return c.send(ctx, node, timeout, fn)
+	sent := false
+	err := c.send(ctx, node, timeout, func(ctx context.Context, api *client.Client) error {
+		sent = true
+		return fn(ctx, api)
+	})
+	if sent && Interrupted(err) {
+		return Unanswered{err}
+	}
+	return err
 }
+
+// Unanswered is a change that was sent and got no answer. It may or may not have happened.
+type Unanswered struct{ error }
+
+func (u Unanswered) Unwrap() error { return u.error }
 
 func (c *Client) send(ctx context.Context, node string, timeout time.Duration, fn call) error {
 	e, err := c.route(ctx, node)
@@ -182,7 +195,7 @@ func addressed(ctx context.Context, node string) context.Context {
 	return client.WithNode(ctx, node)
 }
 
-// Interrupted reports whether a call got no answer, so that a change may or may not have happened.
+// Interrupted reports whether a call failed on the way, and not because the node said no.
 func Interrupted(err error) bool {
 	switch status.Code(err) {
 	case codes.Unavailable, codes.DeadlineExceeded, codes.Canceled:

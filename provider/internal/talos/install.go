@@ -80,7 +80,7 @@ func (c *Client) PullInstaller(ctx context.Context, node cluster.Node, image str
 const installerTail = 3
 
 // Install writes a pulled image to the spare boot entry and makes it the default. It neither drains nor reboots.
-// After an Interrupted error the installer may still be running.
+// After an Unanswered error the installer may still be running.
 func (c *Client) Install(ctx context.Context, node, image string) error {
 	return c.write(ctx, node, longCall, func(ctx context.Context, api *client.Client) error {
 		stream, err := api.LifecycleClient.Upgrade(ctx, &machineapi.LifecycleServiceUpgradeRequest{

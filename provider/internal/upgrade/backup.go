@@ -1,0 +1,132 @@
+package upgrade
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"slices"
+
+	"github.com/dustin/go-humanize"
+
+	"github.com/hop-cluster/hop/provider/internal/backup"
+	"github.com/hop-cluster/hop/provider/internal/cluster"
+	"github.com/hop-cluster/hop/provider/internal/report"
+	"github.com/hop-cluster/hop/provider/internal/wait"
+)
+
+// A member is defragmented when at least a third of it is free, and that is more than a trifle.
+const (
+	defragmentShare = 3
+	defragmentFloor = 8 << 20
+)
+
+func fragmented(member cluster.Member) bool {
+	free := member.DBSize - member.DBSizeInUse
+	return free >= defragmentFloor && free*defragmentShare >= member.DBSize
+}
+
+// toDefragment lists the members worth it, leader last. A cluster that is not whole is spared the extra strain.
+func (s *Situation) toDefragment(j *judgement) []cluster.Member {
+	if j.wayBack || j.resuming || !allVote(s.Cluster.Etcd) {
+		return nil
+	}
+	return slices.DeleteFunc(leaderLast(s.Cluster.Etcd), func(m cluster.Member) bool { return !fragmented(m) })
+}
+
+// leaderLast lists the healthy members.
+func leaderLast(etcd cluster.Etcd) []cluster.Member {
+	var followers, leader []cluster.Member
+	for _, member := range etcd.Members {
+		if member.Votes() && member.Leader {
+			leader = append(leader, member)
+		} else if member.Votes() {
+			followers = append(followers, member)
+		}
+	}
+	return append(followers, leader...)
+}
+
+func (s *Situation) backupSummary(j *judgement) string {
+	summary := "etcd"
+	if members := s.toDefragment(j); len(members) > 0 {
+		m := members[0]
+		summary += fmt.Sprintf(" (%s, %d%% of it free: defragment first)", size(m.DBSize), 100*(m.DBSize-m.DBSizeInUse)/m.DBSize)
+	} else if members := leaderLast(s.Cluster.Etcd); len(members) > 0 {
+		summary += " (" + size(members[0].DBSize) + ")"
+	}
+	summary += ", " + report.Count(len(s.Cluster.Nodes), "machine config")
+	if s.backups.Encrypted() {
+		summary += ", encrypted"
+	}
+	return summary
+}
+
+func size(bytes int64) string { return humanize.Bytes(uint64(max(bytes, 0))) }
+
+// backUp takes a fresh backup, also on resume; the record keeps naming the hop's first.
+func (r *Run) backUp(ctx context.Context) error {
+	if err := r.defragment(ctx); err != nil {
+		return err
+	}
+	r.Awaiting("the backup")
+	source, err := r.backupSource(ctx)
+	if err != nil {
+		return fmt.Errorf("the backup failed: %w", err)
+	}
+
+	// The leader has every write. Another member's copy is better than none.
+	members := leaderLast(r.Talos.Etcd(ctx, r.Cluster.ControlPlanes()))
+	err = errors.New("no etcd member is healthy")
+	for _, member := range slices.Backward(members) {
+		node, _ := r.Cluster.Node(member.Node)
+		source.Snapshot = func(ctx context.Context, to io.Writer) error { return r.Talos.Snapshot(ctx, node.Address, to) }
+		if r.backupDir, err = r.backups.Take(ctx, source); err == nil {
+			r.Say("Backed up to %s; a copy of the snapshot from %s restores", r.backupDir, node.Name)
+			return nil
+		}
+		r.backupDir = ""
+		if err = fmt.Errorf("from %s: %w", node.Name, err); !errors.As(err, new(backup.BadSnapshot)) || ctx.Err() != nil {
+			break
+		}
+		r.Warn("The backup failed %v", err)
+	}
+	return fmt.Errorf("the backup failed, and no hop runs without one: %w", err)
+}
+
+func (r *Run) backupSource(ctx context.Context) (backup.Source, error) {
+	workloads, err := r.Workloads(ctx)
+	if err != nil {
+		return backup.Source{}, err
+	}
+	files := map[string][]byte{"diagnostics.txt": []byte(report.Diagnostics(r.Cluster, workloads))}
+	maps.Copy(files, r.judged.Saves)
+	return backup.Source{Cluster: r.Cluster, Component: r.component, From: r.judged.From, To: r.judged.To, Files: files}, nil
+}
+
+func (r *Run) defragment(ctx context.Context) error {
+	for _, member := range r.toDefragment(r.judged) {
+		node, _ := r.Cluster.Node(member.Node)
+		if err := r.Confirm(ctx); err != nil {
+			return err
+		}
+		r.Awaiting("etcd on " + node.Name + " to defragment")
+		if err := r.Talos.Defragment(ctx, node.Address); err != nil {
+			return fmt.Errorf("defragmenting etcd on %s: %w", node.Name, err)
+		}
+		err := wait.For(ctx, r.Policy.Rollout.Timeouts.Gate, r.Awaiting, func(ctx context.Context) error {
+			etcd := r.Talos.Etcd(ctx, r.Cluster.ControlPlanes())
+			if !allVote(etcd) {
+				return fmt.Errorf("not every etcd member is healthy since %s was defragmented", node.Name)
+			}
+			now, _ := etcd.On(node.Name)
+			r.Say("%s: defragmented etcd from %s to %s", node.Name, size(member.DBSize), size(now.DBSize))
+			return nil
+		})
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}

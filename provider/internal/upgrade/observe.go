@@ -1,0 +1,51 @@
+package upgrade
+
+import (
+	"context"
+	"sync"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/hop-cluster/hop/provider/internal/cluster"
+	"github.com/hop-cluster/hop/provider/internal/kube"
+)
+
+// parallelNodes bounds the calls that one endpoint has to proxy at once.
+const parallelNodes = 32
+
+// Observe reads the cluster once. A node that does not answer is marked, and is no error.
+func (s *Session) Observe(ctx context.Context) (*cluster.Cluster, error) {
+	c := &cluster.Cluster{ID: s.clusterID}
+	err := kube.Retry(ctx, func(ctx context.Context) (err error) {
+		if c.Nodes, c.Foreign, err = s.Kube.Nodes(ctx); err == nil {
+			c.Progress, err = s.Kube.Progress(ctx)
+		}
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	controlPlanes := c.ControlPlanes()
+	if s.direct {
+		s.Kube.FailOverToNodes(controlPlanes)
+	}
+
+	var etcd sync.WaitGroup
+	etcd.Go(func() { c.Etcd = s.Talos.Etcd(ctx, controlPlanes) })
+	var machines errgroup.Group
+	machines.SetLimit(parallelNodes)
+	for i := range c.Nodes {
+		machines.Go(func() error {
+			node := &c.Nodes[i]
+			if machine, err := s.Talos.Machine(ctx, node.Address); err != nil {
+				node.Unreachable = err.Error()
+			} else {
+				node.Machine = machine
+			}
+			return ctx.Err()
+		})
+	}
+	err = machines.Wait()
+	etcd.Wait()
+	return c, err
+}

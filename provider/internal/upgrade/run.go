@@ -1,0 +1,170 @@
+package upgrade
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/hop-cluster/hop/provider/internal/cluster"
+	"github.com/hop-cluster/hop/provider/internal/drain"
+	"github.com/hop-cluster/hop/provider/internal/hook"
+	"github.com/hop-cluster/hop/provider/internal/lock"
+	"github.com/hop-cluster/hop/provider/internal/machineconfig"
+	"github.com/hop-cluster/hop/provider/internal/policy"
+	"github.com/hop-cluster/hop/provider/internal/report"
+	"github.com/hop-cluster/hop/provider/internal/talos"
+	"github.com/hop-cluster/hop/provider/internal/wait"
+)
+
+// Run is a hop under way: the lock is held, and the methods are the safe ways to act. They may run concurrently.
+type Run struct {
+	*Situation
+
+	request Request
+	judged  *judgement
+	lock    *lock.Lock
+	live    *progress
+
+	backupDir string
+	// began is set before the first change. partial is set when rollout.only or skip left nodes behind.
+	began, partial bool
+
+	// recording guards Last and moved.
+	recording sync.Mutex
+	moved     []drain.Moved
+}
+
+func newRun(s *Situation, request Request, j *judgement, held *lock.Lock, live *progress) *Run {
+	return &Run{Situation: s, request: request, judged: j, lock: held, live: live}
+}
+
+// Confirm proves that the lock is still this run's. It comes before every change but the undoing of the last one.
+func (r *Run) Confirm(ctx context.Context) error { return r.lock.Confirm(ctx) }
+
+// Say keeps a line, in the output and in the report.
+func (r *Run) Say(format string, args ...any) {
+	r.request.log().Info(r.live.keep(fmt.Sprintf(format, args...)))
+}
+
+// Warn is Say for a line that must stand out.
+func (r *Run) Warn(format string, args ...any) {
+	r.request.log().Warn(r.live.keep(fmt.Sprintf(format, args...)))
+}
+
+// Awaiting shows what the run waits for.
+func (r *Run) Awaiting(what string) { r.live.awaiting(what) }
+
+// At shows where the run is, as in "cp-2, node 3 of 7", live and in the progress record.
+func (r *Run) At(ctx context.Context, position string) error {
+	r.live.at(position)
+	return r.note(ctx, nil)
+}
+
+// Note stores something in Last.Notes, for a run that resumes this hop.
+func (r *Run) Note(ctx context.Context, key, value string) error {
+	return r.note(ctx, func(record *cluster.Record) {
+		if record.Notes == nil {
+			record.Notes = map[string]string{}
+		}
+		record.Notes[key] = value
+	})
+}
+
+func (r *Run) note(ctx context.Context, change func(*cluster.Record)) error {
+	if err := r.Confirm(ctx); err != nil {
+		return err
+	}
+	return r.record(ctx, cluster.PhaseRunning, "running"+r.live.position(), change)
+}
+
+// Gates waits until the cluster is as well as it was before the hop, and the operator's checks pass.
+func (r *Run) Gates(ctx context.Context) error {
+	return r.gates(r.Awaiting).Wait(ctx, r.judged.baseline)
+}
+
+// Checks waits for the operator's checks alone.
+func (r *Run) Checks(ctx context.Context) error {
+	return r.gates(r.Awaiting).WaitChecks(ctx, r.judged.baseline)
+}
+
+// Hook runs the operator's hooks for a moment. The node is zero for the hop as a whole.
+func (r *Run) Hook(ctx context.Context, at policy.Moment, node cluster.Node) error {
+	r.Awaiting("the " + string(at) + " hooks")
+	return hook.Run(ctx, r.Policy.Hooks, hook.Event{
+		At: at, Component: r.component, From: r.judged.From, To: r.judged.To,
+		Node: node.Name, NodeAddress: node.Address, BackupDir: r.backupDir,
+	})
+}
+
+// Pull has all nodes pull at once, and names each that failed.
+func (r *Run) Pull(ctx context.Context, nodes []cluster.Node, pull func(context.Context, cluster.Node) error) error {
+	r.Awaiting("images on " + report.Count(len(nodes), "node"))
+	timeout := r.Policy.Rollout.Timeouts.Pull
+	failures := make([]error, len(nodes))
+	var pulls errgroup.Group
+	pulls.SetLimit(parallelNodes)
+	for i, node := range nodes {
+		pulls.Go(func() error {
+			ctx, cancel := context.WithTimeout(ctx, timeout)
+			defer cancel()
+			if err := pull(ctx, node); errors.Is(ctx.Err(), context.DeadlineExceeded) && err != nil {
+				failures[i] = fmt.Errorf("%s did not finish its pull within %s (rollout.timeouts.pull)", node.Name, timeout)
+			} else if err != nil {
+				failures[i] = fmt.Errorf("%s: %w", node.Name, err)
+			}
+			return nil
+		})
+	}
+	return errors.Join(append(failures, pulls.Wait())...)
+}
+
+// EditConfig changes a node's config without a reboot, and reports whether the edit changed anything.
+func (r *Run) EditConfig(ctx context.Context, node cluster.Node, edit func(*machineconfig.Config) error) (changed bool, err error) {
+	// Kept from the first read: applying the active config replaces the staged one, and a retry would not find it.
+	var staged []byte
+	err = wait.For(ctx, r.Policy.Rollout.Timeouts.Node, r.Awaiting, func(ctx context.Context) error {
+		active, stagedNow, err := r.Talos.Config(ctx, node.Address)
+		if staged == nil {
+			staged = stagedNow
+		}
+		var edited []byte
+		if err == nil {
+			edited, err = editedConfig(active, edit)
+		}
+		if err == nil && !bytes.Equal(edited, active) {
+			if err := r.Confirm(ctx); err != nil {
+				return wait.Final(err)
+			}
+			changed = true
+			err = r.Talos.ApplyConfig(ctx, node.Address, edited, talos.NoReboot)
+		}
+		if err == nil && changed && staged != nil {
+			if edited, err = editedConfig(staged, edit); err == nil {
+				err = r.Talos.ApplyConfig(ctx, node.Address, edited, talos.Staged)
+			}
+		}
+		if talos.Interrupted(err) {
+			return fmt.Errorf("the Talos API of %s: %w", node.Name, err)
+		}
+		return wait.Final(err)
+	})
+	if err != nil {
+		return changed, fmt.Errorf("editing the machine config of %s: %w", node.Name, err)
+	}
+	return changed, nil
+}
+
+func editedConfig(raw []byte, edit func(*machineconfig.Config) error) ([]byte, error) {
+	config, err := machineconfig.Parse(raw)
+	if err != nil {
+		return nil, err
+	}
+	if err := edit(config); err != nil {
+		return nil, err
+	}
+	return config.Bytes(), nil
+}

@@ -1,0 +1,135 @@
+package upgrade
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/hop-cluster/hop/provider/internal/cluster"
+	"github.com/hop-cluster/hop/provider/internal/compat"
+	"github.com/hop-cluster/hop/provider/internal/drain"
+	"github.com/hop-cluster/hop/provider/internal/guard"
+	"github.com/hop-cluster/hop/provider/internal/kube"
+	"github.com/hop-cluster/hop/provider/internal/policy"
+	"github.com/hop-cluster/hop/provider/internal/spelling"
+	"github.com/hop-cluster/hop/provider/internal/version"
+)
+
+// Situation is one look at the cluster, from the point of view of one hop.
+type Situation struct {
+	*Session
+	Cluster *cluster.Cluster
+	Policy  policy.Policy
+	// Planned holds the versions that earlier resources of this preview will have brought. An update has none.
+	Planned map[cluster.Component]version.Version
+	// Last is the component's progress record. During a run it is the record of this hop.
+	Last    cluster.Record
+	Preview bool
+
+	component cluster.Component
+	workloads *cluster.Workloads
+}
+
+func (s *Session) situation(ctx context.Context, request Request) (*Situation, error) {
+	if findings := guard.SameCluster(s.clusterID, request.ClusterID, ""); len(findings) > 0 {
+		return nil, findings[0]
+	}
+	c, err := s.Observe(ctx)
+	if err != nil {
+		return nil, err
+	}
+	component := request.Hop.Component()
+	return &Situation{Session: s, Cluster: c, Policy: request.Policy, Last: c.Progress[component], component: component}, nil
+}
+
+// Workloads is what runs on the cluster, read on first use.
+func (s *Situation) Workloads(ctx context.Context) (*cluster.Workloads, error) {
+	if s.workloads != nil {
+		return s.workloads, nil
+	}
+	err := kube.Retry(ctx, func(ctx context.Context) (err error) {
+		s.workloads, err = s.Kube.Workloads(ctx)
+		return err
+	})
+	return s.workloads, err
+}
+
+// Versions is each component's version as it will be when this hop begins.
+func (s *Situation) Versions(ctx context.Context) (compat.State, error) {
+	workloads, err := s.Workloads(ctx)
+	if err != nil {
+		return nil, err
+	}
+	state := compat.Detect(s.Catalog, s.Cluster, workloads)
+	planned := maps.Clone(s.Planned)
+	maps.DeleteFunc(planned, func(c cluster.Component, v version.Version) bool { return c == s.component || v.IsZero() })
+	maps.Copy(state, planned)
+	return state, nil
+}
+
+// VersionFindings runs the version guards on each subject (a node, say) and the version that it runs.
+func (s *Situation) VersionFindings(ctx context.Context, running map[string]version.Version, target version.Version) ([]guard.Finding, error) {
+	state, err := s.Versions(ctx)
+	if err != nil {
+		return nil, err
+	}
+	hop := guard.VersionHop{Component: s.component, Running: running, Target: target, State: state, Etcd: s.Cluster.Etcd}
+	if s.WayBack(s.component.Spell(target)) {
+		hop.CameFrom = target
+	}
+	return guard.Versions(s.Catalog, hop), nil
+}
+
+// WayBack reports whether a hop to this version undoes the last one, or goes on undoing it.
+// Going forward again after a rollback is an ordinary hop.
+func (s *Situation) WayBack(to string) bool {
+	if s.Last.WayBack {
+		return s.Last.Unfinished() && s.Last.To == to
+	}
+	return s.Last.From == to && s.Last.To != to
+}
+
+// Order is the order in which to reboot nodes. A node in the middle of a step goes first, and then a sick one:
+// until those are through, no other could be spared.
+func (s *Situation) Order(ctx context.Context, nodes []cluster.Node) ([]cluster.Node, error) {
+	workloads, err := s.Workloads(ctx)
+	if err != nil {
+		return nil, err
+	}
+	urgency := func(node cluster.Node) int {
+		member, isMember := s.Cluster.Etcd.On(node.Name)
+		switch _, midStep := s.Last.Steps[node.Address]; {
+		case midStep:
+			return 0
+		case !node.Ready() || (isMember && !member.Votes()):
+			return 1
+		}
+		return 2
+	}
+	ordered := s.drainer().Order(s.Cluster, workloads, nodes)
+	slices.SortStableFunc(ordered, func(a, b cluster.Node) int { return urgency(a) - urgency(b) })
+	return ordered, nil
+}
+
+// DrainMode is how pods will leave a node. Nothing can leave one whose kubelet is gone.
+func (s *Situation) DrainMode(node cluster.Node) policy.DrainMode {
+	if !node.Ready() {
+		return policy.DrainNone
+	}
+	return s.drainer().Mode(s.Cluster, node)
+}
+
+func (s *Situation) drainer() *drain.Drainer {
+	return &drain.Drainer{Kube: s.Kube, Catalog: s.Catalog, Rollout: s.Policy.Rollout}
+}
+
+// KnownNodes names the first entry that is no node of the cluster. input is where the operator wrote them.
+func (s *Situation) KnownNodes(input string, entries []string) error {
+	for _, entry := range entries {
+		if _, known := s.Cluster.Node(entry); !known && !slices.Contains(s.Cluster.Foreign, entry) {
+			return fmt.Errorf("%s: %w", input, spelling.Unknown("node", entry, cluster.Names(s.Cluster.Nodes)))
+		}
+	}
+	return nil
+}
