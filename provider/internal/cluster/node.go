@@ -2,6 +2,7 @@ package cluster
 
 import (
 	"slices"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -30,6 +31,8 @@ type Machine struct {
 	Nodename string
 	Talos    version.Version
 	BootID   string
+	// Booted is when this boot began, by the node's clock.
+	Booted time.Time
 	// Stage is Talos's own word: booting, running, upgrading, rebooting and so on.
 	Stage string
 	// Unready says what Talos still waits for. It is empty once the machine is running and ready.
@@ -72,6 +75,14 @@ const (
 // Processes lists the components in the order that the version skew policy upgrades them.
 func Processes() []Process {
 	return []Process{APIServer, ControllerManager, Scheduler, Proxy, Kubelet}
+}
+
+// DefaultRepository is where Talos takes the component's image from, unless the machine config names one.
+func (p Process) DefaultRepository() string {
+	if p == Kubelet {
+		return "ghcr.io/siderolabs/kubelet"
+	}
+	return "registry.k8s.io/" + string(p)
 }
 
 // Running is one Kubernetes component on one node.

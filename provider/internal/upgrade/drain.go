@@ -25,7 +25,7 @@ func (r *Run) emptied(ctx context.Context, node cluster.Node, change func(contex
 		return err
 	}
 	r.Awaiting("the drain of " + node.Name)
-	moved, err := r.actingDrainer().Drain(ctx, node, r.DrainMode(node))
+	moved, err := r.drainer.Drain(ctx, node, r.DrainMode(node))
 	r.recording.Lock()
 	r.moved = append(r.moved, moved...)
 	r.recording.Unlock()
@@ -39,24 +39,17 @@ func (r *Run) emptied(ctx context.Context, node cluster.Node, change func(contex
 		}
 	}
 	if err == nil {
-		return r.actingDrainer().Uncordon(ctx, node.Name)
+		return r.drainer.Uncordon(ctx, node.Name)
 	}
 	if errors.As(err, new(brokenNode)) {
 		return err
 	}
-	cleanUp, cancel := Detached(ctx, cleanUpTimeout)
+	cleanUp, cancel := Detached(ctx, CleanUpTimeout)
 	defer cancel()
-	if r.DrainMode(node) != policy.DrainNone && r.actingDrainer().Uncordon(cleanUp, node.Name) != nil {
+	if r.DrainMode(node) != policy.DrainNone && r.drainer.Uncordon(cleanUp, node.Name) != nil {
 		r.Warn("%s is still cordoned, as the API is away. The next run uncordons it.", node.Name)
 	}
 	return err
-}
-
-func (r *Run) actingDrainer() *drain.Drainer {
-	drainer := r.drainer()
-	drainer.Confirm, drainer.Awaiting = r.Confirm, r.Awaiting
-	drainer.Say = func(text string) { r.Say("%s", text) }
-	return drainer
 }
 
 // liftCordons undoes every cordon that a killed run left.
@@ -81,7 +74,7 @@ func (r *Run) liftCordonsBut(ctx context.Context, keep func(cluster.Node) bool) 
 		if err := r.Confirm(ctx); err != nil {
 			return err
 		}
-		if err := r.actingDrainer().Uncordon(ctx, node.Name); err != nil {
+		if err := r.drainer.Uncordon(ctx, node.Name); err != nil {
 			return fmt.Errorf("lifting the cordon that an earlier run left: %w", err)
 		}
 		r.Say("%s: lifted the cordon that an earlier run left", node.Name)

@@ -160,7 +160,7 @@ func warnOnly(findings []guard.Finding) {
 func (s *Situation) surroundings(ctx context.Context, j *judgement) ([]guard.Finding, error) {
 	findings := guard.NextBoot(j.Reboots, s.Cluster.Progress, s.component)
 	if drains := slices.DeleteFunc(slices.Clone(j.Drains), func(n cluster.Node) bool { return !n.Ready() }); len(drains) > 0 {
-		predicted, err := s.drainer().Predict(ctx, s.Cluster, s.workloads, drains)
+		predicted, err := s.drainer.Predict(ctx, s.Cluster, s.workloads, drains)
 		if err != nil {
 			return nil, err
 		}

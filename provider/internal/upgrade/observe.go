@@ -2,6 +2,8 @@ package upgrade
 
 import (
 	"context"
+	"errors"
+	"fmt"
 	"sync"
 
 	"golang.org/x/sync/errgroup"
@@ -13,6 +15,9 @@ import (
 // parallelNodes bounds the calls that one endpoint has to proxy at once.
 const parallelNodes = 32
 
+// ErrUnreachable means that the cluster could not be observed at all.
+var ErrUnreachable = errors.New("cannot read the cluster")
+
 // Observe reads the cluster once. A node that does not answer is marked, and is no error.
 func (s *Session) Observe(ctx context.Context) (*cluster.Cluster, error) {
 	c := &cluster.Cluster{ID: s.clusterID}
@@ -23,7 +28,7 @@ func (s *Session) Observe(ctx context.Context) (*cluster.Cluster, error) {
 		return err
 	})
 	if err != nil {
-		return nil, err
+		return nil, fmt.Errorf("%w: %w", ErrUnreachable, err)
 	}
 	controlPlanes := c.ControlPlanes()
 	if s.direct {

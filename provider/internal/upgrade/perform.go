@@ -18,8 +18,8 @@ import (
 
 const (
 	reportFile = "REPORT.md"
-	// cleanUpTimeout bounds each thing that a stopped run still does, so that Ctrl-C ends it soon.
-	cleanUpTimeout = 15 * time.Second
+	// CleanUpTimeout bounds each thing that a stopped run still does, so that Ctrl-C ends it soon.
+	CleanUpTimeout = 15 * time.Second
 )
 
 // Detached is a context for cleaning up, which Ctrl-C does not end.
@@ -38,7 +38,7 @@ func (r *Run) perform(ctx context.Context, before Outcome) (Outcome, error) {
 	if ctx.Err() != nil {
 		err = fmt.Errorf("interrupted%s", r.live.where())
 	}
-	cleanUp, cancel := Detached(ctx, cleanUpTimeout)
+	cleanUp, cancel := Detached(ctx, CleanUpTimeout)
 	defer cancel()
 	// The record now belongs to the run that has the lock.
 	if !errors.Is(err, lock.ErrLost) {
@@ -141,7 +141,7 @@ func (r *Run) record(ctx context.Context, phase cluster.Phase, message string, c
 
 // observeDone asks the same question that the next preview will: a hop is done only when that finds nothing.
 func (r *Run) observeDone(ctx context.Context) (seen Outcome, err error) {
-	err = wait.For(ctx, min(cleanUpTimeout, r.Policy.Rollout.Timeouts.Gate), r.Awaiting, func(ctx context.Context) error {
+	err = wait.For(ctx, min(CleanUpTimeout, r.Policy.Rollout.Timeouts.Gate), r.Awaiting, func(ctx context.Context) error {
 		situation, err := r.situation(ctx, r.request)
 		if err != nil {
 			return err
@@ -165,7 +165,7 @@ func (r *Run) reportPileUp(ctx context.Context) error {
 		return nil
 	}
 	// The hop has succeeded, and advice that cannot be had does not change that.
-	if advice, err := r.drainer().PileUp(ctx, r.moved); err != nil {
+	if advice, err := r.drainer.PileUp(ctx, r.moved); err != nil {
 		r.Warn("Could not tell whether pods piled up on one node: %v", err)
 	} else if advice != "" {
 		r.Warn("%s", advice)

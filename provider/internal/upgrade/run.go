@@ -39,7 +39,10 @@ type Run struct {
 }
 
 func newRun(s *Situation, request Request, j *judgement, held *lock.Lock, live *progress) *Run {
-	return &Run{Situation: s, request: request, judged: j, lock: held, live: live}
+	r := &Run{Situation: s, request: request, judged: j, lock: held, live: live}
+	r.drainer.Confirm, r.drainer.Awaiting = r.Confirm, r.Awaiting
+	r.drainer.Say = func(text string) { r.Say("%s", text) }
+	return r
 }
 
 // Confirm proves that the lock is still this run's. It comes before every change but the undoing of the last one.

@@ -29,6 +29,7 @@ type Situation struct {
 
 	component cluster.Component
 	workloads *cluster.Workloads
+	drainer   *drain.Drainer
 }
 
 func (s *Session) situation(ctx context.Context, request Request) (*Situation, error) {
@@ -40,7 +41,10 @@ func (s *Session) situation(ctx context.Context, request Request) (*Situation, e
 		return nil, err
 	}
 	component := request.Hop.Component()
-	return &Situation{Session: s, Cluster: c, Policy: request.Policy, Last: c.Progress[component], component: component}, nil
+	return &Situation{
+		Session: s, Cluster: c, Policy: request.Policy, Last: c.Progress[component], component: component,
+		drainer: &drain.Drainer{Kube: s.Kube, Catalog: s.Catalog, Rollout: request.Policy.Rollout},
+	}, nil
 }
 
 // Workloads is what runs on the cluster, read on first use.
@@ -107,7 +111,7 @@ func (s *Situation) Order(ctx context.Context, nodes []cluster.Node) ([]cluster.
 		}
 		return 2
 	}
-	ordered := s.drainer().Order(s.Cluster, workloads, nodes)
+	ordered := s.drainer.Order(s.Cluster, workloads, nodes)
 	slices.SortStableFunc(ordered, func(a, b cluster.Node) int { return urgency(a) - urgency(b) })
 	return ordered, nil
 }
@@ -117,11 +121,7 @@ func (s *Situation) DrainMode(node cluster.Node) policy.DrainMode {
 	if !node.Ready() {
 		return policy.DrainNone
 	}
-	return s.drainer().Mode(s.Cluster, node)
-}
-
-func (s *Situation) drainer() *drain.Drainer {
-	return &drain.Drainer{Kube: s.Kube, Catalog: s.Catalog, Rollout: s.Policy.Rollout}
+	return s.drainer.Mode(s.Cluster, node)
 }
 
 // KnownNodes names the first entry that is no node of the cluster. input is where the operator wrote them.
