@@ -1,7 +1,6 @@
 package upgrade
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -13,11 +12,8 @@ import (
 	"github.com/hop-cluster/hop/provider/internal/drain"
 	"github.com/hop-cluster/hop/provider/internal/hook"
 	"github.com/hop-cluster/hop/provider/internal/lock"
-	"github.com/hop-cluster/hop/provider/internal/machineconfig"
 	"github.com/hop-cluster/hop/provider/internal/policy"
 	"github.com/hop-cluster/hop/provider/internal/report"
-	"github.com/hop-cluster/hop/provider/internal/talos"
-	"github.com/hop-cluster/hop/provider/internal/wait"
 )
 
 // Run is a hop under way: the lock is held, and the methods are the safe ways to act. They may run concurrently.
@@ -125,49 +121,3 @@ func (r *Run) Pull(ctx context.Context, nodes []cluster.Node, pull func(context.
 	return errors.Join(append(failures, pulls.Wait())...)
 }
 
-// EditConfig changes a node's config without a reboot, and reports whether the edit changed anything.
-func (r *Run) EditConfig(ctx context.Context, node cluster.Node, edit func(*machineconfig.Config) error) (changed bool, err error) {
-	// Kept from the first read: applying the active config replaces the staged one, and a retry would not find it.
-	var staged []byte
-	err = wait.For(ctx, r.Policy.Rollout.Timeouts.Node, r.Awaiting, func(ctx context.Context) error {
-		active, stagedNow, err := r.Talos.Config(ctx, node.Address)
-		if staged == nil {
-			staged = stagedNow
-		}
-		var edited []byte
-		if err == nil {
-			edited, err = editedConfig(active, edit)
-		}
-		if err == nil && !bytes.Equal(edited, active) {
-			if err := r.Confirm(ctx); err != nil {
-				return wait.Final(err)
-			}
-			changed = true
-			err = r.Talos.ApplyConfig(ctx, node.Address, edited, talos.NoReboot)
-		}
-		if err == nil && changed && staged != nil {
-			if edited, err = editedConfig(staged, edit); err == nil {
-				err = r.Talos.ApplyConfig(ctx, node.Address, edited, talos.Staged)
-			}
-		}
-		if talos.Interrupted(err) {
-			return fmt.Errorf("the Talos API of %s: %w", node.Name, err)
-		}
-		return wait.Final(err)
-	})
-	if err != nil {
-		return changed, fmt.Errorf("editing the machine config of %s: %w", node.Name, err)
-	}
-	return changed, nil
-}
-
-func editedConfig(raw []byte, edit func(*machineconfig.Config) error) ([]byte, error) {
-	config, err := machineconfig.Parse(raw)
-	if err != nil {
-		return nil, err
-	}
-	if err := edit(config); err != nil {
-		return nil, err
-	}
-	return config.Bytes(), nil
-}

@@ -11,6 +11,7 @@ import (
 	"github.com/hop-cluster/hop/provider/internal/drain"
 	"github.com/hop-cluster/hop/provider/internal/guard"
 	"github.com/hop-cluster/hop/provider/internal/kube"
+	"github.com/hop-cluster/hop/provider/internal/machineconfig"
 	"github.com/hop-cluster/hop/provider/internal/policy"
 	"github.com/hop-cluster/hop/provider/internal/spelling"
 	"github.com/hop-cluster/hop/provider/internal/version"
@@ -65,11 +66,9 @@ func (s *Situation) Versions(ctx context.Context) (compat.State, error) {
 	if err != nil {
 		return nil, err
 	}
-	state := compat.Detect(s.Catalog, s.Cluster, workloads)
 	planned := maps.Clone(s.Planned)
 	maps.DeleteFunc(planned, func(c cluster.Component, v version.Version) bool { return c == s.component || v.IsZero() })
-	maps.Copy(state, planned)
-	return state, nil
+	return compat.WithPlanned(s.Catalog, compat.Detect(s.Catalog, s.Cluster, workloads), planned), nil
 }
 
 // VersionFindings runs the version guards on each subject (a node, say) and the version that it runs.
@@ -79,10 +78,24 @@ func (s *Situation) VersionFindings(ctx context.Context, running map[string]vers
 		return nil, err
 	}
 	hop := guard.VersionHop{Component: s.component, Running: running, Target: target, State: state, Etcd: s.Cluster.Etcd}
+	hop.EtcdPinned = !slices.ContainsFunc(s.Cluster.ControlPlanes(), func(node cluster.Node) bool { return !EtcdPinned(node) })
+	for _, node := range s.Cluster.Nodes {
+		for _, running := range node.Runs {
+			if hop.NewestKubernetes.Less(running.Version) {
+				hop.NewestKubernetes = running.Version
+			}
+		}
+	}
 	if s.WayBack(s.component.Spell(target)) {
 		hop.CameFrom = target
 	}
 	return guard.Versions(s.Catalog, hop), nil
+}
+
+// EtcdPinned reports whether a node's etcd keeps its version when Talos moves.
+func EtcdPinned(node cluster.Node) bool {
+	config, err := machineconfig.Parse(node.Config)
+	return err == nil && config.EtcdImage() != ""
 }
 
 // WayBack reports whether a hop to this version undoes the last one, or goes on undoing it.

@@ -10,7 +10,6 @@ import (
 	"github.com/hop-cluster/hop/provider/internal/guard"
 	"github.com/hop-cluster/hop/provider/internal/imageref"
 	"github.com/hop-cluster/hop/provider/internal/installer"
-	"github.com/hop-cluster/hop/provider/internal/machineconfig"
 	"github.com/hop-cluster/hop/provider/internal/talos"
 	"github.com/hop-cluster/hop/provider/internal/upgrade"
 	"github.com/hop-cluster/hop/provider/internal/version"
@@ -123,7 +122,7 @@ func (r *rollout) judge(s *upgrade.Situation) []guard.Finding {
 // movesEtcd reports whether a node on the newer Talos leaves no member on the older one's etcd minor.
 // etcd then rewrites its data, and the older Talos cannot read it.
 func movesEtcd(s *upgrade.Situation, etcd cluster.Etcd, node cluster.Node, older, newer version.Version) bool {
-	if config, err := machineconfig.Parse(node.Config); !node.ControlPlane || (err == nil && config.EtcdImage() != "") {
+	if !node.ControlPlane || upgrade.EtcdPinned(node) {
 		return false
 	}
 	releases := s.Catalog.Components[cluster.Talos]

@@ -1,0 +1,99 @@
+package upgrade
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+
+	"github.com/hop-cluster/hop/provider/internal/cluster"
+	"github.com/hop-cluster/hop/provider/internal/machineconfig"
+	"github.com/hop-cluster/hop/provider/internal/talos"
+	"github.com/hop-cluster/hop/provider/internal/wait"
+)
+
+// EditConfig changes a node's config without a reboot, and reports whether the edit changed anything.
+// A staged config gets the same edit, and stays staged.
+func (r *Run) EditConfig(ctx context.Context, node cluster.Node, edit func(*machineconfig.Config) error) (changed bool, err error) {
+	e := configEdit{talos: r.Talos, node: node, edit: edit, confirm: r.Confirm}
+	err = r.applyEdit(ctx, &e)
+	return e.changed, err
+}
+
+// UndoConfig is EditConfig for undoing this run's last step. That needs no lock, which may be out of reach.
+func (r *Run) UndoConfig(ctx context.Context, node cluster.Node, edit func(*machineconfig.Config) error) error {
+	return r.applyEdit(ctx, &configEdit{talos: r.Talos, node: node, edit: edit, confirm: func(context.Context) error { return nil }})
+}
+
+func (r *Run) applyEdit(ctx context.Context, e *configEdit) error {
+	err := wait.For(ctx, r.Policy.Rollout.Timeouts.Node, r.Awaiting, func(ctx context.Context) error {
+		err := e.try(ctx)
+		if talos.Interrupted(err) {
+			return fmt.Errorf("the Talos API of %s: %w", e.node.Name, err)
+		}
+		return wait.Final(err)
+	})
+	if err != nil {
+		return fmt.Errorf("editing the machine config of %s: %w", e.node.Name, err)
+	}
+	return nil
+}
+
+// configEdit is one edit, across its tries.
+type configEdit struct {
+	talos   *talos.Client
+	node    cluster.Node
+	edit    func(*machineconfig.Config) error
+	confirm func(context.Context) error
+
+	changed bool
+	// staged is kept from the first read: applying the active config replaces it, and a later try would not find it.
+	staged []byte
+}
+
+func (e *configEdit) try(ctx context.Context) error {
+	active, staged, err := e.talos.Config(ctx, e.node.Address)
+	if err != nil {
+		return err
+	}
+	edited, err := e.applied(active)
+	if err != nil {
+		return err
+	}
+	if e.staged == nil && staged != nil {
+		if e.staged, err = e.applied(staged); err != nil {
+			return fmt.Errorf("its staged config: %w", err)
+		}
+	}
+
+	differs := !bytes.Equal(edited, active)
+	if differs {
+		if err := e.confirm(ctx); err != nil {
+			return wait.Final(err)
+		}
+	}
+
+	// Ctrl-C between the two calls would lose the staged config.
+	ctx, cancel := Detached(ctx, 2*CleanUpTimeout)
+	defer cancel()
+	if differs {
+		e.changed = true
+		if err := e.talos.ApplyConfig(ctx, e.node.Address, edited, talos.NoReboot); err != nil {
+			return err
+		}
+	}
+	if e.changed && e.staged != nil {
+		return e.talos.ApplyConfig(ctx, e.node.Address, e.staged, talos.Staged)
+	}
+	return nil
+}
+
+func (e *configEdit) applied(raw []byte) ([]byte, error) {
+	config, err := machineconfig.Parse(raw)
+	if err != nil {
+		return nil, err
+	}
+	if err := e.edit(config); err != nil {
+		return nil, err
+	}
+	return config.Bytes(), nil
+}
