@@ -9,6 +9,7 @@ import (
 
 	"github.com/hop-cluster/hop/provider/internal/backup"
 	"github.com/hop-cluster/hop/provider/internal/cluster"
+	"github.com/hop-cluster/hop/provider/internal/health"
 	"github.com/hop-cluster/hop/provider/internal/kube"
 	"github.com/hop-cluster/hop/provider/internal/lock"
 	"github.com/hop-cluster/hop/provider/internal/policy"
@@ -70,7 +71,7 @@ func (r *Run) sequence(ctx context.Context) (Outcome, error) {
 		r.Gates,
 		func(ctx context.Context) error { return r.judged.Execute(ctx, r) },
 		r.liftCordons,
-		r.Gates,
+		r.lastGates,
 		func(ctx context.Context) (err error) {
 			seen, err = r.observeDone(ctx)
 			return err
@@ -137,6 +138,17 @@ func (r *Run) record(ctx context.Context, phase cluster.Phase, message string, c
 		change(&r.Last)
 	}
 	return r.Kube.WriteProgress(ctx, summary, &r.Last)
+}
+
+// lastGates no longer excuses a check that a waiver relies on.
+func (r *Run) lastGates(ctx context.Context) error {
+	var relied []policy.Waiver
+	for _, ruling := range r.judged.shown.Verdict.Rulings {
+		if ruling.Waiver != nil {
+			relied = append(relied, *ruling.Waiver)
+		}
+	}
+	return r.gates(r.Awaiting).Wait(ctx, health.AfterHop(r.judged.baseline, relied))
 }
 
 // observeDone asks the same question that the next preview will: a hop is done only when that finds nothing.

@@ -120,4 +120,3 @@ func (r *Run) Pull(ctx context.Context, nodes []cluster.Node, pull func(context.
 	}
 	return errors.Join(append(failures, pulls.Wait())...)
 }
-
