@@ -47,6 +47,15 @@ func (c Change) String() string {
 	return "~ " + c.Path + ": " + c.From + " -> " + c.To
 }
 
+// Overlaps reports whether two changes concern the same field, or one concerns a part of the other's.
+func (c Change) Overlaps(other Change) bool {
+	within := func(inner, outer string) bool {
+		rest, found := strings.CutPrefix(inner, outer)
+		return found && (rest == "" || rest[0] == '.' || rest[0] == '[')
+	}
+	return within(c.Path, other.Path) || within(other.Path, c.Path)
+}
+
 // Compare lists the fields in which two configs mean something different. Comments, layout, the order of keys and
 // empty defaults make no difference.
 func Compare(from, to *Config) []Change {
@@ -125,11 +134,18 @@ func (p place) of(item *yaml.Node, otherwise string) place {
 	return p.item(p.show(name))
 }
 
+// section reports whether a place only groups settings, so that what vanishes is better named by the keys below it.
+func (p place) section() bool {
+	return p.doc.kind == "" && len(p.keys) <= 2 && readings[p.last()] == typed
+}
+
 func (c *comparison) values(p place, from, to *yaml.Node) {
 	switch {
 	case identical(from, to):
 	case from == nil:
 		c.whole(Added, p, p.label, to)
+	case to == nil && p.section() && isMapping(from) && len(from.Content) > 0:
+		c.values(p, from, newMapping())
 	case to == nil:
 		c.whole(Dropped, p, p.label, from)
 	case isMapping(from) && isMapping(to) && !p.opaque():

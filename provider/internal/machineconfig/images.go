@@ -115,7 +115,8 @@ func (c *Config) KeepVersions(live *Config, running map[cluster.Process]cluster.
 	return overruled, err
 }
 
-// keptImage is the repository that was asked for, at the live version.
+// keptImage is the repository that was asked for, at the live version. A digest that was asked for is left out, since
+// it could stand for any version.
 func keptImage(asked, live string, running version.Version) string {
 	if live != "" {
 		running = imageref.Version(live)
@@ -126,9 +127,6 @@ func keptImage(asked, live string, running version.Version) string {
 	}
 	if current, err := imageref.Parse(live); err == nil && current.At(running) == ref.At(running) {
 		return live // with its digest, if it has one
-	}
-	if imageref.Version(asked) == running {
-		return asked
 	}
 	return ref.At(running).String()
 }

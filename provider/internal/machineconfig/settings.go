@@ -83,3 +83,25 @@ func (c *Config) KubernetesCA() []byte {
 	}
 	return certificate
 }
+
+// DeploysFlannel reports whether Talos brings its own CNI, which it does unless it is told otherwise.
+func (c *Config) DeploysFlannel() bool {
+	network := get(c.tree(""), "cluster", "network")
+	cni := text(network, "cni", "name")
+	return c.ControlPlane() && (c.tree("KubeFlannelCNIConfig") != nil || !isNull(network) && (cni == "" || cni == "flannel"))
+}
+
+// Subnets lists the ranges from which pods and Services get their addresses, where the config names them.
+func (c *Config) Subnets() []string {
+	where := setting{legacy("cluster", "network"), at("KubeNetworkConfig")}.in(c)
+	var subnets []string
+	for _, key := range []string{"podSubnets", "serviceSubnets"} {
+		for _, subnet := range items(get(get(c.tree(where.kind), where.path...), key)) {
+			subnets = append(subnets, text(subnet))
+		}
+	}
+	return subnets
+}
+
+// IssuingKey is the private key of the Talos CA. Only a control plane has it.
+func (c *Config) IssuingKey() []byte { return []byte(c.text(legacy("machine", "ca", "key"))) }
