@@ -44,6 +44,8 @@ const (
 type Detection struct {
 	// Image is how the repository of one of its containers ends, so that mirrors match.
 	Image string `yaml:"image"`
+	// Workload is how its name ends, where other workloads may run the same image at another version.
+	Workload string `yaml:"workload"`
 	// VersionLabel is the workload's label that holds the version, where the image's tag does not.
 	VersionLabel string `yaml:"versionLabel"`
 }

@@ -83,7 +83,8 @@ func identify(cat *catalog.Catalog, meta metav1.ObjectMeta, image string) (sight
 		return sighting{}, false
 	}
 	for component, entry := range cat.Components {
-		if entry.Detect.Image == "" || !strings.HasSuffix("/"+ref.Repository, "/"+entry.Detect.Image) {
+		if entry.Detect.Image == "" || !strings.HasSuffix("/"+ref.Repository, "/"+entry.Detect.Image) ||
+			!strings.HasSuffix(meta.Name, entry.Detect.Workload) {
 			continue
 		}
 		text := ref.Tag

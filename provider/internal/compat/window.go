@@ -166,17 +166,20 @@ func (s shift) runs(p pairing) bool {
 	return !p.kubernetes.Line().Less(s.entry.Traits(p.version).MinKubernetes)
 }
 
-// closer is a release, no older than the one that runs, whose range has the coming Kubernetes.
-// For a Kubernetes hop it is the nearest, and if possible one whose range also has the present Kubernetes.
-// For the component's own hop it is the one closest to the target.
+// closer is a release whose range has the coming Kubernetes. Where the component's own hop overshoots, it is the
+// furthest short of the target. Otherwise it is the nearest ahead, if possible one that also takes the present Kubernetes.
 func (s shift) closer() (version.Version, bool) {
 	closers := slices.DeleteFunc(Stops(s.entry), func(v version.Version) bool {
 		return v.Less(s.was.version) && v.Less(s.will.version) || s.gap(pairing{v, s.will.kubernetes}) != 0
 	})
-	if len(closers) == 0 {
-		return version.Version{}, false
+	overshoots := s.gap(s.will) < 0
+	if overshoots {
+		closers = slices.DeleteFunc(closers, s.will.version.Less)
 	}
-	if s.gap(s.will) < 0 {
+	switch {
+	case len(closers) == 0:
+		return version.Version{}, false
+	case overshoots:
 		return closers[len(closers)-1], true
 	}
 	return closers[max(0, slices.IndexFunc(closers, s.bridges))], true

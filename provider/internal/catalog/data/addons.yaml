@@ -10,7 +10,7 @@ components:
     oneMinorAtATime: true
     newestPatchFirst: true
     chart: cilium
-    detect: {image: cilium/cilium}
+    detect: {image: cilium/cilium, workload: cilium}
     releases:
       1.15: {newest: 1.15.19, kubernetes: 1.26-1.29, minKubernetes: 1.16, source: the range is not verified}
       1.16: {newest: 1.16.19, kubernetes: 1.27-1.30, minKubernetes: 1.21, source: the range is not verified}
@@ -93,7 +93,7 @@ components:
     gated: true
     oneMinorAtATime: true # not verified
     chart: rook-ceph
-    detect: {image: rook/ceph}
+    detect: {image: rook/ceph, workload: operator}
     releases:
       1.15: {kubernetes: 1.26-1.31}
       1.16: {kubernetes: 1.27-1.32}
@@ -165,7 +165,7 @@ components:
     gated: true
     chart: argo-cd
     chartNumberedApart: true
-    detect: {image: argoproj/argocd}
+    detect: {image: argoproj/argocd, workload: application-controller}
     releases:
       2.13: {kubernetes: 1.27-1.30}
       2.14: {kubernetes: 1.28-1.31}
