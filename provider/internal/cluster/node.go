@@ -2,7 +2,6 @@ package cluster
 
 import (
 	"slices"
-	"time"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -31,8 +30,6 @@ type Machine struct {
 	Nodename string
 	Talos    version.Version
 	BootID   string
-	// Booted is when this boot began, by the node's clock.
-	Booted time.Time
 	// Stage is Talos's own word: booting, running, upgrading, rebooting and so on.
 	Stage string
 	// Unready says what Talos still waits for. It is empty once the machine is running and ready.

@@ -8,7 +8,6 @@ import (
 	"io/fs"
 	"regexp"
 	"strings"
-	"time"
 
 	"github.com/cosi-project/runtime/pkg/safe"
 	"github.com/cosi-project/runtime/pkg/state"
@@ -21,7 +20,6 @@ import (
 	"golang.org/x/sync/errgroup"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
-	"google.golang.org/protobuf/types/known/emptypb"
 
 	"github.com/hop-cluster/hop/provider/internal/cluster"
 	"github.com/hop-cluster/hop/provider/internal/userfile"
@@ -38,7 +36,7 @@ func (c *Client) Machine(ctx context.Context, node string) (cluster.Machine, err
 		group, ctx := errgroup.WithContext(ctx)
 		// Each reader fills fields of its own.
 		for _, fill := range []func(context.Context, *client.Client, *cluster.Machine) error{
-			readVersion, readBoot, readBootTime, readStatus, readNodename, readSecurity, readExtensions, readFallback, readDisk, readConfigs,
+			readVersion, readBoot, readStatus, readNodename, readSecurity, readExtensions, readFallback, readDisk, readConfigs,
 		} {
 			group.Go(func() error { return fill(ctx, api, &machine) })
 		}
@@ -104,16 +102,6 @@ func readBoot(ctx context.Context, api *client.Client, m *cluster.Machine) error
 	if m.BootID = strings.TrimSpace(string(id)); err == nil && m.BootID == "" {
 		return status.Error(codes.Unavailable, "the boot ID came back empty")
 	}
-	return err
-}
-
-func readBootTime(ctx context.Context, api *client.Client, m *cluster.Machine) error {
-	reply, err := api.MachineClient.SystemStat(ctx, &emptypb.Empty{})
-	if err != nil {
-		return err
-	}
-	message, err := only(reply.GetMessages())
-	m.Booted = time.Unix(int64(message.GetBootTime()), 0)
 	return err
 }
 
