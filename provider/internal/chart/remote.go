@@ -1,0 +1,207 @@
+package chart
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"net"
+	"net/http"
+	"net/url"
+	"path"
+	"strings"
+	"time"
+
+	"helm.sh/helm/v3/pkg/cli"
+	"helm.sh/helm/v3/pkg/registry"
+	"helm.sh/helm/v3/pkg/repo"
+	"k8s.io/client-go/transport"
+	"oras.land/oras-go/v2/errdef"
+	"sigs.k8s.io/yaml"
+)
+
+const (
+	// maxIndex is several times the largest public repository's index.
+	maxIndex        = 128 << 20
+	answerTimeout   = 10 * time.Second
+	downloadTimeout = 5 * time.Minute
+)
+
+// bounded makes requests that end with a context and within a size. Helm's own downloads know neither.
+type bounded struct {
+	ctx   context.Context
+	limit int64
+	next  http.RoundTripper
+}
+
+func (b bounded) RoundTrip(request *http.Request) (*http.Response, error) {
+	response, err := b.next.RoundTrip(request.WithContext(b.ctx))
+	if err != nil {
+		return nil, err
+	}
+	if response.ContentLength > b.limit {
+		response.Body.Close()
+		return nil, tooLarge(b.limit)
+	}
+	return response, nil
+}
+
+func httpClient(ctx context.Context, entry *repo.Entry, limit int64) (*http.Client, error) {
+	tlsConfig, err := transport.TLSConfigFor(&transport.Config{TLS: transport.TLSConfig{
+		CAFile: entry.CAFile, CertFile: entry.CertFile, KeyFile: entry.KeyFile, Insecure: entry.InsecureSkipTLSverify,
+	}})
+	if err != nil {
+		return nil, fmt.Errorf("the TLS settings of Helm repository %s: %w", entry.Name, err)
+	}
+	return &http.Client{Transport: bounded{ctx, limit, &http.Transport{
+		Proxy: http.ProxyFromEnvironment, DialContext: (&net.Dialer{Timeout: answerTimeout}).DialContext,
+		TLSClientConfig: tlsConfig, TLSHandshakeTimeout: answerTimeout, ResponseHeaderTimeout: answerTimeout,
+		// Some servers call an archive's own gzip a content encoding, and it would be undone on the way.
+		DisableCompression: limit == MaxSize, DisableKeepAlives: true,
+	}}}, nil
+}
+
+// repositoryEntry is what `helm repo add` stored for an address, if it was given that address.
+func repositoryEntry(address *url.URL) (*repo.Entry, error) {
+	file, err := repo.LoadFile(cli.New().RepositoryConfig)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return nil, err
+	}
+	for _, entry := range file.Repositories {
+		if strings.TrimRight(entry.URL, "/") == address.String() {
+			return entry, nil
+		}
+	}
+	password, _ := address.User.Password()
+	return &repo.Entry{Username: address.User.Username(), Password: password}, nil
+}
+
+func (w wanted) fromIndex(ctx context.Context, address *url.URL) ([]byte, error) {
+	entry, err := repositoryEntry(address)
+	if err != nil {
+		return nil, err
+	}
+	indexAddress := address.JoinPath("index.yaml")
+	text, err := get(ctx, indexAddress, entry, maxIndex)
+	if err != nil {
+		return nil, err
+	}
+	var index struct {
+		Entries map[string][]struct {
+			Version string   `json:"version"`
+			URLs    []string `json:"urls"`
+		} `json:"entries"`
+	}
+	if yaml.Unmarshal(text, &index) != nil || index.Entries == nil {
+		return nil, fmt.Errorf("%s is not the index of a chart repository", public(indexAddress))
+	}
+	var offered, links []string
+	for _, version := range index.Entries[w.name] {
+		if len(version.URLs) > 0 {
+			offered, links = append(offered, version.Version), append(links, version.URLs[0])
+		}
+	}
+	i, err := w.pick(offered, public(address))
+	if err != nil {
+		return nil, err
+	}
+	link, err := indexAddress.Parse(links[i])
+	if err != nil {
+		return nil, fmt.Errorf("%s has a broken link to %s", public(indexAddress), w.file())
+	}
+	if link.Scheme == "oci" {
+		link.Path, _, _ = strings.Cut(link.Path, ":")
+		return w.fromRegistry(ctx, link)
+	}
+	if !entry.PassCredentialsAll && (link.Scheme != address.Scheme || link.Host != address.Host) {
+		entry.Username, entry.Password = "", ""
+	}
+	return get(ctx, link, entry, MaxSize)
+}
+
+func get(ctx context.Context, address *url.URL, entry *repo.Entry, limit int64) (content []byte, err error) {
+	defer func() {
+		if call := (*url.Error)(nil); errors.As(err, &call) {
+			// Its own message would repeat the address, with whatever token that holds.
+			err = call.Err
+		}
+		if err != nil {
+			err = fmt.Errorf("cannot fetch %s: %w", public(address), err)
+		}
+	}()
+	ctx, cancel := context.WithTimeout(ctx, downloadTimeout)
+	defer cancel()
+	client, err := httpClient(ctx, entry, limit)
+	if err != nil {
+		return nil, err
+	}
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, address.String(), nil)
+	if err != nil {
+		return nil, err
+	}
+	if entry.Username != "" {
+		request.SetBasicAuth(entry.Username, entry.Password)
+	}
+	response, err := client.Do(request)
+	if err != nil {
+		return nil, err
+	}
+	defer response.Body.Close()
+	switch response.StatusCode {
+	case http.StatusOK:
+		return readAtMost(response.Body, limit)
+	case http.StatusUnauthorized, http.StatusForbidden:
+		return nil, fmt.Errorf("%s; hop uses the credentials that `helm repo add` stored for this address", response.Status)
+	}
+	return nil, errors.New(response.Status)
+}
+
+// fromRegistry takes the address of the chart itself, or of the folder that holds it.
+func (w wanted) fromRegistry(ctx context.Context, address *url.URL) ([]byte, error) {
+	ctx, cancel := context.WithTimeout(ctx, downloadTimeout)
+	defer cancel()
+	places := []string{path.Join(address.Host, address.Path, w.name)}
+	if path.Base(address.Path) == w.name {
+		places = []string{address.Host + address.Path, places[0]}
+	}
+	var first error
+	for _, place := range places {
+		archive, err := w.pull(ctx, place)
+		// As for container images, a registry on this machine may do without TLS.
+		if errors.Is(err, http.ErrSchemeMismatch) && (address.Hostname() == "localhost" || net.ParseIP(address.Hostname()).IsLoopback()) {
+			archive, err = w.pull(ctx, place, registry.ClientOptPlainHTTP())
+		}
+		if err == nil {
+			return archive, nil
+		}
+		if first == nil {
+			first = err
+		}
+	}
+	return nil, first
+}
+
+func (w wanted) pull(ctx context.Context, place string, options ...registry.ClientOption) ([]byte, error) {
+	web, err := httpClient(ctx, &repo.Entry{}, MaxSize)
+	if err != nil {
+		return nil, err
+	}
+	client, err := registry.NewClient(append(options, registry.ClientOptHTTPClient(web), registry.ClientOptCredentialsFile(cli.New().RegistryConfig))...)
+	if err != nil {
+		return nil, fmt.Errorf("reading Helm's registry credentials: %w", err)
+	}
+	pulled, err := client.Pull(place + ":" + w.version.String())
+	if errors.Is(err, errdef.ErrNotFound) {
+		pulled, err = client.Pull(place + ":" + w.version.Tag())
+	}
+	if errors.Is(err, errdef.ErrNotFound) {
+		tags, _ := client.Tags(place)
+		if _, missing := w.pick(tags, "oci://"+place); missing != nil {
+			return nil, missing
+		}
+	}
+	if err != nil {
+		return nil, fmt.Errorf("cannot pull oci://%s %s (hop uses the credentials of `helm registry login`): %w", place, w.version, err)
+	}
+	return pulled.Chart.Data, nil
+}
