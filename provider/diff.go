@@ -1,0 +1,54 @@
+package provider
+
+import (
+	"context"
+
+	p "github.com/pulumi/pulumi-go-provider"
+	presource "github.com/pulumi/pulumi/sdk/v3/go/common/resource"
+	"github.com/pulumi/pulumi/sdk/v3/go/common/resource/plugin"
+	"github.com/pulumi/pulumi/sdk/v3/go/property"
+
+	"github.com/hop-cluster/hop/provider/internal/report"
+)
+
+// Diff compares the inputs with the old ones, and then the cluster with the target. It never refuses and never
+// replaces: a refresh calls it too, and an outage must not hold up the rest of a stack.
+func (r resource[I]) Diff(ctx context.Context, req p.DiffRequest) (p.DiffResponse, error) {
+	diff := diffInputs(req.OldInputs.Delete(plannedKey, secretsKey), req.Inputs.Delete(plannedKey, secretsKey))
+	if diff.HasChanges {
+		return diff, nil
+	}
+	c, err := newCall[I](ctx, req.Urn.Name(), req.Inputs, req.OldInputs, req.State)
+	if err != nil {
+		return diff, err
+	}
+
+	outcome, err := r.cluster.status(ctx, c.request)
+	switch {
+	case ctx.Err() != nil:
+		return diff, context.Cause(ctx)
+	case isWrongCluster(err) || len(outcome.Pending) > 0:
+		// The update shows the plan, or the refusal.
+		diff.HasChanges = true
+	case err != nil:
+		if _, told := toldAlready(err, c.name); !told {
+			c.log.Warn(err.Error() + "\nhop could not compare the cluster with the targets, and goes by the stack's state.")
+		}
+	default:
+		for _, note := range outcome.Notes {
+			c.log.Warn(report.Printable(note))
+		}
+	}
+	return diff, nil
+}
+
+// diffInputs compares whole maps, so that a new input cannot be forgotten. No kind that it gives is a replacement.
+func diffInputs(olds, news property.Map) p.DiffResponse {
+	kinds := map[plugin.DiffKind]p.DiffKind{plugin.DiffAdd: p.Add, plugin.DiffDelete: p.Delete, plugin.DiffUpdate: p.Update}
+	changes := presource.ToResourcePropertyMap(olds).Diff(presource.ToResourcePropertyMap(news))
+	diff := p.DiffResponse{HasChanges: changes.AnyChanges(), DetailedDiff: map[string]p.PropertyDiff{}}
+	for path, change := range plugin.NewDetailedDiffFromObjectDiff(changes, true) {
+		diff.DetailedDiff[path] = p.PropertyDiff{Kind: kinds[change.Kind], InputDiff: true}
+	}
+	return diff
+}

@@ -1,0 +1,139 @@
+package provider
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+
+	p "github.com/pulumi/pulumi-go-provider"
+	"github.com/pulumi/pulumi/sdk/v3/go/property"
+
+	"github.com/hop-cluster/hop/provider/internal/shape"
+	"github.com/hop-cluster/hop/provider/internal/upgrade"
+)
+
+// call is one request of Pulumi's about one resource.
+type call[I inputs[I]] struct {
+	name string
+	// oldInputs and state are empty at adoption.
+	inputs, oldInputs, state property.Map
+
+	given   I
+	request upgrade.Request
+	log     log
+}
+
+func newCall[I inputs[I]](ctx context.Context, name string, inputs, oldInputs, state property.Map) (*call[I], error) {
+	c := &call[I]{name: name, inputs: inputs, oldInputs: oldInputs, state: state, log: newLog(ctx, maskerFor(inputs, oldInputs))}
+	given, givenErr := shape.Decode[I](inputs)
+	previous, previousErr := shape.Decode[I](oldInputs)
+	seen, stateErr := shape.Decode[Observed](state)
+	if err := errors.Join(givenErr, previousErr, stateErr); err != nil {
+		return nil, fmt.Errorf("the state of %s does not have the shape that hop %s wrote or reads: %w", name, Version, err)
+	}
+
+	// A secret that was rotated or removed still stands on the old side of a diff.
+	change := edit[I]{secretValues: append(secretsIn(inputs, valuesKey), secretsIn(oldInputs, valuesKey)...)}
+	if state.Len() > 0 {
+		change.previous = &previous
+	}
+	c.given = given
+	c.request = upgrade.Request{Hop: given.hop(change), Policy: given.shared().policy(), ClusterID: seen.ClusterID, Log: c.log}
+	return c, nil
+}
+
+// Create adopts what runs, and makes a guarded hop if the target differs.
+func (r resource[I]) Create(ctx context.Context, req p.CreateRequest) (p.CreateResponse, error) {
+	c, err := newCall[I](ctx, req.Urn.Name(), req.Properties, property.Map{}, property.Map{})
+	if err != nil {
+		return p.CreateResponse{}, err
+	}
+	if req.DryRun {
+		state, err := r.preview(ctx, c)
+		return p.CreateResponse{Properties: state}, c.log.masked(err)
+	}
+	state, err := r.apply(ctx, c)
+	err = c.log.masked(err)
+	return p.CreateResponse{ID: c.given.id(), Properties: state, PartialState: partial(state, err)}, err
+}
+
+// Update makes the hop, if there is one to make.
+func (r resource[I]) Update(ctx context.Context, req p.UpdateRequest) (p.UpdateResponse, error) {
+	c, err := newCall[I](ctx, req.Urn.Name(), req.Inputs, req.OldInputs, req.State)
+	if err != nil {
+		return p.UpdateResponse{}, err
+	}
+	step := r.apply
+	if req.DryRun {
+		step = r.preview
+	}
+	state, err := step(ctx, c)
+	err = c.log.masked(err)
+	return p.UpdateResponse{Properties: state, PartialState: partial(state, err)}, err
+}
+
+// Delete only forgets. Pulumi also calls it after a forced replacement, which is why that is harmless.
+func (resource[I]) Delete(context.Context, p.DeleteRequest) error { return nil }
+
+// partial has Pulumi save what a failed hop left behind. It keeps the old inputs, and calls Update next time.
+func partial(state property.Map, err error) *p.InitializationFailed {
+	if err == nil || state.Len() == 0 {
+		return nil
+	}
+	return &p.InitializationFailed{Reasons: []string{err.Error()}}
+}
+
+func (r resource[I]) preview(ctx context.Context, c *call[I]) (property.Map, error) {
+	if unknown := shape.Unknown(c.inputs); len(unknown) > 0 {
+		c.log.Warn(fmt.Sprintf("No guard has judged this hop: the preview does not know %s yet. "+
+			"The update will judge it before it changes anything.", strings.Join(unknown, ", ")))
+		return unsettled(c.inputs.Delete(secretsKey, filesKey)).Set(clusterIDKey, property.New(property.Computed)), nil
+	}
+	session, recorded, err := r.begin(ctx, c)
+	if err != nil {
+		return property.Map{}, err
+	}
+	c.request.Planned = versionsOf(session.Catalog, c.given.shared().Planned)
+	outcome, err := session.Preview(ctx, c.request)
+	if err != nil {
+		return property.Map{}, err
+	}
+	state, err := outputs(overlay(c.inputs, recorded), c.request.Hop.Component(), outcome)
+	if len(outcome.Pending) > 0 {
+		state = unsettled(state)
+	}
+	return state, err
+}
+
+// apply returns state with an error only when the cluster was changed before the hop failed.
+func (r resource[I]) apply(ctx context.Context, c *call[I]) (property.Map, error) {
+	session, recorded, err := r.begin(ctx, c)
+	if err != nil {
+		return property.Map{}, err
+	}
+	outcome, err := session.Apply(ctx, c.request)
+	if err != nil && !outcome.Touched {
+		return property.Map{}, err
+	}
+	inputs := c.inputs
+	if err != nil && c.state.Len() > 0 {
+		inputs = c.oldInputs
+	}
+	if once, ok := any(c.given).(recorder); ok && err == nil {
+		err = once.record(ctx, session)
+	}
+	state, stateErr := outputs(overlay(inputs, recorded), c.request.Hop.Component(), outcome)
+	return state, errors.Join(err, stateErr)
+}
+
+// begin connects, and adds to the request the findings on what is recorded once.
+func (r resource[I]) begin(ctx context.Context, c *call[I]) (session *upgrade.Session, recorded property.Map, err error) {
+	if session, err = r.cluster.openFor(ctx, c.name); err != nil {
+		return nil, recorded, err
+	}
+	if once, ok := any(c.given).(recorder); ok {
+		recorded, c.request.Findings, err = once.recorded(ctx, session, c.state)
+	}
+	return session, recorded, err
+}

@@ -1,0 +1,56 @@
+package provider
+
+import (
+	"context"
+	"strings"
+
+	p "github.com/pulumi/pulumi-go-provider"
+	"github.com/pulumi/pulumi/sdk/v3/go/property"
+
+	"github.com/hop-cluster/hop/provider/internal/report"
+)
+
+// Read refreshes or imports. It never reports a resource as gone: what cannot be read is an error, which keeps state.
+func (r resource[I]) Read(ctx context.Context, req p.ReadRequest) (p.ReadResponse, error) {
+	session, err := r.cluster.openFor(ctx, req.Urn.Name())
+	if err != nil {
+		return p.ReadResponse{}, err
+	}
+	inputs, importing := req.Inputs, req.Properties.Get(clusterIDKey).IsNull()
+	if importing {
+		var kind I
+		running, err := kind.imported(ctx, session, req.ID)
+		if err != nil {
+			return p.ReadResponse{}, err
+		}
+		inputs = property.NewMap(running)
+	}
+
+	c, err := newCall[I](ctx, req.Urn.Name(), inputs, inputs, req.Properties)
+	if err != nil {
+		return p.ReadResponse{}, err
+	}
+	_, recorded, err := r.begin(ctx, c)
+	if err != nil {
+		return p.ReadResponse{}, err
+	}
+	outcome, err := r.cluster.status(ctx, c.request)
+	if err != nil {
+		return p.ReadResponse{}, c.log.masked(err)
+	}
+
+	component := c.request.Hop.Component()
+	if len(outcome.Pending) > 0 {
+		c.log.Warn(report.Printable(component.Title() + " is not as the stack wants it:\n  " + strings.Join(outcome.Pending, "\n  ")))
+		if !outcome.Current.IsZero() {
+			// As for any resource, the inputs in state follow what runs. The next preview then reads as the hop it is.
+			inputs = inputs.Set(targetKey, property.WithGoValue(inputs.Get(targetKey), component.Spell(outcome.Current)))
+		}
+	}
+	state, err := outputs(overlay(inputs, recorded), component, outcome)
+	id := req.ID
+	if importing {
+		id = c.given.id()
+	}
+	return p.ReadResponse{ID: id, Inputs: inputs, Properties: state}, err
+}

@@ -1,0 +1,64 @@
+package provider
+
+import (
+	"context"
+	"strings"
+
+	p "github.com/pulumi/pulumi-go-provider"
+	"github.com/pulumi/pulumi-go-provider/infer"
+	"github.com/pulumi/pulumi/sdk/v3/go/property"
+
+	"github.com/hop-cluster/hop/provider/internal/shape"
+)
+
+// Settings configure the provider.
+type Settings struct {
+	Talosconfig      shape.Document `pulumi:"talosconfig,optional" provider:"secret"`
+	TalosContext     string         `pulumi:"talosContext,optional"`
+	Kubeconfig       shape.Document `pulumi:"kubeconfig,optional" provider:"secret"`
+	KubeContext      string         `pulumi:"kubeContext,optional"`
+	ClusterID        string         `pulumi:"clusterId,optional"`
+	BackupDir        string         `pulumi:"backupDir,optional"`
+	BackupRecipients []string       `pulumi:"backupRecipients,optional"`
+	CatalogFile      string         `pulumi:"catalogFile,optional"`
+}
+
+// Annotate describes the settings.
+func (s *Settings) Annotate(a infer.Annotator) {
+	a.Describe(s, "How hop reaches the cluster, and where it keeps backups. Changing a setting never replaces a resource.")
+	a.Describe(&s.Talosconfig, "Path or content of a talosconfig with the role `os:admin`. Default: `TALOSCONFIG`, then Talos's usual file.")
+	a.Describe(&s.TalosContext, "The context of the talosconfig to use. Default: its current one.")
+	a.Describe(&s.Kubeconfig, "Path or content of a kubeconfig. Default: hop asks Talos for one, so that both name the same cluster.")
+	a.Describe(&s.KubeContext, "The context of the kubeconfig to use. Default: its current one.")
+	a.Describe(&s.ClusterID, "The only cluster that this provider may touch, by the UID of its `kube-system` namespace.")
+	a.Describe(&s.BackupDir, "The folder for backups and hop reports. Default: `.hop/backups` in the project, which ignores itself in git.")
+	a.Describe(&s.BackupRecipients, "age public keys. Each backup is encrypted to them once it is verified.")
+	a.Describe(&s.CatalogFile, "A file laid over the embedded catalog, so that a new upstream release needs no new hop release.")
+}
+
+// checkSettings never connects: a stack whose cluster is gone can still be destroyed.
+func checkSettings(_ context.Context, req p.CheckRequest) (p.CheckResponse, error) {
+	own := ownSettings(req.Inputs)
+	checked, problems := shape.Conform[Settings](shape.FromJSON[Settings](own))
+	for key, v := range req.Inputs.All {
+		if _, isOwn := own.GetOk(key); !isOwn {
+			checked = checked.Set(key, v)
+		}
+	}
+	return p.CheckResponse{Inputs: checked, Failures: failures(problems)}, nil
+}
+
+// diffSettings never asks for a replacement. Credentials for another cluster are the business of `wrong-cluster`.
+func diffSettings(_ context.Context, req p.DiffRequest) (p.DiffResponse, error) {
+	return diffInputs(ownSettings(req.OldInputs), ownSettings(req.Inputs)), nil
+}
+
+// ownSettings leaves out what Pulumi adds to every provider's settings.
+func ownSettings(settings property.Map) property.Map {
+	for key := range settings.Keys() {
+		if key == "version" || key == "pluginDownloadURL" || strings.HasPrefix(key, "__") {
+			settings = settings.Delete(key)
+		}
+	}
+	return settings
+}

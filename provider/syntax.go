@@ -1,0 +1,61 @@
+package provider
+
+import (
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/hop-cluster/hop/provider/internal/catalog"
+	"github.com/hop-cluster/hop/provider/internal/cluster"
+	"github.com/hop-cluster/hop/provider/internal/version"
+)
+
+// taggedVersion is a version that state spells with a "v", as Talos and Kubernetes do.
+type taggedVersion string
+
+func (taggedVersion) Normalize(text string) (string, error) {
+	v, err := version.Parse(text)
+	return v.Tag(), err
+}
+
+// bareVersion is a version that state spells without a "v", as charts do.
+type bareVersion string
+
+func (bareVersion) Normalize(text string) (string, error) {
+	v, err := version.Parse(text)
+	return v.String(), err
+}
+
+// versionOf reads a version that Check has passed. One that was left out is the zero Version.
+func versionOf[S ~string](text S) version.Version {
+	v, _ := version.Parse(string(text))
+	return v
+}
+
+// versionsOf takes a chart's name for the component that it installs.
+func versionsOf(cat *catalog.Catalog, versions map[string]bareVersion) map[cluster.Component]version.Version {
+	parsed := map[cluster.Component]version.Version{}
+	for name, text := range versions {
+		parsed[cat.OfChart(name)] = versionOf(text)
+	}
+	return parsed
+}
+
+// duration is a span of time with its unit.
+type duration string
+
+func (duration) Normalize(text string) (string, error) {
+	bare := strings.TrimSpace(text)
+	if span, err := time.ParseDuration(bare); err != nil || span <= 0 {
+		return "", fmt.Errorf("%q is not a span of time: write a number above zero and its unit, such as 90s, 10m or 1h30m", text)
+	}
+	return bare, nil
+}
+
+// or reads a duration that Check has passed, and gives the fallback for one that was left out.
+func (d duration) or(fallback time.Duration) time.Duration {
+	if span, err := time.ParseDuration(string(d)); err == nil {
+		return span
+	}
+	return fallback
+}

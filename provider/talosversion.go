@@ -1,0 +1,105 @@
+package provider
+
+import (
+	"context"
+	"errors"
+	"maps"
+
+	"github.com/pulumi/pulumi-go-provider/infer"
+	"github.com/pulumi/pulumi/sdk/v3/go/property"
+
+	"github.com/hop-cluster/hop/provider/internal/cluster"
+	"github.com/hop-cluster/hop/provider/internal/installer"
+	"github.com/hop-cluster/hop/provider/internal/shape"
+	"github.com/hop-cluster/hop/provider/internal/upgrade"
+	"github.com/hop-cluster/hop/provider/internal/upgrade/taloshop"
+)
+
+// TalosVersion is the Talos release that the nodes run.
+type TalosVersion struct {
+	Shared
+
+	TargetVersion       taggedVersion           `pulumi:"targetVersion"`
+	InstallVersion      taggedVersion           `pulumi:"installVersion,optional"`
+	Schematic           shape.Document          `pulumi:"schematic,optional"`
+	InstallerRepository string                  `pulumi:"installerRepository,optional"`
+	NodeOverrides       map[string]NodeOverride `pulumi:"nodeOverrides,optional"`
+}
+
+var (
+	_ inputs[TalosVersion] = TalosVersion{}
+	_ validator            = TalosVersion{}
+	_ recorder             = TalosVersion{}
+)
+
+// Annotate describes the resource.
+func (t *TalosVersion) Annotate(a infer.Annotator) {
+	a.Describe(t, "The Talos release that the nodes run. A hop drains, upgrades and reboots them one at a time. Import it with the ID `talos`.")
+	a.Describe(&t.TargetVersion, "The version to run, such as `v1.13.5`: a patch, or one minor, away from what runs.")
+	a.Describe(&t.InstallVersion, "The version that the disks were first imaged with. It is recorded once, in state and in the "+
+		"cluster's progress record. Changing it is refused as a `reinstall`.")
+	a.Describe(&t.Schematic, "An Image Factory schematic, as its ID or its YAML. Default: what each node runs. "+
+		"One that differs at adoption waits for the next hop; changing it later is a hop of its own.")
+	a.Describe(&t.InstallerRepository, "The Image Factory or registry that serves the installer, with no scheme and no tag, such as "+
+		"`factory.example.com`. Default: that of each node's configured install image.")
+	a.Describe(&t.NodeOverrides, "Another schematic or installer for some nodes, by name or address.")
+}
+
+// NodeOverride is the image of one node.
+type NodeOverride struct {
+	Schematic           shape.Document `pulumi:"schematic,optional"`
+	InstallerRepository string         `pulumi:"installerRepository,optional"`
+}
+
+// Annotate describes an override.
+func (o *NodeOverride) Annotate(a infer.Annotator) {
+	a.Describe(o, "The image of a node that differs from the others.")
+	a.Describe(&o.Schematic, "Its schematic, as an ID or YAML.")
+	a.Describe(&o.InstallerRepository, "The Image Factory or registry that serves its installer.")
+}
+
+func (TalosVersion) id() string { return string(cluster.Talos) }
+
+func (t TalosVersion) validate() error { return t.wanted().Validate() }
+
+func (t TalosVersion) hop(edit edit[TalosVersion]) upgrade.Hop {
+	hop := t.wanted()
+	hop.SchematicChanged = edit.previous != nil && !maps.Equal(t.schematicIDs(), edit.previous.schematicIDs())
+	return hop
+}
+
+func (t TalosVersion) wanted() taloshop.Hop {
+	overrides := map[string]taloshop.Override{}
+	for node, o := range t.NodeOverrides {
+		overrides[node] = taloshop.Override{Schematic: string(o.Schematic), InstallerRepository: o.InstallerRepository}
+	}
+	return taloshop.Hop{
+		Target: versionOf(t.TargetVersion), Schematic: string(t.Schematic), InstallerRepository: t.InstallerRepository, Overrides: overrides,
+	}
+}
+
+// schematicIDs goes by ID, so that a new comment in the YAML reboots nothing. The one for all nodes is under "".
+func (t TalosVersion) schematicIDs() map[string]string {
+	ids := map[string]string{}
+	add := func(node string, text shape.Document) {
+		if schematic, err := installer.ParseSchematic(string(text)); err == nil && schematic.ID != "" {
+			ids[node] = schematic.ID
+		}
+	}
+	add("", t.Schematic)
+	for node, o := range t.NodeOverrides {
+		add(node, o.Schematic)
+	}
+	return ids
+}
+
+func (TalosVersion) imported(ctx context.Context, session *upgrade.Session, _ string) (map[string]property.Value, error) {
+	c, err := session.Observe(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if c.TalosVersion().IsZero() {
+		return nil, errors.New("no node told its Talos version; import again once one answers")
+	}
+	return map[string]property.Value{targetKey: property.New(c.TalosVersion().Tag())}, nil
+}
