@@ -22,7 +22,7 @@ import (
 type applyMode = machine.ApplyConfigurationRequest_Mode
 
 const (
-	modeReboot   = machine.ApplyConfigurationRequest_REBOOT //nolint:staticcheck // deprecated, but the zero value
+	modeReboot   = machine.ApplyConfigurationRequest_REBOOT // the zero value
 	modeAuto     = machine.ApplyConfigurationRequest_AUTO
 	modeNoReboot = machine.ApplyConfigurationRequest_NO_REBOOT
 	modeStaged   = machine.ApplyConfigurationRequest_STAGED

@@ -152,13 +152,11 @@ func (b *boot) serveList(instance *common.ContainerdInstance, send func(ref stri
 	return nil
 }
 
-//nolint:staticcheck // the call is deprecated, and the only one before Talos 1.13
 func (b *boot) ImagePull(ctx context.Context, request *machine.ImagePullRequest) (*machine.ImagePullResponse, error) {
 	instance := &common.ContainerdInstance{Driver: common.ContainerDriver_CRI, Namespace: request.GetNamespace()}
 	return &machine.ImagePullResponse{Messages: []*machine.ImagePull{{}}}, b.servePull(ctx, instance, request.GetReference())
 }
 
-//nolint:staticcheck // as ImagePull
 func (b *boot) ImageList(request *machine.ImageListRequest, stream grpc.ServerStreamingServer[machine.ImageListResponse]) error {
 	return b.serveList(&common.ContainerdInstance{Driver: common.ContainerDriver_CRI, Namespace: request.GetNamespace()}, func(ref string) error {
 		return stream.Send(&machine.ImageListResponse{Name: ref, Digest: digest(ref), Size: imageSize, CreatedAt: timestamppb.New(b.began)})

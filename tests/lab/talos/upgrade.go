@@ -23,8 +23,6 @@ import (
 var errNoInstaller = errors.New(`exec: "/bin/installer": no such file or directory`)
 
 // Upgrade is the legacy call. Its reply says only that a sequence was asked for.
-//
-//nolint:staticcheck // the call is deprecated, and the only one before Talos 1.13
 func (b *boot) Upgrade(ctx context.Context, request *machine.UpgradeRequest) (*machine.UpgradeResponse, error) {
 	ref := request.GetImage()
 	err := b.pullOnRequest(ctx, systemStore, ref)
