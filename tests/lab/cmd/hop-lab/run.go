@@ -1,0 +1,140 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"os/signal"
+	"path/filepath"
+	"syscall"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/hop-cluster/hop/tests/lab"
+	"github.com/hop-cluster/hop/tests/lab/scenario"
+	"github.com/hop-cluster/hop/tests/lab/stack"
+	"github.com/hop-cluster/hop/tests/lab/tools"
+)
+
+var endSignals = []os.Signal{syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP}
+
+func run(ctx context.Context, scenarioFile string, command []string) (status int, err error) {
+	s, err := scenario.Load(scenarioFile)
+	if err != nil {
+		return 0, err
+	}
+	// A signal ends the start. Later it is the command's to act on, and the lab stays up for its clean-up.
+	starting, stop := signal.NotifyContext(ctx, endSignals...)
+	defer stop()
+	// A reader of the output that goes away must not cut the teardown short.
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
+
+	if err := buildMissing(starting); err != nil {
+		return 0, err
+	}
+	dir, err := os.MkdirTemp("", "hop-lab-")
+	if err != nil {
+		return 0, err
+	}
+	defer os.RemoveAll(dir)
+
+	say("starting Talos %s with Kubernetes %s", s.Talos, s.Kubernetes)
+	l, err := lab.Start(starting, s, dir)
+	if err != nil {
+		return 0, err
+	}
+	defer func() { err = errors.Join(err, l.Close()) }()
+	power, err := servePower(l)
+	if err != nil {
+		return 0, err
+	}
+	defer power.Close()
+	workspace, err := newWorkspace(starting, l)
+	if err != nil {
+		return 0, err
+	}
+	scratch, err := workspace.NewRootStack(starting, s)
+	if err != nil {
+		return 0, err
+	}
+	defer scratch.Remove()
+
+	status, err = execute(workspace.Command(ctx, command[0], command[1:]...))
+	for _, objection := range l.Objections() {
+		say("the referee objects: %s", objection)
+		status = exitFailure
+	}
+	return status, err
+}
+
+func buildMissing(ctx context.Context) error {
+	root, err := tools.Root()
+	if err != nil {
+		return err
+	}
+	for _, program := range []string{"pulumi-resource-hop", "hop", "hop-lab"} {
+		if _, err := os.Stat(filepath.Join(root, "bin", program)); err != nil {
+			say("bin/%s is missing: running make build", program)
+			return stack.Build(ctx, root)
+		}
+	}
+	return nil
+}
+
+func newWorkspace(ctx context.Context, l *lab.Lab) (*stack.Workspace, error) {
+	workspace, err := stack.NewWorkspace(ctx, l.Dir, l.Talosconfig, l.Kubeconfig)
+	if err != nil {
+		return nil, err
+	}
+	// hop needs none of these. They are there to look around with.
+	for _, tool := range []string{"talosctl", "kubectl", "helm3"} {
+		if err := workspace.AddTools(ctx, tool); err != nil && !errors.Is(err, tools.ErrUnavailable) {
+			say("going on without %s: %v", tool, err)
+		}
+	}
+	return workspace, nil
+}
+
+// execute runs a command as a shell would, and returns its exit status.
+func execute(cmd *exec.Cmd) (int, error) {
+	cmd.Stdin, cmd.Stdout, cmd.Stderr = os.Stdin, os.Stdout, os.Stderr
+	// Pulumi takes a second interrupt as an order to abandon its clean-up, so each must arrive once. A terminal
+	// sends it to the command itself. Elsewhere the command gets a process group of its own, and hears it from here.
+	terminal := inForeground()
+	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: !terminal}
+	signals := make(chan os.Signal, 2)
+	signal.Notify(signals, endSignals...)
+	defer signal.Stop(signals)
+
+	child, err := tools.StartChild(cmd)
+	if err != nil {
+		return exitNotFound, fmt.Errorf("running the command: %w", err)
+	}
+	for {
+		select {
+		case received := <-signals:
+			if !terminal {
+				_ = syscall.Kill(-cmd.Process.Pid, received.(syscall.Signal))
+			} else if received != syscall.SIGINT {
+				_ = cmd.Process.Signal(received)
+			}
+		case <-child.Done():
+			if wait := cmd.ProcessState.Sys().(syscall.WaitStatus); wait.Signaled() {
+				return 128 + int(wait.Signal()), nil
+			}
+			return cmd.ProcessState.ExitCode(), nil
+		}
+	}
+}
+
+func inForeground() bool {
+	tty, err := os.Open("/dev/tty")
+	if err != nil {
+		return false
+	}
+	defer tty.Close()
+	group, err := unix.IoctlGetInt(int(tty.Fd()), unix.TIOCGPGRP)
+	return err == nil && group == unix.Getpgrp()
+}
