@@ -21,6 +21,7 @@ import (
 	"github.com/hop-cluster/hop/tests/lab/referee"
 	"github.com/hop-cluster/hop/tests/lab/scenario"
 	"github.com/hop-cluster/hop/tests/lab/talos"
+	"github.com/hop-cluster/hop/tests/lab/workloads"
 )
 
 // Lab is a running cluster.
@@ -31,11 +32,12 @@ type Lab struct {
 	// Charts is a chart folder. It has the scenario's Cilium; charts.Repository(Dir, ...) adds versions.
 	Charts string
 
-	Journal *journal.Journal
-	Referee *referee.Referee
-	Plane   *plane.Plane
-	Fleet   *kubelet.Fleet
-	Talos   *talos.Cluster
+	Journal   *journal.Journal
+	Referee   *referee.Referee
+	Plane     *plane.Plane
+	Fleet     *kubelet.Fleet
+	Talos     *talos.Cluster
+	Workloads *workloads.Workloads
 
 	cleanups []func()
 	closing  sync.Once
@@ -138,6 +140,10 @@ func (l *Lab) startCluster(ctx context.Context) error {
 		return err
 	}
 	l.cleanups = append(l.cleanups, l.Fleet.Close)
+	if l.Workloads, err = workloads.Start(l.Plane, l.Fleet); err != nil {
+		return err
+	}
+	l.cleanups = append(l.cleanups, l.Workloads.Close)
 	l.Talos, err = talos.Start(talos.Config{
 		Scenario: l.Scenario, Secrets: secrets, Plane: l.Plane, Fleet: l.Fleet, Journal: l.Journal, Referee: l.Referee,
 	})
@@ -174,6 +180,9 @@ func (l *Lab) installCilium(ctx context.Context) (err error) {
 }
 
 func (l *Lab) applyManifests(ctx context.Context) error {
+	if len(l.Scenario.Manifests) == 0 {
+		return nil
+	}
 	for _, path := range l.Scenario.Manifests {
 		manifest, err := os.ReadFile(path)
 		if err != nil {
@@ -183,5 +192,5 @@ func (l *Lab) applyManifests(ctx context.Context) error {
 			return fmt.Errorf("%s: %w", path, err)
 		}
 	}
-	return nil
+	return l.Workloads.Settle(ctx)
 }
