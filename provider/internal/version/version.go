@@ -71,7 +71,13 @@ func (v Version) Tag() string {
 func (v Version) Line() Line { return Line{v.Major, v.Minor} }
 
 // Compare orders versions by semantic versioning's precedence.
-func (v Version) Compare(other Version) int { return v.semver().Compare(other.semver()) }
+func (v Version) Compare(other Version) int {
+	// The route planner compares millions of versions, and hardly any is a pre-release.
+	if order := cmp.Or(v.Line().Compare(other.Line()), cmp.Compare(v.Patch, other.Patch)); order != 0 || v.Pre == other.Pre {
+		return order
+	}
+	return v.semver().Compare(other.semver())
+}
 
 // Less reports whether v is older than other.
 func (v Version) Less(other Version) bool { return v.Compare(other) < 0 }
