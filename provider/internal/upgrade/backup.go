@@ -11,7 +11,9 @@ import (
 	"github.com/dustin/go-humanize"
 
 	"github.com/hop-cluster/hop/provider/internal/backup"
+	"github.com/hop-cluster/hop/provider/internal/chart"
 	"github.com/hop-cluster/hop/provider/internal/cluster"
+	"github.com/hop-cluster/hop/provider/internal/kube"
 	"github.com/hop-cluster/hop/provider/internal/report"
 	"github.com/hop-cluster/hop/provider/internal/wait"
 )
@@ -100,7 +102,15 @@ func (r *Run) backupSource(ctx context.Context) (backup.Source, error) {
 	if err != nil {
 		return backup.Source{}, err
 	}
-	files := map[string][]byte{"diagnostics.txt": []byte(report.Diagnostics(r.Cluster, workloads))}
+	var files map[string][]byte
+	err = kube.Retry(ctx, func(ctx context.Context) (err error) {
+		files, err = chart.Saves(ctx, r.Kube)
+		return err
+	})
+	if err != nil {
+		return backup.Source{}, err
+	}
+	files["diagnostics.txt"] = []byte(report.Diagnostics(r.Cluster, workloads))
 	maps.Copy(files, r.judged.Saves)
 	return backup.Source{Cluster: r.Cluster, Component: r.component, From: r.judged.From, To: r.judged.To, Files: files}, nil
 }
