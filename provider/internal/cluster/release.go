@@ -84,8 +84,8 @@ const (
 	InlineManifest    Manager = "Talos inline manifest"
 )
 
-// Owner is one manager's claim to a release.
-type Owner struct {
+// Claim is one manager's claim to a release.
+type Claim struct {
 	Manager         Manager
 	Namespace, Name string
 }
