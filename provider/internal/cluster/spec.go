@@ -1,0 +1,18 @@
+package cluster
+
+import "k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+// Spec is how Talos starts a Kubernetes component: what the machine config says, with Talos's defaults filled in.
+type Spec struct {
+	Image string
+	Args  []string
+	// FeatureGates are those in the kubelet's configuration file. Those on a command line are in Args.
+	FeatureGates map[string]bool
+}
+
+// Manifest is one of the bootstrap manifests that a control plane renders: built in, inline or downloaded.
+type Manifest struct {
+	Name string
+	// Objects may hold secrets.
+	Objects []unstructured.Unstructured
+}
