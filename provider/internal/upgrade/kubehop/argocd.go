@@ -1,0 +1,91 @@
+package kubehop
+
+import (
+	"context"
+	"fmt"
+	"strings"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/hop-cluster/hop/provider/internal/cluster"
+	"github.com/hop-cluster/hop/provider/internal/kube"
+	"github.com/hop-cluster/hop/provider/internal/report"
+	"github.com/hop-cluster/hop/provider/internal/upgrade"
+)
+
+const (
+	argoController = "argocd-application-controller"
+	// restartNote keeps the minor after which a restart is owed. A resumed run cannot tell that from the cluster.
+	restartNote = "restart argo-cd"
+)
+
+// argoControllers finds Argo CD's application controllers. They keep the cluster's version from when they started,
+// and render every chart for that one. With dynamic sharding they are Deployments.
+func argoControllers(workloads *cluster.Workloads) []workload {
+	var found []workload
+	add := func(kind string, object metav1.ObjectMeta) {
+		if object.Labels["app.kubernetes.io/name"] == argoController || strings.HasSuffix(object.Name, argoController) {
+			found = append(found, workload{kind, object.Namespace, object.Name})
+		}
+	}
+	for _, w := range workloads.StatefulSets {
+		add("StatefulSet", w.ObjectMeta)
+	}
+	for _, w := range workloads.Deployments {
+		add("Deployment", w.ObjectMeta)
+	}
+	return found
+}
+
+func (r *rollout) planRestart(ctx context.Context, s *upgrade.Situation, plan *upgrade.Plan) error {
+	if !r.newMinor {
+		return nil
+	}
+	workloads, err := s.Workloads(ctx)
+	if err != nil {
+		return err
+	}
+	r.restarts = argoControllers(workloads)
+	for _, controller := range r.restarts {
+		plan.Rows = append(plan.Rows, report.Row{Label: "restart", Text: fmt.Sprintf("%s, which caches the Kubernetes version", controller)})
+	}
+	return nil
+}
+
+func (r *rollout) oweRestart(ctx context.Context, run *upgrade.Run) error {
+	if len(r.restarts) == 0 {
+		return nil
+	}
+	return run.Note(ctx, restartNote, r.target.Line().String())
+}
+
+// restartArgoCD does what `kubectl rollout restart` does, with the annotation that Argo CD ignores on itself.
+func (r *rollout) restartArgoCD(ctx context.Context, run *upgrade.Run) error {
+	if len(r.restarts) == 0 {
+		return nil
+	}
+	patch := fmt.Appendf(nil, `{"spec":{"template":{"metadata":{"annotations":{"kubectl.kubernetes.io/restartedAt":%q}}}}}`,
+		time.Now().UTC().Format(time.RFC3339Nano))
+	for _, controller := range r.restarts {
+		if err := run.Confirm(ctx); err != nil {
+			return err
+		}
+		resource := schema.GroupVersionResource{Group: "apps", Version: "v1", Resource: strings.ToLower(controller.kind) + "s"}
+		err := kube.Retry(ctx, func(ctx context.Context) error {
+			_, err := run.Kube.Dynamic.Resource(resource).Namespace(controller.namespace).
+				Patch(ctx, controller.name, types.MergePatchType, patch, metav1.PatchOptions{})
+			return err
+		})
+		if err == nil {
+			err = awaitRollout(ctx, run.Kube, controller, r.policy.Timeouts.Node, run.Awaiting)
+		}
+		if err != nil {
+			return fmt.Errorf("restarting %s: %w", controller, err)
+		}
+		run.Say("restarted %s", controller)
+	}
+	return run.Note(ctx, restartNote, "")
+}
