@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/hop-cluster/hop/provider/internal/cluster"
 )
@@ -22,8 +23,8 @@ const (
 type departure struct {
 	node    string
 	deletes func(*view, *corev1.Pod) bool
-	// stages holds the backends of webhooks, by pod name.
-	stages map[string]int
+	// stages holds the pods that were here at the cordon. One that comes later tolerates it, and would come again.
+	stages map[types.UID]int
 	// moving holds the webhook Services whose backend goes first, and that backend's workload.
 	moving map[string]cluster.Owner
 	// huddled holds the workloads that had several ready pods, all of them here.
@@ -35,42 +36,41 @@ type departure struct {
 func newDeparture(v *view, node string, deletes func(*view, *corev1.Pod) bool, strength map[cluster.Owner]int) *departure {
 	d := &departure{
 		node: node, deletes: deletes, strength: strength,
-		stages: map[string]int{}, moving: map[string]cluster.Owner{}, huddled: map[cluster.Owner]bool{},
+		stages: map[types.UID]int{}, moving: map[string]cluster.Owner{}, huddled: map[cluster.Owner]bool{},
 	}
 	for _, pod := range v.placement.Leaving(node) {
 		name, owner := cluster.PodName(pod), cluster.OwnerOf(pod)
 		own := replicasOf(v, owner, node)
 		d.huddled[owner] = own.ready > 1 && own.readyHere == own.ready
+		d.stages[pod.UID] = ordinary
 		for service, backends := range v.webhooks {
 			switch {
 			case !slices.Contains(backends, name):
 			case owner != cluster.Owner{} && v.placement.Movable(pod):
-				d.stages[name], d.moving[service] = webhooksFirst, owner
+				d.stages[pod.UID], d.moving[service] = webhooksFirst, owner
 			default:
-				d.stages[name] = webhooksLast
+				d.stages[pod.UID] = webhooksLast
 			}
 		}
 	}
 	return d
 }
 
-func (d *departure) stage(pod *corev1.Pod) int {
-	if stage, backend := d.stages[cluster.PodName(pod)]; backend {
-		return stage
-	}
-	return ordinary
+func (d *departure) leaves(pod *corev1.Pod) bool {
+	_, listed := d.stages[pod.UID]
+	return listed
 }
 
 // pick returns the pods to remove now, and what else is awaited. The drain is over when both are empty.
 func (d *departure) pick(v *view) (going []*corev1.Pod, waiting []string) {
-	pods := v.placement.Leaving(d.node)
 	// Only its kubelet can confirm that a pod has stopped.
-	if !slices.ContainsFunc(v.nodes, func(n corev1.Node) bool { return n.Name == d.node && cluster.Node{Object: n}.Ready() }) {
-		pods = slices.DeleteFunc(pods, func(pod *corev1.Pod) bool { return pod.DeletionTimestamp != nil })
-	}
+	reports := slices.ContainsFunc(v.nodes, func(n corev1.Node) bool { return n.Name == d.node && cluster.Node{Object: n}.Ready() })
+	pods := slices.DeleteFunc(v.placement.Leaving(d.node), func(pod *corev1.Pod) bool {
+		return !d.leaves(pod) || (pod.DeletionTimestamp != nil && !reports)
+	})
 	stage := webhooksLast
 	for _, pod := range pods {
-		stage = min(stage, d.stage(pod))
+		stage = min(stage, d.stages[pod.UID])
 	}
 	if stage > webhooksFirst {
 		if waiting = d.awaitedWebhooks(v); len(waiting) > 0 {
@@ -80,7 +80,7 @@ func (d *departure) pick(v *view) (going []*corev1.Pod, waiting []string) {
 
 	taken := map[cluster.Owner]int{}
 	for _, pod := range pods {
-		if d.stage(pod) != stage {
+		if d.stages[pod.UID] != stage {
 			continue
 		}
 		if reason := d.holds(v, pod, taken); reason != "" {
@@ -98,7 +98,7 @@ func (d *departure) awaitedWebhooks(v *view) (waiting []string) {
 		owner := d.moving[service]
 		// An endpoint outlives its pod for a moment.
 		served := slices.ContainsFunc(v.placement.In(owner.Namespace), func(pod *corev1.Pod) bool {
-			return pod.Spec.NodeName != d.node && cluster.PodReady(pod) && slices.Contains(backends, cluster.PodName(pod))
+			return !d.leaves(pod) && cluster.PodReady(pod) && slices.Contains(backends, cluster.PodName(pod))
 		})
 		if known && !served && !replicasOf(v, owner, d.node).stuck {
 			waiting = append(waiting, fmt.Sprintf("admission webhook %s has no ready endpoint on another node", service))

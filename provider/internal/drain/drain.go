@@ -115,25 +115,24 @@ func (r *draining) empty(ctx context.Context) error {
 
 // round removes the pods that may go now. Its error says what is left, and why.
 func (r *draining) round(ctx context.Context) error {
+	if r.departure == nil {
+		if err := r.cordon(ctx, r.node); err != nil {
+			return err
+		}
+	}
 	v, err := r.look(ctx)
 	if err != nil {
 		return err
 	}
 	if r.departure == nil {
+		// Earlier drains have moved pods since the preview.
 		for _, finding := range guard.DrainOutage(v.placement, v.services, r.node) {
-			r.Say(finding.String())
-		}
-		if err := r.cordon(ctx, r.node); err != nil {
-			return err
+			r.Say(fmt.Sprintf("[%s] %s: %s", finding.Guard, r.node, finding.Seen))
 		}
 		if r.strength == nil {
 			r.strength = map[cluster.Owner]int{}
 		}
 		r.departure = newDeparture(v, r.node, r.deletes, r.strength)
-		// A pod may have arrived before the cordon did.
-		if v, err = r.look(ctx); err != nil {
-			return err
-		}
 	}
 
 	going, waiting := r.departure.pick(v)

@@ -87,8 +87,8 @@ func budgetVerdict(p *cluster.Placement, budget *cluster.Budget, here []*corev1.
 		return Block, fmt.Sprintf("Budget %s spares %d of its %d pods, but %d of %s can come back on no other node.",
 			budget.Ref(), expected-needed, expected, stranded, pods), "Loosen the budget"
 	case ready-needed < max(stranded, min(readyHere, 1)):
-		return Warn, fmt.Sprintf("Budget %s needs %d ready pods and has %d of %d, so the drain will wait at %s until more are ready.",
-			budget.Ref(), needed, ready, expected, pods), "Repair the others"
+		return Warn, fmt.Sprintf("Budget %s has too little to spare with %d of %d pods ready, so the drain will wait at %s.",
+			budget.Ref(), ready, expected, pods), "Repair the others"
 	}
 	return "", "", ""
 }

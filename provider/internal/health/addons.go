@@ -25,8 +25,8 @@ type listing struct {
 // phase picks the expression of a rule that applies now.
 type phase func(catalog.GateRule) expr.Expression[string]
 
-func anyRule(rule catalog.GateRule) expr.Expression[string]    { return rule.Problem }
-func afterDrain(rule catalog.GateRule) expr.Expression[string] { return rule.AfterDrain }
+func betweenSteps(rule catalog.GateRule) expr.Expression[string] { return rule.Problem }
+func afterDrain(rule catalog.GateRule) expr.Expression[string]   { return rule.AfterDrain }
 
 func (s *snapshot) addonsFound() (names []string) {
 	for _, l := range s.addons {

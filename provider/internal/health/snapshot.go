@@ -43,7 +43,7 @@ func (s *snapshot) controlPlanes() []cluster.Node {
 
 // problems lists causes before their effects.
 func (s *snapshot) problems() []cluster.Problem {
-	problems := slices.Concat(nodeProblems(s.nodes), etcdProblems(s.etcd, s.controlPlanes()), s.addonProblems(anyRule), s.workloadProblems())
+	problems := slices.Concat(nodeProblems(s.nodes), etcdProblems(s.etcd, s.controlPlanes()), s.addonProblems(betweenSteps), s.workloadProblems())
 	if s.secretErr != nil {
 		problems = append(problems, cluster.Problem{
 			Key: "secrets", Area: cluster.AreaWorkloads, Subject: "a stored Secret", Seen: fmt.Sprintf("cannot be read (%v)", s.secretErr),
@@ -62,7 +62,7 @@ func (g Gates) read(ctx context.Context) (s *snapshot, err error) {
 	g.readMachines(ctx, s)
 
 	group, ctx := errgroup.WithContext(ctx)
-	group.Go(func() error { return g.readObjects(ctx, s, anyRule) })
+	group.Go(func() error { return g.readObjects(ctx, s, betweenSteps) })
 	group.Go(func() (err error) {
 		s.workloads, err = g.Kube.Workloads(ctx)
 		return err

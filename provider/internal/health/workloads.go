@@ -1,7 +1,6 @@
 package health
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -27,19 +26,21 @@ func (s *snapshot) workloadProblems() (problems []cluster.Problem) {
 			Key: "workload/" + subject + "/" + aspect, Area: cluster.AreaWorkloads, Subject: subject, Seen: seen,
 		})
 	}
+	nodes := cluster.Names(s.nodes)
 	ready, present := map[cluster.Owner]int{}, map[cluster.Owner]int{}
 	for i := range s.workloads.Pods {
 		pod := &s.workloads.Pods[i]
-		owner := cluster.OwnerOf(pod)
+		owner, node := cluster.OwnerOf(pod), podNode(pod)
 		switch {
 		case cluster.PodFinished(pod):
 			continue
 		case s.ready(pod):
 			ready[owner]++
+		case !slices.Contains(nodes, node):
+			// A machine that came back under a new name leaves its old Node, and that Node's own pods, behind.
 		case cluster.PodStatic(pod):
 			add("pod "+cluster.PodName(pod), "ready", "is not ready")
 		case owner.Kind == cluster.DaemonSet:
-			node := daemonNode(pod)
 			add(owner.String(), node, "is not ready on "+node)
 		}
 		present[owner]++
@@ -78,8 +79,8 @@ func floors(owner cluster.Owner, wanted int) []floor {
 	return all
 }
 
-// daemonNode is the node that a DaemonSet's pod is for. Until it is bound, only its affinity says so.
-func daemonNode(pod *corev1.Pod) string {
+// podNode is the node that a pod is on or, for a DaemonSet's that is not bound yet, is meant for.
+func podNode(pod *corev1.Pod) string {
 	if a := pod.Spec.Affinity; a != nil && a.NodeAffinity != nil && a.NodeAffinity.RequiredDuringSchedulingIgnoredDuringExecution != nil {
 		for _, term := range a.NodeAffinity.RequiredDuringSchedulingIgnoredDuringExecution.NodeSelectorTerms {
 			if len(term.MatchFields) == 1 && len(term.MatchFields[0].Values) == 1 {
@@ -87,5 +88,5 @@ func daemonNode(pod *corev1.Pod) string {
 			}
 		}
 	}
-	return cmp.Or(pod.Spec.NodeName, "any node")
+	return pod.Spec.NodeName
 }

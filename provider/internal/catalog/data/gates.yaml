@@ -73,7 +73,10 @@ gates:
           keep: |
             cel.bind(primary, object.?status.?currentPrimary.orValue(''),
             cel.bind(target, object.?status.?targetPrimary.orValue(''),
-              object.spec.instances < 2 ? [] : [primary, target]))
+            cel.bind(heirs, pods.filter(p, p.ready && p.name != primary
+                && p.labels[?'cnpg.io/cluster'].orValue('') == object.metadata.name
+                && p.labels[?'cnpg.io/podRole'].orValue('') == 'instance'),
+              object.spec.instances < 2 || (!object.spec.?enablePDB.orValue(true) && size(heirs) == 0) ? [] : [primary, target])))
 
     vault:
       source: hashicorp/vault-helm, templates/server-statefulset.yaml
