@@ -28,8 +28,7 @@ type Change struct {
 	Whole string
 	// From and To are values on one line. Whatever may be secret is hidden.
 	From, To string
-	// AtBoot says that the change takes effect only when the node boots.
-	AtBoot bool
+	Takes    Takes
 }
 
 // String is a line of a diff.
@@ -74,7 +73,7 @@ func Compare(from, to *Config) []Change {
 	}
 	before, after := from.authorizers(), to.authorizers()
 	if !slices.Equal(among(before, after), among(after, before)) {
-		found = append(found, Change{Effect: Reordered, Path: "KubeAuthorizerConfig"})
+		found = append(found, Change{Effect: Reordered, Path: "KubeAuthorizerConfig", Takes: Restart})
 	}
 	return found
 }
@@ -92,7 +91,7 @@ func (c *comparison) document(effect Effect, doc document) {
 		body = without(body, []string{key})
 	}
 	if len(body.Content) == 0 {
-		*c = append(*c, Change{Effect: effect, Path: p.label, Whole: p.label})
+		*c = append(*c, Change{Effect: effect, Path: p.label, Whole: p.label, Takes: p.takes()})
 		return
 	}
 	c.whole(effect, p, cmp.Or(p.label, doc.id.String()), body)
@@ -113,7 +112,7 @@ func (c *comparison) whole(effect Effect, p place, outermost string, node *yaml.
 }
 
 func (c *comparison) line(effect Effect, p place, outermost string, node *yaml.Node) {
-	change := Change{Effect: effect, Path: p.label, Whole: outermost, AtBoot: p.readAtBoot()}
+	change := Change{Effect: effect, Path: p.label, Whole: outermost, Takes: p.takes()}
 	if effect == Added {
 		change.To = p.show(node)
 	} else {
@@ -161,7 +160,7 @@ func (c *comparison) values(p place, from, to *yaml.Node) {
 	case isList(from) && isList(to) && !p.opaque():
 		c.lists(p, from.Content, to.Content)
 	default:
-		*c = append(*c, Change{Effect: Altered, Path: p.label, From: p.show(from), To: p.show(to), AtBoot: p.readAtBoot()})
+		*c = append(*c, Change{Effect: Altered, Path: p.label, From: p.show(from), To: p.show(to), Takes: p.takes()})
 	}
 }
 
@@ -189,7 +188,7 @@ func (c *comparison) lists(p place, from, to []*yaml.Node) {
 		c.line(Added, here, here.label, to[j])
 	}
 	if !slices.IsSorted(order) {
-		*c = append(*c, Change{Effect: Reordered, Path: p.label, AtBoot: p.readAtBoot()})
+		*c = append(*c, Change{Effect: Reordered, Path: p.label, Takes: p.takes()})
 	}
 }
 

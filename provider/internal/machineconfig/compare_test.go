@@ -59,17 +59,18 @@ func TestCompare(t *testing.T) {
 	}
 }
 
-func TestChangesThatWaitForABoot(t *testing.T) {
-	for text, want := range map[string]bool{
-		"machine: {files: [{path: /var/a}]}": true,
-		"machine: {env: {A: b}}":             true,
-		"machine: {sysctls: {a: b}}":         false,
-		"machine: {}\n--- {kind: SecurityProfileConfig, workloadIsolation: true}": true,
-		"machine: {}\n--- {kind: EtcFileConfig, name: a, contents: b}":            false,
+func TestWhatAChangeTakes(t *testing.T) {
+	for text, want := range map[string]Takes{
+		"machine: {files: [{path: /var/a}]}":                                      Boot,
+		"machine: {env: {A: b}}":                                                  Boot,
+		"machine: {sysctls: {a: b}}":                                              Nothing,
+		"cluster: {apiServer: {extraArgs: {v: 2}}}":                               Restart,
+		"machine: {}\n--- {kind: SecurityProfileConfig, workloadIsolation: true}": Boot,
+		"machine: {}\n--- {kind: EtcFileConfig, name: a, contents: b}":            Nothing,
 	} {
 		changes := Compare(parse(t, "machine: {}"), parse(t, text))
 		require.Len(t, changes, 1)
-		assert.Equal(t, want, changes[0].AtBoot, text)
+		assert.Equal(t, want, changes[0].Takes, text)
 	}
 }
 

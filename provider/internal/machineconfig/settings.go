@@ -5,6 +5,9 @@ import (
 	"strings"
 )
 
+// Complete tells a node's whole config from a patch.
+func (c *Config) Complete() bool { return c.text(legacy("machine", "type")) != "" }
+
 // ControlPlane reports whether the config is that of a control plane.
 func (c *Config) ControlPlane() bool {
 	role := c.text(legacy("machine", "type"))
