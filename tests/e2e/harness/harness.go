@@ -68,7 +68,7 @@ func On(t testing.TB, l *lab.Lab) *Harness {
 	// Most commands are over before their garbage matters.
 	w.Setenv("GOGC", "400")
 	h := &Harness{Lab: l, Workspace: w}
-	h.Precompile(t, filepath.Join(w.Root, "program"))
+	h.Precompile(t, w.RootProgram())
 	h.Stack = h.NewStack(t)
 	return h
 }

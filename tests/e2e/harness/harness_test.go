@@ -7,6 +7,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/hop-cluster/hop/tests/e2e/harness"
+	"github.com/hop-cluster/hop/tests/lab/plane"
 )
 
 func TestHarness(t *testing.T) {
@@ -38,6 +39,27 @@ func TestHarness(t *testing.T) {
 		result := p.Wait(t)
 		assert.Equal(t, 3, result.Status)
 		assert.Equal(t, "stopping\n", result.Stderr)
+	})
+
+	t.Run("the provider can be killed at a write", func(t *testing.T) {
+		h.SetYAML(t, "{talosVersion: v1.13.9, kubeVersion: null, ciliumVersion: null, ciliumValues: null, ciliumRepository: null, 'hop:clusterId': null}")
+		reached, release := make(chan struct{}, 1), make(chan struct{})
+		defer close(release)
+		defer h.Plane.Intercept(func(plane.Write, func() int) {
+			select {
+			case reached <- struct{}{}:
+				<-release
+			case <-release:
+			}
+		})()
+		p := h.StartUp(t)
+		select {
+		case <-reached:
+		case <-p.Done():
+			t.Fatal(p.Output())
+		}
+		assert.True(t, p.KillProvider())
+		p.Wait(t).Fails()
 	})
 
 	t.Run("a mark hides what came before", func(t *testing.T) {

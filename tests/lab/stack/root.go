@@ -34,6 +34,9 @@ func (w *Workspace) NewRootStack(ctx context.Context, s *scenario.Scenario) (*St
 	return stack, nil
 }
 
+// RootProgram is the folder of the root program's source.
+func (w *Workspace) RootProgram() string { return filepath.Join(w.Root, "program") }
+
 // BackupDir is where the lab's stacks keep their backups.
 func (w *Workspace) BackupDir() string { return filepath.Join(w.Dir, "backups") }
 

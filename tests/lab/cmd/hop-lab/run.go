@@ -94,7 +94,7 @@ func newWorkspace(ctx context.Context, l *lab.Lab) (*stack.Workspace, error) {
 			say("going on without %s: %v", tool, err)
 		}
 	}
-	return workspace, nil
+	return workspace, workspace.Precompile(ctx, workspace.RootProgram())
 }
 
 // execute runs a command as a shell would, and returns its exit status.
