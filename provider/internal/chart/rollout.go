@@ -178,25 +178,26 @@ func (r Rollout) Deadlocked() (nodesHeld int, deadlocked bool) {
 }
 
 // RetireOldPods scales a Deployment's earlier ReplicaSets to nothing. Deleting their pods would only bring them back.
-func RetireOldPods(ctx context.Context, client *kube.Client, id diff.ID) error {
+func RetireOldPods(ctx context.Context, client *kube.Client, id diff.ID) (retired bool, err error) {
 	deployment, err := client.Core.AppsV1().Deployments(id.Namespace).Get(ctx, id.Name, metav1.GetOptions{})
 	if err != nil {
-		return err
+		return retired, err
 	}
 	api := client.Core.AppsV1().ReplicaSets(id.Namespace)
 	sets, err := kube.List[appsv1.ReplicaSet](ctx, api.List, metav1.ListOptions{LabelSelector: metav1.FormatLabelSelector(deployment.Spec.Selector)})
 	if err != nil {
-		return err
+		return retired, err
 	}
 	for _, set := range sets {
 		old := metav1.IsControlledBy(&set, deployment) && set.Annotations[revisionAnnotation] != deployment.Annotations[revisionAnnotation]
 		if old && ptr.Deref(set.Spec.Replicas, 1) > 0 {
 			if _, err := api.Patch(ctx, set.Name, types.MergePatchType, []byte(`{"spec":{"replicas":0}}`), metav1.PatchOptions{}); err != nil {
-				return err
+				return retired, err
 			}
+			retired = true
 		}
 	}
-	return nil
+	return retired, nil
 }
 
 // Restart replaces a workload's pods as `kubectl rollout restart` does. Repeated with one stamp, it does nothing more.
@@ -207,6 +208,12 @@ func Restart(ctx context.Context, client *kube.Client, id diff.ID, stamp string)
 		_, err := client.Dynamic.Resource(resource).Namespace(id.Namespace).Patch(ctx, id.Name, types.MergePatchType, patch, metav1.PatchOptions{})
 		return err
 	})
+}
+
+// RollsByHand reports whether a workload's pods are replaced only as they are deleted.
+func RollsByHand(workload *unstructured.Unstructured) bool {
+	strategy, _, _ := unstructured.NestedString(workload.Object, "spec", "updateStrategy", "type")
+	return strategy == string(appsv1.OnDeleteDaemonSetStrategyType)
 }
 
 // PodSpec is the pod template of a workload. It is empty for nil, and for one that the API server would not read.

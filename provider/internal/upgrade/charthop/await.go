@@ -1,0 +1,163 @@
+package charthop
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/hop-cluster/hop/provider/internal/chart"
+	"github.com/hop-cluster/hop/provider/internal/cluster"
+	"github.com/hop-cluster/hop/provider/internal/diff"
+	"github.com/hop-cluster/hop/provider/internal/upgrade"
+	"github.com/hop-cluster/hop/provider/internal/wait"
+)
+
+const (
+	// crashLimit is how many more restarts of an agent end the wait, after some three minutes: its node has no
+	// working network for new pods meanwhile.
+	crashLimit = 5
+	// schedulerPatience outlasts the scheduler's longest back-off, after which a pod that still waits has no node.
+	schedulerPatience = 30 * time.Second
+)
+
+// downNodes have no kubelet. A node that is merely not ready may be so for want of the very agent that is awaited.
+func downNodes(c *cluster.Cluster) []string {
+	var down []string
+	for _, node := range c.Nodes {
+		if slices.ContainsFunc(node.Object.Status.Conditions, func(c corev1.NodeCondition) bool {
+			return c.Type == corev1.NodeReady && c.Status == corev1.ConditionUnknown
+		}) {
+			down = append(down, node.Name)
+		}
+	}
+	return down
+}
+
+// sick lists the workloads that are not ready now, and that the hop is therefore not judged by. Cilium's agent and
+// operator always count, and so does everything where nothing else would, or where the hop is meant as the cure.
+func (p *plan) sick(ctx context.Context, run *upgrade.Run) ([]diff.ID, error) {
+	var sick []diff.ID
+	all := p.workloads(p.trial.Live)
+	for _, id := range all {
+		if p.wayBack || !p.upgrades() || p.isCilium() && (id == p.agentID() || id == p.operatorID()) {
+			continue
+		}
+		rollout, err := chart.ReadRollout(ctx, run.Kube, id)
+		if err != nil && !apierrors.IsNotFound(err) {
+			return nil, err
+		}
+		if err == nil && rollout.Unfinished(downNodes(run.Cluster)) != nil {
+			sick = append(sick, id)
+		}
+	}
+	if len(sick) == len(all) {
+		return nil, nil
+	}
+	return sick, nil
+}
+
+// watch follows the rollouts of a release.
+type watch struct {
+	*plan
+	run *upgrade.Run
+	// restartsAtFirst is each agent's count when it was first seen.
+	restartsAtFirst map[types.UID]int
+	deadlockedSince time.Time
+}
+
+// await waits until every workload is updated and ready. The timeout is that of a node, and starts again whenever one
+// more pod is through, so that it suits a cluster of any size.
+func (p *plan) await(ctx context.Context, run *upgrade.Run, workloads []diff.ID) error {
+	w := &watch{plan: p, run: run, restartsAtFirst: map[types.UID]int{}}
+	for best, done := 0, false; !done; {
+		err := wait.For(ctx, run.Policy.Rollout.Timeouts.Node, run.Awaiting, func(ctx context.Context) error {
+			through, err := w.look(ctx, workloads)
+			if done = err == nil; done || through <= best {
+				return err
+			}
+			best = through
+			return nil
+		})
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// look says what is still awaited, and counts the pods that are certainly both updated and ready.
+func (w *watch) look(ctx context.Context, workloads []diff.ID) (through int, awaited error) {
+	for _, id := range workloads {
+		rollout, err := chart.ReadRollout(ctx, w.run.Kube, id)
+		if err != nil {
+			return 0, fmt.Errorf("%s: %w", id, err)
+		}
+		if w.isCilium() {
+			if err := w.tendCilium(ctx, rollout); err != nil {
+				return 0, err
+			}
+		}
+		if rollout.Observed {
+			through += max(rollout.Updated-max(rollout.Desired-rollout.Available, 0), 0)
+		}
+		if awaited == nil {
+			awaited = rollout.Unfinished(downNodes(w.run.Cluster))
+		}
+	}
+	return through, awaited
+}
+
+func (w *watch) tendCilium(ctx context.Context, rollout chart.Rollout) error {
+	switch rollout.ID {
+	case w.agentID():
+		return w.agentsLive(rollout)
+	case w.operatorID():
+		return w.freeOperator(ctx, rollout)
+	}
+	return nil
+}
+
+func (w *watch) agentsLive(agents chart.Rollout) error {
+	if agents.Observed && agents.Desired == 0 {
+		return errors.New(agents.ID.String() + ": no node is to run an agent")
+	}
+	for _, pod := range agents.Pods {
+		container, restarts := chart.Crashing(pod)
+		if _, seen := w.restartsAtFirst[pod.UID]; !seen && container != "" {
+			w.restartsAtFirst[pod.UID] = restarts
+		}
+		if container != "" && restarts-w.restartsAtFirst[pod.UID] >= crashLimit {
+			return wait.Final(fmt.Errorf("the agent on %s keeps crashing: container %s of pod %s was restarted %d times", pod.Spec.NodeName, container, pod.Name, restarts))
+		}
+	}
+	return nil
+}
+
+// freeOperator stops the old operator when the new one has no node but the old one's. Pods keep their network without it.
+func (w *watch) freeOperator(ctx context.Context, operator chart.Rollout) error {
+	held, deadlocked := operator.Deadlocked()
+	if !deadlocked {
+		w.deadlockedSince = time.Time{}
+		return nil
+	}
+	if w.deadlockedSince.IsZero() {
+		w.deadlockedSince = time.Now()
+	}
+	if held < len(w.run.Cluster.Nodes)+len(w.run.Cluster.Foreign) && time.Since(w.deadlockedSince) < schedulerPatience {
+		return nil
+	}
+	if err := w.run.Confirm(ctx); err != nil {
+		return wait.Final(err)
+	}
+	retired, err := chart.RetireOldPods(ctx, w.run.Kube, operator.ID)
+	if retired {
+		w.run.Say("Stopped the old %s, as the new one has no other node to start on", operatorName)
+	}
+	return err
+}
