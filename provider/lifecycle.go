@@ -19,9 +19,11 @@ type call[I inputs[I]] struct {
 	// oldInputs and state are empty at adoption.
 	inputs, oldInputs, state property.Map
 
-	given   I
-	request upgrade.Request
-	log     log
+	given I
+	// recorded holds outputs that stay as they are, whatever the inputs say.
+	recorded property.Map
+	request  upgrade.Request
+	log      log
 }
 
 func newCall[I inputs[I]](ctx context.Context, name string, inputs, oldInputs, state property.Map) (*call[I], error) {
@@ -40,6 +42,9 @@ func newCall[I inputs[I]](ctx context.Context, name string, inputs, oldInputs, s
 	}
 	c.given = given
 	c.request = upgrade.Request{Hop: given.hop(change), Policy: given.shared().policy(), ClusterID: seen.ClusterID, Log: c.log}
+	if once, ok := any(given).(recorder); ok {
+		c.recorded, c.request.Findings = once.recorded(state)
+	}
 	return c, nil
 }
 
@@ -90,7 +95,7 @@ func (r resource[I]) preview(ctx context.Context, c *call[I]) (property.Map, err
 			"The update will judge it before it changes anything.", strings.Join(unknown, ", ")))
 		return unsettled(c.inputs.Delete(secretsKey, filesKey)).Set(clusterIDKey, property.New(property.Computed)), nil
 	}
-	session, recorded, err := r.begin(ctx, c)
+	session, err := r.cluster.openFor(ctx, c.name)
 	if err != nil {
 		return property.Map{}, err
 	}
@@ -99,7 +104,7 @@ func (r resource[I]) preview(ctx context.Context, c *call[I]) (property.Map, err
 	if err != nil {
 		return property.Map{}, err
 	}
-	state, err := outputs(overlay(c.inputs, recorded), c.request.Hop.Component(), outcome)
+	state, err := c.outputs(c.inputs, outcome)
 	if len(outcome.Pending) > 0 {
 		state = unsettled(state)
 	}
@@ -108,7 +113,7 @@ func (r resource[I]) preview(ctx context.Context, c *call[I]) (property.Map, err
 
 // apply returns state with an error only when the cluster was changed before the hop failed.
 func (r resource[I]) apply(ctx context.Context, c *call[I]) (property.Map, error) {
-	session, recorded, err := r.begin(ctx, c)
+	session, err := r.cluster.openFor(ctx, c.name)
 	if err != nil {
 		return property.Map{}, err
 	}
@@ -120,20 +125,6 @@ func (r resource[I]) apply(ctx context.Context, c *call[I]) (property.Map, error
 	if err != nil && c.state.Len() > 0 {
 		inputs = c.oldInputs
 	}
-	if once, ok := any(c.given).(recorder); ok && err == nil {
-		err = once.record(ctx, session)
-	}
-	state, stateErr := outputs(overlay(inputs, recorded), c.request.Hop.Component(), outcome)
+	state, stateErr := c.outputs(inputs, outcome)
 	return state, errors.Join(err, stateErr)
-}
-
-// begin connects, and adds to the request the findings on what is recorded once.
-func (r resource[I]) begin(ctx context.Context, c *call[I]) (session *upgrade.Session, recorded property.Map, err error) {
-	if session, err = r.cluster.openFor(ctx, c.name); err != nil {
-		return nil, recorded, err
-	}
-	if once, ok := any(c.given).(recorder); ok {
-		recorded, c.request.Findings, err = once.recorded(ctx, session, c.state)
-	}
-	return session, recorded, err
 }

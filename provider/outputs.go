@@ -74,16 +74,16 @@ func (Result) Values() []infer.EnumValue[Result] {
 }
 
 // outputs are the inputs again, with their secret marks, and what was observed.
-func outputs(inputs property.Map, component cluster.Component, outcome upgrade.Outcome) (property.Map, error) {
+func (c *call[I]) outputs(inputs property.Map, outcome upgrade.Outcome) (property.Map, error) {
 	seen := Observed{
-		CurrentVersion: component.Spell(outcome.Current), Nodes: outcome.Nodes,
+		CurrentVersion: c.request.Hop.Component().Spell(outcome.Current), Nodes: outcome.Nodes,
 		ClusterID: outcome.ClusterID, LastHop: lastHop(outcome.Last),
 	}
 	if seen.Nodes == nil {
 		seen.Nodes = map[string]string{}
 	}
 	observed, err := shape.Encode(seen)
-	return overlay(inputs, forInputs(inputs, observed)).Delete(secretsKey, filesKey), err
+	return overlay(overlay(inputs, c.recorded), forInputs(inputs, observed)).Delete(secretsKey, filesKey), err
 }
 
 // unsettled marks as unknown the outputs that the hop being previewed will change.

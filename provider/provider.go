@@ -35,6 +35,8 @@ func New() p.Provider {
 		token() tokens.Type
 	}{
 		newResource[TalosVersion](cluster),
+		newResource[KubernetesVersion](cluster),
+		newResource[MachineConfig](cluster),
 	}
 	functions := []interface {
 		schema.Function
@@ -43,6 +45,7 @@ func New() p.Provider {
 	}{
 		newFunction("getCluster", &getCluster{cluster}),
 		newFunction("planRoute", &planRoute{cluster}),
+		newFunction("getDrift", &getDrift{cluster}),
 	}
 
 	routes := dispatch.Options{Customs: map[tokens.Type]middleware.CustomResource{}, Invokes: map[tokens.Type]middleware.Invoke{}}

@@ -30,10 +30,6 @@ func (r resource[I]) Read(ctx context.Context, req p.ReadRequest) (p.ReadRespons
 	if err != nil {
 		return p.ReadResponse{}, err
 	}
-	_, recorded, err := r.begin(ctx, c)
-	if err != nil {
-		return p.ReadResponse{}, err
-	}
 	outcome, err := r.cluster.status(ctx, c.request)
 	if err != nil {
 		return p.ReadResponse{}, c.log.masked(err)
@@ -47,7 +43,7 @@ func (r resource[I]) Read(ctx context.Context, req p.ReadRequest) (p.ReadRespons
 			inputs = inputs.Set(targetKey, property.WithGoValue(inputs.Get(targetKey), component.Spell(outcome.Current)))
 		}
 	}
-	state, err := outputs(overlay(inputs, recorded), component, outcome)
+	state, err := c.outputs(inputs, outcome)
 	id := req.ID
 	if importing {
 		id = c.given.id()

@@ -40,11 +40,9 @@ type (
 	validator interface{ validate() error }
 	// fileReader names the files whose content is as much an input as their paths are.
 	fileReader interface{ files() []string }
-	// recorder has an input that is recorded once, and guarded from then on.
+	// recorder has an input that is recorded once. It gives the outputs that hold it, and the findings against a change.
 	recorder interface {
-		// recorded gives the outputs that hold it, and the findings against the inputs. state is empty at adoption.
-		recorded(ctx context.Context, session *upgrade.Session, state property.Map) (property.Map, []guard.Finding, error)
-		record(ctx context.Context, session *upgrade.Session) error
+		recorded(state property.Map) (property.Map, []guard.Finding)
 	}
 )
 

@@ -9,6 +9,7 @@ import (
 	"github.com/pulumi/pulumi/sdk/v3/go/property"
 
 	"github.com/hop-cluster/hop/provider/internal/cluster"
+	"github.com/hop-cluster/hop/provider/internal/guard"
 	"github.com/hop-cluster/hop/provider/internal/installer"
 	"github.com/hop-cluster/hop/provider/internal/shape"
 	"github.com/hop-cluster/hop/provider/internal/upgrade"
@@ -36,12 +37,12 @@ var (
 func (t *TalosVersion) Annotate(a infer.Annotator) {
 	a.Describe(t, "The Talos release that the nodes run. A hop drains, upgrades and reboots them one at a time. Import it with the ID `talos`.")
 	a.Describe(&t.TargetVersion, "The version to run, such as `v1.13.5`: a patch, or one minor, away from what runs.")
-	a.Describe(&t.InstallVersion, "The version that the disks were first imaged with. It is recorded once, in state and in the "+
-		"cluster's progress record. Changing it is refused as a `reinstall`.")
+	a.Describe(&t.InstallVersion, "The version that the disks were first imaged with. It is recorded once, and changing it is "+
+		"refused as a `reinstall`. A forced replacement records it anew, since Pulumi shows that no state; hop itself never reinstalls.")
 	a.Describe(&t.Schematic, "An Image Factory schematic, as its ID or its YAML. Default: what each node runs. "+
 		"One that differs at adoption waits for the next hop; changing it later is a hop of its own.")
-	a.Describe(&t.InstallerRepository, "The Image Factory or registry that serves the installer, with no scheme and no tag, such as "+
-		"`factory.example.com`. Default: that of each node's configured install image.")
+	a.Describe(&t.InstallerRepository, "Where the installer comes from, with no scheme and no tag: an Image Factory such as "+
+		"`factory.example.com`, or for nodes with no schematic the image's own repository. Default: derived from each node.")
 	a.Describe(&t.NodeOverrides, "Another schematic or installer for some nodes, by name or address.")
 }
 
@@ -55,7 +56,7 @@ type NodeOverride struct {
 func (o *NodeOverride) Annotate(a infer.Annotator) {
 	a.Describe(o, "The image of a node that differs from the others.")
 	a.Describe(&o.Schematic, "Its schematic, as an ID or YAML.")
-	a.Describe(&o.InstallerRepository, "The Image Factory or registry that serves its installer.")
+	a.Describe(&o.InstallerRepository, "Where its installer comes from.")
 }
 
 func (TalosVersion) id() string { return string(cluster.Talos) }
@@ -91,6 +92,15 @@ func (t TalosVersion) schematicIDs() map[string]string {
 		add(node, o.Schematic)
 	}
 	return ids
+}
+
+// recorded keeps the install version in state even when the input is taken away, or two updates could change it.
+func (t TalosVersion) recorded(state property.Map) (outputs property.Map, findings []guard.Finding) {
+	const key = "installVersion"
+	if first := state.Get(key); first.IsString() {
+		return outputs.Set(key, first), guard.InstallVersion(versionOf(first.AsString()), versionOf(t.InstallVersion))
+	}
+	return outputs, nil
 }
 
 func (TalosVersion) imported(ctx context.Context, session *upgrade.Session, _ string) (map[string]property.Value, error) {

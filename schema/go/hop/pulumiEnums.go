@@ -10,6 +10,173 @@ import (
 	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
 )
 
+type BootstrapManifests string
+
+const (
+	// Bring them up to date, except for objects that someone else owns or has edited.
+	BootstrapManifestsSync = BootstrapManifests("sync")
+	// Leave them as they are. kube-proxy's image moves all the same.
+	BootstrapManifestsSkip = BootstrapManifests("skip")
+)
+
+func (BootstrapManifests) ElementType() reflect.Type {
+	return reflect.TypeOf((*BootstrapManifests)(nil)).Elem()
+}
+
+func (e BootstrapManifests) ToBootstrapManifestsOutput() BootstrapManifestsOutput {
+	return pulumi.ToOutput(e).(BootstrapManifestsOutput)
+}
+
+func (e BootstrapManifests) ToBootstrapManifestsOutputWithContext(ctx context.Context) BootstrapManifestsOutput {
+	return pulumi.ToOutputWithContext(ctx, e).(BootstrapManifestsOutput)
+}
+
+func (e BootstrapManifests) ToBootstrapManifestsPtrOutput() BootstrapManifestsPtrOutput {
+	return e.ToBootstrapManifestsPtrOutputWithContext(context.Background())
+}
+
+func (e BootstrapManifests) ToBootstrapManifestsPtrOutputWithContext(ctx context.Context) BootstrapManifestsPtrOutput {
+	return BootstrapManifests(e).ToBootstrapManifestsOutputWithContext(ctx).ToBootstrapManifestsPtrOutputWithContext(ctx)
+}
+
+func (e BootstrapManifests) ToStringOutput() pulumi.StringOutput {
+	return pulumi.ToOutput(pulumi.String(e)).(pulumi.StringOutput)
+}
+
+func (e BootstrapManifests) ToStringOutputWithContext(ctx context.Context) pulumi.StringOutput {
+	return pulumi.ToOutputWithContext(ctx, pulumi.String(e)).(pulumi.StringOutput)
+}
+
+func (e BootstrapManifests) ToStringPtrOutput() pulumi.StringPtrOutput {
+	return pulumi.String(e).ToStringPtrOutputWithContext(context.Background())
+}
+
+func (e BootstrapManifests) ToStringPtrOutputWithContext(ctx context.Context) pulumi.StringPtrOutput {
+	return pulumi.String(e).ToStringOutputWithContext(ctx).ToStringPtrOutputWithContext(ctx)
+}
+
+type BootstrapManifestsOutput struct{ *pulumi.OutputState }
+
+func (BootstrapManifestsOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((*BootstrapManifests)(nil)).Elem()
+}
+
+func (o BootstrapManifestsOutput) ToBootstrapManifestsOutput() BootstrapManifestsOutput {
+	return o
+}
+
+func (o BootstrapManifestsOutput) ToBootstrapManifestsOutputWithContext(ctx context.Context) BootstrapManifestsOutput {
+	return o
+}
+
+func (o BootstrapManifestsOutput) ToBootstrapManifestsPtrOutput() BootstrapManifestsPtrOutput {
+	return o.ToBootstrapManifestsPtrOutputWithContext(context.Background())
+}
+
+func (o BootstrapManifestsOutput) ToBootstrapManifestsPtrOutputWithContext(ctx context.Context) BootstrapManifestsPtrOutput {
+	return o.ApplyTWithContext(ctx, func(_ context.Context, v BootstrapManifests) *BootstrapManifests {
+		return &v
+	}).(BootstrapManifestsPtrOutput)
+}
+
+func (o BootstrapManifestsOutput) ToStringOutput() pulumi.StringOutput {
+	return o.ToStringOutputWithContext(context.Background())
+}
+
+func (o BootstrapManifestsOutput) ToStringOutputWithContext(ctx context.Context) pulumi.StringOutput {
+	return o.ApplyTWithContext(ctx, func(_ context.Context, e BootstrapManifests) string {
+		return string(e)
+	}).(pulumi.StringOutput)
+}
+
+func (o BootstrapManifestsOutput) ToStringPtrOutput() pulumi.StringPtrOutput {
+	return o.ToStringPtrOutputWithContext(context.Background())
+}
+
+func (o BootstrapManifestsOutput) ToStringPtrOutputWithContext(ctx context.Context) pulumi.StringPtrOutput {
+	return o.ApplyTWithContext(ctx, func(_ context.Context, e BootstrapManifests) *string {
+		v := string(e)
+		return &v
+	}).(pulumi.StringPtrOutput)
+}
+
+type BootstrapManifestsPtrOutput struct{ *pulumi.OutputState }
+
+func (BootstrapManifestsPtrOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((**BootstrapManifests)(nil)).Elem()
+}
+
+func (o BootstrapManifestsPtrOutput) ToBootstrapManifestsPtrOutput() BootstrapManifestsPtrOutput {
+	return o
+}
+
+func (o BootstrapManifestsPtrOutput) ToBootstrapManifestsPtrOutputWithContext(ctx context.Context) BootstrapManifestsPtrOutput {
+	return o
+}
+
+func (o BootstrapManifestsPtrOutput) Elem() BootstrapManifestsOutput {
+	return o.ApplyT(func(v *BootstrapManifests) BootstrapManifests {
+		if v != nil {
+			return *v
+		}
+		var ret BootstrapManifests
+		return ret
+	}).(BootstrapManifestsOutput)
+}
+
+func (o BootstrapManifestsPtrOutput) ToStringPtrOutput() pulumi.StringPtrOutput {
+	return o.ToStringPtrOutputWithContext(context.Background())
+}
+
+func (o BootstrapManifestsPtrOutput) ToStringPtrOutputWithContext(ctx context.Context) pulumi.StringPtrOutput {
+	return o.ApplyTWithContext(ctx, func(_ context.Context, e *BootstrapManifests) *string {
+		if e == nil {
+			return nil
+		}
+		v := string(*e)
+		return &v
+	}).(pulumi.StringPtrOutput)
+}
+
+// BootstrapManifestsInput is an input type that accepts values of the BootstrapManifests enum
+// A concrete instance of `BootstrapManifestsInput` can be one of the following:
+//
+//	BootstrapManifestsSync
+//	BootstrapManifestsSkip
+type BootstrapManifestsInput interface {
+	pulumi.Input
+
+	ToBootstrapManifestsOutput() BootstrapManifestsOutput
+	ToBootstrapManifestsOutputWithContext(context.Context) BootstrapManifestsOutput
+}
+
+var bootstrapManifestsPtrType = reflect.TypeOf((**BootstrapManifests)(nil)).Elem()
+
+type BootstrapManifestsPtrInput interface {
+	pulumi.Input
+
+	ToBootstrapManifestsPtrOutput() BootstrapManifestsPtrOutput
+	ToBootstrapManifestsPtrOutputWithContext(context.Context) BootstrapManifestsPtrOutput
+}
+
+type bootstrapManifestsPtr string
+
+func BootstrapManifestsPtr(v string) BootstrapManifestsPtrInput {
+	return (*bootstrapManifestsPtr)(&v)
+}
+
+func (*bootstrapManifestsPtr) ElementType() reflect.Type {
+	return bootstrapManifestsPtrType
+}
+
+func (in *bootstrapManifestsPtr) ToBootstrapManifestsPtrOutput() BootstrapManifestsPtrOutput {
+	return pulumi.ToOutput(in).(BootstrapManifestsPtrOutput)
+}
+
+func (in *bootstrapManifestsPtr) ToBootstrapManifestsPtrOutputWithContext(ctx context.Context) BootstrapManifestsPtrOutput {
+	return pulumi.ToOutputWithContext(ctx, in).(BootstrapManifestsPtrOutput)
+}
+
 type DrainMode string
 
 const (
@@ -1062,6 +1229,8 @@ func (o ResultPtrOutput) ToStringPtrOutputWithContext(ctx context.Context) pulum
 }
 
 func init() {
+	pulumi.RegisterInputType(reflect.TypeOf((*BootstrapManifestsInput)(nil)).Elem(), BootstrapManifests("sync"))
+	pulumi.RegisterInputType(reflect.TypeOf((*BootstrapManifestsPtrInput)(nil)).Elem(), BootstrapManifests("sync"))
 	pulumi.RegisterInputType(reflect.TypeOf((*DrainModeInput)(nil)).Elem(), DrainMode("auto"))
 	pulumi.RegisterInputType(reflect.TypeOf((*DrainModePtrInput)(nil)).Elem(), DrainMode("auto"))
 	pulumi.RegisterInputType(reflect.TypeOf((*GuardInput)(nil)).Elem(), Guard("reinstall"))
@@ -1072,6 +1241,8 @@ func init() {
 	pulumi.RegisterInputType(reflect.TypeOf((*OnFailurePtrInput)(nil)).Elem(), OnFailure("rollback"))
 	pulumi.RegisterInputType(reflect.TypeOf((*OrderInput)(nil)).Elem(), Order("controlPlanesFirst"))
 	pulumi.RegisterInputType(reflect.TypeOf((*OrderPtrInput)(nil)).Elem(), Order("controlPlanesFirst"))
+	pulumi.RegisterOutputType(BootstrapManifestsOutput{})
+	pulumi.RegisterOutputType(BootstrapManifestsPtrOutput{})
 	pulumi.RegisterOutputType(DrainModeOutput{})
 	pulumi.RegisterOutputType(DrainModePtrOutput{})
 	pulumi.RegisterOutputType(GuardOutput{})

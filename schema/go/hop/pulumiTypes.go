@@ -916,6 +916,108 @@ func (o NodeArrayOutput) Index(i pulumi.IntInput) NodeOutput {
 	}).(NodeOutput)
 }
 
+// How one node stands against its wanted machine config.
+type NodeDrift struct {
+	// Its system extensions.
+	Extensions []string `pulumi:"extensions"`
+	// A line for each field that differs, with secrets masked.
+	Fields []string `pulumi:"fields"`
+	// Whether it runs the wanted config.
+	InSync bool `pulumi:"inSync"`
+	// The lowest version among its Kubernetes components.
+	KubernetesVersion string `pulumi:"kubernetesVersion"`
+	// Whether any config or patch covers it.
+	Managed bool `pulumi:"managed"`
+	// The name of its Kubernetes Node.
+	Name string `pulumi:"name"`
+	// The Image Factory ID of what it booted. Empty for an image from elsewhere.
+	Schematic string `pulumi:"schematic"`
+	// Whether another config waits for its next boot.
+	Staged bool `pulumi:"staged"`
+	// The Talos version that it runs.
+	TalosVersion string `pulumi:"talosVersion"`
+}
+
+// How one node stands against its wanted machine config.
+type NodeDriftOutput struct{ *pulumi.OutputState }
+
+func (NodeDriftOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((*NodeDrift)(nil)).Elem()
+}
+
+func (o NodeDriftOutput) ToNodeDriftOutput() NodeDriftOutput {
+	return o
+}
+
+func (o NodeDriftOutput) ToNodeDriftOutputWithContext(ctx context.Context) NodeDriftOutput {
+	return o
+}
+
+// Its system extensions.
+func (o NodeDriftOutput) Extensions() pulumi.StringArrayOutput {
+	return o.ApplyT(func(v NodeDrift) []string { return v.Extensions }).(pulumi.StringArrayOutput)
+}
+
+// A line for each field that differs, with secrets masked.
+func (o NodeDriftOutput) Fields() pulumi.StringArrayOutput {
+	return o.ApplyT(func(v NodeDrift) []string { return v.Fields }).(pulumi.StringArrayOutput)
+}
+
+// Whether it runs the wanted config.
+func (o NodeDriftOutput) InSync() pulumi.BoolOutput {
+	return o.ApplyT(func(v NodeDrift) bool { return v.InSync }).(pulumi.BoolOutput)
+}
+
+// The lowest version among its Kubernetes components.
+func (o NodeDriftOutput) KubernetesVersion() pulumi.StringOutput {
+	return o.ApplyT(func(v NodeDrift) string { return v.KubernetesVersion }).(pulumi.StringOutput)
+}
+
+// Whether any config or patch covers it.
+func (o NodeDriftOutput) Managed() pulumi.BoolOutput {
+	return o.ApplyT(func(v NodeDrift) bool { return v.Managed }).(pulumi.BoolOutput)
+}
+
+// The name of its Kubernetes Node.
+func (o NodeDriftOutput) Name() pulumi.StringOutput {
+	return o.ApplyT(func(v NodeDrift) string { return v.Name }).(pulumi.StringOutput)
+}
+
+// The Image Factory ID of what it booted. Empty for an image from elsewhere.
+func (o NodeDriftOutput) Schematic() pulumi.StringOutput {
+	return o.ApplyT(func(v NodeDrift) string { return v.Schematic }).(pulumi.StringOutput)
+}
+
+// Whether another config waits for its next boot.
+func (o NodeDriftOutput) Staged() pulumi.BoolOutput {
+	return o.ApplyT(func(v NodeDrift) bool { return v.Staged }).(pulumi.BoolOutput)
+}
+
+// The Talos version that it runs.
+func (o NodeDriftOutput) TalosVersion() pulumi.StringOutput {
+	return o.ApplyT(func(v NodeDrift) string { return v.TalosVersion }).(pulumi.StringOutput)
+}
+
+type NodeDriftArrayOutput struct{ *pulumi.OutputState }
+
+func (NodeDriftArrayOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((*[]NodeDrift)(nil)).Elem()
+}
+
+func (o NodeDriftArrayOutput) ToNodeDriftArrayOutput() NodeDriftArrayOutput {
+	return o
+}
+
+func (o NodeDriftArrayOutput) ToNodeDriftArrayOutputWithContext(ctx context.Context) NodeDriftArrayOutput {
+	return o
+}
+
+func (o NodeDriftArrayOutput) Index(i pulumi.IntInput) NodeDriftOutput {
+	return pulumi.All(o, i).ApplyT(func(vs []interface{}) NodeDrift {
+		return vs[0].([]NodeDrift)[vs[1].(int)]
+	}).(NodeDriftOutput)
+}
+
 // Holds when a file exists on every node, with the given content if any.
 type NodeFileCheck struct {
 	// Text that it must hold.
@@ -1096,7 +1198,7 @@ func (o NodeFileCheckPtrOutput) Path() pulumi.StringPtrOutput {
 
 // The image of a node that differs from the others.
 type NodeOverride struct {
-	// The Image Factory or registry that serves its installer.
+	// Where its installer comes from.
 	InstallerRepository *string `pulumi:"installerRepository"`
 	// Its schematic, as an ID or YAML.
 	Schematic *string `pulumi:"schematic"`
@@ -1115,7 +1217,7 @@ type NodeOverrideInput interface {
 
 // The image of a node that differs from the others.
 type NodeOverrideArgs struct {
-	// The Image Factory or registry that serves its installer.
+	// Where its installer comes from.
 	InstallerRepository pulumi.StringPtrInput `pulumi:"installerRepository"`
 	// Its schematic, as an ID or YAML.
 	Schematic pulumi.StringPtrInput `pulumi:"schematic"`
@@ -1173,7 +1275,7 @@ func (o NodeOverrideOutput) ToNodeOverrideOutputWithContext(ctx context.Context)
 	return o
 }
 
-// The Image Factory or registry that serves its installer.
+// Where its installer comes from.
 func (o NodeOverrideOutput) InstallerRepository() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v NodeOverride) *string { return v.InstallerRepository }).(pulumi.StringPtrOutput)
 }
@@ -2486,6 +2588,8 @@ func init() {
 	pulumi.RegisterOutputType(NetworkCheckPtrOutput{})
 	pulumi.RegisterOutputType(NodeOutput{})
 	pulumi.RegisterOutputType(NodeArrayOutput{})
+	pulumi.RegisterOutputType(NodeDriftOutput{})
+	pulumi.RegisterOutputType(NodeDriftArrayOutput{})
 	pulumi.RegisterOutputType(NodeFileCheckOutput{})
 	pulumi.RegisterOutputType(NodeFileCheckPtrOutput{})
 	pulumi.RegisterOutputType(NodeOverrideOutput{})

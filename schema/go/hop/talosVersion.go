@@ -24,9 +24,9 @@ type TalosVersion struct {
 	CurrentVersion pulumi.StringOutput `pulumi:"currentVersion"`
 	// Commands to run at moments of a hop. One that fails stops the hop.
 	Hooks HookArrayOutput `pulumi:"hooks"`
-	// The version that the disks were first imaged with. It is recorded once, in state and in the cluster's progress record. Changing it is refused as a `reinstall`.
+	// The version that the disks were first imaged with. It is recorded once, and changing it is refused as a `reinstall`. A forced replacement records it anew, since Pulumi shows that no state; hop itself never reinstalls.
 	InstallVersion pulumi.StringPtrOutput `pulumi:"installVersion"`
-	// The Image Factory or registry that serves the installer, with no scheme and no tag, such as `factory.example.com`. Default: that of each node's configured install image.
+	// Where the installer comes from, with no scheme and no tag: an Image Factory such as `factory.example.com`, or for nodes with no schematic the image's own repository. Default: derived from each node.
 	InstallerRepository pulumi.StringPtrOutput `pulumi:"installerRepository"`
 	// The component's latest hop, if it has made one.
 	LastHop LastHopPtrOutput `pulumi:"lastHop"`
@@ -99,9 +99,9 @@ type talosVersionArgs struct {
 	Checks []Check `pulumi:"checks"`
 	// Commands to run at moments of a hop. One that fails stops the hop.
 	Hooks []Hook `pulumi:"hooks"`
-	// The version that the disks were first imaged with. It is recorded once, in state and in the cluster's progress record. Changing it is refused as a `reinstall`.
+	// The version that the disks were first imaged with. It is recorded once, and changing it is refused as a `reinstall`. A forced replacement records it anew, since Pulumi shows that no state; hop itself never reinstalls.
 	InstallVersion *string `pulumi:"installVersion"`
-	// The Image Factory or registry that serves the installer, with no scheme and no tag, such as `factory.example.com`. Default: that of each node's configured install image.
+	// Where the installer comes from, with no scheme and no tag: an Image Factory such as `factory.example.com`, or for nodes with no schematic the image's own repository. Default: derived from each node.
 	InstallerRepository *string `pulumi:"installerRepository"`
 	// Another schematic or installer for some nodes, by name or address.
 	NodeOverrides map[string]NodeOverride `pulumi:"nodeOverrides"`
@@ -123,9 +123,9 @@ type TalosVersionArgs struct {
 	Checks CheckArrayInput
 	// Commands to run at moments of a hop. One that fails stops the hop.
 	Hooks HookArrayInput
-	// The version that the disks were first imaged with. It is recorded once, in state and in the cluster's progress record. Changing it is refused as a `reinstall`.
+	// The version that the disks were first imaged with. It is recorded once, and changing it is refused as a `reinstall`. A forced replacement records it anew, since Pulumi shows that no state; hop itself never reinstalls.
 	InstallVersion pulumi.StringPtrInput
-	// The Image Factory or registry that serves the installer, with no scheme and no tag, such as `factory.example.com`. Default: that of each node's configured install image.
+	// Where the installer comes from, with no scheme and no tag: an Image Factory such as `factory.example.com`, or for nodes with no schematic the image's own repository. Default: derived from each node.
 	InstallerRepository pulumi.StringPtrInput
 	// Another schematic or installer for some nodes, by name or address.
 	NodeOverrides NodeOverrideMapInput
@@ -198,12 +198,12 @@ func (o TalosVersionOutput) Hooks() HookArrayOutput {
 	return o.ApplyT(func(v *TalosVersion) HookArrayOutput { return v.Hooks }).(HookArrayOutput)
 }
 
-// The version that the disks were first imaged with. It is recorded once, in state and in the cluster's progress record. Changing it is refused as a `reinstall`.
+// The version that the disks were first imaged with. It is recorded once, and changing it is refused as a `reinstall`. A forced replacement records it anew, since Pulumi shows that no state; hop itself never reinstalls.
 func (o TalosVersionOutput) InstallVersion() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v *TalosVersion) pulumi.StringPtrOutput { return v.InstallVersion }).(pulumi.StringPtrOutput)
 }
 
-// The Image Factory or registry that serves the installer, with no scheme and no tag, such as `factory.example.com`. Default: that of each node's configured install image.
+// Where the installer comes from, with no scheme and no tag: an Image Factory such as `factory.example.com`, or for nodes with no schematic the image's own repository. Default: derived from each node.
 func (o TalosVersionOutput) InstallerRepository() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v *TalosVersion) pulumi.StringPtrOutput { return v.InstallerRepository }).(pulumi.StringPtrOutput)
 }

@@ -1,0 +1,83 @@
+package main
+
+import (
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"go.yaml.in/yaml/v3"
+)
+
+func configOf(t *testing.T, text string) stackConfig {
+	t.Helper()
+	var config map[string]any
+	require.NoError(t, yaml.Unmarshal([]byte(text), &config))
+	return config
+}
+
+func TestStepsComeInTheOrderOfAnUpdate(t *testing.T) {
+	steps, warnings, err := configOf(t, `
+kubeVersion: v1.36.2
+ciliumVersion: 1.19.6
+talosVersion: v1.13.5
+machineConfigPatches: [patch.yaml]
+rollout: {drain: none}
+addons:
+  - {chart: cloudnative-pg, releaseName: cnpg, version: 0.26.0, dependsOn: [longhorn, cert-manager]}
+  - {chart: longhorn, version: 1.11.2, dependsOn: [cilium]}
+  - {chart: cert-manager}
+  - {chart: kyverno, version: 3.5.0}
+`).steps()
+	require.NoError(t, err)
+	assert.Empty(t, warnings)
+
+	var names []string
+	for _, step := range steps {
+		names = append(names, step.name)
+		assert.Equal(t, map[string]any{"drain": "none"}, step.inputs["rollout"], step.name)
+	}
+	assert.Equal(t, []string{"machine-config", "talos", "cilium", "longhorn", "cnpg", "kyverno", "kubernetes"}, names)
+	assert.Equal(t, map[string]any{
+		"chart": "cloudnative-pg", "releaseName": "cnpg", "targetVersion": "0.26.0", "rollout": map[string]any{"drain": "none"},
+	}, steps[4].inputs)
+}
+
+func TestAVersionLeftOutIsAComponentLeftAlone(t *testing.T) {
+	steps, warnings, err := configOf(t, "{kubeVersion: v1.36.2, ciliumValuesFiles: [cilium.yaml]}").steps()
+	require.NoError(t, err)
+	require.Len(t, steps, 1)
+	assert.Equal(t, "KubernetesVersion", steps[0].kind)
+	assert.Equal(t, []string{"ciliumVersion is not set, so cilium is left alone and these have no effect: ciliumValuesFiles."}, warnings)
+}
+
+func TestMistakesAreNamed(t *testing.T) {
+	for config, want := range map[string]string{
+		"addons: {chart: a}":                               "addons: it must be a list of mappings, each with a chart and a version",
+		"addons: [longhorn]":                               "addons[0]: it must be a mapping with a chart and a version",
+		"addons: [{version: 1.0.0}]":                       "addons[0]: it names no chart",
+		"addons: [{chart: a, targetVersion: 1.0.0}]":       `addons[0]: unknown key "targetVersion"; did you mean "version"?`,
+		"addons: [{chart: a, dependsOn: b}]":               "addons[0]: dependsOn: it must be a list",
+		"addons: [{chart: a}, {chart: a}]":                 `addons[1]: an earlier entry is also the release "a"; list each once`,
+		"addons: [{chart: rook, dependsOn: [rok]}]":        `addons[0].dependsOn: unknown add-on "rok"; did you mean "rook"?`,
+		"addons: [{chart: a, dependsOn: [a]}, {chart: b}]": "addons: dependsOn runs in a circle, so none of these can go first: a",
+	} {
+		_, _, err := configOf(t, config).steps()
+		assert.EqualError(t, err, want, config)
+	}
+
+	_, err := configOf(t, "reinstall: {alow: [a]}").reinstallRule()
+	assert.EqualError(t, err, `reinstall: unknown key "alow"; did you mean "allow"?`)
+	assert.EqualError(t, unknownKey("kubernetesVersion"), `unknown key "kubernetesVersion"; did you mean "kubeVersion"?`)
+	assert.EqualError(t, unknownKey("talosConfig"), `unknown key "talosConfig"; did you mean "hop:talosconfig"?`)
+}
+
+func TestOnlyWhatTheFileShowsInClearIsNotSecret(t *testing.T) {
+	const decrypted = `{"token": "hunter2", "on": true, "mtu": 9000000, "peers": ["a", "b"], "edited": "new"}`
+	written := configOf(t, `{token: {secure: v1:abc}, "on": true, mtu: 9000000, peers: [a, {secure: v1:def}], edited: old}`)
+
+	assert.Equal(t, map[string]any{
+		"token": secret{"hunter2"}, "on": true, "mtu": 9e6, "peers": []any{"a", secret{"b"}}, "edited": secret{"new"},
+	}, markSecrets(parse(decrypted), map[string]any(written)))
+
+	assert.Equal(t, map[string]any{"on": secret{true}}, markSecrets(parse(`{"on": true}`), nil), "with no file, all is secret")
+}

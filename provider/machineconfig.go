@@ -1,0 +1,77 @@
+package provider
+
+import (
+	"context"
+
+	"github.com/pulumi/pulumi-go-provider/infer"
+	"github.com/pulumi/pulumi/sdk/v3/go/property"
+
+	"github.com/hop-cluster/hop/provider/internal/cluster"
+	"github.com/hop-cluster/hop/provider/internal/shape"
+	"github.com/hop-cluster/hop/provider/internal/upgrade"
+	"github.com/hop-cluster/hop/provider/internal/upgrade/confighop"
+)
+
+// MachineConfig is the machine config that the nodes run.
+type MachineConfig struct {
+	Shared
+	WantedConfig
+}
+
+var (
+	_ inputs[MachineConfig] = MachineConfig{}
+	_ validator             = MachineConfig{}
+	_ fileReader            = MachineConfig{}
+)
+
+// Annotate describes the resource.
+func (m *MachineConfig) Annotate(a infer.Annotator) {
+	a.Describe(m, "The machine config that the nodes run. A hop applies it one node at a time, and drains and reboots where "+
+		"the change needs that. It never moves Talos or Kubernetes. Import it with the ID `machine-config`.")
+}
+
+func (MachineConfig) id() string { return string(cluster.MachineConfig) }
+
+func (m MachineConfig) hop(edit[MachineConfig]) upgrade.Hop { return m.wanted() }
+
+// imported leaves the configs out: they hold the cluster's keys, and Pulumi prints what it imports as code.
+func (MachineConfig) imported(context.Context, *upgrade.Session, string) (map[string]property.Value, error) {
+	return map[string]property.Value{}, nil
+}
+
+// WantedConfig is what machine configs should be.
+type WantedConfig struct {
+	Configs     map[string]shape.Document   `pulumi:"configs,optional" provider:"secret"`
+	Patches     []shape.Document            `pulumi:"patches,optional" provider:"secret"`
+	NodePatches map[string][]shape.Document `pulumi:"nodePatches,optional" provider:"secret"`
+}
+
+// Annotate describes the inputs.
+func (w *WantedConfig) Annotate(a infer.Annotator) {
+	a.Describe(&w.Configs, "Rendered configs, each a path or content, by node name, address, `controlplane` or `worker`.")
+	a.Describe(&w.Patches, "Patches for all nodes, each a path or content. They go over a node's rendered config, or else over its live one.")
+	a.Describe(&w.NodePatches, "Patches for some nodes, keyed as `configs` is. They follow `patches`: first the role's, then the node's.")
+}
+
+func (w WantedConfig) wanted() confighop.Hop {
+	hop := confighop.Hop{Configs: map[string]string{}, Patches: texts(w.Patches), NodePatches: map[string][]string{}}
+	for node, config := range w.Configs {
+		hop.Configs[node] = string(config)
+	}
+	for node, patches := range w.NodePatches {
+		hop.NodePatches[node] = texts(patches)
+	}
+	return hop
+}
+
+func (w WantedConfig) validate() error { return w.wanted().Validate() }
+
+func (w WantedConfig) files() []string { return w.wanted().Files() }
+
+func texts(documents []shape.Document) []string {
+	var all []string
+	for _, document := range documents {
+		all = append(all, string(document))
+	}
+	return all
+}
