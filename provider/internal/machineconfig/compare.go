@@ -29,6 +29,8 @@ type Change struct {
 	// From and To are values on one line. Whatever may be secret is hidden.
 	From, To string
 	Takes    Takes
+	// Delay says why the change may not show once it is applied, or is empty.
+	Delay string
 }
 
 // String is a line of a diff.
@@ -91,7 +93,7 @@ func (c *comparison) document(effect Effect, doc document) {
 		body = without(body, []string{key})
 	}
 	if len(body.Content) == 0 {
-		*c = append(*c, Change{Effect: effect, Path: p.label, Whole: p.label, Takes: p.takes()})
+		*c = append(*c, p.change(effect, p.label))
 		return
 	}
 	c.whole(effect, p, cmp.Or(p.label, doc.id.String()), body)
@@ -112,7 +114,7 @@ func (c *comparison) whole(effect Effect, p place, outermost string, node *yaml.
 }
 
 func (c *comparison) line(effect Effect, p place, outermost string, node *yaml.Node) {
-	change := Change{Effect: effect, Path: p.label, Whole: outermost, Takes: p.takes()}
+	change := p.change(effect, outermost)
 	if effect == Added {
 		change.To = p.show(node)
 	} else {
@@ -160,7 +162,9 @@ func (c *comparison) values(p place, from, to *yaml.Node) {
 	case isList(from) && isList(to) && !p.opaque():
 		c.lists(p, from.Content, to.Content)
 	default:
-		*c = append(*c, Change{Effect: Altered, Path: p.label, From: p.show(from), To: p.show(to), Takes: p.takes()})
+		change := p.change(Altered, "")
+		change.From, change.To = p.show(from), p.show(to)
+		*c = append(*c, change)
 	}
 }
 
@@ -188,7 +192,7 @@ func (c *comparison) lists(p place, from, to []*yaml.Node) {
 		c.line(Added, here, here.label, to[j])
 	}
 	if !slices.IsSorted(order) {
-		*c = append(*c, Change{Effect: Reordered, Path: p.label, Takes: p.takes()})
+		*c = append(*c, p.change(Reordered, ""))
 	}
 }
 

@@ -74,6 +74,16 @@ func TestWhatAChangeTakes(t *testing.T) {
 	}
 }
 
+func TestChangesThatShowLater(t *testing.T) {
+	var got []string
+	for _, change := range Compare(parse(t, "machine: {}"), parse(t, `
+machine: {install: {extraKernelArgs: [quiet]}, registries: {mirrors: {a: {skipFallback: true}}, config: {a: {auth: {username: b}}}}}
+--- {kind: KubeProxyConfig, mode: nftables}`)) {
+		got = append(got, change.Delay)
+	}
+	assert.Equal(t, []string{untilInstall, "", untilReboot, untilSync}, got)
+}
+
 // secretPlaces has a marker wherever a secret can hide.
 const secretPlaces = `
 machine:

@@ -87,35 +87,3 @@ func (c *Config) NewerThan(line version.Line) []Novelty {
 	}
 	return found
 }
-
-// Takes is what has to happen for a change to take effect.
-type Takes int
-
-// What a change can take, from least to most.
-const (
-	// Nothing is needed: Talos acts on the change at once.
-	Nothing Takes = iota
-	// Restart means that Talos may restart the kubelet or a control plane pod, by itself and a moment later.
-	Restart
-	// Boot means that Talos reads the field only while it boots. From 1.14 on, a node takes such a change without a
-	// word and without effect.
-	Boot
-)
-
-// takes goes by a document's kind, or by a section of the legacy document.
-var takes = map[string]Takes{
-	"machine.disks": Boot, "machine.env": Boot, "machine.files": Boot, "EnvironmentConfig": Boot, "SecurityProfileConfig": Boot,
-
-	"machine.kubelet": Restart, "machine.controlPlane": Restart, "cluster.apiServer": Restart, "cluster.controllerManager": Restart,
-	"cluster.scheduler": Restart, "cluster.controlPlane": Restart, "cluster.network": Restart, "cluster.externalCloudProvider": Restart,
-	"KubeletConfig": Restart, "KubeAPIServerConfig": Restart, "KubeControllerManagerConfig": Restart, "KubeSchedulerConfig": Restart,
-	"KubeAdmissionControlConfig": Restart, "KubeAuditPolicyConfig": Restart, "KubeAuthenticationConfig": Restart,
-	"KubeAuthorizerConfig": Restart, "KubeClusterConfig": Restart, "KubeCredentialProviderConfig": Restart, "KubeNetworkConfig": Restart,
-}
-
-func (p place) takes() Takes {
-	if p.doc.kind != "" {
-		return takes[p.doc.kind]
-	}
-	return takes[strings.Join(p.keys[:min(2, len(p.keys))], ".")]
-}

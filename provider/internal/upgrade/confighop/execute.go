@@ -9,7 +9,6 @@ import (
 	"github.com/hop-cluster/hop/provider/internal/cluster"
 	"github.com/hop-cluster/hop/provider/internal/machineconfig"
 	"github.com/hop-cluster/hop/provider/internal/policy"
-	"github.com/hop-cluster/hop/provider/internal/report"
 	"github.com/hop-cluster/hop/provider/internal/talos"
 	"github.com/hop-cluster/hop/provider/internal/upgrade"
 	"github.com/hop-cluster/hop/provider/internal/wait"
@@ -53,7 +52,7 @@ func (a applier) inPlace(ctx context.Context) error {
 	if err := a.settle(ctx, a.wanted); err != nil {
 		return a.putBack(ctx, err)
 	}
-	a.run.Say("%s has its new config (%s), without a reboot", a.Name, report.Count(len(a.changes), "change"))
+	a.run.Say("%s runs the wanted config, without a reboot", a.Name)
 	if err := a.run.Gates(ctx); err != nil {
 		return err
 	}
@@ -74,7 +73,7 @@ func (a applier) putBack(ctx context.Context, cause error) error {
 		return fmt.Errorf("%w; it was left as it is, since rollout.onFailure is stop", failure)
 	}
 	a.run.Warn("%v; putting the previous one back", failure)
-	ctx, cancel := upgrade.Detached(ctx, 2*a.patience())
+	ctx, cancel := upgrade.Detached(ctx, 2*a.patience()+steadyAfterRestart)
 	defer cancel()
 	if err := a.send(ctx, a.live, talos.NoReboot); err != nil {
 		return fmt.Errorf("%w; putting the previous one back failed too (the backup has it): %w", failure, err)
@@ -93,10 +92,12 @@ func (a applier) withReboot(ctx context.Context) error {
 			if err := a.run.Note(ctx, stagedNote(a.Node), a.key.digest(a.wanted.Canonical())); err != nil {
 				return err
 			}
-			if err := a.send(ctx, a.wanted, talos.Staged); err != nil {
-				return err
+			err := a.send(ctx, a.wanted, talos.Staged)
+			if err == nil {
+				err = a.run.Begin(ctx, a.Node, cluster.Reboot, "")
 			}
-			if err := a.run.Begin(ctx, a.Node, cluster.Reboot, ""); err != nil {
+			if err != nil {
+				a.run.Warn("%s was not rebooted, but may have the new config staged for its next boot. The next run finishes that, or takes it back.", a.Name)
 				return err
 			}
 			return a.run.Talos.Reboot(ctx, a.Address)

@@ -6,6 +6,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"unicode"
 
 	"github.com/hop-cluster/hop/provider/internal/cluster"
 	"github.com/hop-cluster/hop/provider/internal/machineconfig"
@@ -127,7 +128,7 @@ func checkKeys[V any](input string, entries map[string]V, c *cluster.Cluster) er
 		switch node, known := c.Node(key); {
 		case key == controlPlane || key == worker:
 		case !known:
-			errs = append(errs, fmt.Errorf("%s: %w", input, spelling.Unknown("node", key, nodeKeys(c))))
+			errs = append(errs, fmt.Errorf("%s: %w", input, spelling.Unknown("node", key, likelyKeys(key, c))))
 		case keyOf[node.Name] != "":
 			errs = append(errs, fmt.Errorf("%s: %q and %q are the same node; keep one of them", input, keyOf[node.Name], key))
 		default:
@@ -137,8 +138,12 @@ func checkKeys[V any](input string, entries map[string]V, c *cluster.Cluster) er
 	return errors.Join(errs...)
 }
 
-func nodeKeys(c *cluster.Cluster) []string {
-	keys := []string{controlPlane, worker}
+// likelyKeys offers no role for what looks like one node's name, since taking that advice would change many.
+func likelyKeys(misspelt string, c *cluster.Cluster) []string {
+	var keys []string
+	if !strings.ContainsFunc(misspelt, unicode.IsDigit) {
+		keys = []string{controlPlane, worker}
+	}
 	for _, node := range c.Nodes {
 		keys = append(keys, node.Name, node.Address)
 	}

@@ -62,7 +62,7 @@ func (s site) componentFails(t *testing.T) {
 	hop := patch("controlplane", header+"KubeSchedulerConfig\nimage: mirror.example/kube-scheduler:v1.30.0")
 	hop.Patches = []string{header + "SysctlConfig\nparams: {vm.swappiness: '1'}"}
 	request, log := upgradetest.Request(t, hop)
-	request.Policy.Rollout.Timeouts.Node = 5 * time.Second
+	request.Policy.Rollout.Timeouts.Node = 3 * time.Second
 
 	_, err := s.session.Apply(t.Context(), request)
 	require.ErrorContains(t, err, "cp-1 is not well with its new config")

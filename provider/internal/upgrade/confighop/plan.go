@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -128,8 +129,14 @@ func (s step) rejected() bool { return s.answer.Rejected != "" }
 
 func rows(steps []step) []report.Row {
 	var order, kept []string
+	delayed := map[string][]machineconfig.Change{}
 	for _, step := range steps {
 		order = append(order, step.Name)
+		for _, change := range step.changes {
+			if change.Delay != "" {
+				delayed[change.Delay] = append(delayed[change.Delay], change)
+			}
+		}
 		for _, image := range step.overruled {
 			line := fmt.Sprintf("%s, not %s", cmp.Or(image.Kept, "no "+image.What+" image"), image.Asked)
 			if !slices.Contains(kept, line) {
@@ -143,6 +150,9 @@ func rows(steps []step) []report.Row {
 	}
 	if len(kept) > 0 {
 		rows = append(rows, report.Row{Label: "kept", Text: "the version resources own these images:\n" + strings.Join(kept, "\n")})
+	}
+	for _, why := range slices.Sorted(maps.Keys(delayed)) {
+		rows = append(rows, report.Row{Label: "later", Text: fields(delayed[why]) + ": " + why})
 	}
 	return rows
 }

@@ -33,10 +33,10 @@ func (a applier) patience() time.Duration {
 func (a applier) settle(ctx context.Context, config *machineconfig.Config) error {
 	steady := steadyFor
 	if a.takes() == machineconfig.Restart {
-		steady = min(steadyAfterRestart, a.patience()/2)
+		steady = min(steadyAfterRestart, a.patience())
 	}
 	var since time.Time
-	err := wait.For(ctx, a.patience(), func(why string) { a.run.Awaiting(a.Name + ": " + why) }, func(ctx context.Context) error {
+	err := wait.For(ctx, a.patience()+steady, func(why string) { a.run.Awaiting(a.Name + ": " + why) }, func(ctx context.Context) error {
 		if err := a.well(ctx, config); err != nil {
 			since = time.Time{}
 			return err

@@ -115,7 +115,7 @@ func TestBadInputs(t *testing.T) {
 		"patches[0]: there is no file " + broken + ".bak":                           {Patches: []string{broken + ".bak"}},
 		"patches[0]: line 1: op add needs a `value`":                                {Patches: []string{`[{"op":"add","path":"/a","valu":"MARKER"}]`}},
 		"configs[cp-1]: line 1: a machine config document must be a mapping":        {Configs: map[string]string{"cp-1": strings.Repeat("MARKER", 500)}},
-		`configs: unknown node "worker1"; did you mean "worker"?`:                   {Configs: map[string]string{"worker1": workerConfig}},
+		`configs: unknown node "worker1"; did you mean "worker-1"?`:                   {Configs: map[string]string{"worker1": workerConfig}},
 		`nodePatches: unknown node "control-plane"; did you mean "controlplane"?`:   {NodePatches: map[string][]string{"control-plane": nil}},
 		`nodePatches: "10.0.0.1" and "cp-1" are the same node; keep one of them`:    {NodePatches: map[string][]string{"cp-1": nil, "10.0.0.1": nil}},
 		"the config for cp-1: patches[0]: line 1: the test of /machine/type failed": {Patches: []string{"- {op: test, path: /machine/type, value: worker}"}},
