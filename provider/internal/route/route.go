@@ -60,7 +60,7 @@ func Plan(cat *catalog.Catalog, from, to compat.State) (Route, error) {
 		return nil, err
 	}
 	var fits []*fit
-	for _, component := range inOrder(from) {
+	for _, component := range InOrder(from) {
 		if component != cluster.Kubernetes {
 			fits = append(fits, p.fit(component, p.stages))
 		}
@@ -73,13 +73,13 @@ func Plan(cat *catalog.Catalog, from, to compat.State) (Route, error) {
 }
 
 func checkTargets(cat *catalog.Catalog, from, to compat.State) error {
-	for _, component := range inOrder(to) {
+	for _, component := range InOrder(to) {
 		entry, target, title := cat.Components[component], to[component], cat.Title(component)
 		current, installed := from[component]
 		_, known := entry.Releases[target.Line()]
 		switch {
 		case !installed && entry.Title == "":
-			return spelling.Unknown("component", string(component), slices.Concat(cat.Names(), inOrder(from)))
+			return spelling.Unknown("component", string(component), slices.Concat(cat.Names(), InOrder(from)))
 		case !installed:
 			return fmt.Errorf("there is no %s to start from: the cluster does not run it", title)
 		case current == target:
@@ -96,8 +96,8 @@ func checkTargets(cat *catalog.Catalog, from, to compat.State) error {
 	return nil
 }
 
-// inOrder lists components as one update runs them: Talos, Cilium, add-ons, Kubernetes.
-func inOrder(state compat.State) []cluster.Component {
+// InOrder lists components as one update runs them: Talos, Cilium, add-ons, Kubernetes.
+func InOrder(state compat.State) []cluster.Component {
 	rank := map[cluster.Component]int{cluster.Talos: -2, cluster.Cilium: -1, cluster.Kubernetes: 1}
 	return slices.SortedFunc(maps.Keys(state), func(a, b cluster.Component) int {
 		return cmp.Or(cmp.Compare(rank[a], rank[b]), cmp.Compare(a, b))

@@ -1,0 +1,28 @@
+package backup
+
+import (
+	"os"
+	"path/filepath"
+)
+
+// Folders lists the finished backups. A store that does not exist yet has none.
+func (s *Store) Folders() []string {
+	entries, _ := os.ReadDir(s.dir)
+	var folders []string
+	for _, entry := range entries {
+		folder := filepath.Join(s.dir, entry.Name())
+		if _, err := os.Stat(filepath.Join(folder, ManifestFile)); err == nil {
+			folders = append(folders, folder)
+		}
+	}
+	return folders
+}
+
+// Attach adds a file to a finished backup, and encrypts it as the rest was.
+func (s *Store) Attach(folder, name string, content []byte) error {
+	path := filepath.Join(folder, name)
+	if err := write(path, content); err != nil {
+		return err
+	}
+	return s.seal(path)
+}
