@@ -36,6 +36,8 @@ func New() p.Provider {
 	}{
 		newResource[TalosVersion](cluster),
 		newResource[KubernetesVersion](cluster),
+		newResource[CiliumChart](cluster),
+		newResource[AddonChart](cluster),
 		newResource[MachineConfig](cluster),
 	}
 	functions := []interface {

@@ -21,6 +21,10 @@ func (m *module) Version() semver.Version {
 
 func (m *module) Construct(ctx *pulumi.Context, name, typ, urn string) (r pulumi.Resource, err error) {
 	switch typ {
+	case "hop:index:AddonChart":
+		r = &AddonChart{}
+	case "hop:index:CiliumChart":
+		r = &CiliumChart{}
 	case "hop:index:KubernetesVersion":
 		r = &KubernetesVersion{}
 	case "hop:index:MachineConfig":

@@ -1,0 +1,55 @@
+package provider
+
+import (
+	"context"
+	"errors"
+	"strings"
+
+	"github.com/pulumi/pulumi-go-provider/infer"
+	"github.com/pulumi/pulumi/sdk/v3/go/property"
+
+	"github.com/hop-cluster/hop/provider/internal/upgrade"
+)
+
+// AddonChart is any other Helm release.
+type AddonChart struct {
+	Shared
+	Release
+
+	Chart string `pulumi:"chart"`
+}
+
+var (
+	_ inputs[AddonChart] = AddonChart{}
+	_ validator          = AddonChart{}
+	_ fileReader         = AddonChart{}
+)
+
+// Annotate describes the resource.
+func (c *AddonChart) Annotate(a infer.Annotator) {
+	a.Describe(c, "An installed Helm release that Flux or Argo CD does not own. A hop renders, compares, guards and applies it as "+
+		"Cilium's does, and applies changed CRDs. Import it with the ID `release`, or `namespace/release`.")
+	a.Describe(&c.Chart, "The chart's name in its repository, such as `longhorn`.")
+}
+
+func (c AddonChart) id() string { return c.releaseID(c.Chart) }
+
+func (c AddonChart) validate() error {
+	if c.Chart == "" || strings.ContainsAny(c.Chart, `/\ `) {
+		return errors.New("chart: write the chart's name alone, such as longhorn; where it comes from goes in repository")
+	}
+	return nil
+}
+
+func (c AddonChart) hop(edit edit[AddonChart]) upgrade.Hop {
+	return c.chartHop(c.Chart, edit.secretValues)
+}
+
+func (AddonChart) imported(ctx context.Context, session *upgrade.Session, id string) (map[string]property.Value, error) {
+	chart, inputs, err := importRelease(ctx, session, id)
+	if err != nil {
+		return nil, err
+	}
+	inputs["chart"] = property.New(chart)
+	return inputs, nil
+}

@@ -1,0 +1,72 @@
+package provider
+
+import (
+	"context"
+	"strings"
+
+	"github.com/pulumi/pulumi-go-provider/infer"
+	"github.com/pulumi/pulumi/sdk/v3/go/property"
+
+	"github.com/hop-cluster/hop/provider/internal/upgrade"
+	"github.com/hop-cluster/hop/provider/internal/upgrade/charthop"
+)
+
+// Release holds the inputs that both kinds of chart have.
+type Release struct {
+	TargetVersion bareVersion    `pulumi:"targetVersion"`
+	Repository    string         `pulumi:"repository,optional"`
+	Values        map[string]any `pulumi:"values,optional"`
+	ValuesFiles   []string       `pulumi:"valuesFiles,optional"`
+	ReleaseName   string         `pulumi:"releaseName,optional"`
+	Namespace     string         `pulumi:"namespace,optional"`
+}
+
+// Annotate describes the inputs.
+func (r *Release) Annotate(a infer.Annotator) {
+	a.Describe(&r.TargetVersion, "The chart version to run, such as `1.19.6`.")
+	a.Describe(&r.Repository, "Where the chart comes from: a URL, an `oci://` reference, or a folder of `<name>-<version>.tgz` files. "+
+		"Default for Cilium: its own repository.")
+	a.Describe(&r.Values, "Helm values, laid over those of the files. A leaf that is secret is masked wherever it renders. "+
+		"With no values and no files, the release keeps the values that its user supplied.")
+	a.Describe(&r.ValuesFiles, "Values files, as for `helm upgrade -f`. Editing one is a change.")
+	a.Describe(&r.ReleaseName, "The name of the Helm release. Default: the chart's name.")
+	a.Describe(&r.Namespace, "The release's namespace. Default: `kube-system` for Cilium, else the one namespace with a release of that name.")
+}
+
+func (r Release) files() []string { return r.ValuesFiles }
+
+func (r Release) chartHop(chart string, secretValues []string) charthop.Hop {
+	return charthop.Hop{
+		Chart: chart, Repository: r.Repository, ReleaseName: r.ReleaseName, Namespace: r.Namespace,
+		Target: versionOf(r.TargetVersion), Values: r.Values, ValuesFiles: r.ValuesFiles, SecretValues: secretValues,
+	}
+}
+
+// releaseID is "name", or "namespace/name".
+func (r Release) releaseID(chart string) string {
+	name := r.ReleaseName
+	if name == "" {
+		name = chart
+	}
+	return strings.TrimPrefix(r.Namespace+"/"+name, "/")
+}
+
+// importRelease leaves the values out. The release keeps them that way, and nothing tells which of them are secret.
+func importRelease(ctx context.Context, session *upgrade.Session, id string) (chart string, inputs map[string]property.Value, err error) {
+	namespace, name, qualified := strings.Cut(id, "/")
+	if !qualified {
+		namespace, name = "", id
+	}
+	release, err := charthop.Installed(ctx, session, name, namespace)
+	if err != nil {
+		return "", nil, err
+	}
+	inputs = map[string]property.Value{targetKey: property.New(release.Version.String())}
+	if name != release.Chart {
+		inputs["releaseName"] = property.New(name)
+	}
+	if qualified {
+		inputs["namespace"] = property.New(namespace)
+	}
+	return release.Chart, inputs, nil
+}
