@@ -1,6 +1,8 @@
 package lab_test
 
 import (
+	"fmt"
+	"strings"
 	"testing"
 
 	"github.com/cosi-project/runtime/pkg/resource"
@@ -11,6 +13,7 @@ import (
 	configpb "github.com/siderolabs/talos/pkg/machinery/api/resource/config"
 	"github.com/siderolabs/talos/pkg/machinery/client"
 	"github.com/siderolabs/talos/pkg/machinery/resources/config"
+	"github.com/siderolabs/talos/pkg/machinery/resources/k8s"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	"google.golang.org/grpc/codes"
@@ -99,6 +102,7 @@ func componentFails(t *testing.T, l *lab.Lab) {
 	cp := drive(t, l, "cp-1")
 	cp.SetFaults(scenario.ComponentFails("kube-scheduler"))
 	defer cp.SetFaults()
+	api := cp.api()
 	for _, step := range []struct {
 		version string
 		ready   bool
@@ -112,6 +116,9 @@ func componentFails(t *testing.T, l *lab.Lab) {
 			assert.Equal(c, corev1.PodRunning, pod.Status.Phase)
 			assert.Equal(c, step.ready, kubelet.PodReady(pod))
 			assert.Equal(c, step.ready, cp.State().Ready)
+			status, err := safe.StateGetByID[*k8s.StaticPodStatus](cp.ctx, api.COSI, "kube-system/kube-scheduler-cp-1")
+			require.NoError(c, err)
+			assert.Equal(c, !step.ready, strings.Contains(fmt.Sprint(status.TypedSpec().PodStatus), "CrashLoopBackOff"))
 		})
 	}
 	assert.ErrorContains(t, cp.applyNow("cluster: {scheduler: {image: 'kube-scheduler:v1.37.0'}}"), "image is not valid")

@@ -201,10 +201,14 @@ func (b *boot) staticPod(component, configVersion string) *corev1.Pod {
 }
 
 func (b *boot) setPod(pod *corev1.Pod, ready bool) {
-	container := pod.Spec.Containers[0]
-	b.pods[container.Name] = ready
+	b.setContainer(pod, corev1.ContainerStatus{Ready: ready})
+}
+
+func (b *boot) setContainer(pod *corev1.Pod, container corev1.ContainerStatus) {
+	container.Name, container.Image = pod.Spec.Containers[0].Name, pod.Spec.Containers[0].Image
+	b.pods[container.Name] = container.Ready
 	condition := corev1.PodCondition{Type: corev1.PodReady, Status: corev1.ConditionFalse}
-	if ready {
+	if container.Ready {
 		condition.Status = corev1.ConditionTrue
 	}
 	status := k8s.NewStaticPodStatus(k8s.NamespaceName, pod.Namespace+"/"+container.Name+"-"+b.hostname)
@@ -213,7 +217,7 @@ func (b *boot) setPod(pod *corev1.Pod, ready bool) {
 		HostIP:            b.node.Address(),
 		PodIP:             b.node.Address(),
 		Conditions:        []corev1.PodCondition{condition},
-		ContainerStatuses: []corev1.ContainerStatus{{Name: container.Name, Image: container.Image, Ready: ready}},
+		ContainerStatuses: []corev1.ContainerStatus{container},
 	}))
 	b.resources.put(status)
 	b.publishStatus()

@@ -7,6 +7,7 @@ import (
 	"reflect"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/siderolabs/talos/pkg/machinery/resources/v1alpha1"
 	corev1 "k8s.io/api/core/v1"
@@ -17,6 +18,9 @@ import (
 	"github.com/hop-cluster/hop/tests/lab/talos/release"
 )
 
+// firstBackOff is a kubelet's ten seconds between a crash and the restart, scaled down.
+const firstBackOff = 100 * time.Millisecond
+
 // workload is what the control loop has started. Only the loop touches it.
 type workload struct {
 	etcd bool
@@ -26,7 +30,7 @@ type workload struct {
 	kubeletFails   bool
 	node           kubelet.Node
 	stopWaiting    context.CancelFunc
-	// rules keep failing static pods unready, by image.
+	// rules end the crash loops of failing static pods, by image.
 	rules map[string]func()
 }
 
@@ -107,7 +111,7 @@ func (b *boot) convergePods(want desire) {
 		image := pod.Spec.Containers[0].Image
 		failing[image] = want.failing[pod.Name]
 		if failing[image] && w.rules[image] == nil {
-			w.rules[image] = b.cluster.Fleet.AddRule(kubelet.Rule{Namespace: pod.Namespace, Image: image, Node: b.hostname, NeverReady: true})
+			w.rules[image] = b.crashLoop(pod)
 		}
 	}
 	if w.kubeletVersion == "" || !reflect.DeepEqual(want.pods, w.pods) {
@@ -126,6 +130,32 @@ func (b *boot) convergePods(want desire) {
 			remove()
 			delete(w.rules, image)
 		}
+	}
+}
+
+// crashLoop makes a static pod exit at each start, until the returned function is called.
+func (b *boot) crashLoop(pod *corev1.Pod) (stop func()) {
+	container := pod.Spec.Containers[0]
+	removeRule := b.cluster.Fleet.AddRule(kubelet.Rule{Namespace: pod.Namespace, Image: container.Image, Node: b.hostname, Fail: true})
+	ctx, cancel := context.WithCancel(b.loop)
+	b.cluster.tasks.Go(func() {
+		status := corev1.ContainerStatus{
+			State:                corev1.ContainerState{Waiting: &corev1.ContainerStateWaiting{Reason: "CrashLoopBackOff"}},
+			LastTerminationState: corev1.ContainerState{Terminated: &corev1.ContainerStateTerminated{ExitCode: 1, Reason: "Error"}},
+		}
+		for backOff := firstBackOff; sleep(ctx, b.cluster.Scenario.Timings.PodStart+backOff); backOff *= 2 {
+			status.RestartCount++
+			b.locked(func() {
+				// The config changes before the loop is stopped.
+				if ctx.Err() == nil && b.config.Image(container.Name) == container.Image {
+					b.setContainer(pod, status)
+				}
+			})
+		}
+	})
+	return func() {
+		cancel()
+		removeRule()
 	}
 }
 
