@@ -40,7 +40,7 @@ func receive(ctx context.Context, path string, read func(context.Context, io.Wri
 		return Snapshot{}, err
 	}
 	if info.Size() < sector || info.Size()%sector != sha256.Size {
-		return Snapshot{}, fmt.Errorf("it was cut short: its %d bytes do not end in a checksum", info.Size())
+		return Snapshot{}, fmt.Errorf("it is cut short or damaged: its %d bytes do not end in a checksum", info.Size())
 	}
 	return restoreCopy(path)
 }
@@ -56,7 +56,7 @@ func restoreCopy(path string) (Snapshot, error) {
 		SnapshotPath: path, OutputDataDir: scratch, Name: "verify", PeerURLs: []string{peer}, InitialCluster: "verify=" + peer,
 	})
 	if err != nil && strings.HasPrefix(err.Error(), "expected sha256") {
-		return Snapshot{}, errors.New("it is damaged: its checksum does not match its content")
+		return Snapshot{}, errors.New("it is cut short or damaged: its checksum does not match its content")
 	} else if err != nil {
 		return Snapshot{}, fmt.Errorf("a copy did not restore: %w", err)
 	}

@@ -28,11 +28,11 @@ func (p Plan) String() string {
 	if p.Detail != "" {
 		text.WriteString(indent(p.Detail, "  ") + "\n")
 	}
-	for _, ruling := range p.Verdict.Rulings {
-		text.WriteString(rulingRow(p.Verdict.Hop, ruling).String())
-	}
 	for _, waiver := range p.Verdict.Unused {
 		text.WriteString(Row{"warn", fmt.Sprintf("The waiver of %s for %s is not used by this hop.", waiver.Guard, waiver.Target)}.String())
+	}
+	for _, ruling := range p.Verdict.Rulings {
+		text.WriteString(rulingRow(p.Verdict.Hop, ruling).String())
 	}
 	return Printable(strings.TrimRight(text.String(), "\n"))
 }

@@ -9,6 +9,7 @@ import (
 	"errors"
 	"fmt"
 	"net"
+	"regexp"
 	"slices"
 	"strings"
 	"sync"
@@ -205,6 +206,12 @@ func Interrupted(err error) bool {
 	return errors.As(err, &network) || errors.Is(err, context.Canceled)
 }
 
+var (
+	grpcFraming = regexp.MustCompile(`^.*desc = `)
+	// The ports in a socket's error change with each try, and would make one long wait read like many.
+	socketFraming = regexp.MustCompile(`^.*(transport|dialing|connect|read|write): `)
+)
+
 // plainError keeps a gRPC error's code and drops its framing.
 type plainError struct{ error }
 
@@ -214,13 +221,11 @@ func (p plainError) Error() string {
 	if status.Code(p.error) == codes.DeadlineExceeded {
 		return "no answer in time"
 	}
-	text := p.error.Error()
-	for _, framing := range []string{"desc = ", "transport: ", "Error while dialing: "} {
-		if i := strings.LastIndex(text, framing); i >= 0 {
-			text = text[i+len(framing):]
-		}
+	text := grpcFraming.ReplaceAllString(p.error.Error(), "")
+	if status.Code(p.error) == codes.Unavailable {
+		text = socketFraming.ReplaceAllString(strings.Trim(text, `"\`), "")
 	}
-	return strings.Trim(text, `"\`)
+	return text
 }
 
 func plain(err error) error {

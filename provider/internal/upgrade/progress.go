@@ -3,6 +3,7 @@ package upgrade
 import (
 	"fmt"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -50,7 +51,7 @@ func (p *progress) show(log report.Log, done <-chan struct{}) {
 		case <-time.After(progressTick):
 		}
 		if now := p.where(); now != "" && (now != shown || time.Since(shownAt) > progressRepeat) {
-			log.Status(report.Printable(fmt.Sprintf("%s in%s", p.elapsed(), now)))
+			log.Status(report.Printable(fmt.Sprintf("[%s] %s", p.elapsed(), strings.TrimLeft(now, ", "))))
 			shown, shownAt = now, time.Now()
 		}
 	}
@@ -67,7 +68,7 @@ func (p *progress) at(place string) {
 func (p *progress) awaiting(what string) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.awaited = what
+	p.awaited, _, _ = strings.Cut(what, "\n")
 }
 
 // position ends a sentence with the place, as in " at cp-2 (node 3 of 7)".

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -68,7 +69,7 @@ func (r *Run) awaitReturn(ctx context.Context, before cluster.Node, verify func(
 		return r.gates(r.Awaiting).NodeChecks(ctx, node, r.judged.baseline)
 	})
 	if timedOut := new(wait.Timeout); errors.As(err, &timedOut) {
-		return node, brokenNode{fmt.Errorf("%s came back on Talos %s, but %w", before.Name, node.Talos.Tag(), timedOut.Last), true}
+		return node, brokenNode{fmt.Errorf("%s came back on Talos %s, but %s", before.Name, node.Talos.Tag(), strings.TrimSuffix(timedOut.Last.Error(), ".")), true}
 	}
 	return node, err
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"sync"
 
 	"golang.org/x/sync/errgroup"
@@ -92,7 +93,10 @@ func (r *Run) Checks(ctx context.Context) error {
 
 // Hook runs the operator's hooks for a moment. The node is zero for the hop as a whole.
 func (r *Run) Hook(ctx context.Context, at policy.Moment, node cluster.Node) error {
-	r.Awaiting("the " + string(at) + " hooks")
+	if slices.ContainsFunc(r.Policy.Hooks, func(h policy.Hook) bool { return h.At == at }) {
+		r.Awaiting("the " + string(at) + " hook")
+		defer r.Awaiting("")
+	}
 	return hook.Run(ctx, r.Policy.Hooks, hook.Event{
 		At: at, Component: r.component, From: r.judged.From, To: r.judged.To,
 		Node: node.Name, NodeAddress: node.Address, BackupDir: r.backupDir,

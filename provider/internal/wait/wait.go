@@ -58,7 +58,7 @@ func For(ctx context.Context, timeout time.Duration, awaited func(reason string)
 		if bounded.Err() != nil && last != nil {
 			break
 		}
-		if awaited != nil && (last == nil || last.Error() != err.Error()) {
+		if awaited != nil && ctx.Err() == nil && (last == nil || last.Error() != err.Error()) {
 			awaited(err.Error())
 		}
 		last = err

@@ -70,9 +70,7 @@ func TestBackups(t *testing.T) {
 		}
 	})
 
-	for fault, cause := range map[scenario.Fault]string{
-		scenario.SnapshotTruncated: "it was cut short", scenario.SnapshotCorrupt: "its checksum does not match",
-	} {
+	for _, fault := range []scenario.Fault{scenario.SnapshotTruncated, scenario.SnapshotCorrupt} {
 		t.Run(string(fault)+" stops the hop, and spares the earlier backup", func(t *testing.T) {
 			before := backups()
 			for _, node := range b.Nodes() {
@@ -80,7 +78,7 @@ func TestBackups(t *testing.T) {
 			}
 			_, err := b.up(t, hop)
 			require.ErrorContains(t, err, "the backup failed, and no hop runs without one")
-			require.ErrorContains(t, err, cause)
+			require.ErrorContains(t, err, "cut short or damaged")
 			require.Empty(t, b.Journal.Entries(journal.Cordon, journal.Install, journal.Reboot))
 			require.Equal(t, before, backups())
 			require.FileExists(t, filepath.Join(before[0], "etcd.snapshot"))

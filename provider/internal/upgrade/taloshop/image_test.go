@@ -23,7 +23,7 @@ const (
 func TestEachNodeGetsItsOwnImage(t *testing.T) {
 	b := start(t, `
 talos: v1.12.6
-kubernetes: v1.35.0
+kubernetes: v1.35.2
 workers: 3
 dualStack: true
 unpinnedImages: true
