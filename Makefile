@@ -1,24 +1,47 @@
 # One build cache serves the provider, the lab and the tools only while they agree on this.
 export CGO_ENABLED := 0
+# The compiler and the linker spend a third of their time collecting garbage otherwise.
+export GOGC ?= 200
 
 VERSION ?= 0.1.0
 LDFLAGS := -s -w -X github.com/hop-cluster/hop/provider.Version=$(VERSION)
-COMMANDS := $(wildcard ./provider/cmd/* ./tests/lab/cmd/*)
+# go vet has its own target. Labs mostly wait, so more of them run at once than there are cores.
+TEST := go test -vet=off -timeout 80m
 
-.PHONY: help build test test-short lint
+.PHONY: help build demo tools test test-short test-race stories soak lint schema
 
 help: ## List these targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-12s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
 
 build: ## Build the provider, hop and hop-lab into bin/
-	go build -ldflags '$(LDFLAGS)' -o bin/ $(COMMANDS)
+	@test -x bin/pulumi-resource-hop || echo "Building; the first time takes about 6 minutes on two cores."
+	go build -ldflags '$(LDFLAGS)' -o bin/ ./provider/cmd/... ./tests/lab/cmd/...
 
-test: build ## Run every test, in labs and through the real Pulumi CLI
-	go test -timeout 80m ./...
+tools:
+	@tests/tools/get pulumi control-plane >/dev/null
+
+demo: build tools ## Start a small lab, show a refused edit, and run one hop of each kind
+	CILIUM_CHART_DIR= bin/hop-lab run examples/demo/scenario.yaml -- examples/demo/demo.sh
+
+test: build tools ## Run the tests, in labs and through the real Pulumi CLI
+	@test -n "$$CILIUM_CHART_DIR" || echo "CILIUM_CHART_DIR is not set, so the tests on Cilium's published charts are skipped."
+	$(TEST) ./...
 
 test-short: ## Run the tests that need no lab
-	go test -short ./...
+	$(TEST) -short ./...
 
-lint: ## Run golangci-lint and go vet on all code
+test-race: tools ## Run the provider's tests under the race detector (needs a C compiler)
+	CGO_ENABLED=1 $(TEST) -race ./provider/...
+
+stories: build tools ## Carry out the five upgrades in examples/ from start to end
+	HOP_STORIES=1 $(TEST) -count=1 -v ./tests/stories
+
+soak: build tools ## Stop each kind of hop at every change that it makes, and resume it
+	HOP_SOAK=1 $(TEST) -count=1 -timeout 12h -v ./tests/soak
+
+lint: ## Run go vet and golangci-lint on all code
 	go vet ./...
-	PATH="$$(tests/tools/get golangci-lint):$$PATH" golangci-lint run ./...
+	linter=$$(tests/tools/get golangci-lint) && "$$linter/golangci-lint" run ./...
+
+schema: ## Generate schema/ and docs/reference.md from the provider
+	go run ./schema/generate

@@ -46,13 +46,19 @@ func receive(ctx context.Context, path string, read func(context.Context, io.Wri
 }
 
 // restoreCopy proves the snapshot with the code that a recovery would run. Nothing listens on the peer address.
-func restoreCopy(path string) (Snapshot, error) {
+func restoreCopy(path string) (found Snapshot, err error) {
+	// etcd panics on a database that it cannot open or write, as it would stop a server.
+	defer func() {
+		if cause := recover(); cause != nil {
+			err = fmt.Errorf("a copy did not restore: %v", cause)
+		}
+	}()
 	scratch := path + ".restored"
 	defer os.RemoveAll(scratch)
 
 	const peer = "http://127.0.0.1:2380"
 	etcd := snapshot.NewV3(zap.NewNop())
-	err := etcd.Restore(snapshot.RestoreConfig{
+	err = etcd.Restore(snapshot.RestoreConfig{
 		SnapshotPath: path, OutputDataDir: scratch, Name: "verify", PeerURLs: []string{peer}, InitialCluster: "verify=" + peer,
 	})
 	if err != nil && strings.HasPrefix(err.Error(), "expected sha256") {

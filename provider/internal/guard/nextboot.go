@@ -2,8 +2,10 @@ package guard
 
 import (
 	"fmt"
+	"strings"
 
 	"github.com/hop-cluster/hop/provider/internal/cluster"
+	"github.com/hop-cluster/hop/provider/internal/version"
 )
 
 // NextBoot blocks the reboot of a node on which a Talos hop left an image installed and not booted,
@@ -35,4 +37,16 @@ func StagedConfig(reboots []cluster.Node) []Finding {
 		}
 	}
 	return findings
+}
+
+// OlderTalos refuses to take a node down to a Talos that cannot read parts of its config, and so would not come up.
+func OlderTalos(node string, target version.Version, unreadable []string) []Finding {
+	if len(unreadable) == 0 {
+		return nil
+	}
+	return []Finding{{
+		Guard: ConfigRejected, Level: Refuse, Subject: node,
+		Seen: fmt.Sprintf("Its machine config has %s, which Talos %s cannot read.", strings.Join(unreadable, ", "), target.Line()),
+		Next: fmt.Sprintf("First apply a config rendered for Talos %s. The last hop's backup holds the one from before it.", target.Line()),
+	}}
 }

@@ -21,7 +21,6 @@ func TestSchematicIDsAreTheFactorys(t *testing.T) {
 		"customization: {}": empty,
 		"\xef\xbb\xbf---\r\n# mine\r\ncustomization:\r\n": empty,
 		" " + strings.ToUpper(empty) + "\n":               empty,
-		// The schematic that Longhorn's guide for Talos gives.
 		"customization:\n  systemExtensions:\n    officialExtensions: [siderolabs/iscsi-tools, siderolabs/util-linux-tools]": "613e1592b2da41ae5e265e8789429f22e121aab91cb4deb6bc3c0b6262961245",
 	} {
 		schematic, err := installer.ParseSchematic(text)

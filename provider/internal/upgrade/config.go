@@ -3,6 +3,7 @@ package upgrade
 import (
 	"bytes"
 	"context"
+	"errors"
 	"fmt"
 
 	"github.com/hop-cluster/hop/provider/internal/cluster"
@@ -55,12 +56,12 @@ func (e *configEdit) try(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	edited, err := e.applied(active)
+	edited, err := e.edited(active)
 	if err != nil {
 		return err
 	}
 	if e.staged == nil && staged != nil {
-		if e.staged, err = e.applied(staged); err != nil {
+		if e.staged, err = e.edited(staged); err != nil {
 			return fmt.Errorf("its staged config: %w", err)
 		}
 	}
@@ -77,17 +78,29 @@ func (e *configEdit) try(ctx context.Context) error {
 	defer cancel()
 	if differs {
 		e.changed = true
-		if err := e.talos.ApplyConfig(ctx, e.node.Address, edited, talos.NoReboot); err != nil {
+		if err := e.apply(ctx, edited, talos.NoReboot); err != nil {
 			return err
 		}
 	}
 	if e.changed && e.staged != nil {
-		return e.talos.ApplyConfig(ctx, e.node.Address, e.staged, talos.Staged)
+		return e.apply(ctx, e.staged, talos.Staged)
 	}
 	return nil
 }
 
-func (e *configEdit) applied(raw []byte) ([]byte, error) {
+func (e *configEdit) apply(ctx context.Context, raw []byte, mode talos.Mode) error {
+	config, err := machineconfig.Parse(raw)
+	if err != nil {
+		return err
+	}
+	if err = e.talos.ApplyConfig(ctx, e.node.Address, raw, mode); err != nil && !talos.Interrupted(err) {
+		// A node quotes the values that it rejects.
+		return errors.New(config.Redact(err.Error()))
+	}
+	return err
+}
+
+func (e *configEdit) edited(raw []byte) ([]byte, error) {
 	config, err := machineconfig.Parse(raw)
 	if err != nil {
 		return nil, err

@@ -54,6 +54,9 @@ type Plan struct {
 	// Saves are files to add to the backup, by relative path.
 	Saves map[string][]byte
 
+	// MendsFirst skips the gates before Execute, for a hop that an earlier run left in a state which only Execute can mend.
+	MendsFirst bool
+
 	// Prepare, if set, runs before the backup. It may pull images, and changes nothing that runs.
 	Prepare func(ctx context.Context, run *Run) error
 	// Execute makes the change and sees it running.

@@ -68,7 +68,7 @@ func (r *Run) sequence(ctx context.Context) (Outcome, error) {
 		func(ctx context.Context) error { return r.Hook(ctx, policy.BeforeHop, cluster.Node{}) },
 		r.begin,
 		r.finishSteps,
-		r.Gates,
+		r.firstGates,
 		func(ctx context.Context) error { return r.judged.Execute(ctx, r) },
 		r.liftCordons,
 		r.lastGates,
@@ -140,15 +140,26 @@ func (r *Run) record(ctx context.Context, phase cluster.Phase, message string, c
 	return r.Kube.WriteProgress(ctx, summary, &r.Last)
 }
 
-// lastGates no longer excuses a check that a waiver relies on.
+func (r *Run) firstGates(ctx context.Context) error {
+	if r.judged.MendsFirst {
+		return nil
+	}
+	return r.Gates(ctx)
+}
+
 func (r *Run) lastGates(ctx context.Context) error {
+	return r.gates(r.Awaiting).Wait(ctx, r.lastBaseline())
+}
+
+// lastBaseline no longer excuses a check that a waiver relies on.
+func (r *Run) lastBaseline() []string {
 	var relied []policy.Waiver
 	for _, ruling := range r.judged.shown.Verdict.Rulings {
 		if ruling.Waiver != nil {
 			relied = append(relied, *ruling.Waiver)
 		}
 	}
-	return r.gates(r.Awaiting).Wait(ctx, health.AfterHop(r.judged.baseline, relied))
+	return health.AfterHop(r.judged.baseline, relied)
 }
 
 // observeDone asks the same question that the next preview will: a hop is done only when that finds nothing.

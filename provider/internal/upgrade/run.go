@@ -86,9 +86,9 @@ func (r *Run) Gates(ctx context.Context) error {
 	return r.gates(r.Awaiting).Wait(ctx, r.judged.baseline)
 }
 
-// Checks waits for the operator's checks alone.
+// Checks waits for the operator's checks alone, as they must hold once the change is made.
 func (r *Run) Checks(ctx context.Context) error {
-	return r.gates(r.Awaiting).WaitChecks(ctx, r.judged.baseline)
+	return r.gates(r.Awaiting).WaitChecks(ctx, r.lastBaseline())
 }
 
 // Hook runs the operator's hooks for a moment. The node is zero for the hop as a whole.

@@ -10,6 +10,7 @@ import (
 	"github.com/hop-cluster/hop/provider/internal/guard"
 	"github.com/hop-cluster/hop/provider/internal/imageref"
 	"github.com/hop-cluster/hop/provider/internal/installer"
+	"github.com/hop-cluster/hop/provider/internal/machineconfig"
 	"github.com/hop-cluster/hop/provider/internal/talos"
 	"github.com/hop-cluster/hop/provider/internal/upgrade"
 	"github.com/hop-cluster/hop/provider/internal/version"
@@ -105,6 +106,13 @@ func (r *rollout) judge(s *upgrade.Situation) []guard.Finding {
 	findings := slices.Concat(guard.DiskRoom(due), guard.StagedConfig(due))
 	for _, t := range r.due {
 		findings = append(findings, guard.Installer(t.Node, t.image)...)
+		if config, err := machineconfig.Parse(t.Config); err == nil && r.to.Line().Less(t.Talos.Line()) {
+			var unreadable []string
+			for _, novelty := range config.NewerThan(r.to.Line()) {
+				unreadable = append(unreadable, novelty.What)
+			}
+			findings = append(findings, guard.OlderTalos(t.Name, r.to, unreadable)...)
+		}
 
 		// The only way to learn what an unfinished install left is to boot it, which must not close the way back.
 		step, midStep := s.OpenStep(t.Node)

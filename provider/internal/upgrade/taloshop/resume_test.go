@@ -65,6 +65,13 @@ func TestAnInterruptedHopResumes(t *testing.T) {
 	})
 }
 
+func TestNoWayDownWithANewerConfig(t *testing.T) {
+	b := start(t, "talos: v1.12.6\nkubernetes: v1.34.1")
+	said, err := b.preview(t, to("v1.11.6"))
+	require.ErrorContains(t, err, "[unexpected-downgrade] [config-rejected]")
+	require.Contains(t, said, "grubUseUKICmdline")
+}
+
 func TestTheLock(t *testing.T) {
 	b := start(t, "talos: v1.13.5\nkubernetes: v1.36.2\nworkers: 1")
 	hop := to("v1.13.11")
