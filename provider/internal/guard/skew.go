@@ -35,8 +35,13 @@ func Skew(running, moves []Instance) []Finding {
 		before := state[at]
 		state[at] = move
 		for _, other := range state {
-			if skewBreach(move, other) > skewBreach(before, other) && !named[other] {
-				named[other] = true
+			key := other
+			if other.Process == cluster.Proxy {
+				// One DaemonSet runs it on every node.
+				key.Node = ""
+			}
+			if skewBreach(move, other) > skewBreach(before, other) && !named[key] {
+				named[key] = true
 				findings = append(findings, skewFinding(move, other))
 			}
 		}
