@@ -70,9 +70,13 @@ func (k *Kubelet) Stop() {
 	ctx, cancel := context.WithTimeout(k.fleet.plane.Context(), stopTimeout)
 	defer cancel()
 	_ = wait.PollUntilContextCancel(ctx, pollInterval, true, func(context.Context) (bool, error) {
-		node, err := k.fleet.nodes.Get(k.name)
-		return err != nil || !NodeReady(node) && !slices.ContainsFunc(k.fleet.podsOn(k.name), PodReady), nil
+		return k.shownDown(), nil
 	})
+}
+
+func (k *Kubelet) shownDown() bool {
+	node, err := k.fleet.nodes.Get(k.name)
+	return err != nil || !NodeReady(node) && !slices.ContainsFunc(k.fleet.podsOn(k.name), PodReady)
 }
 
 // WaitReady waits until the API server shows the node as it was started, and its static pods as they run.

@@ -129,7 +129,7 @@ func (m *Member) Stop() {
 		}
 		cut := time.AfterFunc(drainTime, m.relayed.drop)
 		defer cut.Stop()
-		etcd.Close()
+		shutDown(etcd)
 	})
 }
 
@@ -138,8 +138,21 @@ func (m *Member) Kill() {
 	m.halt(func(etcd *embed.Etcd) {
 		m.relayed.drop()
 		etcd.Server.HardStop()
-		etcd.Close()
+		shutDown(etcd)
 	})
+}
+
+// shutDown returns once the member's data and ports are free. Close goes on for a second more, waiting for the
+// other members to hang up.
+func shutDown(etcd *embed.Etcd) {
+	go etcd.Close()
+	<-etcd.Server.StopNotify()
+	for _, listener := range etcd.Clients {
+		listener.Close()
+	}
+	for _, listener := range etcd.Peers {
+		listener.Close()
+	}
 }
 
 func (m *Member) halt(how func(*embed.Etcd)) {

@@ -61,23 +61,38 @@ func (f *Front) forward(r *http.Request) (*http.Response, error) {
 		return nil, err
 	}
 
-	var response *http.Response
-	err, status := errors.New("the write was intercepted"), 0
-	next := func() int {
-		if response, err = f.fronts.plane.recorder.watch(write.User, f.fronts.upstream).RoundTrip(r); err == nil {
-			status = response.StatusCode
-		}
-		return status
+	pending := &pendingWrite{
+		request: r, transport: f.fronts.plane.recorder.watch(write.User, f.fronts.upstream), err: errors.New("the write was intercepted"),
 	}
+	next := pending.send
 	for _, intercept := range f.fronts.interceptors.All() {
 		inner := next
 		next = func() int {
 			intercept(write, inner)
-			return status
+			return pending.status()
 		}
 	}
 	next()
-	return response, err
+	return pending.response, pending.err
+}
+
+type pendingWrite struct {
+	request   *http.Request
+	transport http.RoundTripper
+	response  *http.Response
+	err       error
+}
+
+func (w *pendingWrite) send() int {
+	w.response, w.err = w.transport.RoundTrip(w.request)
+	return w.status()
+}
+
+func (w *pendingWrite) status() int {
+	if w.err != nil {
+		return 0
+	}
+	return w.response.StatusCode
 }
 
 func isWrite(r *http.Request) bool {
@@ -143,7 +158,11 @@ func (rec *recorder) prepare(r *http.Request, user string) func() {
 		return nil
 	}
 	if m := nodePath.FindStringSubmatch(r.URL.Path); m != nil {
-		return func() { rec.nodeWritten(r.Context(), m[1], user) }
+		return func() {
+			if kind := rec.cordonChange(r.Context(), m[1]); kind != "" {
+				rec.plane.config.OnEvent(Event{Kind: kind, Node: m[1], User: user})
+			}
+		}
 	}
 	if m := evictionPath.FindStringSubmatch(r.URL.Path); m != nil {
 		event := Event{Kind: Evict, Pod: m[1] + "/" + m[2], User: user}
@@ -155,17 +174,16 @@ func (rec *recorder) prepare(r *http.Request, user string) func() {
 	return nil
 }
 
-func (rec *recorder) nodeWritten(ctx context.Context, name, user string) {
+// cordonChange returns Cordon or Uncordon if a node has changed since the last look.
+func (rec *recorder) cordonChange(ctx context.Context, name string) string {
 	rec.mu.Lock()
 	defer rec.mu.Unlock()
 	node, err := rec.plane.client.CoreV1().Nodes().Get(ctx, name, metav1.GetOptions{})
 	if err != nil || node.Spec.Unschedulable == rec.cordoned[name] {
-		return
+		return ""
 	}
-	rec.cordoned[name] = node.Spec.Unschedulable
-	event := Event{Kind: Uncordon, Node: name, User: user}
-	if node.Spec.Unschedulable {
-		event.Kind = Cordon
+	if rec.cordoned[name] = node.Spec.Unschedulable; node.Spec.Unschedulable {
+		return Cordon
 	}
-	rec.plane.config.OnEvent(event)
+	return Uncordon
 }

@@ -182,7 +182,9 @@ func (c cluster) webhook(t *testing.T) {
 		}, metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}})
 		return err
 	}
-	planetest.Eventually(t, func(ct *assert.CollectT) { assert.ErrorContains(ct, create(workloads.DeniedLabel), "denied the request") })
+	planetest.Eventually(t, func(ct *assert.CollectT) {
+		assert.ErrorContains(ct, create(workloads.DeniedLabel), "denied the request")
+	})
 	require.NoError(t, create("harmless"))
 
 	restore := c.Fleet.AddRule(kubelet.Rule{Namespace: "kyverno", Fail: true})
