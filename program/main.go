@@ -10,22 +10,37 @@ import (
 	"maps"
 	"os"
 
+	"github.com/pulumi/pulumi/sdk/v3/go/common/constant"
 	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
 
 	"github.com/hop-cluster/hop/program/reinstall"
 )
 
 func main() {
-	pulumi.Run(func(ctx *pulumi.Context) error {
-		config, err := readConfig(ctx, os.Getenv(pulumi.EnvConfig))
-		if err != nil {
-			return err
-		}
-		return run(ctx, config)
+	// pulumi.Run would end each refusal with "an unhandled error occurred", and bury the message that matters.
+	told := false
+	err := pulumi.RunErr(func(ctx *pulumi.Context) error {
+		err := run(ctx)
+		told = err != nil && ctx.Log.Error(err.Error(), nil) == nil
+		return err
 	})
+	if err == nil {
+		return
+	}
+	// The engine hangs up once a step has failed, and has then said why.
+	if !told && status.Code(err) != codes.Unavailable {
+		fmt.Fprintln(os.Stderr, err)
+	}
+	os.Exit(constant.ExitStatusLoggedError)
 }
 
-func run(ctx *pulumi.Context, config stackConfig) error {
+func run(ctx *pulumi.Context) error {
+	config, err := readConfig(ctx, os.Getenv(pulumi.EnvConfig))
+	if err != nil {
+		return err
+	}
 	rule, err := config.reinstallRule()
 	if err != nil {
 		return err

@@ -106,6 +106,8 @@ func TestCheckNamesEachMistake(t *testing.T) {
 		"rollout: {deleteBehind: [pg]}":                                                `rollout.deleteBehind[0]: write the budget "pg" as namespace/name`,
 		"nodeOverrides: {cp-1: {shematic: a}}":                                         `nodeOverrides["cp-1"]: unknown key "shematic"; did you mean "schematic"?`,
 		"planned: {cilium: 1.19}":                                                      `planned.cilium: "1.19" is not a full version`,
+		"planned: {Kubernetes: 1.36.2, loki: 6.0.0}":                                   `planned: unknown component "Kubernetes"; did you mean "kubernetes"?`,
+		"waivers: [{guard: known-bad, component: talso, target: 1.14.0, reason: a}]":   `waivers[0].component: unknown component "talso"; did you mean "talos"?`,
 		"schematic: nonsense":                                                          "schematic: ",
 		"hooks: [{at: beforHop, command: [echo]}]":                                     `hooks[0].at: unknown value "beforHop"; did you mean "beforeHop"?`,
 		"hooks: [{at: beforeHop, command: echo a}]":                                    `hooks[0].command: it must be a list, not "echo a"`,

@@ -3,8 +3,11 @@ package provider
 import (
 	"errors"
 	"fmt"
+	"maps"
+	"slices"
 	"strings"
 
+	"github.com/agnivade/levenshtein"
 	"github.com/pulumi/pulumi-go-provider/infer"
 
 	"github.com/hop-cluster/hop/provider/internal/cluster"
@@ -12,6 +15,7 @@ import (
 	"github.com/hop-cluster/hop/provider/internal/health"
 	"github.com/hop-cluster/hop/provider/internal/hook"
 	"github.com/hop-cluster/hop/provider/internal/policy"
+	"github.com/hop-cluster/hop/provider/internal/spelling"
 )
 
 // Shared holds the inputs that every resource has.
@@ -58,12 +62,30 @@ func (s Shared) policy() policy.Policy {
 
 func (s Shared) validatePolicy() error {
 	wanted := s.policy()
+	var errs []error
+	for i, waiver := range s.Waivers {
+		errs = append(errs, misspeltComponent(fmt.Sprintf("waivers[%d].component", i), waiver.Component))
+	}
+	for _, name := range slices.Sorted(maps.Keys(s.Planned)) {
+		errs = append(errs, misspeltComponent(plannedKey, name))
+	}
 	return errors.Join(
+		errors.Join(errs...),
 		validateRollout(wanted.Rollout),
 		health.Validate(wanted.Checks),
 		hook.Validate(wanted.Hooks),
 		guard.ValidateWaivers(wanted.Waivers, wanted.Checks),
 	)
+}
+
+// misspeltComponent catches a near miss only, since any other name may be an add-on's.
+func misspeltComponent(path, name string) error {
+	const nearMiss = 2
+	fixed := []cluster.Component{cluster.Talos, cluster.Kubernetes, cluster.Cilium, cluster.MachineConfig}
+	if meant := spelling.Nearest(name, fixed); meant != name && levenshtein.ComputeDistance(strings.ToLower(name), meant) <= nearMiss {
+		return fmt.Errorf("%s: %w", path, spelling.Unknown("component", name, fixed))
+	}
+	return nil
 }
 
 // Hook is a command to run during a hop.
@@ -75,7 +97,8 @@ type Hook struct {
 
 // Annotate describes a hook.
 func (h *Hook) Annotate(a infer.Annotator) {
-	a.Describe(h, "A command that runs on your machine at one moment of a hop. A preview never runs it.")
+	a.Describe(h, "A command that runs on your machine at one moment of a hop. A preview never runs it. Its environment has "+
+		"`HOP_EVENT`, `HOP_COMPONENT`, `HOP_FROM`, `HOP_TO`, `HOP_NODE`, `HOP_NODE_ADDRESS` and `HOP_BACKUP_DIR`.")
 	a.Describe(&h.At, "When it runs.")
 	a.Describe(&h.Command, "The program and its arguments. No shell reads them.")
 	a.Describe(&h.Timeout, fmt.Sprintf("How long it may take. Default: `%.0fm`.", hook.DefaultTimeout.Minutes()))

@@ -354,7 +354,7 @@ func (o HTTPCheckPtrOutput) Url() pulumi.StringPtrOutput {
 	}).(pulumi.StringPtrOutput)
 }
 
-// A command that runs on your machine at one moment of a hop. A preview never runs it.
+// A command that runs on your machine at one moment of a hop. A preview never runs it. Its environment has `HOP_EVENT`, `HOP_COMPONENT`, `HOP_FROM`, `HOP_TO`, `HOP_NODE`, `HOP_NODE_ADDRESS` and `HOP_BACKUP_DIR`.
 type Hook struct {
 	// When it runs.
 	At Moment `pulumi:"at"`
@@ -375,7 +375,7 @@ type HookInput interface {
 	ToHookOutputWithContext(context.Context) HookOutput
 }
 
-// A command that runs on your machine at one moment of a hop. A preview never runs it.
+// A command that runs on your machine at one moment of a hop. A preview never runs it. Its environment has `HOP_EVENT`, `HOP_COMPONENT`, `HOP_FROM`, `HOP_TO`, `HOP_NODE`, `HOP_NODE_ADDRESS` and `HOP_BACKUP_DIR`.
 type HookArgs struct {
 	// When it runs.
 	At MomentInput `pulumi:"at"`
@@ -422,7 +422,7 @@ func (i HookArray) ToHookArrayOutputWithContext(ctx context.Context) HookArrayOu
 	return pulumi.ToOutputWithContext(ctx, i).(HookArrayOutput)
 }
 
-// A command that runs on your machine at one moment of a hop. A preview never runs it.
+// A command that runs on your machine at one moment of a hop. A preview never runs it. Its environment has `HOP_EVENT`, `HOP_COMPONENT`, `HOP_FROM`, `HOP_TO`, `HOP_NODE`, `HOP_NODE_ADDRESS` and `HOP_BACKUP_DIR`.
 type HookOutput struct{ *pulumi.OutputState }
 
 func (HookOutput) ElementType() reflect.Type {
