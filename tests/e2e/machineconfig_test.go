@@ -124,7 +124,7 @@ func (s *configStory) stale(t *testing.T) {
 		"3 nodes, one at a time, no reboot",
 		"~ machine.registries.config.registry.example.auth.password: (hidden)",
 		"+ machine.sysctls.vm.swappiness: 10",
-		"kubelet:v1.34.1, not ghcr.io/siderolabs/kubelet:v1.33.2",
+		"kubelet: v1.34.1, not v1.33.2", "installer: v1.11.6, not v1.10.3",
 	)
 	assert.Equal(t, 1, strings.Count(preview.Output, "+ machine.certSANs[]: talos.example"), "nodes that change alike are shown once")
 	assert.Empty(t, s.Journal.Entries())

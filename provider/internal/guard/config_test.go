@@ -97,9 +97,9 @@ func TestConfigReinstall(t *testing.T) {
 
 		{configLegacy, "machine: {install: {disk: /dev/sdb}}", "machine.install" + disk},
 		{configLegacy, "machine: {install: {diskSelector: {type: nvme}}}", "machine.install" + disk},
-		{configMoved, "{kind: UnattendedInstallConfig, provisioning: {diskSelector: {match: 'true'}}}", "UnattendedInstallConfig provisioning.diskSelector" + disk},
+		{configMoved, "{kind: UnattendedInstallConfig, provisioning: {diskSelector: {match: 'true'}}}", "UnattendedInstallConfig.provisioning.diskSelector" + disk},
 		{configLegacy, "machine: {install: {wipe: true}}", "machine.install.wipe" + wipe},
-		{configMoved, "{kind: UnattendedInstallConfig, provisioning: {wipe: {$patch: delete}}}", "UnattendedInstallConfig provisioning.wipe" + wipe},
+		{configMoved, "{kind: UnattendedInstallConfig, provisioning: {wipe: {$patch: delete}}}", "UnattendedInstallConfig.provisioning.wipe" + wipe},
 		{configLegacy, "machine: {systemDiskEncryption: {$patch: delete}}", "machine.systemDiskEncryption.state" + encryption},
 		{configLegacy, "machine: {systemDiskEncryption: {state: {keys: [{slot: 0, tpm: {}}]}}}", "machine.systemDiskEncryption.state" + encryption},
 		{configLegacy, "{kind: VolumeConfig, name: EPHEMERAL, encryption: {provider: luks2}}", "VolumeConfig/EPHEMERAL.encryption" + encryption},
@@ -109,7 +109,7 @@ func TestConfigReinstall(t *testing.T) {
 		{configLegacy, "cluster: {id: x, secret: x, token: x}", "cluster.token, cluster.id, cluster.secret" + secret},
 		{configLegacy, "cluster: {ca: {crt: eA==, key: x}, serviceAccount: {key: x}}", "cluster.ca.key, cluster.serviceAccount.key, cluster.ca.crt" + secret},
 		{configLegacy, "cluster: {etcd: {ca: {$patch: delete}}, aggregatorCA: {key: x}}", "cluster.etcd.ca.crt, cluster.etcd.ca.key, cluster.aggregatorCA.key" + secret},
-		{configMoved, "{kind: KubeServiceAccountConfig, issuer: {privateKey: x}}", "KubeServiceAccountConfig issuer.privateKey" + secret},
+		{configMoved, "{kind: KubeServiceAccountConfig, issuer: {privateKey: x}}", "KubeServiceAccountConfig.issuer.privateKey" + secret},
 		{configLegacy, "cluster: {secretboxEncryptionSecret: x}", "cluster.secretboxEncryptionSecret" + keys},
 		{strings.Replace(configLegacy, "secretbox", "aescbc", 1), "machine: {}", "cluster.secretboxEncryptionSecret" + keys},
 		{strings.Replace(configMoved, "key2", "key1", 1), "machine: {}", "KubeEtcdEncryptionConfig" + keys},
@@ -137,6 +137,17 @@ func TestConfigDrops(t *testing.T) {
 		}
 		assert.Equal(t, want, configSaid(t, ConfigDrops(configOnTwoNodes(t, configFrom(t, configLegacy, patch)))), patch)
 	}
+}
+
+func TestConfigDropsNamesOnlyWhatTheNewFormatLoses(t *testing.T) {
+	moved := configFrom(t, configMoved, "{kind: SysctlConfig, params: {vm.swappiness: 1}}", "{kind: KubeNetworkConfig, podSubnets: [10.244.0.0/16]}")
+	var subjects []string
+	for _, finding := range ConfigDrops(configOnTwoNodes(t, moved)) {
+		subjects = append(subjects, finding.Subject)
+	}
+	assert.Equal(t, []string{
+		"machine.kubelet.extraMounts", "cluster.network.cni", "cluster.apiServer.extraVolumes", "UserVolumeConfig/data",
+	}, subjects)
 }
 
 func TestConfigDropsWhatSomeoneStaged(t *testing.T) {

@@ -84,6 +84,8 @@ func canonical(name string, node *yaml.Node, how reading) *yaml.Node {
 
 func canonicalScalar(name string, node *yaml.Node, how reading) *yaml.Node {
 	switch {
+	case how == verbatim && node.Tag == "!!bool":
+		return &yaml.Node{Kind: node.Kind, Tag: node.Tag, Value: strings.ToLower(node.Value)}
 	case how == verbatim:
 		return node
 	case how == textual:

@@ -18,6 +18,8 @@ const (
 	Altered   Effect = "altered"
 	Dropped   Effect = "dropped"
 	Reordered Effect = "reordered"
+	// Moved values leave the legacy document for one of their own, and stay as they are.
+	Moved Effect = "moved"
 )
 
 // Change is one difference between two configs. All its fields are fit to print.
@@ -38,6 +40,8 @@ func (c Change) String() string {
 	switch {
 	case c.Effect == Reordered:
 		return "~ " + c.Path + ": in another order"
+	case c.Effect == Moved:
+		return "~ " + c.Path + ": moves to " + c.To
 	case c.Effect == Added:
 		return strings.TrimSuffix("+ "+c.Path+": "+c.To, ": ")
 	case c.Effect == Dropped:
@@ -60,17 +64,18 @@ func (c Change) Overlaps(other Change) bool {
 // Compare lists the fields in which two configs mean something different. Comments, layout, the order of keys and
 // empty defaults make no difference.
 func Compare(from, to *Config) []Change {
-	var found comparison
+	trees, moved := takeOutMoves(from, to)
+	found := comparison(moved)
 	for _, doc := range from.documents {
-		if i := to.index(doc.id); i >= 0 {
-			found.values(placeOf(doc.id), doc.canonical(), to.documents[i].canonical())
+		if other, kept := trees.to[doc.id]; kept {
+			found.values(placeOf(doc.id), trees.from[doc.id], other)
 		} else {
-			found.document(Dropped, doc)
+			found.document(Dropped, doc.id, trees.from[doc.id])
 		}
 	}
 	for _, doc := range to.documents {
 		if from.index(doc.id) < 0 {
-			found.document(Added, doc)
+			found.document(Added, doc.id, trees.to[doc.id])
 		}
 	}
 	before, after := from.authorizers(), to.authorizers()
@@ -87,8 +92,8 @@ func among(names, others []string) []string {
 
 type comparison []Change
 
-func (c *comparison) document(effect Effect, doc document) {
-	p, body := placeOf(doc.id), doc.canonical()
+func (c *comparison) document(effect Effect, id documentID, body *yaml.Node) {
+	p := placeOf(id)
 	for _, key := range headerKeys {
 		body = without(body, []string{key})
 	}
@@ -96,7 +101,7 @@ func (c *comparison) document(effect Effect, doc document) {
 		*c = append(*c, p.change(effect, p.label))
 		return
 	}
-	c.whole(effect, p, cmp.Or(p.label, doc.id.String()), body)
+	c.whole(effect, p, cmp.Or(p.label, id.String()), body)
 }
 
 // whole records a value that only one side has, a line for each field and for each item of a list.

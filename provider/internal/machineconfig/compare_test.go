@@ -45,6 +45,19 @@ func TestCompare(t *testing.T) {
 			"{kind: LinkConfig, name: eth0, mtu: 9000}\n--- {kind: A}\n--- {kind: KubeFlannelCNIConfig}",
 			[]string{"- HostnameConfig.auto: stable", "~ LinkConfig/eth0.mtu: 1500 -> 9000", "+ KubeFlannelCNIConfig"},
 		},
+		"what moves to 1.14's documents is not lost": {
+			"{machine: {sysctls: {a: 1, b: 2}, kubelet: {clusterDNS: [c], extraMounts: [{destination: /a}]}}, cluster: {serviceAccount: {key: LS0tLS1CRUdJTgo=}}}",
+			"{machine: {}}\n--- {kind: SysctlConfig, params: {a: '1', b: '3'}}\n--- {kind: KubeletConfig, clusterDNS: [c]}\n" +
+				"--- {kind: KubeServiceAccountConfig, issuer: {privateKey: -----BEGIN}}",
+			[]string{
+				"~ machine.sysctls: moves to SysctlConfig.params",
+				"~ machine.kubelet: moves to KubeletConfig",
+				"~ cluster.serviceAccount.key: moves to KubeServiceAccountConfig.issuer.privateKey",
+				"- machine.sysctls.b: 2",
+				"- machine.kubelet.extraMounts[/a]: {destination: /a}",
+				"+ SysctlConfig.params.b: 3", "+ KubeletConfig", "+ KubeServiceAccountConfig",
+			},
+		},
 		"order of authorizers": {
 			"{kind: KubeAuthorizerConfig, name: a}\n--- {kind: KubeAuthorizerConfig, name: b}",
 			"{kind: KubeAuthorizerConfig, name: b}\n--- {kind: KubeAuthorizerConfig, name: a}",

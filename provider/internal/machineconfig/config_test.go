@@ -16,7 +16,9 @@ func TestParseNamesTheLineAndNoValue(t *testing.T) {
 	}
 	for text, want := range map[string]string{
 		"machine:\n  type: worker\n  token: MARKER: x\n": "line 3: mapping values are not allowed in this context",
-		"machine:\n\ttoken: MARKER\n":                    "line 2: found character that cannot start any token",
+		"machine:\n\ttoken: MARKER\n":                    "line 2: found character that cannot start any token (line 2: YAML is indented with spaces, not tabs)",
+		"```yaml\nmachine: {}\n```\n":                    "line 1: found character that cannot start any token (line 1: a Markdown fence is not YAML; remove it)",
+		"machine:\n  token:\u00a0MARKER\n":               "line 2: a no-break space follows a colon; type an ordinary space there",
 		"machine:\n  token: *MARKER\n":                   "line 2: an alias names no anchor; quote a value that starts with *",
 		"machine:\n  token: MARKER\n  token: MARKER\n":   "line 3: this key is already set in the same mapping",
 		"machine:\n  token: {{ MARKER }}\n":              "line 2: a key must be plain text; is this a template that was not filled in?",

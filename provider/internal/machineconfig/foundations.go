@@ -45,12 +45,14 @@ func secret(where setting) foundation {
 
 func staying(f field) setting { return setting{f, f} }
 
+var diskFoundation = foundation{
+	basis: InstallDisk, value: installDisk, optional: true,
+	setting: setting{legacy("machine", "install"), at("UnattendedInstallConfig", "provisioning", "diskSelector")},
+}
+
 var foundations = []foundation{
 	{basis: MachineType, setting: staying(legacy("machine", "type")), value: role},
-	{
-		basis: InstallDisk, value: installDisk, optional: true,
-		setting: setting{legacy("machine", "install"), at("UnattendedInstallConfig", "provisioning", "diskSelector")},
-	},
+	diskFoundation,
 	secret(staying(legacy("machine", "token"))),
 	secret(staying(legacy("machine", "ca", "crt"))),
 	secret(staying(legacy("machine", "ca", "key"))),

@@ -114,7 +114,7 @@ func showText(value string) string {
 	switch {
 	case secretText.MatchString(value):
 		return hidden
-	case strings.ContainsFunc(value, unicode.IsControl):
+	case strings.ContainsFunc(value, unicode.IsControl) || strings.TrimSpace(value) != value:
 		return strconv.Quote(value)
 	}
 	return value

@@ -16,7 +16,7 @@ type field struct {
 	path []string
 }
 
-func (f field) String() string { return strings.TrimSpace(f.kind + " " + strings.Join(f.path, ".")) }
+func (f field) String() string { return f.place().label }
 
 // set gives a field a text value, and keeps every other byte that it can: only a value that is shared through an
 // anchor has to be written out where it is used.

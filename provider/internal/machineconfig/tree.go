@@ -29,6 +29,9 @@ func (r *resolver) copy(node *yaml.Node, depth int) (*yaml.Node, error) {
 	if node.Kind == yaml.AliasNode {
 		return r.copy(node.Alias, depth+1)
 	}
+	if node.Style == 0 && strings.Contains(node.Value, pastedColon) {
+		return nil, fmt.Errorf("line %d: %s", node.Line, pastedColonHint)
+	}
 	out := &yaml.Node{Kind: node.Kind, Tag: node.Tag, Style: node.Style, Value: node.Value, Line: node.Line}
 	for _, child := range node.Content {
 		copied, err := r.copy(child, depth+1)

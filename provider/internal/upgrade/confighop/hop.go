@@ -8,6 +8,7 @@ package confighop
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/hop-cluster/hop/provider/internal/cluster"
@@ -75,28 +76,27 @@ func fields(changes []machineconfig.Change) string {
 	return strings.Join(paths, ", ")
 }
 
-// byText gathers the nodes about which the same is to be said, in the order in which they come.
-type byText []textOnNodes
+// byText gathers the subjects about which the same is to be said, in the order in which they come.
+type byText []textAbout
 
-type textOnNodes struct {
-	text  string
-	nodes []string
+type textAbout struct {
+	text     string
+	subjects []string
 }
 
-func (b *byText) add(text, node string) {
-	for i, group := range *b {
-		if group.text == text {
-			(*b)[i].nodes = append(group.nodes, node)
-			return
-		}
+func (b *byText) add(text, subject string) {
+	i := slices.IndexFunc(*b, func(group textAbout) bool { return group.text == text })
+	if i < 0 {
+		*b = append(*b, textAbout{text, []string{subject}})
+	} else if group := &(*b)[i]; !slices.Contains(group.subjects, subject) {
+		group.subjects = append(group.subjects, subject)
 	}
-	*b = append(*b, textOnNodes{text, []string{node}})
 }
 
 func (b byText) lines() []string {
 	var lines []string
 	for _, group := range b {
-		lines = append(lines, strings.Join(group.nodes, ", ")+": "+group.text)
+		lines = append(lines, strings.Join(group.subjects, ", ")+": "+group.text)
 	}
 	return lines
 }

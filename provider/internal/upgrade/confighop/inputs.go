@@ -1,6 +1,7 @@
 package confighop
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"maps"
@@ -82,7 +83,9 @@ func (in *inputs) read(input, setting string) (text []byte, source string, err e
 	source = input
 	if path, isFile := fileOf(setting); isFile {
 		source += ": " + path
-		text, err = userfile.Read(path)
+		if text, err = userfile.Read(path); err == nil && len(bytes.TrimSpace(text)) == 0 {
+			err = fmt.Errorf("%s is empty; did the command that writes it fail?", path)
+		}
 	} else {
 		text, err = userfile.Clean([]byte(setting))
 	}

@@ -12,6 +12,7 @@ import (
 
 	"github.com/hop-cluster/hop/provider/internal/cluster"
 	"github.com/hop-cluster/hop/provider/internal/guard"
+	"github.com/hop-cluster/hop/provider/internal/imageref"
 	"github.com/hop-cluster/hop/provider/internal/machineconfig"
 	"github.com/hop-cluster/hop/provider/internal/report"
 	"github.com/hop-cluster/hop/provider/internal/talos"
@@ -95,7 +96,7 @@ func (v *survey) steps(ctx context.Context, s *upgrade.Situation) ([]step, error
 		step := &steps[i]
 		step.target = due[node.Name]
 		// A worker is never sent a control plane's keys, not even to look at. The reinstall guard refuses that config.
-		if step.wanted.ControlPlane() && !step.live.ControlPlane() {
+		if len(step.wanted.IssuingKey()) > 0 && !step.live.ControlPlane() {
 			continue
 		}
 		dryRuns.Go(func() (err error) {
@@ -128,7 +129,8 @@ func summary(steps []step) string {
 func (s step) rejected() bool { return s.answer.Rejected != "" }
 
 func rows(steps []step) []report.Row {
-	var order, kept []string
+	var order []string
+	var kept byText
 	delayed := map[string][]machineconfig.Change{}
 	for _, step := range steps {
 		order = append(order, step.Name)
@@ -138,10 +140,7 @@ func rows(steps []step) []report.Row {
 			}
 		}
 		for _, image := range step.overruled {
-			line := fmt.Sprintf("%s, not %s", cmp.Or(image.Kept, "no "+image.What+" image"), image.Asked)
-			if !slices.Contains(kept, line) {
-				kept = append(kept, line)
-			}
+			kept.add(keptInstead(image), image.What)
 		}
 	}
 	var rows []report.Row
@@ -149,12 +148,22 @@ func rows(steps []step) []report.Row {
 		rows = append(rows, report.Row{Label: "order", Text: strings.Join(order, ", ")})
 	}
 	if len(kept) > 0 {
-		rows = append(rows, report.Row{Label: "kept", Text: "the version resources own these images:\n" + strings.Join(kept, "\n")})
+		rows = append(rows, report.Row{Label: "kept", Text: "the version resources own these images:\n" + strings.Join(kept.lines(), "\n")})
 	}
 	for _, why := range slices.Sorted(maps.Keys(delayed)) {
 		rows = append(rows, report.Row{Label: "later", Text: fields(delayed[why]) + ": " + why})
 	}
 	return rows
+}
+
+// keptInstead names only the tags, where nothing else differs.
+func keptInstead(image machineconfig.Overruled) string {
+	kept, keptErr := imageref.Parse(image.Kept)
+	asked, askedErr := imageref.Parse(image.Asked)
+	if keptErr == nil && askedErr == nil && kept.Repository == asked.Repository && kept.Tag != asked.Tag {
+		return kept.Tag + ", not " + asked.Tag
+	}
+	return cmp.Or(image.Kept, "none") + ", not " + image.Asked
 }
 
 // detail is the diff, once for each group of nodes that read alike.

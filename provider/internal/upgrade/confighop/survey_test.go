@@ -106,16 +106,19 @@ func TestASilentNodeIsNeverInSync(t *testing.T) {
 func TestBadInputs(t *testing.T) {
 	broken := filepath.Join(t.TempDir(), "my worker.yaml")
 	require.NoError(t, os.WriteFile(broken, []byte("\uFEFFmachine:\r\n  type: worker\r\n  token: a: MARKER\r\n"), 0o600))
+	empty := filepath.Join(t.TempDir(), "empty.yaml")
+	require.NoError(t, os.WriteFile(empty, nil, 0o600))
 	const line = ": line 3: mapping values are not allowed in this context"
 
 	for want, hop := range map[string]Hop{
 		"configs[worker]: " + broken + line + "\nnodePatches[cp-1][1]: " + broken + line: {
 			Configs: map[string]string{"worker": broken}, NodePatches: map[string][]string{"cp-1": {"", "@" + broken}},
 		},
+		"patches[0]: " + empty + " is empty; did the command that writes it fail?":  {Patches: []string{empty}},
 		"patches[0]: there is no file " + broken + ".bak":                           {Patches: []string{broken + ".bak"}},
 		"patches[0]: line 1: op add needs a `value`":                                {Patches: []string{`[{"op":"add","path":"/a","valu":"MARKER"}]`}},
 		"configs[cp-1]: line 1: a machine config document must be a mapping":        {Configs: map[string]string{"cp-1": strings.Repeat("MARKER", 500)}},
-		`configs: unknown node "worker1"; did you mean "worker-1"?`:                   {Configs: map[string]string{"worker1": workerConfig}},
+		`configs: unknown node "worker1"; did you mean "worker-1"?`:                 {Configs: map[string]string{"worker1": workerConfig}},
 		`nodePatches: unknown node "control-plane"; did you mean "controlplane"?`:   {NodePatches: map[string][]string{"control-plane": nil}},
 		`nodePatches: "10.0.0.1" and "cp-1" are the same node; keep one of them`:    {NodePatches: map[string][]string{"cp-1": nil, "10.0.0.1": nil}},
 		"the config for cp-1: patches[0]: line 1: the test of /machine/type failed": {Patches: []string{"- {op: test, path: /machine/type, value: worker}"}},
