@@ -142,21 +142,25 @@ func (s *configStory) stale(t *testing.T) {
 }
 
 func (s *configStory) drift(t *testing.T) {
-	require.NoError(t, s.Node("worker-2").PatchConfig(`machine: {sysctls: {vm.swappiness: "60"}}`))
-	s.keep(s.Refresh(t)).Succeeds("worker-2: differs in machine.sysctls.vm.swappiness")
+	require.NoError(t, s.Node("worker-2").PatchConfig(`machine: {sysctls: {vm.swappiness: "60", vm.by_hand: "1"}}`))
+	s.keep(s.Refresh(t)).Succeeds("worker-2: differs in", "machine.sysctls.vm.swappiness")
+	blocked := s.keep(s.Up(t)).Fails("[config-dropped] machine.sysctls.vm.by_hand")
 	assert.Empty(t, s.Journal.Entries())
 
+	waiver := regexp.MustCompile(`- \{guard: .*`).FindString(blocked.Output)
+	s.SetYAML(t, "waivers:\n"+strings.Replace(waiver, `reason: ""`, "reason: an experiment that is over", 1))
 	s.keep(s.Up(t)).Succeeds("~ machine.sysctls.vm.swappiness: 60 -> 10")
 	assert.Equal(t, []string{"worker-2"}, s.Journal.Nodes(journal.ApplyConfig))
 }
 
 func (s *configStory) reboot(t *testing.T) {
-	s.Set(t, "machineConfigs", nil)
-	s.Set(t, "machineConfigNodePatches", map[string][]string{"worker": {
+	s.SetYAML(t, "{machineConfigs: null, waivers: null}")
+	patches := []string{
 		s.file(t, "file.yaml", "machine:\n  files:\n    - {path: /var/token, op: create, permissions: 0o600, content: "+configMarker+"-file}\n"),
-		`[{"op":"add","path":"/machine/certSANs/-","value":"worker.example"}]`,
-	}})
-	s.keep(s.Up(t)).Succeeds("2 nodes, one at a time, 2 reboots", "needs a reboot", "+ machine.files[/var/token]: (hidden)")
+		`[{"op":"add","path":"/machine/certSANs/-","value":"more.example"}]`,
+	}
+	s.Set(t, "machineConfigNodePatches", map[string][]string{"controlplane": patches, "worker-2": patches})
+	s.keep(s.Up(t)).Succeeds("[outage]", "2 nodes, one at a time, 2 reboots", "needs a reboot", "+ machine.files[/var/token]: (hidden)")
 
 	var steps []string
 	for _, entry := range s.Journal.Entries(journal.Cordon, journal.ApplyConfig, journal.Reboot, journal.Uncordon) {
