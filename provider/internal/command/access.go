@@ -49,7 +49,7 @@ func (a *access) open(ctx context.Context) (*stack.Stack, upgrade.Settings, erro
 func (a *access) read(ctx context.Context, t *terminal) (stack.Config, upgrade.Settings, error) {
 	s, settings, err := a.open(ctx)
 	if errors.Is(err, stack.ErrNone) && a.stack == "" {
-		t.tell("No stack here, so only flags and the environment say which cluster is meant.")
+		t.tell("Going by flags and the environment alone (%v).", err)
 		settings, err = a.settings(nil)
 		return nil, settings, err
 	} else if err != nil {

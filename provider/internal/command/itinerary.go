@@ -75,7 +75,7 @@ func (it *itinerary) assignOwners(at position) {
 		case at.owners[component] != "":
 			it.owners[component] = at.owners[component]
 		case adopted:
-			it.owners[component] = "whatever installed it, since this stack does not manage it"
+			it.owners[component] = "whatever installed it"
 		}
 	}
 	maps.DeleteFunc(it.managed, func(component cluster.Component, _ stack.Version) bool {
@@ -108,7 +108,7 @@ func (it *itinerary) plan(to compat.State) (route.Route, error) {
 		return nil, err
 	}
 	for _, component := range slices.Sorted(maps.Keys(it.owners)) {
-		if _, given := to[component]; given || !slices.ContainsFunc(r, func(s route.Step) bool { return s.Component == component }) {
+		if _, given := to[component]; given || !r.Moves(component) {
 			continue
 		}
 		held := maps.Clone(to)

@@ -77,6 +77,9 @@ func (w *walker) walk(ctx context.Context) error {
 		return exit{exitWaiting, fmt.Sprintf("nothing was changed: the route needs %s that the config lacks; write them, or choose a nearer target",
 			report.Count(len(w.missing), "waiver"))}
 	}
+	if err := w.strayEdit(); err != nil {
+		return err
+	}
 	state := maps.Clone(w.start)
 	for i, step := range w.route {
 		where := fmt.Sprintf("hop %d of %d, %s", i+1, len(w.route), step)
@@ -92,6 +95,18 @@ func (w *walker) walk(ctx context.Context) error {
 	}
 	if w.done > 0 {
 		w.say("\nThe route is done, after %s. Commit the stack config.", report.Count(w.done, "hop"))
+	}
+	return nil
+}
+
+// strayEdit finds a version that was edited for a hop outside this route, which the first update would make unasked.
+func (w *walker) strayEdit() error {
+	for _, component := range route.InOrder(w.start) {
+		entry, managed := w.managed[component]
+		if written, _ := version.Parse(entry.Value); managed && len(w.route) > 0 && written != w.start[component] && !w.route.Moves(component) {
+			return fmt.Errorf("nothing was changed: %s is %s, but %s runs and this route does not move it; set it back, or make it a target",
+				entry.Path, entry.Value, compat.Name(w.cat, component, w.start[component]))
+		}
 	}
 	return nil
 }

@@ -1,11 +1,9 @@
 package compat
 
 import (
-	"fmt"
-	"strings"
-
 	"github.com/hop-cluster/hop/provider/internal/catalog"
 	"github.com/hop-cluster/hop/provider/internal/cluster"
+	"github.com/hop-cluster/hop/provider/internal/spelling"
 	"github.com/hop-cluster/hop/provider/internal/version"
 )
 
@@ -19,7 +17,7 @@ func Name(cat *catalog.Catalog, component cluster.Component, v version.Version) 
 
 func (j judge) name(v version.Version) string { return Name(j.cat, j.Component, v) }
 
-// runs says where one version runs: "worker-1 and worker-2 run Talos v1.11.6".
+// runs says where one version runs: "worker-1, worker-2 run Talos v1.11.6".
 func (j judge) runs(v version.Version) string {
 	subjects := j.subjects(func(running version.Version) bool { return running == v })
 	switch len(subjects) {
@@ -28,18 +26,7 @@ func (j judge) runs(v version.Version) string {
 	case 1:
 		return subjects[0] + " runs " + j.name(v)
 	}
-	return list(subjects) + " run " + j.name(v)
-}
-
-func list(words []string) string {
-	last := len(words) - 1
-	switch {
-	case last == 0:
-		return words[0]
-	case last > namedSubjects:
-		return fmt.Sprintf("%s and %d more", strings.Join(words[:namedSubjects], ", "), len(words)-namedSubjects)
-	}
-	return strings.Join(words[:last], ", ") + " and " + words[last]
+	return spelling.Some(subjects, namedSubjects, ", ") + " run " + j.name(v)
 }
 
 const describeInOverlay = "describe it in a catalog overlay (the provider's catalogFile)"

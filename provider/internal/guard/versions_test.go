@@ -116,7 +116,7 @@ The route:
 For its first hop:
   # set longhorn to 1.10.0, in the stack's addons list or wherever it is managed`}},
 		{name: "down, with no route", state: "kubernetes=1.34.0", running: "a=1.14.2 b=1.14.2 c=1.14.2 d=1.14.2 e=1.14.2 f=1.13.11", target: "talos=1.12.12", want: []string{
-			`refuse [minor-skip] a, b, c and 2 more run Talos v1.14.2, and v1.12.12 is more than one minor away. Talos moves one minor at a time.
+			`refuse [minor-skip] a, b, c, and 2 more run Talos v1.14.2, and v1.12.12 is more than one minor away. Talos moves one minor at a time.
 Set a version of the minor next to the one that runs.
 No route leads there: [etcd-one-way] etcd's data is in the format of 3.7, which etcd 3.6.12 of Talos v1.13.11 cannot read.`}},
 		{name: "the installer's own limit", overlay: "components: {talos: {oneMinorAtATime: false}}", state: "talos=1.10.9", target: "talos=1.13.11", want: []string{
@@ -143,7 +143,7 @@ func TestDowngrades(t *testing.T) {
 			"block [unexpected-downgrade] The cluster runs Kubernetes v1.35.9. The target, v1.35.2, is older, and is not where the last hop came from.\n" +
 				"If the config is stale, set v1.35.9. To undo the last hop, set v1.35.4."}},
 		{name: "two nodes are ahead", running: "a=1.13.5 b=1.13.11 c=1.13.11", target: "talos=1.13.5", want: []string{
-			"block [unexpected-downgrade] b and c run Talos v1.13.11. The target, v1.13.5, is older, and is not where the last hop came from.\n" +
+			"block [unexpected-downgrade] b, c run Talos v1.13.11. The target, v1.13.5, is older, and is not where the last hop came from.\n" +
 				"If the config is stale, set v1.13.11."}},
 	})
 }

@@ -194,6 +194,11 @@ func (p *planner) assemble(fits []*fit, last int) Route {
 	return route
 }
 
+// Moves reports whether any hop is the component's.
+func (r Route) Moves(component cluster.Component) bool {
+	return slices.ContainsFunc(r, func(step Step) bool { return step.Component == component })
+}
+
 // Assign marks the hops that are someone else's to make, such as "Flux".
 func (r Route) Assign(owners map[cluster.Component]string) {
 	for i, step := range r {
