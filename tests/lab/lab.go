@@ -57,7 +57,7 @@ func Start(ctx context.Context, s *scenario.Scenario, dir string) (*Lab, error) 
 		Kubeconfig:  filepath.Join(dir, "kubeconfig"),
 		JournalFile: filepath.Join(dir, "journal.jsonl"),
 	}
-	for _, step := range []func(context.Context) error{l.openJournal, l.startCluster, l.writeCredentials, l.installCilium, l.applyManifests, l.Settle} {
+	for _, step := range []func(context.Context) error{l.openJournal, l.startCluster, l.writeCredentials, l.installCilium, l.installWorkloads, l.Settle} {
 		if err := step(ctx); err != nil {
 			return nil, errors.Join(fmt.Errorf("starting the lab: %w", err), l.Close())
 		}
@@ -177,20 +177,4 @@ func (l *Lab) installCilium(ctx context.Context) (err error) {
 		return err
 	}
 	return charts.Install(ctx, l.Plane.Admin(), l.Charts, version, cilium.Values)
-}
-
-func (l *Lab) applyManifests(ctx context.Context) error {
-	if len(l.Scenario.Manifests) == 0 {
-		return nil
-	}
-	for _, path := range l.Scenario.Manifests {
-		manifest, err := os.ReadFile(path)
-		if err != nil {
-			return err
-		}
-		if err := l.Plane.Apply(ctx, manifest); err != nil {
-			return fmt.Errorf("%s: %w", path, err)
-		}
-	}
-	return l.Workloads.Settle(ctx)
 }

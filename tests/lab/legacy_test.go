@@ -39,7 +39,7 @@ controlPlanes: 3
 workers: 1
 unpinnedImages: true
 dualStack: true
-manifests: [testdata/budget.yaml]
+workloads: [{kind: App, name: database, minAvailable: 1}]
 configPatches: ["cluster: {apiServer: {extraArgs: {v: '4'}}}"]
 nodes:
   cp-3: {talos: v1.12.8}

@@ -28,6 +28,9 @@ type Scenario struct {
 	Nodes     map[string]Node `yaml:"nodes"`
 	Timings   Timings         `yaml:"timings"`
 
+	// Workloads are ready-made stand-ins, installed before Manifests. Each has a kind, which is a type of
+	// package workloads, and that type's fields.
+	Workloads []map[string]any `yaml:"workloads"`
 	// Contract is the Talos minor that configs are generated for, such as v1.13. The default is the
 	// oldest Talos in the scenario. v1.14 gives that release's documents in place of the legacy format.
 	Contract string `yaml:"contract"`
