@@ -4,11 +4,12 @@ export CGO_ENABLED := 0
 export GOGC ?= 200
 
 VERSION ?= 0.1.0
+ROUNDS ?= 3
 LDFLAGS := -s -w -X github.com/hop-cluster/hop/provider.Version=$(VERSION)
-# go vet has its own target. Labs mostly wait, so more of them run at once than there are cores.
+# go vet has its own target.
 TEST := go test -vet=off -timeout 80m
 
-.PHONY: help build demo tools test test-short test-race stories soak lint schema
+.PHONY: help build demo tools test test-short test-race stories soak bench lint schema
 
 help: ## List these targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-12s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -38,6 +39,10 @@ stories: build tools ## Carry out the five upgrades in examples/ from start to e
 
 soak: build tools ## Stop each kind of hop at every change that it makes, and resume it
 	HOP_SOAK=1 $(TEST) -count=1 -timeout 12h -v ./tests/soak
+
+bench: build tools ## Time hop beside talosctl, and time previews (ROUNDS=3)
+	cd tests/bench && HOP_BENCH_ROUNDS=$(ROUNDS) $(TEST) -count=1 -timeout 6h
+	$(TEST) -run '^$$' -bench . -benchtime 5x ./provider/internal/upgrade ./provider/internal/route
 
 lint: ## Run go vet and golangci-lint on all code
 	go vet ./...

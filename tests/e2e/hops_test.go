@@ -27,7 +27,7 @@ func TestEachHopAndThenAllAtOnce(t *testing.T) {
 
 			bump(t, h, "{talosVersion: v1.12.12}", "Talos v1.12.6 -> v1.12.12")
 			requireRunning(t, h, "v1.12.12", "1.19.6", "v1.34.1")
-			require.Len(t, h.Journal.Entries(journal.Reboot), rebootsOfLegacyHop(h))
+			require.Len(t, h.Journal.Entries(journal.Reboot), len(h.Nodes()))
 
 			bump(t, h, "{ciliumVersion: 1.19.8}", "Cilium 1.19.6 -> 1.19.8")
 			requireRunning(t, h, "v1.12.12", "1.19.8", "v1.34.1")
@@ -69,14 +69,6 @@ func bump(t *testing.T, h *harness.Harness, edit string, shown ...string) string
 
 	h.Preview(t, "--expect-no-changes").Succeeds()
 	return said
-}
-
-// rebootsOfLegacyHop counts a node that cannot be drained twice, since a staged upgrade installs during a boot.
-func rebootsOfLegacyHop(h *harness.Harness) int {
-	if len(h.Nodes()) == 1 {
-		return 2
-	}
-	return len(h.Nodes())
 }
 
 func requireRunning(t *testing.T, h *harness.Harness, talos, cilium, kubernetes string) {

@@ -96,6 +96,8 @@ func (p *progress) keep(text string) string {
 	text = report.Printable(text)
 	p.mu.Lock()
 	defer p.mu.Unlock()
+	// A line is kept when something has ended, so what was awaited no longer is.
+	p.awaited = ""
 	p.events = append(p.events, report.Event{At: time.Now(), Text: text})
 	return text
 }

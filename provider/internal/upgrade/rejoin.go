@@ -35,7 +35,7 @@ func (b brokenNode) Unwrap() error { return b.error }
 func (r *Run) awaitReturn(ctx context.Context, before cluster.Node, verify func(cluster.Machine) error) (cluster.Node, error) {
 	node, asked, booted := before, time.Now(), false
 	timeout := r.Policy.Rollout.Timeouts.Node
-	err := wait.For(ctx, timeout, func(why string) { r.Awaiting(before.Name + ": " + why) }, func(ctx context.Context) error {
+	err := wait.For(ctx, timeout, func(why string) { r.Awaiting(before.Name + " to come back; " + why) }, func(ctx context.Context) error {
 		machine, err := r.Talos.Machine(ctx, before.Address)
 		if err != nil {
 			booted = booted && ctx.Err() != nil
