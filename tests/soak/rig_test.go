@@ -1,0 +1,212 @@
+package soak_test
+
+import (
+	"context"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/hop-cluster/hop/tests/e2e/harness"
+	"github.com/hop-cluster/hop/tests/lab/journal"
+	"github.com/hop-cluster/hop/tests/lab/workloads"
+)
+
+const (
+	system         = "kube-system"
+	progressRecord = "hop-status"
+	// attempts is how many hops may pass without a point. The leader's place and the pods' differ from hop to hop.
+	attempts = 3
+)
+
+type setup struct {
+	kind kind
+	size size
+}
+
+// rig is a lab whose stack makes one kind of hop.
+type rig struct {
+	*harness.Harness
+	kind   kind
+	hops   int
+	target string
+}
+
+func (s setup) start(t *testing.T) *rig {
+	h := harness.Start(t, "{timings: {boot: 300ms}, "+s.kind.scenario+", "+s.size.scenario+"}")
+	h.SetYAML(t, `
+talosVersion:
+talosInstallVersion:
+kubeVersion:
+ciliumVersion:
+ciliumRepository:
+rollout: {timeouts: {pull: 1m, drain: 1m, node: 1m, gate: 1m}}`)
+	require.NoError(t, h.Workloads.Install(t.Context(), workloads.App{Name: "web", Replicas: 2}))
+	return &rig{Harness: h, kind: s.kind}
+}
+
+// next asks for another hop.
+func (r *rig) next(t *testing.T) {
+	r.hops++
+	r.target = r.kind.target(r.hops)
+	r.kind.ask(t, r, r.target)
+	r.Journal.Clear()
+}
+
+// record makes a clean hop, and returns its changes.
+func (r *rig) record(t *testing.T) []string {
+	r.next(t)
+	tp := newTap(r.Lab, "")
+	defer tp.release()
+	r.Up(t).Succeeds()
+	tp.release()
+	r.requireFinished(t, nil)
+	require.NotEmpty(t, tp.points)
+	return tp.points
+}
+
+// survive lets a mishap strike a hop at one point, and then runs the hop again.
+func (r *rig) survive(t *testing.T, m mishap, point string) {
+	for range attempts {
+		if r.strike(t, m, point) {
+			r.resume(t)
+			return
+		}
+		// The recorded hop was the cluster's first, and so made the progress record.
+		require.NoError(t, r.Kube().CoreV1().ConfigMaps(system).Delete(t.Context(), progressRecord, metav1.DeleteOptions{}))
+	}
+	t.Skipf("%d hops went by without this change", attempts)
+}
+
+func (r *rig) strike(t *testing.T, m mishap, point string) (reached bool) {
+	r.next(t)
+	// Each case has the folder to itself, so that any backup in it is of this hop.
+	require.NoError(t, os.RemoveAll(r.Workspace.BackupDir()))
+	tp := newTap(r.Lab, point)
+	defer tp.release()
+	run := r.StartUp(t)
+	select {
+	case <-run.Done():
+		run.Wait(t).Succeeds()
+		return false
+	case at := <-tp.reached:
+		if mend := m.strike(t, r, run, at); mend != nil {
+			defer mend()
+		}
+	}
+	tp.release()
+	if result := run.Wait(t); result.Status != 0 {
+		m.judge(t, r, result.Fails())
+	}
+	return true
+}
+
+// resume runs `pulumi up` at once, or when a lone node is back: without it there is no cluster to talk to.
+func (r *rig) resume(t *testing.T) {
+	backups := r.backups(t)
+	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
+	defer cancel()
+	if len(r.Nodes()) == 1 {
+		require.NoError(t, r.Nodes()[0].WaitReady(ctx))
+	}
+	r.Up(t).Succeeds()
+	r.requireFinished(t, backups)
+	r.Preview(t, "--expect-no-changes").Succeeds()
+}
+
+func (r *rig) requireFinished(t *testing.T, earlierBackups map[string]int64) {
+	t.Helper()
+	r.kind.runs(t, r, r.target)
+	assert.Empty(t, r.Referee.Dismiss(), "the referee's objections")
+	assert.Empty(t, r.needlessReboots(), "reboots of finished nodes")
+	assert.Empty(t, r.leftovers(t))
+	assert.Empty(t, r.cordoned(t), "cordoned nodes")
+
+	status, err := r.Kube().CoreV1().ConfigMaps(system).Get(t.Context(), progressRecord, metav1.GetOptions{})
+	require.NoError(t, err)
+	assert.Equal(t, "Completed", status.Data["phase"])
+
+	backups := r.backups(t)
+	assert.NotEmpty(t, backups)
+	assert.Subset(t, backups, earlierBackups, "the first backup is still there")
+	partial, err := filepath.Glob(filepath.Join(r.Workspace.BackupDir(), ".partial*"))
+	require.NoError(t, err)
+	assert.Empty(t, partial)
+
+	if t.Failed() {
+		t.Fatalf("journal: %v", r.Journal.Entries())
+	}
+}
+
+func (r *rig) needlessReboots() (nodes []string) {
+	changed, finished := map[string]bool{}, map[string]bool{}
+	for _, e := range r.Journal.Entries() {
+		switch {
+		case e.Event == journal.Reboot && (finished[e.Node] || r.kind.arrives == nil):
+			nodes = append(nodes, e.Node)
+		case e.Event == journal.Rollback:
+			changed[e.Node], finished[e.Node] = false, false
+		case e.Event == journal.Boot:
+			finished[e.Node] = changed[e.Node]
+		case r.kind.arrives != nil && r.kind.arrives(e):
+			changed[e.Node] = true
+		}
+	}
+	return nodes
+}
+
+// leftovers lists the lock, the pre-flight and pending releases.
+func (r *rig) leftovers(t *testing.T) (found []string) {
+	for _, resource := range []schema.GroupVersionResource{
+		{Group: "coordination.k8s.io", Version: "v1", Resource: "leases"},
+		{Group: "apps", Version: "v1", Resource: "daemonsets"},
+		{Group: "apps", Version: "v1", Resource: "deployments"},
+		{Group: "rbac.authorization.k8s.io", Version: "v1", Resource: "clusterroles"},
+		{Group: "rbac.authorization.k8s.io", Version: "v1", Resource: "clusterrolebindings"},
+		{Version: "v1", Resource: "serviceaccounts"},
+		{Version: "v1", Resource: "secrets"},
+	} {
+		list, err := r.Plane.Dynamic().Resource(resource).List(t.Context(), metav1.ListOptions{})
+		require.NoError(t, err)
+		for _, object := range list.Items {
+			name, state := object.GetName(), object.GetLabels()["status"]
+			preflight := strings.Contains(name, "pre-flight") || strings.Contains(name, "preflight")
+			if object.GetDeletionTimestamp() == nil && (name == "hop-lock" || preflight || strings.HasPrefix(state, "pending")) {
+				found = append(found, strings.TrimSpace(object.GetKind()+" "+name+" "+state))
+			}
+		}
+	}
+	return found
+}
+
+func (r *rig) cordoned(t *testing.T) (names []string) {
+	nodes, err := r.Kube().CoreV1().Nodes().List(t.Context(), metav1.ListOptions{})
+	require.NoError(t, err)
+	for _, node := range nodes.Items {
+		if _, marked := node.Annotations["hop/cordoned"]; marked || node.Spec.Unschedulable {
+			names = append(names, node.Name)
+		}
+	}
+	return names
+}
+
+// backups returns the size of each finished backup's snapshot, by its path.
+func (r *rig) backups(t *testing.T) map[string]int64 {
+	dir := os.DirFS(r.Workspace.BackupDir())
+	paths, err := fs.Glob(dir, "[^.]*/etcd.snapshot")
+	require.NoError(t, err)
+	sizes := map[string]int64{}
+	for _, path := range paths {
+		info, err := fs.Stat(dir, path)
+		require.NoError(t, err)
+		sizes[path] = info.Size()
+	}
+	return sizes
+}

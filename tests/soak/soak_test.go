@@ -1,0 +1,92 @@
+// Package soak_test stops hops halfway, through the real Pulumi CLI, and requires the next `pulumi up` to finish them.
+//
+// The stopping points are the changes of a recorded clean run, so a new step in a hop is covered without anyone
+// listing it. One lab serves many cases, each hopping on to the next patch. With HOP_SOAK=1 every point is taken;
+// otherwise a sample is, which HOP_SOAK_SEED chooses.
+package soak_test
+
+import (
+	"fmt"
+	"hash/fnv"
+	"math/rand/v2"
+	"os"
+	"slices"
+	"testing"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/hop-cluster/hop/tests/lab/charts"
+)
+
+const (
+	// labsAtOnce is above the number of cores, since a lab mostly waits: ten seconds for each dead run's lock.
+	labsAtOnce  = 4
+	sampledLabs = 3
+	// faultPoints is at how many points a full run tries each fault of the network.
+	faultPoints = 3
+)
+
+var full = os.Getenv("HOP_SOAK") != ""
+
+func TestMain(m *testing.M) {
+	// Only the lab's own chart exists at every patch.
+	os.Unsetenv(charts.PublishedVariable)
+	m.Run()
+}
+
+// shuffled orders a list by the seed and a name, so that one lab's choice does not depend on another's.
+func shuffled[T any](name string, list []T) []T {
+	hash := fnv.New64()
+	fmt.Fprint(hash, os.Getenv("HOP_SOAK_SEED"), name)
+	list = slices.Clone(list)
+	rand.New(rand.NewPCG(hash.Sum64(), 0)).Shuffle(len(list), func(i, j int) { list[i], list[j] = list[j], list[i] })
+	return list
+}
+
+func TestAStoppedHopResumes(t *testing.T) {
+	if testing.Short() {
+		t.Skip("needs the lab")
+	}
+	t.Parallel()
+	var setups []setup
+	for _, kind := range shuffled("kinds", kinds) {
+		setups = append(setups, setup{kind, oneNode}, setup{kind, fiveNodes})
+	}
+	if !full {
+		// Three kinds, on each size in turn.
+		for i := range sampledLabs {
+			setups[i] = setups[2*i+i%2]
+		}
+		setups = setups[:sampledLabs]
+	}
+
+	var labs errgroup.Group
+	labs.SetLimit(labsAtOnce)
+	for _, s := range setups {
+		labs.Go(func() error {
+			t.Run(s.kind.name+" on "+s.size.name, s.soak)
+			return nil
+		})
+	}
+	_ = labs.Wait() // Failures go to t.
+}
+
+func (s setup) soak(t *testing.T) {
+	r := s.start(t)
+	points := r.record(t)
+	t.Logf("a clean run makes %d changes: %q", len(points), points)
+	for _, mishap := range mishaps {
+		chosen := points
+		if count := mishap.count(len(points)); count < len(points) {
+			chosen = shuffled(t.Name()+mishap.name, points)[:count]
+		}
+		for _, point := range chosen {
+			if !t.Run(mishap.name+" at "+point, func(t *testing.T) { r.survive(t, mishap, point) }) {
+				// What a failed case left behind must not fail the next.
+				_ = r.Close()
+				r = s.start(t)
+				r.record(t)
+			}
+		}
+	}
+}
