@@ -32,7 +32,7 @@ func RemovedFlags(removals catalog.Removals, components []CommandLine, target ve
 		if !c.Accepted.Less(target) {
 			continue
 		}
-		for _, finding := range (flagJudge{removals, c, target}).findings() {
+		for _, finding := range (flagJudge{c, removals, target}).findings() {
 			if nodes[finding] == nil {
 				order = append(order, finding)
 			}
@@ -49,9 +49,9 @@ func RemovedFlags(removals catalog.Removals, components []CommandLine, target ve
 
 // flagJudge judges one command line.
 type flagJudge struct {
-	catalog.Removals
 	CommandLine
-	target version.Line
+	removals catalog.Removals
+	target   version.Line
 }
 
 // crosses reports whether the hop passes a date. A command line that is seen to work has passed the earlier ones.
@@ -62,7 +62,7 @@ func (j flagJudge) crosses(date version.Line) bool {
 func (j flagJudge) findings() []Finding {
 	var findings []Finding
 	gates := map[string]bool{}
-	maps.Copy(gates, j.Spec.FeatureGates)
+	maps.Copy(gates, j.FeatureGates)
 	for _, arg := range j.Args {
 		flag, isFlag := strings.CutPrefix(arg, "--")
 		if !isFlag {
@@ -77,12 +77,12 @@ func (j flagJudge) findings() []Finding {
 			case "feature-gates":
 				gates[strings.TrimPrefix(key, "kube:")], _ = strconv.ParseBool(strings.TrimSpace(setting))
 			case "enable-admission-plugins", "disable-admission-plugins", "admission-control":
-				findings = append(findings, j.removed("admission plugin "+key, j.AdmissionPlugins[key], "--"+name)...)
+				findings = append(findings, j.removed("admission plugin "+key, j.removals.AdmissionPlugins[key], "--"+name)...)
 			case "runtime-config":
 				// A key may go on to name one resource.
 				parts := strings.Split(key, "/")
 				apiVersion := strings.Join(parts[:min(2, len(parts))], "/")
-				findings = append(findings, j.removed("runtime config "+apiVersion, j.APIVersions[apiVersion], "--"+name)...)
+				findings = append(findings, j.removed("runtime config "+apiVersion, j.removals.APIVersions[apiVersion], "--"+name)...)
 			}
 		}
 	}
@@ -96,7 +96,7 @@ func (j flagJudge) findings() []Finding {
 func flagName(written string) string { return strings.ReplaceAll(written, "_", "-") }
 
 func (j flagJudge) flag(name string) []Finding {
-	flag, listed := j.Flags[j.Process][name]
+	flag, listed := j.removals.Flags[j.Process][name]
 	own := slices.ContainsFunc(j.ExtraArgs, func(extra string) bool { return flagName(extra) == name })
 	if !listed || (flag.SetByTalos && !own) {
 		return nil
@@ -118,7 +118,7 @@ func (j flagJudge) flag(name string) []Finding {
 }
 
 func (j flagJudge) gate(name string, on bool) []Finding {
-	gate, subject := j.Removals.FeatureGates[name], "feature gate "+name
+	gate, subject := j.removals.FeatureGates[name], "feature gate "+name
 	if findings := j.removed(subject, gate.Removed, "the feature gates"); findings != nil {
 		return findings
 	}

@@ -111,7 +111,7 @@ func (p *Plan) Lines() []string {
 		if left[c.Detail] == nil {
 			reasons = append(reasons, c.Detail)
 		}
-		left[c.Detail] = append(left[c.Detail], c.Ref.String())
+		left[c.Detail] = append(left[c.Detail], c.String())
 	}
 	for _, reason := range reasons {
 		if objects := left[reason]; len(objects) == 1 {

@@ -52,9 +52,14 @@ func (h Hop) Plan(ctx context.Context, s *upgrade.Situation) (*upgrade.Plan, err
 		sync:     !h.SkipManifests && len(seen.leftBehind()) == 0,
 		newMinor: seen.apiServerLine().Less(h.Target.Line()) || (s.Last.Unfinished() && s.Last.Notes[restartNote] == h.Target.Line().String()),
 	}
+	if r.from = seen.origin(); s.Last.Unfinished() && s.Last.To == h.Target.Tag() {
+		r.from, _ = version.Parse(s.Last.From)
+	}
 	plan := &upgrade.Plan{
-		From: seen.origin().Tag(), To: h.Target.Tag(), Summary: r.summary(), Rows: r.rows(),
+		From: r.from.Tag(), To: h.Target.Tag(), Summary: r.summary(), Rows: r.rows(),
 		Prepare: r.pull, Execute: r.execute,
+		// A component that an earlier run left down is seen up or put back, which no gate would do.
+		MendsFirst: s.Last.Unfinished() && len(r.steps) > 0 && !r.steps[0].components[0].running.Ready,
 	}
 	if s.Policy.Rollout.DrainKubelets {
 		for _, kubelet := range r.moves(cluster.Kubelet) {
@@ -72,6 +77,8 @@ func (h Hop) Plan(ctx context.Context, s *upgrade.Situation) (*upgrade.Plan, err
 // rollout is one planned hop.
 type rollout struct {
 	*survey
+	// from is where the hop began, in this run or in one that was cut short.
+	from  version.Version
 	steps []step
 	// sync says that the bootstrap manifests follow the components.
 	sync bool
@@ -94,17 +101,16 @@ func (r *rollout) moves(processes ...cluster.Process) []component {
 }
 
 func (r *rollout) execute(ctx context.Context, run *upgrade.Run) error {
-	if err := r.noteStagedConfigs(ctx, run); err != nil {
-		return err
-	}
-	if err := r.oweRestart(ctx, run); err != nil {
-		return err
+	for _, begin := range []func(context.Context, *upgrade.Run) error{r.noteStagedConfigs, r.oweRestart, r.callOwedHooks} {
+		if err := begin(ctx, run); err != nil {
+			return err
+		}
 	}
 	for i, step := range r.steps {
 		if err := run.At(ctx, fmt.Sprintf("%s (step %d of %d)", step, i+1, len(r.steps))); err != nil {
 			return err
 		}
-		if err := (mover{run, r.target}).take(ctx, step, r.proxy); err != nil {
+		if err := r.mover(run).take(ctx, step, r.proxy); err != nil {
 			return err
 		}
 		if err := run.Gates(ctx); err != nil {

@@ -77,14 +77,13 @@ func (r *rollout) planManifests(ctx context.Context, s *upgrade.Situation, plan 
 
 // finishClusterWide does what belongs to no node, once every node is at the target.
 func (r *rollout) finishClusterWide(ctx context.Context, run *upgrade.Run) error {
-	m := mover{run, r.target}
 	if len(r.leftBehind()) == 0 && len(r.moves(cluster.Proxy)) == 0 {
 		// kube-proxy does not run, or is someone else's. Should that change, it must not come back at an old version.
 		for _, pin := range r.proxy.pins {
 			if !pin.stale(r.target) {
 				continue
 			}
-			if err := m.movePin(ctx, pin, ""); err != nil {
+			if err := r.mover(run).movePin(ctx, pin, ""); err != nil {
 				return err
 			}
 		}

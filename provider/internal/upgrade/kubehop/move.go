@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"sync"
 	"time"
 
@@ -21,8 +22,10 @@ const putBackTimeout = 5 * time.Minute
 // mover takes one step.
 type mover struct {
 	*upgrade.Run
-	target version.Version
+	from, target version.Version
 }
+
+func (r *rollout) mover(run *upgrade.Run) mover { return mover{run, r.from, r.target} }
 
 func (m mover) take(ctx context.Context, s step, kubeProxy proxy) error {
 	if s.process == cluster.Proxy {
@@ -43,6 +46,39 @@ func (m mover) take(ctx context.Context, s step, kubeProxy proxy) error {
 
 // moveKubelet is the step that every node has and that has it once, so the node hooks run around it.
 func (m mover) moveKubelet(ctx context.Context, c component) error {
+	if len(m.Policy.Hooks) == 0 {
+		return m.hooked(ctx, c)
+	}
+	if err := m.Note(ctx, hookNote(c.node), "owed"); err != nil {
+		return err
+	}
+	if err := m.hooked(ctx, c); err != nil {
+		return err
+	}
+	return m.Note(ctx, hookNote(c.node), "")
+}
+
+// hookNote marks a node whose afterNode hooks have not passed yet. They may have to undo what beforeNode did.
+func hookNote(node cluster.Node) string { return "afterNode " + node.Address }
+
+// callOwedHooks ends the nodes whose kubelets an earlier run moved without getting past their hooks.
+func (r *rollout) callOwedHooks(ctx context.Context, run *upgrade.Run) error {
+	ahead := nodeNames(r.moves(cluster.Kubelet))
+	for _, node := range r.nodes {
+		if run.Last.Notes[hookNote(node)] == "" || slices.Contains(ahead, node.Name) {
+			continue
+		}
+		if err := run.Hook(ctx, policy.AfterNode, node); err != nil {
+			return err
+		}
+		if err := run.Note(ctx, hookNote(node), ""); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (m mover) hooked(ctx context.Context, c component) error {
 	if m.Policy.Rollout.DrainKubelets {
 		return m.Drained(ctx, c.node, func(ctx context.Context) error { return m.move(ctx, c) })
 	}
@@ -109,10 +145,7 @@ func (m mover) previousImage(c component) string {
 			return image
 		}
 	}
-	var from version.Version
-	if m.Last.Unfinished() {
-		from, _ = version.Parse(m.Last.From)
-	}
+	from := m.from
 	if c.running.Version != m.target {
 		from = cmp.Or(c.running.Version, from)
 	}

@@ -112,7 +112,9 @@ func (s *survey) inReach() func(component) bool {
 // leftBehind names the nodes that the rollout leaves out although they are not at the target.
 func (s *survey) leftBehind() []string {
 	return nodeNames(s.where(func(c component) bool {
-		return c.process != cluster.Proxy && !s.policy.Covers(c.node) && !c.at(s.target)
+		// Where only kube-proxy is behind, its DaemonSet can finish the node, provided that the node is up.
+		finishes := c.process == cluster.Proxy && (!s.own(c) || (c.node.Unreachable == "" && c.running.Ready))
+		return !s.policy.Covers(c.node) && !c.at(s.target) && !finishes
 	}))
 }
 
