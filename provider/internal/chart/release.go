@@ -96,6 +96,8 @@ func (r *Release) Revision(number int) (Revision, bool) {
 // Find reads a release. Without a namespace, it looks for the one that holds a release of that name.
 func Find(ctx context.Context, client *kube.Client, name, namespace string) (*Release, error) {
 	found, err := releases(ctx, client, namespace, map[string]string{"name": name})
+	// `helm uninstall --keep-history` leaves revisions of what is gone.
+	found = slices.DeleteFunc(found, func(r *Release) bool { return r.Last().Status == release.StatusUninstalled })
 	switch {
 	case err != nil:
 		return nil, err
@@ -105,6 +107,18 @@ func Find(ctx context.Context, client *kube.Client, name, namespace string) (*Re
 		return nil, fmt.Errorf("there are releases %s and %s: set namespace", found[0], found[1])
 	}
 	return found[0], nil
+}
+
+// Remains is whatever holds a release's name, even an uninstall that was cut short. It is nil when the name is free.
+func Remains(ctx context.Context, client *kube.Client, name, namespace string) (r *Release, err error) {
+	err = kube.Retry(ctx, func(ctx context.Context) error {
+		found, err := releases(ctx, client, namespace, map[string]string{"name": name})
+		if len(found) > 0 {
+			r = found[0]
+		}
+		return err
+	})
+	return r, err
 }
 
 // All reads every release of the cluster, each with its deployed revision alone.
@@ -141,10 +155,7 @@ func releases(ctx context.Context, client *kube.Client, namespace string, labels
 	}
 	var found []*Release
 	for _, key := range slices.Sorted(maps.Keys(byName)) {
-		// `helm uninstall --keep-history` leaves revisions of what is gone.
-		if byName[key].Last().Status != release.StatusUninstalled {
-			found = append(found, byName[key])
-		}
+		found = append(found, byName[key])
 	}
 	return found, nil
 }

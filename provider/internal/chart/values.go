@@ -1,7 +1,6 @@
 package chart
 
 import (
-	"bufio"
 	"bytes"
 	"encoding/json"
 	"errors"
@@ -12,7 +11,7 @@ import (
 	"slices"
 	"strings"
 
-	utilyaml "k8s.io/apimachinery/pkg/util/yaml"
+	yamlv2 "go.yaml.in/yaml/v2"
 	"sigs.k8s.io/yaml"
 
 	"github.com/hop-cluster/hop/provider/internal/cluster"
@@ -57,22 +56,17 @@ func ReadValues(files []string, inline map[string]any) (Layers, error) {
 // parseValues merges a file's documents, as Helm 4 does. Helm 3 reads the first and silently drops the rest.
 func parseValues(text []byte) (cluster.Values, error) {
 	var all cluster.Values
-	documents := utilyaml.NewYAMLReader(bufio.NewReader(bytes.NewReader(text)))
-	for rest := text; ; {
-		document, err := documents.Read()
-		if errors.Is(err, io.EOF) {
+	// This is the parser under Helm's own reader, which has no way to go on to a second document.
+	for documents := yamlv2.NewDecoder(bytes.NewReader(text)); ; {
+		var document, content any
+		if err := documents.Decode(&document); errors.Is(err, io.EOF) {
 			return all, nil
 		} else if err != nil {
-			return nil, err
-		}
-		// Blank lines stand in for what came before, so that an error's line number is the file's.
-		start := len(text) - len(rest) + max(bytes.Index(rest, bytes.TrimSuffix(document, []byte("\n"))), 0)
-		rest = text[min(start+len(document), len(text)):]
-		document = append(bytes.Repeat([]byte("\n"), bytes.Count(text[:start], []byte("\n"))), document...)
-
-		var content any
-		if err := yaml.Unmarshal(document, &content); err != nil {
 			return nil, syntaxError(err, text)
+		}
+		alone, err := yamlv2.Marshal(document)
+		if err != nil || yaml.Unmarshal(alone, &content) != nil {
+			return nil, errors.New("it has a null key, or a number such as .inf, which Helm cannot take: put quotes around it")
 		}
 		table, ok := content.(map[string]any)
 		if !ok && content != nil {

@@ -50,7 +50,7 @@ func DroppedValues(known catalog.Chart, hop ValuesHop) []Finding {
 		}
 		findings = append(findings, Finding{
 			Guard: ValuesDropped, Level: Block, Subject: subject, Seen: seen,
-			Next: fmt.Sprintf("Copy from `helm get values %s -n %s` into your values, or write out the value that you want.", hop.Release, hop.Namespace),
+			Next: fmt.Sprintf("Copy from `helm get values %s -n %s -o yaml` into your values, or write out the value that you want.", hop.Release, hop.Namespace),
 		})
 	}
 	return findings

@@ -54,7 +54,7 @@ func imageVersion(pod corev1.PodSpec) version.Version {
 }
 
 func (st *standing) readCilium(ctx context.Context, client *kube.Client) (err error) {
-	if st.preflight, err = find(ctx, client, preflightRelease, st.release.Namespace); err != nil && !errors.Is(err, chart.ErrNoRelease) {
+	if st.preflight, err = chart.Remains(ctx, client, preflightRelease, st.release.Namespace); err != nil {
 		return err
 	}
 	var agents chart.Rollout

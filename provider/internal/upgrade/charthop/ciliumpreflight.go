@@ -43,7 +43,8 @@ func preflightValues(values cluster.Values) cluster.Values {
 			forwarded = forwarded.With(cluster.ParseValueKey(cmp.Or(pair[1], pair[0])), value)
 		}
 	}
-	return chart.Layers{{Values: forwarded}, {Values: cluster.Values{"preflight": cmp.Or[any](values["preflight"], map[string]any{})}}}.Merged().
+	own, _ := values["preflight"].(map[string]any)
+	return chart.Layers{{Values: forwarded}, {Values: cluster.Values{"preflight": own}}}.Merged().
 		With(cluster.ValueKey{"preflight", "enabled"}, true).
 		With(cluster.ValueKey{"agent"}, false).
 		With(cluster.ValueKey{"operator", "enabled"}, false).
@@ -83,11 +84,11 @@ func (p *plan) prepare(ctx context.Context, run *upgrade.Run) (err error) {
 func (p *plan) removePreflight(ctx context.Context, run *upgrade.Run) error {
 	ctx, cancel := upgrade.Detached(ctx, upgrade.CleanUpTimeout)
 	defer cancel()
-	release, err := find(ctx, run.Kube, preflightRelease, p.release.Namespace)
-	if err == nil && release.Last().ByHop {
+	release, err := chart.Remains(ctx, run.Kube, preflightRelease, p.release.Namespace)
+	if release != nil && release.Last().ByHop {
 		err = p.helm.Uninstall(preflightRelease)
 	}
-	if err != nil && !errors.Is(err, chart.ErrNoRelease) {
+	if err != nil {
 		return fmt.Errorf("release %s is still there, and the next run removes it: %w", preflightRelease, err)
 	}
 	return nil

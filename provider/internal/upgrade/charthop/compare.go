@@ -60,8 +60,8 @@ func (p *plan) compare(ctx context.Context) (*comparison, error) {
 // renderAll renders the target, then again to learn what is generated, and with decoys to learn what is secret.
 func (p *plan) renderAll(c *comparison) error {
 	var (
-		again, decoyed *chart.Rendering
-		group          errgroup.Group
+		again *chart.Rendering
+		group errgroup.Group
 	)
 	group.Go(func() (err error) {
 		c.rendering, err = p.render(p.values)
@@ -71,18 +71,11 @@ func (p *plan) renderAll(c *comparison) error {
 		again, err = p.render(p.values)
 		return err
 	})
-	if decoy := p.decoy(); !decoy.Equal(p.values) {
-		group.Go(func() error {
-			// A chart that parses a secret, as it does a CA's key, takes no decoy. The mask still finds it as text.
-			decoyed, _ = p.render(decoy)
-			return nil
-		})
-	}
 	if err := group.Wait(); err != nil {
 		return err
 	}
 	c.generated = diff.Compare(c.rendering.Objects, again.Objects)
-	if decoyed != nil {
+	if decoyed := p.renderDecoys(); decoyed != nil {
 		c.derived = diff.Compare(c.rendering.Objects, decoyed.Objects)
 	}
 	return nil

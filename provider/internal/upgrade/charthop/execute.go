@@ -58,7 +58,8 @@ func (p *plan) fallback(s *upgrade.Situation) (chart.Revision, bool) {
 func stamp() string { return time.Now().UTC().Format(time.RFC3339Nano) }
 
 func (p *plan) execute(ctx context.Context, run *upgrade.Run) error {
-	n, err := p.begin(ctx, run)
+	earlier := p.notes(run.Situation)
+	n, err := p.begin(ctx, run, earlier)
 	if err != nil {
 		return err
 	}
@@ -67,6 +68,10 @@ func (p *plan) execute(ctx context.Context, run *upgrade.Run) error {
 	}
 	if p.upgrades() {
 		err = p.apply(ctx, run)
+	}
+	if err != nil && p.untouched(ctx, run) {
+		// No restart is owed for a change that was never made.
+		return errors.Join(fmt.Errorf("%w\nRelease %s is still at %s", err, p.release, p.base.Version), p.note(ctx, run, earlier))
 	}
 	if err == nil {
 		err = p.settle(ctx, run, p.rendering.Objects, n)
@@ -81,9 +86,14 @@ func (p *plan) execute(ctx context.Context, run *upgrade.Run) error {
 	return fmt.Errorf("%w\n%s", err, p.undo(ctx, run, n))
 }
 
+// untouched reports whether the release is known to be as this run found it, and whole.
+func (p *plan) untouched(ctx context.Context, run *upgrade.Run) bool {
+	now, err := find(ctx, run.Kube, p.release.Name, p.release.Namespace)
+	return err == nil && now.Last().Number == p.release.Last().Number && !now.Interrupted()
+}
+
 // begin writes down, before Helm is called, all that a crash would otherwise lose.
-func (p *plan) begin(ctx context.Context, run *upgrade.Run) (notes, error) {
-	n := p.notes(run.Situation)
+func (p *plan) begin(ctx context.Context, run *upgrade.Run, n notes) (notes, error) {
 	if _, known := p.release.Revision(n.Fallback); !known {
 		n.Fallback = p.base.Number
 		var err error
@@ -181,8 +191,6 @@ func (p *plan) undo(ctx context.Context, run *upgrade.Run, n notes) string {
 	}
 	to, known := release.Revision(n.Fallback)
 	switch last := release.Last(); {
-	case last.Deployed() && last.Version == to.Version && last.Values.Equal(to.Values) && !p.isTarget(to):
-		return fmt.Sprintf("Release %s is still at %s.", release, to.Version)
 	case !known || p.isTarget(to):
 		return "There is no earlier revision to roll back to."
 	case !last.ByHop:

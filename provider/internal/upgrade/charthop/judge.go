@@ -158,6 +158,7 @@ func (h Hop) ownerFindings(ctx context.Context, s *upgrade.Situation, release st
 
 // withoutRelease explains why there is no release: Argo CD and Talos apply a chart's objects without making one.
 func (h Hop) withoutRelease(ctx context.Context, s *upgrade.Situation, missing error) (*upgrade.Plan, error) {
+	s.Kube.Mapper.Reset()
 	live := diff.Objects{}
 	for _, resource := range []string{"daemonsets", "deployments", "statefulsets"} {
 		objects, err := s.Kube.Objects(ctx, schema.GroupVersionResource{Group: "apps", Version: "v1", Resource: resource}, h.Namespace, "")

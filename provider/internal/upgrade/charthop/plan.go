@@ -42,7 +42,7 @@ func (h Hop) Plan(ctx context.Context, s *upgrade.Situation) (*upgrade.Plan, err
 	p := &plan{standing: st, known: s.Catalog.Charts[h.chartName()], mask: diff.NewMask(st.secrets()), wayBack: s.WayBack(h.Target.String())}
 	out := &upgrade.Plan{From: st.base.Version.String(), To: h.Target.String(), Digest: st.digest(), Summary: "release " + st.release.String()}
 
-	fetchErr := p.fetch(ctx, s)
+	fetchErr := p.fetch(ctx)
 	if out.Findings, err = p.versionFindings(ctx, s); err != nil {
 		return nil, err
 	}
@@ -63,10 +63,10 @@ func (h Hop) Plan(ctx context.Context, s *upgrade.Situation) (*upgrade.Plan, err
 	return out, nil
 }
 
-func (p *plan) fetch(ctx context.Context, s *upgrade.Situation) (err error) {
+func (p *plan) fetch(ctx context.Context) (err error) {
 	repository := cmp.Or(p.Repository, p.known.Repository)
 	if repository == "" {
-		return fmt.Errorf("hop does not know where chart %s is published: set repository", p.Chart)
+		return fmt.Errorf("hop does not know where chart %s is published: set repository", p.chartName())
 	}
 	p.chart, err = chart.Fetch(ctx, repository, p.chartName(), p.Target)
 	return err
@@ -88,6 +88,8 @@ func (p *plan) fill(ctx context.Context, s *upgrade.Situation, out *upgrade.Plan
 	}
 	out.Findings, out.Rows, out.Detail = append(out.Findings, findings...), p.rows(s), p.review()
 	out.Saves = map[string][]byte{"helm/" + p.release.String() + ".manifest.yaml": []byte(p.base.Manifest())}
+	// What an unfinished hop left unready is this one's to mend or to roll back, so the gates cannot come first.
+	out.MendsFirst = s.Last.Unfinished()
 	out.Prepare = func(ctx context.Context, run *upgrade.Run) error { return p.mask.Error(p.prepare(ctx, run)) }
 	out.Execute = func(ctx context.Context, run *upgrade.Run) error { return p.mask.Error(p.execute(ctx, run)) }
 	return nil

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/hop-cluster/hop/provider/internal/chart"
 	"github.com/hop-cluster/hop/provider/internal/cluster"
 	"github.com/hop-cluster/hop/provider/internal/diff"
 )
@@ -67,10 +68,30 @@ func (h Hop) replaceSecrets(value any, standIn func(any) any) any {
 	return value
 }
 
-// decoy is the values with each secret changed, but kept in shape. Whatever renders differently with it derives from a
-// secret, however the chart encoded, hashed or cut it.
-func (st *standing) decoy() cluster.Values {
+// renderDecoys renders with other secrets, and is nil if there are none. Whatever then comes out differently derives
+// from a secret, however the chart encoded, hashed or cut it.
+func (p *plan) renderDecoys() *chart.Rendering {
+	attempt := func(secrets ...string) *chart.Rendering {
+		decoy := p.decoy(secrets)
+		if decoy.Equal(p.values) {
+			return nil
+		}
+		rendering, _ := p.render(decoy)
+		return rendering
+	}
+	if rendering := attempt(p.SecretValues...); rendering != nil {
+		return rendering
+	}
+	// A secret that the chart parses, as it does a CA's key, takes no decoy. The mask still finds it as text.
+	return attempt(slices.DeleteFunc(slices.Clone(p.SecretValues), func(secret string) bool { return attempt(secret) == nil })...)
+}
+
+// decoy is the values with some secrets changed, but kept in shape.
+func (st *standing) decoy(secrets []string) cluster.Values {
 	return st.replaceSecrets(map[string]any(st.values), func(secret any) any {
+		if !slices.Contains(secrets, fmt.Sprint(secret)) {
+			return secret
+		}
 		switch secret := secret.(type) {
 		case float64:
 			return secret + 1

@@ -1,3 +1,4 @@
+{{- $app := .Release.Name }}
 apiVersion: v1
 kind: ConfigMap
 metadata:
@@ -17,6 +18,7 @@ stringData:
 ---
 apiVersion: apps/v1
 [[- if eq .Name "longhorn" ]]
+{{- $app = "longhorn-manager" }}
 kind: DaemonSet
 metadata:
   name: longhorn-manager
@@ -29,10 +31,10 @@ spec:
   replicas: {{ .Values.replicas }}
 [[- end ]]
   selector:
-    matchLabels: {app: {{ .Release.Name }}, tier: {{ .Values.tier }}}
+    matchLabels: {app: {{ $app }}, tier: {{ .Values.tier }}}
   template:
     metadata:
-      labels: {app: {{ .Release.Name }}, tier: {{ .Values.tier }}}
+      labels: {app: {{ $app }}, tier: {{ .Values.tier }}}
       annotations: {{ toJson .Values.podAnnotations }}
     spec:
       containers:
