@@ -1,0 +1,61 @@
+import * as hop from "@hop-cluster/hop";
+import * as pulumi from "@pulumi/pulumi";
+import * as talos from "@pulumiverse/talos";
+
+const config = new pulumi.Config();
+const clusterName = config.require("clusterName");
+const address = config.require("address");
+
+// The versions that the cluster was built with. They never change: a new one would generate another config.
+const talosInstallVersion = config.require("talosInstallVersion");
+const kubeInstallVersion = config.require("kubeInstallVersion");
+
+// pulumi-talos builds the cluster, as it did before hop.
+
+const secrets = new talos.machine.Secrets("secrets", { talosVersion: talosInstallVersion }, { protect: true });
+
+const rendered = talos.machine.getConfigurationOutput({
+    clusterName,
+    clusterEndpoint: `https://${address}:6443`,
+    machineType: "controlplane",
+    machineSecrets: secrets.machineSecrets,
+    talosVersion: talosInstallVersion,
+    kubernetesVersion: kubeInstallVersion,
+    configPatches: config.getObject<string[]>("configPatches"),
+});
+
+// This applies the first config only. A later apply would put the first image tags back, and downgrade Kubernetes.
+const firstConfig = new talos.machine.ConfigurationApply("cp-1", {
+    node: address,
+    clientConfiguration: secrets.clientConfiguration,
+    machineConfigurationInput: rendered.machineConfiguration,
+}, { ignoreChanges: ["machineConfigurationInput", "configPatches"] });
+
+const bootstrap = new talos.machine.Bootstrap("bootstrap", {
+    node: address,
+    clientConfiguration: secrets.clientConfiguration,
+}, { dependsOn: [firstConfig] });
+
+// hop takes it from there.
+
+const provider = new hop.Provider("cluster", {
+    talosconfig: talos.client.getConfigurationOutput({
+        clusterName,
+        clientConfiguration: secrets.clientConfiguration,
+        endpoints: [address],
+    }).talosConfig,
+});
+
+const machineConfig = new hop.MachineConfig("machine-config", {
+    configs: { controlplane: rendered.machineConfiguration },
+}, { provider, dependsOn: [bootstrap] });
+
+const talosVersion = new hop.TalosVersion("talos", {
+    targetVersion: config.require("talosVersion"),
+    installVersion: talosInstallVersion,
+}, { provider, dependsOn: [machineConfig] });
+
+new hop.KubernetesVersion("kubernetes", {
+    targetVersion: config.require("kubeVersion"),
+    planned: { talos: talosVersion.targetVersion },
+}, { provider });
