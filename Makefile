@@ -5,11 +5,12 @@ export GOGC ?= 200
 
 VERSION ?= 0.1.0
 ROUNDS ?= 3
+PREFIX ?= $(HOME)/.local
 LDFLAGS := -s -w -X github.com/hop-cluster/hop/provider.Version=$(VERSION)
 # go vet has its own target.
 TEST := go test -vet=off -timeout 80m
 
-.PHONY: help build demo tools test test-short test-race stories soak bench lint schema
+.PHONY: help build demo tools test test-short test-race stories soak bench lint schema dist install
 
 help: ## List these targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-12s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -50,3 +51,9 @@ lint: ## Run go vet and golangci-lint on all code
 
 schema: ## Generate schema/ and docs/reference.md from the provider
 	go run ./schema/generate
+
+dist: ## Build the plugin archives and their checksums into dist/ (PLATFORMS=host for one)
+	scripts/dist $(VERSION) dist $(PLATFORMS)
+
+install: build ## Install the plugin, and the hop command into PREFIX/bin
+	scripts/install $(VERSION) $(PREFIX)/bin

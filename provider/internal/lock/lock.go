@@ -95,6 +95,22 @@ func Take(ctx context.Context, k *kube.Client, purpose string, awaiting func(str
 	return l, nil
 }
 
+// Sweep removes the lock of a run that was killed at its very end, and so left no hop to take it over.
+// A live run's lock stays.
+func Sweep(ctx context.Context, k *kube.Client) error {
+	if held, err := Peek(ctx, k); len(held) == 0 {
+		return err
+	}
+	l, err := Take(ctx, k, "removing a stale lock", nil)
+	if errors.As(err, new(guard.Finding)) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	l.Release(ctx)
+	return nil
+}
+
 // vigil is how long one state of another run's lease has been watched.
 type vigil struct {
 	version string

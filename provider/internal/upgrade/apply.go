@@ -70,6 +70,14 @@ func (s *Session) Preview(ctx context.Context, request Request) (Outcome, error)
 
 // Apply makes the hop, if there is one to make. Adopting what already runs takes no lock and writes nothing.
 func (s *Session) Apply(ctx context.Context, request Request) (Outcome, error) {
+	outcome, err := s.apply(ctx, request)
+	if err != nil && ctx.Err() != nil && !outcome.Touched {
+		err = fmt.Errorf("the %s hop was interrupted before it started; nothing that runs was changed", request.Hop.Component().Title())
+	}
+	return outcome, err
+}
+
+func (s *Session) apply(ctx context.Context, request Request) (Outcome, error) {
 	select {
 	case s.turn <- struct{}{}:
 		defer func() { <-s.turn }()
@@ -80,8 +88,10 @@ func (s *Session) Apply(ctx context.Context, request Request) (Outcome, error) {
 	if err != nil {
 		return outcome, err
 	}
-	if needed, err := situation.needsHop(request, outcome); !needed {
+	if needed, err := situation.needsHop(request, outcome); err != nil {
 		return outcome, err
+	} else if !needed {
+		return outcome, lock.Sweep(ctx, s.Kube)
 	}
 
 	live := startProgress(request.log())

@@ -101,11 +101,13 @@ func TestTheLock(t *testing.T) {
 		require.Empty(t, b.Journal.Entries(journal.Reboot))
 	})
 
-	t.Run("that of a dead run is taken over", func(t *testing.T) {
-		require.NoError(t, b.Plane.Apply(t.Context(), []byte(
-			"{apiVersion: coordination.k8s.io/v1, kind: Lease, metadata: {name: hop-lock, namespace: kube-system}, spec: {holderIdentity: dead}}")))
-		_, err := b.up(t, hop)
-		require.NoError(t, err)
-		require.Equal(t, "Completed", b.tidy(t)["phase"])
-	})
+	for _, name := range []string{"that of a dead run is taken over", "and is removed even when no hop is left to make"} {
+		t.Run(name, func(t *testing.T) {
+			require.NoError(t, b.Plane.Apply(t.Context(), []byte(
+				"{apiVersion: coordination.k8s.io/v1, kind: Lease, metadata: {name: hop-lock, namespace: kube-system}, spec: {holderIdentity: dead}}")))
+			_, err := b.up(t, hop)
+			require.NoError(t, err)
+			require.Equal(t, "Completed", b.tidy(t)["phase"])
+		})
+	}
 }
