@@ -117,7 +117,7 @@ kubernetes: v1.36.3
 unpinnedImages: true
 cilium: {version: 1.20.0}
 configPatches: ["cluster: {proxy: {disabled: false, image: registry.k8s.io/kube-proxy:v1.36.2}}"]`)
-	released := o.configMap(t, "cilium-config")
+	released, withoutInline := o.configMap(t, "cilium-config"), o.Node("cp-1").State().Config
 	const inventory, ciliumKey = "talos-bootstrap-manifests-inventory", "kube-system_cilium-config__ConfigMap"
 
 	o.then(t, "a kube-proxy that does not come up is put back", func(t *testing.T) {
@@ -139,7 +139,7 @@ configPatches: ["cluster: {proxy: {disabled: false, image: registry.k8s.io/kube-
 	})
 
 	o.then(t, "an afterNode hook that failed is called again", func(t *testing.T) {
-		require.NoError(t, o.Node("cp-1").PatchConfig("cluster: {inlineManifests: [{name: cilium, $patch: delete}]}"))
+		o.restore(t, "cp-1", withoutInline)
 		hook := func(command ...string) option {
 			return func(r *upgrade.Request) { r.Policy.Hooks = []policy.Hook{{At: policy.AfterNode, Command: command}} }
 		}
