@@ -34,12 +34,10 @@ func readConfig(ctx *pulumi.Context, encoded string) (stackConfig, error) {
 	var errs []error
 	for _, full := range slices.Sorted(maps.Keys(all)) {
 		namespace, key, _ := strings.Cut(full, ":")
-		known := slices.Contains(knownKeys(), key)
 		switch {
-		case namespace != ctx.Project() && known:
-			errs = append(errs, fmt.Errorf("stack config: nothing reads %q; did you mean %q?", full, ctx.Project()+":"+key))
 		case namespace != ctx.Project():
-		case !known:
+			errs = append(errs, misplaced(ctx.Project(), namespace, key))
+		case !slices.Contains(knownKeys(), key):
 			errs = append(errs, fmt.Errorf("stack config: %w", unknownKey(key)))
 		case all[full] == "":
 		case ctx.IsConfigSecret(full):
@@ -49,6 +47,19 @@ func readConfig(ctx *pulumi.Context, encoded string) (stackConfig, error) {
 		}
 	}
 	return config, errors.Join(errs...)
+}
+
+// misplaced catches one of our keys under another namespace. A stack's environment may bring other providers' keys along.
+func misplaced(project, namespace, key string) error {
+	meant := project
+	switch {
+	case slices.Contains(knownKeys(), key):
+	case slices.Contains(providerSettings, key) && namespace != "hop" && namespace != "kubernetes":
+		meant = "hop"
+	default:
+		return nil
+	}
+	return fmt.Errorf("stack config: nothing reads %q; did you mean %q?", namespace+":"+key, meant+":"+key)
 }
 
 func unknownKey(key string) error {

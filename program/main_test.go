@@ -1,6 +1,10 @@
 package main
 
 import (
+	"encoding/json"
+	"maps"
+	"os"
+	"slices"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -52,7 +56,8 @@ func TestAVersionLeftOutIsAComponentLeftAlone(t *testing.T) {
 
 func TestMistakesAreNamed(t *testing.T) {
 	for config, want := range map[string]string{
-		"addons: {chart: a}":                               "addons: it must be a list of mappings, each with a chart and a version",
+		"addons: {chart: a}": "addons: it must be a list of mappings, each with a chart and a version",
+		"{ciliumVersion: 1.19.6, ciliumValues: {a: [{b: null}]}}": "cilium: values.a[0].b is null, which Pulumi would drop on the way; put it in a values file",
 		"addons: [longhorn]":                               "addons[0]: it must be a mapping with a chart and a version",
 		"addons: [{version: 1.0.0}]":                       "addons[0]: it names no chart",
 		"addons: [{chart: a, targetVersion: 1.0.0}]":       `addons[0]: unknown key "targetVersion"; did you mean "version"?`,
@@ -69,6 +74,37 @@ func TestMistakesAreNamed(t *testing.T) {
 	assert.EqualError(t, err, `reinstall: unknown key "alow"; did you mean "allow"?`)
 	assert.EqualError(t, unknownKey("kubernetesVersion"), `unknown key "kubernetesVersion"; did you mean "kubeVersion"?`)
 	assert.EqualError(t, unknownKey("talosConfig"), `unknown key "talosConfig"; did you mean "hop:talosconfig"?`)
+
+	assert.EqualError(t, misplaced("p", "hop", "talosVersion"), `stack config: nothing reads "hop:talosVersion"; did you mean "p:talosVersion"?`)
+	assert.EqualError(t, misplaced("p", "talos", "talosconfig"), `stack config: nothing reads "talos:talosconfig"; did you mean "hop:talosconfig"?`)
+	assert.NoError(t, misplaced("p", "hop", "kubeconfig"))
+	assert.NoError(t, misplaced("p", "kubernetes", "kubeconfig"))
+}
+
+func TestEveryInputOfTheProviderHasAKey(t *testing.T) {
+	type described struct{ InputProperties map[string]any }
+	var schema struct {
+		Provider  described
+		Resources map[string]described
+	}
+	text, err := os.ReadFile("../schema/schema.json")
+	require.NoError(t, err)
+	require.NoError(t, json.Unmarshal(text, &schema))
+	inputsOf := func(d described) []string { return slices.Collect(maps.Keys(d.InputProperties)) }
+
+	assert.ElementsMatch(t, inputsOf(schema.Provider), providerSettings)
+	shared := append([]string{"planned"}, policyKeys...)
+	for _, part := range parts {
+		assert.ElementsMatch(t, inputsOf(schema.Resources["hop:index:"+part.kind]), slices.Concat(shared, slices.Collect(maps.Values(part.inputs))))
+	}
+	assert.ElementsMatch(t, append(inputsOf(schema.Resources["hop:index:"+addonKind]), "version", "dependsOn"),
+		slices.Concat(shared, addonKeys, []string{"targetVersion"}))
+
+	manual, err := os.ReadFile("../docs/stack-config.md")
+	require.NoError(t, err)
+	for _, key := range knownKeys() {
+		assert.Contains(t, string(manual), "`"+key+"`")
+	}
 }
 
 func TestOnlyWhatTheFileShowsInClearIsNotSecret(t *testing.T) {

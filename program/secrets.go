@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -25,7 +26,8 @@ type stackFile struct{ Config map[string]any }
 // readStackFile gives nothing where the file is elsewhere, which only makes more of the config secret.
 func readStackFile(ctx *pulumi.Context) stackFile {
 	var file stackFile
-	text, err := os.ReadFile(filepath.Join(ctx.RootDirectory(), "Pulumi."+ctx.Stack()+".yaml"))
+	// An older language host does not name the project's folder. It runs the program in its own, which lies just below.
+	text, err := os.ReadFile(filepath.Join(cmp.Or(ctx.RootDirectory(), ".."), "Pulumi."+ctx.Stack()+".yaml"))
 	if err != nil || yaml.Unmarshal(text, &file) != nil {
 		return stackFile{}
 	}

@@ -84,6 +84,9 @@ func (c stackConfig) steps() (steps []step, warnings []string, err error) {
 	}
 
 	for _, step := range steps {
+		if path := findNull("values", step.inputs["values"]); path != "" && step.inputs["values"] != nil {
+			return nil, nil, fmt.Errorf("%s: %s is null, which Pulumi would drop on the way; put it in a values file", step.name, path)
+		}
 		for _, key := range policyKeys {
 			if value, ok := c[key]; ok {
 				step.inputs[key] = value
@@ -91,6 +94,27 @@ func (c stackConfig) steps() (steps []step, warnings []string, err error) {
 		}
 	}
 	return steps, warnings, nil
+}
+
+// findNull gives the path of a null. To Helm that removes a default, so losing it would change the release.
+func findNull(path string, value any) string {
+	switch value := value.(type) {
+	case nil:
+		return path
+	case map[string]any:
+		for _, key := range slices.Sorted(maps.Keys(value)) {
+			if found := findNull(path+"."+key, value[key]); found != "" {
+				return found
+			}
+		}
+	case []any:
+		for i, item := range value {
+			if found := findNull(fmt.Sprintf("%s[%d]", path, i), item); found != "" {
+				return found
+			}
+		}
+	}
+	return ""
 }
 
 func (c stackConfig) given(p part) []string {

@@ -1,6 +1,7 @@
 package provider_test
 
 import (
+	"strings"
 	"testing"
 
 	p "github.com/pulumi/pulumi-go-provider"
@@ -76,6 +77,11 @@ func TestSettings(t *testing.T) {
 	t.Run("a misspelt one names the right one", func(t *testing.T) {
 		_, problems := checkSettings("clusterID: a")
 		assert.Equal(t, []string{`unknown key "clusterID"; did you mean "clusterId"?`}, problems)
+	})
+
+	t.Run("an encoded talosconfig is not taken for a path, and quoted", func(t *testing.T) {
+		_, problems := checkSettings("talosconfig: " + strings.Repeat("Y29udGV4dDog", 100))
+		assert.Equal(t, []string{"talosconfig: it is neither YAML nor a path; if it is base64, decode it first"}, problems)
 	})
 
 	t.Run("none replaces anything", func(t *testing.T) {

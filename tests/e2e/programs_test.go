@@ -56,6 +56,14 @@ resources:
 		assert.NotContains(t, s.Preview(t, "--expect-no-changes").Succeeds().Output, "warning")
 	})
 
+	t.Run("the root program keeps just the secret leaves of values secret", func(t *testing.T) {
+		h.Set(t, "ciliumValues", map[string]any{"debug": map[string]any{"enabled": false}, "cluster": map[string]any{"name": h.Secret(t, "marker")}})
+		assert.NotContains(t, h.Preview(t).Fails("[values-dropped]", "enabled: false", "name: [secret]").Output, "marker")
+
+		h.SetYAML(t, "ciliumValues: {debug: null}")
+		h.Preview(t).Fails("values.debug is null")
+	})
+
 	t.Run("the Go example adopts", func(t *testing.T) {
 		h.Precompile(t, "../../examples/go")
 		s := h.StackIn(t, "../../examples/go")

@@ -64,14 +64,15 @@ schematics: ["`+strings.ReplaceAll(schematicWithFuse, "\n", `\n`)+`"]`)
 		h.Set(t, "kubeVersion", "v1.36.2")
 		h.Up(t).Succeeds()
 		before := savedResources(t, h.Stack)
-		require.NoError(t, h.StopNode("cp-1"))
 
 		onceAndSoon := func(result harness.Result) {
 			t.Helper()
 			assert.Equal(t, 1, strings.Count(result.Output, "cannot reach"), result.Output)
 			assert.Less(t, result.Took, 15*time.Second)
 		}
+		node.SetFaults(scenario.ConnectionsStall)
 		onceAndSoon(h.Refresh(t).Fails())
+		require.NoError(t, h.StopNode("cp-1"))
 		onceAndSoon(h.Preview(t, "--expect-no-changes").Succeeds("goes by the stack's state"))
 		h.Set(t, "talosVersion", "v1.13.11")
 		onceAndSoon(h.Up(t).Fails())

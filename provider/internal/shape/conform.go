@@ -6,6 +6,7 @@ package shape
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
 	"maps"
 	"math"
@@ -19,6 +20,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/hop-cluster/hop/provider/internal/spelling"
+	"github.com/hop-cluster/hop/provider/internal/userfile"
 )
 
 // Normalizer is a string type that has a syntax. Normalize returns the one spelling that goes into state.
@@ -28,6 +30,17 @@ type Normalizer interface {
 
 // Document is YAML text, or the path of a file where the input allows one. It may also be given as a mapping.
 type Document string
+
+// longestPath is well above any real path, and well below a talosconfig in base64.
+const longestPath = 512
+
+// Normalize rejects what is neither text nor a path. It is likely an encoded secret, which "no such file" would quote.
+func (Document) Normalize(text string) (string, error) {
+	if len(text) > longestPath && !userfile.IsContent(text) {
+		return "", errors.New("it is neither YAML nor a path; if it is base64, decode it first")
+	}
+	return text, nil
+}
 
 // Conform checks values against T, and spells each in one way. It returns every problem, each with its path.
 // No problem quotes a secret. Unknown values pass untouched, and null counts as left out.
