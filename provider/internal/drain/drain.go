@@ -29,7 +29,7 @@ import (
 )
 
 const (
-	uncordonTimeout   = time.Minute
+	uncordonTimeout   = 15 * time.Second
 	parallelEvictions = 16
 	controlPlaneTaint = "node-role.kubernetes.io/control-plane"
 )

@@ -34,7 +34,7 @@ const (
 	probeSelector = probeLabel + "=" + probeName
 	probePort     = 8080
 	nobody        = 65534
-	removeTimeout = 30 * time.Second
+	removeTimeout = 15 * time.Second
 )
 
 //go:embed probe.sh
