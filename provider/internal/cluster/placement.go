@@ -22,6 +22,7 @@ type Placement struct {
 	nodes   []corev1.Node
 	on      map[string][]*corev1.Pod
 	in      map[string][]*corev1.Pod
+	of      map[Owner][]*corev1.Pod
 	free    map[string]Room
 	volumes map[string]*nodeaffinity.LazyErrorNodeSelector
 }
@@ -50,7 +51,7 @@ func (r Room) less(o Room) Room { return r.Plus(Room{-o.MilliCPU, -o.Memory, -o.
 func NewPlacement(nodes []corev1.Node, pods []corev1.Pod, volumes []corev1.PersistentVolume) *Placement {
 	p := &Placement{
 		Pods: pods, nodes: nodes, on: map[string][]*corev1.Pod{}, in: map[string][]*corev1.Pod{},
-		free: map[string]Room{}, volumes: map[string]*nodeaffinity.LazyErrorNodeSelector{},
+		of: map[Owner][]*corev1.Pod{}, free: map[string]Room{}, volumes: map[string]*nodeaffinity.LazyErrorNodeSelector{},
 	}
 	for i := range nodes {
 		room := nodes[i].Status.Allocatable
@@ -60,6 +61,8 @@ func NewPlacement(nodes []corev1.Node, pods []corev1.Pod, volumes []corev1.Persi
 		if pod := &pods[i]; !PodFinished(pod) {
 			p.on[pod.Spec.NodeName] = append(p.on[pod.Spec.NodeName], pod)
 			p.in[pod.Namespace] = append(p.in[pod.Namespace], pod)
+			owner := OwnerOf(pod)
+			p.of[owner] = append(p.of[owner], pod)
 			p.free[pod.Spec.NodeName] = p.free[pod.Spec.NodeName].less(Requests(pod))
 		}
 	}
@@ -78,6 +81,9 @@ func (p *Placement) Leaving(node string) []*corev1.Pod {
 
 // In lists a namespace's pods that have not finished.
 func (p *Placement) In(namespace string) []*corev1.Pod { return p.in[namespace] }
+
+// Of lists a workload's pods that have not finished.
+func (p *Placement) Of(owner Owner) []*corev1.Pod { return p.of[owner] }
 
 // Local reports whether the pod's volumes can be reached from no other node.
 func (p *Placement) Local(pod *corev1.Pod) bool {

@@ -138,10 +138,7 @@ type replicas struct {
 }
 
 func replicasOf(v *view, owner cluster.Owner, node string) (r replicas) {
-	for _, pod := range v.placement.In(owner.Namespace) {
-		if cluster.OwnerOf(pod) != owner {
-			continue
-		}
+	for _, pod := range v.placement.Of(owner) {
 		r.stuck = r.stuck || cluster.PodUnschedulable(pod)
 		if cluster.PodReady(pod) {
 			r.ready++

@@ -34,10 +34,8 @@ type Moved struct {
 
 func moved(v *view, pod *corev1.Pod) Moved {
 	m := Moved{Owner: cluster.OwnerOf(pod)}
-	for _, other := range v.placement.In(pod.Namespace) {
-		if cluster.OwnerOf(other) == m.Owner {
-			m.Known = append(m.Known, other.UID)
-		}
+	for _, other := range v.placement.Of(m.Owner) {
+		m.Known = append(m.Known, other.UID)
 	}
 	return m
 }

@@ -37,8 +37,8 @@ func Unhealthy(problems []cluster.Problem) []Finding {
 	if len(workloads) > 0 {
 		findings = append(findings, Finding{
 			Guard: WorkloadUnhealthy, Level: Warn,
-			Seen: "Unhealthy before the hop: " + spelling.Some(workloads, 10, "; ") + ".",
-			Next: "The gates will not wait for what is red already.",
+			Seen: "Unhealthy now: " + spelling.Some(workloads, 10, "; ") + ".",
+			Next: "The gates wait only for what was well when the hop began.",
 		})
 	}
 	return findings

@@ -82,9 +82,7 @@ func outageWorkloads(p *cluster.Placement, services []corev1.Service, node strin
 			continue
 		}
 		judged = append(judged, owner)
-		ready := slices.DeleteFunc(slices.Clone(p.In(pod.Namespace)), func(other *corev1.Pod) bool {
-			return !cluster.PodReady(other) || cluster.OwnerOf(other) != owner
-		})
+		ready := slices.DeleteFunc(slices.Clone(p.Of(owner)), func(other *corev1.Pod) bool { return !cluster.PodReady(other) })
 		if !slices.ContainsFunc(ready, func(other *corev1.Pod) bool { return other.Spec.NodeName != node }) {
 			groups = append(groups, ready)
 		}

@@ -114,10 +114,13 @@ func podState(pod *corev1.Pod) string {
 
 // probePod meets the restricted Pod Security level, and ends by itself if hop is killed.
 func probePod(check *policy.NetworkCheck, role string, timeout time.Duration, command ...string) *corev1.Pod {
-	labels := map[string]string{probeLabel: probeName}
+	probes := map[string]string{probeLabel: probeName}
 	room := corev1.ResourceList{corev1.ResourceCPU: resource.MustParse("50m"), corev1.ResourceMemory: resource.MustParse("32Mi")}
 	return &corev1.Pod{
-		ObjectMeta: metav1.ObjectMeta{GenerateName: "hop-network-" + role + "-", Namespace: cmp.Or(check.Namespace, metav1.NamespaceDefault), Labels: labels},
+		ObjectMeta: metav1.ObjectMeta{
+			GenerateName: "hop-network-" + role + "-", Namespace: cmp.Or(check.Namespace, metav1.NamespaceDefault),
+			Labels: map[string]string{probeLabel: probeName, "app.kubernetes.io/component": role},
+		},
 		Spec: corev1.PodSpec{
 			RestartPolicy:                 corev1.RestartPolicyNever,
 			ActiveDeadlineSeconds:         new(seconds(timeout)),
@@ -128,7 +131,7 @@ func probePod(check *policy.NetworkCheck, role string, timeout time.Duration, co
 			Affinity: &corev1.Affinity{PodAntiAffinity: &corev1.PodAntiAffinity{
 				PreferredDuringSchedulingIgnoredDuringExecution: []corev1.WeightedPodAffinityTerm{{
 					Weight:          100,
-					PodAffinityTerm: corev1.PodAffinityTerm{LabelSelector: &metav1.LabelSelector{MatchLabels: labels}, TopologyKey: corev1.LabelHostname},
+					PodAffinityTerm: corev1.PodAffinityTerm{LabelSelector: &metav1.LabelSelector{MatchLabels: probes}, TopologyKey: corev1.LabelHostname},
 				}},
 			}},
 			SecurityContext: &corev1.PodSecurityContext{

@@ -86,7 +86,7 @@ func TestChecks(t *testing.T) {
 	t.Run("each kind blocks the hop when it fails", func(t *testing.T) {
 		b.Node("worker-2").SetFile(mark, "1\n")
 		defer b.Node("worker-2").SetFile(mark, "0\n")
-		defer b.Fleet.AddRule(kubelet.Rule{Namespace: "strict", Image: "busybox", Fail: true, Logs: "wget: timed out\nno way through\n"})()
+		defer b.Fleet.AddRule(kubelet.Rule{Namespace: "strict", Selector: "app.kubernetes.io/component=client", Fail: true, Logs: "wget: timed out\nno way through\n"})()
 		said, err := b.up(t, hop, checks(
 			policy.Check{Name: "false", Object: web("Deployment", "object.spec.replicas == 3")},
 			policy.Check{Name: "typo", Object: web("Deployment", "object.spec.replica == 2")},

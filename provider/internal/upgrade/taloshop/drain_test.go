@@ -94,7 +94,7 @@ func (b bench) pod(t *testing.T, namespace, name string) *corev1.Pod {
 func TestABudgetThatNeverReleases(t *testing.T) {
 	b := start(t, "talos: v1.12.6\nkubernetes: v1.35.2\nworkers: 2")
 	hop, first := to("v1.12.12"), only("worker-1")
-	require.NoError(t, b.Workloads.Install(t.Context(), workloads.Postgres{Instances: 1, Nodes: []string{"worker-1"}}))
+	require.NoError(t, b.Workloads.Install(t.Context(), workloads.Postgres{Instances: 1, Nodes: []string{"worker-1"}, StorageClass: "local-path"}))
 	database := b.pod(t, "db", "pg-1").UID
 	waived := withPolicy(func(p *policy.Policy) {
 		p.Waivers = []policy.Waiver{{Guard: "drain-blocked", Component: "talos", Target: "v1.12.12", Reason: "to see what happens"}}

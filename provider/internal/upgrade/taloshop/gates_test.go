@@ -68,11 +68,7 @@ func TestStateSetsThePace(t *testing.T) {
 		rebuild()
 
 		run.says(t, "db/pg-1 stays until Cluster db/pg has switched over")
-		require.EventuallyWithT(t, func(c *assert.CollectT) {
-			budget, err := b.Kube().PolicyV1().PodDisruptionBudgets("db").Get(t.Context(), "pg-primary", metav1.GetOptions{})
-			require.NoError(c, err)
-			assert.Zero(c, budget.Status.ExpectedPods)
-		}, time.Minute, 20*time.Millisecond)
+		require.Eventually(t, func() bool { return b.pod(t, "db", "pg-1").Labels["cnpg.io/instanceRole"] != "primary" }, time.Minute, 20*time.Millisecond)
 		assert.Never(t, func() bool { return len(b.evicted("db/")) > 0 }, time.Second, 20*time.Millisecond, "though no budget covers it now")
 		promote()
 
@@ -115,7 +111,7 @@ func TestWorkloadsAndHooksCanStopAHop(t *testing.T) {
 		}))
 		require.ErrorContains(t, err, "hooks[0], at afterDrain of worker-1: sh: exit status 1")
 		assert.NotContains(t, said+err.Error(), "marker-secret")
-		assert.Contains(t, said, "[workload-unhealthy] Unhealthy before the hop: Deployment default/broken has 0 of 1 pods ready.")
+		assert.Contains(t, said, "[workload-unhealthy] Unhealthy now: Deployment default/broken has 0 of 1 pods ready.")
 		assert.Empty(t, b.Journal.Entries(journal.Install, journal.Reboot))
 		b.tidy(t)
 	})
@@ -154,6 +150,7 @@ func TestWorkloadsAndHooksCanStopAHop(t *testing.T) {
 		b.patchNode(t, "worker-1", `{"spec":{"unschedulable":true}}`)
 		b.patchNode(t, "worker-2", `{"spec":{"unschedulable":true}}`)
 		require.NoError(t, b.Kube().AppsV1().Deployments("default").Delete(t.Context(), "broken", metav1.DeleteOptions{}))
+		require.NoError(t, b.Kube().CoreV1().Services("default").Delete(t.Context(), "broken", metav1.DeleteOptions{}))
 		require.NoError(t, b.Workloads.Install(t.Context(), workloads.Vault{Replicas: 1}))
 		b.patchNode(t, "worker-1", `{"spec":{"unschedulable":false}}`)
 
