@@ -1,4 +1,4 @@
-package e2e
+package e2e_test
 
 import (
 	"path/filepath"
@@ -44,7 +44,7 @@ timings: {boot: 300ms}`)
 		h.Set(t, "talosVersion", "v1.14.2")
 		h.Preview(t).Fails(
 			"[drain-blocked] cp-2: db/lone-1 is the only instance behind budget db/lone-primary.",
-			"[drain-blocked] cp-3: It holds the last healthy replica of Longhorn volume "+workloads.VolumeName("default", "only"),
+			"[drain-blocked] cp-3: It holds the only replica of Longhorn volume "+workloads.VolumeName("default", "only"),
 		)
 		assert.Empty(t, since())
 	})

@@ -40,10 +40,12 @@ type GateRule struct {
 type Budget struct {
 	Source  string                `yaml:"source"`
 	Matches expr.Expression[bool] `yaml:"matches"`
-	// Related lists the resources that Blocks reads.
+	// Related lists the resources that Blocks and Waits read.
 	Related []Resource `yaml:"related"`
-	// Blocks says in a sentence why the budget will not be released on a node, or is empty.
+	// Blocks says in a sentence why the budget will never be released on a node, or is empty.
 	Blocks expr.Expression[string] `yaml:"blocks"`
+	// Waits is the same for a cause that may pass, as in the middle of a hop. It is only a warning.
+	Waits expr.Expression[string] `yaml:"waits"`
 	// Advice is the first half of the operator's next step; rollout.deleteBehind is the other.
 	Advice string `yaml:"advice"`
 }

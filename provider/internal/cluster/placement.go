@@ -161,10 +161,11 @@ func (p *Placement) reachesVolumes(pod *corev1.Pod, node *corev1.Node) bool {
 // Budget is a disruption budget.
 type Budget struct {
 	policyv1.PodDisruptionBudget
-	// Managed marks one that an add-on releases by itself. Blocks then says, by node, why that will not happen.
-	Managed bool
-	Blocks  map[string]string
-	Advice  string
+	// Managed marks one that an add-on releases by itself. Blocks and Waits then say, by node, why it will never do
+	// so, or not yet.
+	Managed       bool
+	Blocks, Waits map[string]string
+	Advice        string
 }
 
 // Ref is the budget as rollout.deleteBehind names it.

@@ -137,7 +137,9 @@ func (r *draining) round(ctx context.Context) error {
 
 	going, waiting := r.departure.pick(v)
 	if len(going) > 0 {
-		if err := r.Confirm(ctx); err != nil {
+		if err := r.Confirm(ctx); ctx.Err() != nil {
+			return ctx.Err()
+		} else if err != nil {
 			return wait.Final(err)
 		}
 		waiting = append(r.removeAll(ctx, v, going), waiting...)

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 	"sync"
 
 	corev1 "k8s.io/api/core/v1"
@@ -28,7 +29,7 @@ func (d *Drainer) Predict(ctx context.Context, c *cluster.Cluster, w *cluster.Wo
 	}
 	var v *view
 	err := kube.Retry(ctx, func(ctx context.Context) (err error) {
-		if v, err = d.survey(ctx, w); err != nil {
+		if v, err = d.survey(ctx, w, reopened); err != nil {
 			return err
 		}
 		return markManaged(v, d.Catalog.Gates.Budgets, func(resources []catalog.Resource) (related, error) { return d.readRelated(ctx, resources) })
@@ -50,6 +51,16 @@ func (d *Drainer) Predict(ctx context.Context, c *cluster.Cluster, w *cluster.Wo
 		findings = append(findings, guard.PodHeadroom(v.placement, node.Name)...)
 	}
 	return findings, nil
+}
+
+// reopened is a node as the next drain will find it: the one at which a hop was interrupted is back by then.
+func reopened(node corev1.Node) corev1.Node {
+	if Cordoned(cluster.Node{Object: node}) {
+		node.Spec.Unschedulable = false
+		node.Spec.Taints = slices.DeleteFunc(node.Spec.Taints, func(taint corev1.Taint) bool { return strings.HasPrefix(taint.Key, "node.kubernetes.io/") })
+		node.Status.Conditions = []corev1.NodeCondition{{Type: corev1.NodeReady, Status: corev1.ConditionTrue}}
+	}
+	return node
 }
 
 func (d *Drainer) readRelated(ctx context.Context, resources []catalog.Resource) (related, error) {
@@ -101,10 +112,14 @@ func markManaged(v *view, rules map[string]catalog.Budget, read func([]catalog.R
 }
 
 func manage(budget *cluster.Budget, behind []*corev1.Pod, rule catalog.Budget, input expr.Input) (err error) {
-	budget.Managed, budget.Advice, budget.Blocks = true, rule.Advice, map[string]string{}
+	budget.Managed, budget.Advice = true, rule.Advice
+	budget.Blocks, budget.Waits = map[string]string{}, map[string]string{}
 	for _, pod := range behind {
 		input.Node = pod.Spec.NodeName
 		if budget.Blocks[input.Node], err = rule.Blocks.Eval(input); err != nil {
+			return err
+		}
+		if budget.Waits[input.Node], err = rule.Waits.Eval(input); err != nil {
 			return err
 		}
 	}

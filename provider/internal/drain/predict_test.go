@@ -38,29 +38,41 @@ func TestBudgetsThatReleaseByThemselves(t *testing.T) {
 	}
 	manager := ct.Pod("longhorn/instance-manager-a", "a", ct.OwnedBy("InstanceManager"))
 	primary := ct.Pod("db/pg-1", "a", ct.Instance, ct.Claiming, func(pod *corev1.Pod) { pod.Labels["role"] = "primary" })
-	const noHeir = "The primary behind budget db/pg-primary has no ready replica to switch over to."
+	postgres := func(instances string) related {
+		return related{"postgresql.cnpg.io/v1/clusters": {ct.Object(t, "{metadata: {namespace: db, name: pg}, spec: {instances: "+instances+"}}").Object}}
+	}
+	const noHeir = "warn: The primary behind budget db/pg-primary has no ready replica, so the drain will wait for one."
+	type pods = []corev1.Pod
 
 	for name, test := range map[string]struct {
-		pods    []corev1.Pod
+		pods    pods
 		budget  string
 		related related
 		want    string
 	}{
-		"Longhorn, no volumes":         {[]corev1.Pod{manager}, "instance-manager-a", longhorn(""), ""},
-		"Longhorn, a replica to spare": {[]corev1.Pod{manager}, "instance-manager-a", longhorn("", replica("v", "a", ""), replica("v", "b", "")), ""},
-		"Longhorn, told to let go":     {[]corev1.Pod{manager}, "instance-manager-a", longhorn("always-allow", replica("v", "a", "")), ""},
-		"Longhorn, last replicas": {
-			[]corev1.Pod{manager}, "instance-manager-a",
-			longhorn("block-if-contains-last-replica", replica("v", "a", ""), replica("v", "b", "now"), replica("w", "a", ""), replica("x", "b", "")),
-			"It holds the last healthy replica of Longhorn volume v and 1 more, so Longhorn will not release budget longhorn/instance-manager-a.",
+		"Longhorn, no volumes":         {pods{manager}, "instance-manager-a", longhorn(""), ""},
+		"Longhorn, a replica to spare": {pods{manager}, "instance-manager-a", longhorn("", replica("v", "a", ""), replica("v", "b", "")), ""},
+		"Longhorn, told to let go":     {pods{manager}, "instance-manager-a", longhorn("always-allow", replica("v", "a", "")), ""},
+		"Longhorn, only replicas": {
+			pods{manager}, "instance-manager-a",
+			longhorn("block-if-contains-last-replica", replica("v", "a", ""), replica("v", "''", ""), replica("w", "a", ""), replica("x", "b", "")),
+			"block: It holds the only replica of Longhorn volume v and 1 more, so Longhorn will not release budget longhorn/instance-manager-a.",
 		},
-		"Postgres, a replica":            {[]corev1.Pod{primary, ct.Pod("db/pg-2", "b", ct.Instance)}, "pg-primary", nil, ""},
-		"Postgres, a replica that moves": {[]corev1.Pod{primary, ct.Pod("db/pg-2", "a", ct.Instance)}, "pg-primary", nil, ""},
-		"Postgres, both tied here":       {[]corev1.Pod{primary, ct.Pod("db/pg-2", "a", ct.Instance, ct.Pinned)}, "pg-primary", nil, noHeir},
-		"Postgres, a sick replica":       {[]corev1.Pod{primary, ct.Pod("db/pg-2", "b", ct.Instance, ct.Unready)}, "pg-primary", nil, noHeir},
-		"Postgres, alone":                {[]corev1.Pod{primary}, "pg-primary", nil, "db/pg-1 is the only instance behind budget db/pg-primary."},
-		"Rook's OSDs":                    {[]corev1.Pod{ct.Pod("rook/osd-1", "a", ct.Pinned)}, "rook-ceph-osd", nil, ""},
-		"only named like Postgres":       {[]corev1.Pod{ct.Pod("db/redis-1", "a")}, "redis-primary", nil, "db/redis-1 is the only instance behind budget db/redis-primary."},
+		"Longhorn, the other has failed": {
+			pods{manager}, "instance-manager-a", longhorn("", replica("v", "a", ""), replica("v", "b", "now")),
+			"warn: It holds the last healthy replica of Longhorn volume v, so the drain will wait until another is rebuilt.",
+		},
+		"Postgres, a replica":            {pods{primary, ct.Pod("db/pg-2", "b", ct.Instance)}, "pg-primary", postgres("2"), ""},
+		"Postgres, a replica that moves": {pods{primary, ct.Pod("db/pg-2", "a", ct.Instance)}, "pg-primary", postgres("2"), ""},
+		"Postgres, a sick replica":       {pods{primary, ct.Pod("db/pg-2", "b", ct.Instance, ct.Unready)}, "pg-primary", postgres("2"), noHeir},
+		"Postgres, a replica on its way": {pods{primary}, "pg-primary", postgres("2"), noHeir},
+		"Postgres, alone":                {pods{primary}, "pg-primary", postgres("1"), "block: db/pg-1 is the only instance behind budget db/pg-primary."},
+		"Postgres, both tied here": {
+			pods{primary, ct.Pod("db/pg-2", "a", ct.Instance, ct.Pinned)}, "pg-primary", postgres("2"),
+			"block: Every instance is tied to this node, so the primary behind budget db/pg-primary cannot switch over.",
+		},
+		"Rook's OSDs":              {pods{ct.Pod("rook/osd-1", "a", ct.Pinned)}, "rook-ceph-osd", nil, ""},
+		"only named like Postgres": {pods{ct.Pod("db/redis-1", "a")}, "redis-primary", nil, "block: db/redis-1 is the only instance behind budget db/redis-primary."},
 	} {
 		t.Run(name, func(t *testing.T) {
 			v := &view{
@@ -70,8 +82,7 @@ func TestBudgetsThatReleaseByThemselves(t *testing.T) {
 			require.NoError(t, markManaged(v, cat.Gates.Budgets, func([]catalog.Resource) (related, error) { return test.related, nil }))
 			var seen string
 			for _, finding := range guard.Budgets(v.placement, v.budgets, nil, "a") {
-				assert.Equal(t, guard.Block, finding.Level)
-				seen += finding.Seen
+				seen += string(finding.Level) + ": " + finding.Seen
 			}
 			assert.Equal(t, test.want, seen)
 		})
@@ -94,4 +105,18 @@ func TestPodsThatPostgresKeeps(t *testing.T) {
 		require.NoError(t, addKept(kept, rule, []unstructured.Unstructured{object}, w, "a"))
 		assert.Equal(t, want, slices.Sorted(maps.Keys(kept)), body)
 	}
+}
+
+func TestAnInterruptedHopsNodeCountsAsBack(t *testing.T) {
+	pod := ct.Pod("shop/web-1", "a")
+	nodes := ct.Nodes("a", "b")
+	nodes[1].Spec = corev1.NodeSpec{Unschedulable: true, Taints: []corev1.Taint{{Key: corev1.TaintNodeUnreachable, Effect: corev1.TaintEffectNoSchedule}}}
+	nodes[1].Status.Conditions = nil
+	tied := func() bool {
+		return cluster.NewPlacement([]corev1.Node{nodes[0], reopened(nodes[1])}, nil, nil).Tied(&pod)
+	}
+
+	assert.True(t, tied(), "the operator's cordon")
+	nodes[1].Annotations = map[string]string{cordonMark: "true"}
+	assert.False(t, tied())
 }

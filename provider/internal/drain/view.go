@@ -52,8 +52,8 @@ func listInto[T any, L runtime.Object](ctx context.Context, group *errgroup.Grou
 	})
 }
 
-// survey reads what decides where the workloads' pods can go.
-func (d *Drainer) survey(ctx context.Context, w *cluster.Workloads) (*view, error) {
+// survey reads what decides where the workloads' pods can go, with each node taken as `as` returns it.
+func (d *Drainer) survey(ctx context.Context, w *cluster.Workloads, as func(corev1.Node) corev1.Node) (*view, error) {
 	var (
 		v       = &view{wanted: w.Replicas()}
 		volumes []corev1.PersistentVolume
@@ -67,6 +67,9 @@ func (d *Drainer) survey(ctx context.Context, w *cluster.Workloads) (*view, erro
 	listInto(ctx, group, &budgets, d.Kube.Core.PolicyV1().PodDisruptionBudgets("").List)
 	if err := group.Wait(); err != nil {
 		return nil, fmt.Errorf("reading what a drain depends on: %w", err)
+	}
+	for i := range v.nodes {
+		v.nodes[i] = as(v.nodes[i])
 	}
 	v.placement = cluster.NewPlacement(v.nodes, w.Pods, volumes)
 	for _, budget := range budgets {
@@ -87,7 +90,7 @@ func (r *draining) look(ctx context.Context) (v *view, err error) {
 	)
 	group, ctx := errgroup.WithContext(ctx)
 	group.Go(func() (err error) {
-		v, err = r.survey(ctx, w)
+		v, err = r.survey(ctx, w, func(node corev1.Node) corev1.Node { return node })
 		return err
 	})
 	group.Go(func() (err error) {

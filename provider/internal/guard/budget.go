@@ -61,7 +61,11 @@ func Budgets(p *cluster.Placement, budgets []cluster.Budget, deleteBehind []stri
 
 func budgetVerdict(p *cluster.Placement, budget *cluster.Budget, here []*corev1.Pod) (level Level, seen, advice string) {
 	if budget.Managed {
-		return Block, budget.Blocks[here[0].Spec.NodeName], cmp.Or(budget.Advice, "Mend that")
+		node, advice := here[0].Spec.NodeName, cmp.Or(budget.Advice, "Mend that")
+		if budget.Blocks[node] != "" {
+			return Block, budget.Blocks[node], advice
+		}
+		return Warn, budget.Waits[node], advice
 	}
 	all := budget.Behind(p.In(budget.Namespace))
 	expected := max(int(budget.Status.ExpectedPods), podCount(all, func(pod *corev1.Pod) bool { return pod.DeletionTimestamp == nil }))

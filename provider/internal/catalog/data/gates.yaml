@@ -121,30 +121,47 @@ gates:
       blocks: |
         related['longhorn.io/v1beta2/settings'].exists(s, s.metadata.name == 'node-drain-policy'
           && !(s.?value.orValue('') in ['', 'block-if-contains-last-replica'])) ? '' :
+        cel.bind(replicas, related['longhorn.io/v1beta2/replicas'],
+        cel.bind(elsewhere, replicas.filter(r, !(r.spec.?nodeID.orValue('') in ['', node])).map(r, r.spec.volumeName),
+        cel.bind(last, replicas.filter(r, r.spec.?nodeID.orValue('') == node && !(r.spec.volumeName in elsewhere))
+            .map(r, string(r.spec.volumeName)).distinct().sort(),
+          size(last) == 0 ? ''
+          : 'It holds the only replica of Longhorn volume ' + last[0]
+            + (size(last) > 1 ? ' and %d more'.format([size(last) - 1]) : '')
+            + ', so Longhorn will not release budget %s/%s.'.format([object.metadata.namespace, object.metadata.name]))))
+      waits: |
+        related['longhorn.io/v1beta2/settings'].exists(s, s.metadata.name == 'node-drain-policy'
+          && !(s.?value.orValue('') in ['', 'block-if-contains-last-replica'])) ? '' :
         cel.bind(healthy, related['longhorn.io/v1beta2/replicas'].filter(r,
             r.spec.?healthyAt.orValue('') != '' && r.spec.?failedAt.orValue('') == ''),
         cel.bind(elsewhere, healthy.filter(r, r.spec.?nodeID.orValue('') != node).map(r, r.spec.volumeName),
-        cel.bind(last, healthy.filter(r, r.spec.?nodeID.orValue('') == node && !(r.spec.volumeName in elsewhere))
-            .map(r, string(r.spec.volumeName)).distinct().sort(),
+        cel.bind(last, healthy.filter(r, r.spec.?nodeID.orValue('') == node && !(r.spec.volumeName in elsewhere)),
           size(last) == 0 ? ''
-          : 'It holds the last healthy replica of Longhorn volume ' + last[0]
-            + (size(last) > 1 ? ' and %d more'.format([size(last) - 1]) : '')
-            + ', so Longhorn will not release budget %s/%s.'.format([object.metadata.namespace, object.metadata.name]))))
-      advice: Give each volume a replica on another node
+          : 'It holds the last healthy replica of Longhorn volume %s, so the drain will wait until another is rebuilt.'
+              .format([last[0].spec.volumeName]))))
+      advice: Give each volume a healthy replica on another node
 
     cloudnative-pg:
       source: cloudnative-pg/cloudnative-pg, docs/src/kubernetes_upgrade.md
       matches: |
         object.metadata.name.endsWith('-primary') && object.spec.?selector.?matchLabels[?'cnpg.io/cluster'].hasValue()
+      related: [postgresql.cnpg.io/v1/clusters]
       blocks: |
-        cel.bind(own, pods.filter(p, p.labels[?'cnpg.io/podRole'].orValue('') == 'instance'
-            && p.labels[?'cnpg.io/cluster'].orValue('') == object.spec.selector.matchLabels['cnpg.io/cluster']),
+        cel.bind(name, object.spec.selector.matchLabels['cnpg.io/cluster'],
+        cel.bind(own, pods.filter(p, p.labels[?'cnpg.io/cluster'].orValue('') == name && p.labels[?'cnpg.io/podRole'].orValue('') == 'instance'),
         cel.bind(budget, object.metadata.namespace + '/' + object.metadata.name,
-          size(own) == 1 ? '%s/%s is the only instance behind budget %s.'.format([object.metadata.namespace, own[0].name, budget])
-          : size(own.filter(p, p.ready)) < 2 || own.all(p, p.node == node && p.stuck)
-            ? 'The primary behind budget ' + budget + ' has no ready replica to switch over to.'
-          : ''))
-      advice: Add an instance
+          size(own) == 1 && related['postgresql.cnpg.io/v1/clusters'].exists(c,
+              c.metadata.namespace == object.metadata.namespace && c.metadata.name == name && c.spec.instances == 1)
+            ? '%s/%s is the only instance behind budget %s.'.format([object.metadata.namespace, own[0].name, budget])
+          : size(own) > 1 && own.all(p, p.node == node && p.stuck)
+            ? 'Every instance is tied to this node, so the primary behind budget ' + budget + ' cannot switch over.'
+          : '')))
+      waits: |
+        size(pods.filter(p, p.ready && p.labels[?'cnpg.io/podRole'].orValue('') == 'instance'
+          && p.labels[?'cnpg.io/cluster'].orValue('') == object.spec.selector.matchLabels['cnpg.io/cluster'])) > 1 ? ''
+        : 'The primary behind budget %s/%s has no ready replica, so the drain will wait for one.'
+            .format([object.metadata.namespace, object.metadata.name])
+      advice: Run an instance on another node
 
     rook:
       source: rook/rook, design/ceph/ceph-managed-disruptionbudgets.md
