@@ -1,0 +1,95 @@
+package stories_test
+
+import (
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/hop-cluster/hop/tests/lab/journal"
+)
+
+func TestHomelab(t *testing.T) {
+	s := tell(t, "homelab")
+	config := s.configure(t, nil)
+	inSync := func(t *testing.T) {
+		assert.Equal(t, 7, strings.Count(s.Run(t, "hop", "drift").Succeeds().Stdout, "in sync"))
+	}
+	talosHop := func(t *testing.T, version string, previewed ...string) string {
+		output := s.hop(t, "talosVersion", version, previewed...).Output
+		s.rolled(t, version)
+		for _, n := range s.Nodes() {
+			assert.Equal(t, n.State().Image, n.State().InstallImage, "the installer tag follows the target")
+			assert.NotRegexp(t, "grubUseUKICmdline|kind: Kube", string(n.State().Config), "the config keeps its contract")
+		}
+		return output
+	}
+
+	s.chapter(t, "adopting changes nothing", func(t *testing.T) {
+		s.Up(t).Succeeds()
+		assert.Empty(t, s.Journal.Entries())
+		inSync(t)
+	})
+
+	s.chapter(t, "the preview names the budgets, and a config for 1.12", func(t *testing.T) {
+		s.SetYAML(t, `{talosVersion: v1.12.12, rollout: null}`)
+		s.stopped(t, "[drain-blocked]", "db/photos-primary", "db/wiki-primary", "deleteBehind")
+		s.Set(t, "rollout", config["rollout"])
+
+		s.SetYAML(t, `machineConfigPatches: ["machine: {install: {grubUseUKICmdline: true}}"]`)
+		s.stopped(t, "[config-rejected]", "grubUseUKICmdline", "v1.11")
+		s.Set(t, "machineConfigPatches", config["machineConfigPatches"])
+	})
+
+	s.chapter(t, "a pull request shows the hop", func(t *testing.T) {
+		s.Run(t, "sh", "-c", "pulumi preview --json | hop review").Succeeds("### Talos v1.11.0", "v1.12.12", "[release-note]")
+	})
+
+	s.chapter(t, "Talos 1.12", func(t *testing.T) {
+		s.fragmentEtcd(t)
+		s.awaitFreeSpace(t)
+		talosHop(t, "v1.12.12", "defragment")
+
+		beforeReboots := s.Journal.Entries(journal.Defrag, journal.Snapshot)
+		require.Len(t, beforeReboots, 4)
+		assert.Equal(t, journal.Snapshot, beforeReboots[3].Event)
+		evictions := s.Journal.Entries(journal.Evict)
+		kyverno := slices.IndexFunc(evictions, func(e journal.Entry) bool { return strings.HasPrefix(e.Pod, "kyverno/") })
+		require.NotEqual(t, -1, kyverno)
+		for _, earlier := range evictions[:kyverno] {
+			assert.NotEqual(t, evictions[kyverno].Node, earlier.Node, "%s left before the webhook's only pod", earlier.Pod)
+		}
+	})
+
+	s.chapter(t, "Talos 1.13, and a pile-up that only real usage shows", func(t *testing.T) {
+		s.Workloads.SetNodeUsage("worker-1", "7500m", "28Gi")
+		assert.Contains(t, talosHop(t, "v1.13.11"), "Pods have piled up on worker-1")
+	})
+
+	s.chapter(t, "Talos 1.14", func(t *testing.T) { talosHop(t, "v1.14.2", "[etcd-one-way]") })
+
+	s.chapter(t, "drift is found and mended", func(t *testing.T) {
+		require.NoError(t, s.Node("worker-4").PatchConfig("machine: {sysctls: {fs.inotify.max_user_instances: '128'}}"))
+		assert.Equal(t, 2, s.Run(t, "hop", "drift").Fails("worker-4", "max_user_instances").Status)
+		s.Up(t, "--refresh").Succeeds()
+		assert.Equal(t, []string{"worker-4"}, s.Journal.Nodes(journal.ApplyConfig))
+	})
+
+	for _, version := range []string{"v1.34.12", "v1.35.9", "v1.36.5", "v1.37.1"} {
+		s.chapter(t, "Kubernetes "+version, func(t *testing.T) {
+			s.hop(t, "kubeVersion", version, "kube-system/coredns", "Flux")
+			assert.Empty(t, s.Journal.Entries(journal.Reboot, journal.Cordon))
+			corefile, err := s.Kube().CoreV1().ConfigMaps("kube-system").Get(t.Context(), "coredns", metav1.GetOptions{})
+			require.NoError(t, err)
+			assert.Contains(t, corefile.Data["Corefile"], "policy sequential")
+		})
+	}
+
+	s.chapter(t, "in sync, seven times", func(t *testing.T) {
+		inSync(t)
+		s.Preview(t, "--expect-no-changes").Succeeds()
+	})
+}
