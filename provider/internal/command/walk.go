@@ -74,7 +74,7 @@ func (w *walker) say(format string, args ...any) {
 
 func (w *walker) walk(ctx context.Context) error {
 	if len(w.missing) > 0 {
-		return exit{exitWaiting, fmt.Sprintf("nothing was changed: the route needs %s that the config lacks; write them, or choose a nearer target",
+		return exit{exitWaiting, fmt.Sprintf("nothing was changed: the route needs %s that the config lacks; add what is listed above, or choose a nearer target",
 			report.Count(len(w.missing), "waiver"))}
 	}
 	if err := w.strayEdit(); err != nil {
@@ -121,9 +121,7 @@ func (w *walker) hop(ctx context.Context, step route.Step, state compat.State) e
 
 	backups := w.session.Backups()
 	older := backups.Folders()
-	if err = w.stack.Update(ctx, w.log); err != nil {
-		err = fmt.Errorf("%w; mend what it names above, and %s", err, goOn)
-	}
+	err = explain(ctx, "update", w.stack.Update(ctx, w.log))
 	for _, folder := range backups.Folders() {
 		if !slices.Contains(older, folder) {
 			err = errors.Join(err, backups.Attach(folder, exportFile, export))
@@ -147,12 +145,23 @@ func (w *walker) prepare(ctx context.Context, step route.Step, state compat.Stat
 		}
 	}
 	if err := w.stack.Preview(ctx, w.log); err != nil {
-		return nil, fmt.Errorf("%w; mend what it names above, and %s", err, goOn)
+		return nil, explain(ctx, "preview", err)
 	}
 	if err := w.confirm(ctx, step); err != nil {
 		return nil, err
 	}
 	return w.stack.Export(ctx)
+}
+
+// explain adds the next step to an error whose cause Pulumi has just printed.
+func explain(ctx context.Context, operation string, err error) error {
+	switch {
+	case err == nil:
+		return nil
+	case ctx.Err() != nil:
+		return fmt.Errorf("the %s was interrupted; %s", operation, goOn)
+	}
+	return fmt.Errorf("%w; mend what it names above, and %s", err, goOn)
 }
 
 func (w *walker) set(ctx context.Context, component cluster.Component, value string) error {
@@ -179,7 +188,10 @@ func (w *walker) confirm(ctx context.Context, step route.Step) error {
 	fmt.Fprintf(w.Err, "Make this hop, %s? [y/N] ", step)
 	answered := make(chan string, 1)
 	go func() {
-		line, _ := w.answers.ReadString('\n') // No input is no yes.
+		line, err := w.answers.ReadString('\n')
+		if err != nil {
+			fmt.Fprintln(w.Err) // Nobody is there to end the line.
+		}
 		answered <- strings.ToLower(strings.TrimSpace(line))
 	}()
 	select {

@@ -199,9 +199,16 @@ func (r Route) Moves(component cluster.Component) bool {
 	return slices.ContainsFunc(r, func(step Step) bool { return step.Component == component })
 }
 
-// Assign marks the hops that are someone else's to make, such as "Flux".
+// Assign marks the hops that are someone else's to make, such as "Flux". Between two Kubernetes hops the order of
+// components is free, so those go last, and hop gets as far as it can before it has to wait.
 func (r Route) Assign(owners map[cluster.Component]string) {
 	for i, step := range r {
 		r[i].Owner = owners[step.Component]
+		mayPass := func(before Step) bool {
+			return before.Owner != "" && before.Component != cluster.Kubernetes && step.Component != cluster.Kubernetes
+		}
+		for at := i; at > 0 && r[at].Owner == "" && mayPass(r[at-1]); at-- {
+			r[at-1], r[at] = r[at], r[at-1]
+		}
 	}
 }
