@@ -2,6 +2,7 @@ package stories_test
 
 import (
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -120,13 +121,24 @@ const (
 	dropControllerFlag = "{apiVersion: v1alpha1, kind: KubeControllerManagerConfig, extraArgs: {concurrent-service-syncs: {$patch: delete}}}"
 )
 
+var printedWaiver = regexp.MustCompile(`- (\{guard: config-dropped, .*reason: )""\}`)
+
+// dropFlag applies the patches, with the waiver that the preview prints: losing a setting is never taken lightly.
+func (s fiveHops) dropFlag(t *testing.T) {
+	waiver := printedWaiver.FindStringSubmatch(s.stopped(t, "[config-dropped]").Output)
+	require.NotNil(t, waiver)
+	s.SetYAML(t, "waivers: ["+waiver[1]+"The next Kubernetes has no such flag.}]")
+	s.Up(t).Succeeds()
+	s.Set(t, "waivers", nil)
+}
+
 func (s fiveHops) to135(t *testing.T) {
 	s.Set(t, "kubeVersion", "v1.35.9")
 	s.stopped(t, "block   [removed-flag] kubelet --pod-infra-container-image", "warn    [removed-flag] kube-controller-manager --concurrent-service-syncs")
 
 	s.Set(t, "kubeVersion", "v1.34.12")
 	s.Set(t, "machineConfigPatches", []string{dropKubeletFlag})
-	s.Up(t).Succeeds()
+	s.dropFlag(t)
 
 	s.SetYAML(t, "{kubeVersion: v1.35.9, rollout: {timeouts: {gate: 45s}}}")
 	firstWorker := s.Journal.Hold(func(e journal.Entry) bool { return e.Event == journal.ApplyConfig && strings.HasPrefix(e.Node, "worker") })
@@ -160,7 +172,7 @@ func (s fiveHops) to137(t *testing.T) {
 
 	s.Set(t, "kubeVersion", "v1.36.5")
 	s.Set(t, "machineConfigNodePatches", map[string]any{"controlplane": []string{dropControllerFlag}})
-	s.Up(t).Succeeds()
+	s.dropFlag(t)
 
 	const reason = "No matrix lists 1.37 yet, and a week on staging showed no fault."
 	s.Set(t, "waivers", []map[string]string{{

@@ -42,6 +42,7 @@ func RemovedFlags(removals catalog.Removals, components []CommandLine, target ve
 		}
 	}
 	for i, finding := range order {
+		slices.Sort(nodes[finding])
 		order[i].Seen = fmt.Sprintf("It is set on %s. %s", removalList(nodes[finding]), finding.Seen)
 	}
 	return order

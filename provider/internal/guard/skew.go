@@ -22,23 +22,27 @@ var skewLag = map[cluster.Process]int{
 }
 
 // Skew plays the moves in order, and refuses those that open or widen a breach of the version skew policy.
-// It names each component that would be left too far behind once.
+// It names each node that would be left too far behind once.
 func Skew(running, moves []Instance) []Finding {
 	state := slices.DeleteFunc(slices.Clone(running), func(i Instance) bool { return i.Version.IsZero() })
 	var findings []Finding
-	named := map[Instance]bool{}
+	named := map[string]bool{}
 	for _, move := range moves {
 		at := slices.IndexFunc(state, func(i Instance) bool { return i.Node == move.Node && i.Process == move.Process })
 		if at < 0 {
 			continue
 		}
 		before := state[at]
+		if up := move.Version.Minor - before.Version.Minor; move.Process == cluster.APIServer && (up < 0 || up > 1) {
+			// That is for minor-skip or downgrade to refuse, and would put every other component in breach.
+			return nil
+		}
 		state[at] = move
 		for _, other := range state {
-			key := other
+			key := other.Node
 			if other.Process == cluster.Proxy {
 				// One DaemonSet runs it on every node.
-				key.Node = ""
+				key = string(cluster.Proxy)
 			}
 			if skewBreach(move, other) > skewBreach(before, other) && !named[key] {
 				named[key] = true

@@ -60,6 +60,7 @@ func TestSkew(t *testing.T) {
 			want: []string{"refuse [version-skew] cp-1: Its kube-proxy would be at v1.32.8 when kube-apiserver on cp-1 goes to v1.36.5. " +
 				"It must stay at 1.33 or newer.\nBring kube-proxy up first. hop moves it once no node is left behind, unless Helm, Flux or Argo CD manages it."},
 		},
+		"a skipped minor is another guard's": {moves: []string{"cp-1 kube-apiserver 1.37.1", "cp-2 kube-apiserver 1.37.1"}},
 		"a breach that the hop does not widen": {
 			others: []string{"worker-1 kubelet 1.30.1"},
 			moves:  []string{"cp-1 kube-apiserver 1.35.9", "worker-1 kubelet 1.31.1"},
