@@ -71,8 +71,11 @@ jobs:
         uses: actions/upload-artifact@v4
         with:
           name: hop-backups-${{ github.run_attempt }}
-          # Only what is sealed: a run that was killed may have left a file in clear.
-          path: .hop/backups/**/*.age
+          # Only what is sealed or holds no secret: a run that was killed may have left a file in clear.
+          path: |
+            .hop/backups/**/*.age
+            .hop/backups/*/*.md
+            .hop/backups/*/manifest.json
           include-hidden-files: true
           if-no-files-found: ignore
           retention-days: 90
