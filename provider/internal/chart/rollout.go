@@ -116,7 +116,9 @@ func crowdedOut(pod corev1.Pod) bool {
 func unschedulable(pod corev1.Pod) string {
 	for _, condition := range pod.Status.Conditions {
 		if condition.Type == corev1.PodScheduled && condition.Reason == corev1.PodReasonUnschedulable && pod.DeletionTimestamp == nil {
-			return condition.Message
+			// The scheduler goes on to say why preemption would not help.
+			why, _, _ := strings.Cut(condition.Message, ". ")
+			return why
 		}
 	}
 	return ""

@@ -91,6 +91,9 @@ func syntaxError(err error, text []byte) error {
 	if strings.HasPrefix(message, "invalid map key") {
 		return errors.New("a key is not text: put quotes around a value that starts with {{")
 	}
+	if strings.Contains(message, "cannot start any token") {
+		message += ", such as a tab or a backquote"
+	}
 	var line int
 	if _, err := fmt.Sscanf(lineNumber.FindString(message), "line %d:", &line); err == nil {
 		lines := strings.Split(string(text), "\n")

@@ -40,7 +40,7 @@ func TestValuesFilesAsPeopleSaveThem(t *testing.T) {
 func TestValuesThatDoNotParse(t *testing.T) {
 	for text, want := range map[string]string{
 		"a: 1\n---\nhubble:\n  relay: on: marker\n": "my values.yaml: line 4: mapping values are not allowed in this context (near key relay)",
-		"ipam:\n\tmode: marker\n":                   "my values.yaml: line 2: found character that cannot start any token (near key mode)",
+		"ipam:\n\tmode: marker\n":                   "my values.yaml: line 2: found character that cannot start any token, such as a tab or a backquote (near key mode)",
 		"- marker\n":                                "my values.yaml: it must hold keys with values",
 		"token: {{ marker }}\n":                     "put quotes around a value that starts with {{",
 	} {

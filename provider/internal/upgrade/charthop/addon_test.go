@@ -33,6 +33,7 @@ func TestAddons(t *testing.T) {
 		run  func(*testing.T, *rig)
 	}{
 		{"one that the catalog has never seen", addonUnknown}, {"Longhorn", addonLonghorn}, {"Argo CD's", addonOfArgo},
+		{"a Helm hook", addonHook},
 		{"made by Helm 3", func(t *testing.T, r *rig) { besideHelm(t, r, "helm3") }},
 		{"made by Helm 4", func(t *testing.T, r *rig) { besideHelm(t, r, "helm4") }},
 		{"made as cilium-cli does", func(t *testing.T, r *rig) { besideHelm(t, r, "helm4", "--server-side=false") }},
@@ -89,6 +90,16 @@ func addonLonghorn(t *testing.T, r *rig) {
 	heal()
 	r.apply(t, hop).passes()
 	assert.Equal(t, []string{"1.9.2 superseded", "1.10.1 deployed"}, r.history(t, "longhorn-system", "longhorn", 9))
+}
+
+func addonHook(t *testing.T, r *rig) {
+	r.install(t, "ledger", "1.2.0", "")
+	hop := r.addon(t, "ledger", "1.3.0", "{migrate: true}")
+	heal := r.Fleet.AddRule(kubelet.Rule{Selector: "task=migrate", Fail: true})
+	r.apply(t, hop).fails("Job ledger-migrate (pre-upgrade)", "pre-upgrade hooks failed", "Rolled back to revision 1 (1.2.0), and verified")
+	heal()
+	r.apply(t, hop).passes()
+	assert.Equal(t, []string{"1.3.0 failed", "1.2.0 superseded", "1.3.0 deployed"}, r.history(t, "ledger-system", "ledger", 3))
 }
 
 func addonOfArgo(t *testing.T, r *rig) {

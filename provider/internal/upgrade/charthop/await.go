@@ -71,12 +71,12 @@ type watch struct {
 	deadlockedSince time.Time
 }
 
-// await waits until every workload is updated and ready. The timeout is that of a node, and starts again whenever one
-// more pod is through, so that it suits a cluster of any size.
-func (p *plan) await(ctx context.Context, run *upgrade.Run, workloads []diff.ID) error {
+// await waits until every workload is updated and ready. The timeout starts again whenever one more pod is through,
+// so that it suits a cluster of any size.
+func (p *plan) await(ctx context.Context, run *upgrade.Run, workloads []diff.ID, timeout time.Duration) error {
 	w := &watch{plan: p, run: run, restartsAtFirst: map[types.UID]int{}}
 	for best, done := 0, false; !done; {
-		err := wait.For(ctx, run.Policy.Rollout.Timeouts.Node, run.Awaiting, func(ctx context.Context) error {
+		err := wait.For(ctx, timeout, run.Awaiting, func(ctx context.Context) error {
 			through, err := w.look(ctx, workloads)
 			if done = err == nil; done || through <= best {
 				return err

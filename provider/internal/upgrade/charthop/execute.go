@@ -74,7 +74,7 @@ func (p *plan) execute(ctx context.Context, run *upgrade.Run) error {
 		return errors.Join(fmt.Errorf("%w\nRelease %s is still at %s", err, p.release, p.base.Version), p.note(ctx, run, earlier))
 	}
 	if err == nil {
-		err = p.settle(ctx, run, p.rendering.Objects, n)
+		err = p.settle(ctx, run, p.rendering.Objects, n, run.Policy.Rollout.Timeouts.Node)
 	}
 	if err == nil {
 		run.Say("Every pod of release %s is updated and ready", p.release)
@@ -163,7 +163,7 @@ func (p *plan) apply(ctx context.Context, run *upgrade.Run) error {
 }
 
 // settle makes the restarts that are owed, and waits for every workload.
-func (p *plan) settle(ctx context.Context, run *upgrade.Run, objects diff.Objects, n notes) error {
+func (p *plan) settle(ctx context.Context, run *upgrade.Run, objects diff.Objects, n notes, timeout time.Duration) error {
 	for _, id := range n.Restart {
 		if err := run.Confirm(ctx); err != nil {
 			return err
@@ -180,7 +180,7 @@ func (p *plan) settle(ctx context.Context, run *upgrade.Run, objects diff.Object
 			run.Warn("%s was not ready before the hop, so hop does not wait for it", id)
 		}
 	}
-	return p.await(ctx, run, awaited)
+	return p.await(ctx, run, awaited, timeout)
 }
 
 // undo answers a failure, and says in a sentence what came of it.
@@ -221,10 +221,12 @@ func (p *plan) rollBack(ctx context.Context, run *upgrade.Run, release *chart.Re
 	if err := p.note(ctx, run, n); err != nil {
 		return err
 	}
-	if err := p.helm.Rollback(release, to, run.Policy.Rollout.Timeouts.Node); err != nil {
+	// A tight timeout is meant to fail a bad hop soon, not to give up on the rollback.
+	timeout := max(run.Policy.Rollout.Timeouts.Node, run.Policy.Rollout.Timeouts.Gate)
+	if err := p.helm.Rollback(release, to, timeout); err != nil {
 		return err
 	}
-	if err := p.settle(ctx, run, objects, n); err != nil {
+	if err := p.settle(ctx, run, objects, n, timeout); err != nil {
 		return err
 	}
 	// The next attempt starts afresh, from the revision that this rollback wrote.

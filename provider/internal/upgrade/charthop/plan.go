@@ -113,7 +113,7 @@ func (p *plan) rows(s *upgrade.Situation) []report.Row {
 		add("recover", fmt.Sprintf("revision %d, which an interrupted hop left %s", last.Number, last.Status))
 	}
 	if p.needsPreflight() {
-		add("first", "Cilium's pre-flight pulls the images and validates the policies, and is removed again")
+		add("before", "Cilium's pre-flight pulls the images and validates the policies, and is removed again")
 	}
 	add("crds", p.crds.Left...)
 	if p.upgrades() {

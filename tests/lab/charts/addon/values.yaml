@@ -9,6 +9,8 @@ tier: control
 # settings are mounted as a file, and nothing restarts the pods when they change.
 settings: {}
 token: ""
+# migrate runs a Job before each upgrade.
+migrate: false
 podAnnotations: {}
 [[- if .Before 2 ]]
 legacyMode: false
