@@ -18,18 +18,6 @@ import (
 
 const longhorn cluster.Component = "longhorn"
 
-// Hazards warns of the dangerous settings that nodes have now, for a hop that leaves their configs as they are.
-func Hazards(ctx context.Context, s *upgrade.Situation, nodes []cluster.Node) ([]guard.Finding, error) {
-	var configs []guard.NodeConfig
-	for _, node := range nodes {
-		// A node that does not answer is the business of the node gate.
-		if config, err := liveConfig(node); err == nil {
-			configs = append(configs, guard.NodeConfig{Node: node.Name, Live: config, Wanted: config})
-		}
-	}
-	return judgeHazards(ctx, s, configs)
-}
-
 // judgeHazards reads from the cluster only what some config makes relevant.
 func judgeHazards(ctx context.Context, s *upgrade.Situation, configs []guard.NodeConfig) ([]guard.Finding, error) {
 	runs, err := s.Versions(ctx)
