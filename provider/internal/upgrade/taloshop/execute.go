@@ -196,7 +196,7 @@ func rollBack(ctx context.Context, run *upgrade.Run, before target, failed clust
 		return errors.New("it runs the old image already")
 	}
 	etcd := run.Talos.Etcd(ctx, run.Cluster.ControlPlanes())
-	if movesEtcd(run.Situation, etcd, failed, before.Talos, failed.Talos) {
+	if movesEtcd(run.Situation, etcd, before.Node, before.Talos, failed.Talos) {
 		return fmt.Errorf("every etcd member has moved to a newer minor, whose data Talos %s cannot read", before.Talos.Tag())
 	}
 
