@@ -86,6 +86,7 @@ func (s fiveHops) to133(t *testing.T) {
 	s.Set(t, "rollout", nil)
 
 	s.fragmentEtcd(t)
+	s.awaitFreeSpace(t)
 	s.minor(t, "v1.33.13", "defragment", "longhorn", "argo-cd", "cloudnative-pg", `check "fresh-pods"`)
 	defragmented := s.Journal.Nodes(journal.Defrag)
 	require.Len(t, defragmented, 3)

@@ -174,3 +174,16 @@ nodes:
 		assert.EqualValues(t, 1, argoRestarts())
 	})
 }
+
+func TestAWorkerFarBehindCatchesUpAlone(t *testing.T) {
+	o := start(t, `{talos: v1.13.9, kubernetes: v1.35.9, workers: 1, nodes: {worker-1: {kubernetes: v1.32.13}}}`)
+
+	output, err := o.preview(t, "v1.36.5", rollout(func(r *policy.Rollout) { r.Skip = []string{"worker-1"} }))
+	require.Error(t, err)
+	assert.Contains(t, output, "[version-skew] worker-1: Its kubelet would be at v1.32.13")
+
+	outcome, output := o.hop(t, "v1.33.13", rollout(func(r *policy.Rollout) { r.Only = []string{"worker-1"} }))
+	assert.Equal(t, []string{"kubelet on worker-1"}, moved(output))
+	assert.Equal(t, "v1.35.9", outcome.Nodes["cp-1"])
+	assert.Contains(t, o.proxyImage(t), ":v1.35.9")
+}
