@@ -2,6 +2,7 @@ package health
 
 import (
 	"errors"
+	"sync"
 	"testing"
 	"time"
 
@@ -21,10 +22,12 @@ const (
 	pgHealthy = "spec: {instances: 2}, status: {phase: Cluster in healthy state, readyInstances: 2, currentPrimary: pg-1, targetPrimary: pg-1}"
 )
 
+var embedded = sync.OnceValues(func() (*catalog.Catalog, error) { return catalog.Load(nil) })
+
 // judge has the catalog judge one object, db/pg, whose other fields are given.
 func judge(t *testing.T, s *snapshot, judged phase, resource catalog.Resource, fields string) (seen string) {
 	t.Helper()
-	cat, err := catalog.Load(nil)
+	cat, err := embedded()
 	require.NoError(t, err)
 	object := ct.Object(t, "{kind: Thing, "+fields+"}")
 	object.SetNamespace("db")

@@ -123,7 +123,8 @@ gates:
           && !(s.?value.orValue('') in ['', 'block-if-contains-last-replica'])) ? '' :
         cel.bind(replicas, related['longhorn.io/v1beta2/replicas'],
         cel.bind(elsewhere, replicas.filter(r, !(r.spec.?nodeID.orValue('') in ['', node])).map(r, r.spec.volumeName),
-        cel.bind(last, replicas.filter(r, r.spec.?nodeID.orValue('') == node && !(r.spec.volumeName in elsewhere))
+        cel.bind(last, replicas.filter(r, r.spec.?nodeID.orValue('') == node && r.spec.?healthyAt.orValue('') != ''
+              && !(r.spec.volumeName in elsewhere))
             .map(r, string(r.spec.volumeName)).distinct().sort(),
           size(last) == 0 ? ''
           : 'It holds the only replica of Longhorn volume ' + last[0]

@@ -155,7 +155,7 @@ func TestABudgetThatNeverReleases(t *testing.T) {
 
 	t.Run("an operator's cordon stays", func(t *testing.T) {
 		b.patchNode(t, "cp-1", `{"spec":{"unschedulable":true}}`)
-		_, err := b.up(t, hop)
+		_, err := b.up(t, hop, only("cp-1"))
 		require.NoError(t, err)
 		assert.Equal(t, []string{"cp-1"}, b.Journal.Nodes(journal.Reboot))
 		assert.Equal(t, []string{"cp-1"}, b.cordoned(t))
