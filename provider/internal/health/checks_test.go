@@ -1,6 +1,7 @@
 package health
 
 import (
+	"context"
 	"fmt"
 	"net/http"
 	"net/http/httptest"
@@ -14,7 +15,9 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	"k8s.io/client-go/kubernetes/fake"
 
+	"github.com/hop-cluster/hop/provider/internal/kube"
 	"github.com/hop-cluster/hop/provider/internal/policy"
 )
 
@@ -108,6 +111,14 @@ func TestAWaitRepeatsOnlyTheChecksThatFail(t *testing.T) {
 func TestCommandCheckHidesArgumentsAndOutput(t *testing.T) {
 	gates := checksOnly(policy.Check{Name: "login", Command: &policy.CommandCheck{Args: []string{"sh", "-c", "echo marker-secret; exit 3"}}})
 	assert.EqualError(t, gates.newChecking(nil).attempt(t.Context(), nil), `check "login" fails: sh: exit status 3.`)
+}
+
+func TestNetworkCheckThatTheGateCutsShortSaysWhy(t *testing.T) {
+	client := fake.NewClientset()
+	ctx, cancel := context.WithTimeout(t.Context(), 100*time.Millisecond)
+	defer cancel()
+	err := Gates{Kube: &kube.Client{Core: client}}.checkNetwork(ctx, &policy.NetworkCheck{}, time.Hour)
+	assert.ErrorContains(t, err, "its server pod is still")
 }
 
 func TestNodeFileQuotesOnlyKernelSettings(t *testing.T) {

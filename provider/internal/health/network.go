@@ -69,8 +69,8 @@ func (g Gates) runProbe(ctx context.Context, pod *corev1.Pod, deadline time.Time
 	if err != nil {
 		return nil, fmt.Errorf("creating its %s pod: %w", role, err)
 	}
-	name := pod.Name
-	err = wait.For(ctx, time.Until(deadline), nil, func(ctx context.Context) (err error) {
+	name, reason := pod.Name, "its "+role+" pod has not started"
+	err = wait.For(ctx, time.Until(deadline), func(why string) { reason = why }, func(ctx context.Context) (err error) {
 		switch pod, err = pods.Get(ctx, name, metav1.GetOptions{}); {
 		case apierrors.IsNotFound(err):
 			return wait.Final(fmt.Errorf("its %s pod was removed", role))
@@ -83,8 +83,9 @@ func (g Gates) runProbe(ctx context.Context, pod *corev1.Pod, deadline time.Time
 		}
 		return nil
 	})
-	if timeout := (*wait.Timeout)(nil); errors.As(err, &timeout) {
-		err = timeout.Last
+	// The time that ran out may be the gate's.
+	if errors.As(err, new(*wait.Timeout)) || errors.Is(err, context.DeadlineExceeded) {
+		err = errors.New(reason)
 	}
 	return pod, err
 }
