@@ -147,9 +147,9 @@ func (s fiveHops) to135(t *testing.T) {
 	up := s.StartUp(t)
 	_, err := firstWorker.Wait(t.Context())
 	require.NoError(t, err)
-	mend := s.Fleet.AddRule(kubelet.Rule{Image: "busybox", Fail: true, Logs: "a fresh pod did not reach another within 10s\n"})
+	mend := s.Fleet.AddRule(kubelet.Rule{Image: "busybox", Fail: true})
 	firstWorker.Release()
-	up.Wait(t).Fails(`check "fresh-pods"`)
+	up.Wait(t).Fails(`check "fresh-pods" fails`)
 	workers := slices.DeleteFunc(since(journal.ApplyConfig), func(e journal.Entry) bool { return !strings.HasPrefix(e.Node, "worker") })
 	assert.Len(t, workers, 1, "the hop stopped at the worker that broke it")
 

@@ -4,16 +4,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"time"
 
-	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/types"
 
-	"github.com/hop-cluster/hop/provider/internal/chart"
-	"github.com/hop-cluster/hop/provider/internal/cluster"
 	"github.com/hop-cluster/hop/provider/internal/diff"
+	"github.com/hop-cluster/hop/provider/internal/kube"
 	"github.com/hop-cluster/hop/provider/internal/upgrade"
 	"github.com/hop-cluster/hop/provider/internal/wait"
 )
@@ -26,19 +23,6 @@ const (
 	schedulerPatience = 30 * time.Second
 )
 
-// downNodes have no kubelet. A node that is merely not ready may be so for want of the very agent that is awaited.
-func downNodes(c *cluster.Cluster) []string {
-	var down []string
-	for _, node := range c.Nodes {
-		if slices.ContainsFunc(node.Object.Status.Conditions, func(c corev1.NodeCondition) bool {
-			return c.Type == corev1.NodeReady && c.Status == corev1.ConditionUnknown
-		}) {
-			down = append(down, node.Name)
-		}
-	}
-	return down
-}
-
 // sick lists the workloads that are not ready now, and that the hop is therefore not judged by. Cilium's agent and
 // operator always count, and so does everything where nothing else would, or where the hop is meant as the cure.
 func (p *plan) sick(ctx context.Context, run *upgrade.Run) ([]diff.ID, error) {
@@ -48,11 +32,11 @@ func (p *plan) sick(ctx context.Context, run *upgrade.Run) ([]diff.ID, error) {
 		if p.wayBack || !p.upgrades() || p.isCilium() && (id == p.agentID() || id == p.operatorID()) {
 			continue
 		}
-		rollout, err := chart.ReadRollout(ctx, run.Kube, id)
+		rollout, err := run.Kube.Rollout(ctx, id)
 		if err != nil && !apierrors.IsNotFound(err) {
 			return nil, err
 		}
-		if err == nil && rollout.Unfinished(downNodes(run.Cluster)) != nil {
+		if err == nil && rollout.Unfinished(run.Cluster.Down()) != nil {
 			sick = append(sick, id)
 		}
 	}
@@ -94,7 +78,7 @@ func (p *plan) await(ctx context.Context, run *upgrade.Run, workloads []diff.ID,
 // look says what is still awaited, and counts the pods that are certainly both updated and ready.
 func (w *watch) look(ctx context.Context, workloads []diff.ID) (through int, awaited error) {
 	for _, id := range workloads {
-		rollout, err := chart.ReadRollout(ctx, w.run.Kube, id)
+		rollout, err := w.run.Kube.Rollout(ctx, id)
 		if err != nil {
 			return 0, fmt.Errorf("%s: %w", id, err)
 		}
@@ -107,13 +91,13 @@ func (w *watch) look(ctx context.Context, workloads []diff.ID) (through int, awa
 			through += max(rollout.Updated-max(rollout.Desired-rollout.Available, 0), 0)
 		}
 		if awaited == nil {
-			awaited = rollout.Unfinished(downNodes(w.run.Cluster))
+			awaited = rollout.Unfinished(w.run.Cluster.Down())
 		}
 	}
 	return through, awaited
 }
 
-func (w *watch) tendCilium(ctx context.Context, rollout chart.Rollout) error {
+func (w *watch) tendCilium(ctx context.Context, rollout kube.Rollout) error {
 	switch rollout.ID {
 	case w.agentID():
 		return w.agentsLive(rollout)
@@ -123,12 +107,12 @@ func (w *watch) tendCilium(ctx context.Context, rollout chart.Rollout) error {
 	return nil
 }
 
-func (w *watch) agentsLive(agents chart.Rollout) error {
+func (w *watch) agentsLive(agents kube.Rollout) error {
 	if agents.Observed && agents.Desired == 0 {
 		return errors.New(agents.ID.String() + ": no node is to run an agent")
 	}
 	for _, pod := range agents.Pods {
-		container, restarts := chart.Crashing(pod)
+		container, restarts := kube.Crashing(pod)
 		if _, seen := w.restartsAtFirst[pod.UID]; !seen && container != "" {
 			w.restartsAtFirst[pod.UID] = restarts
 		}
@@ -140,7 +124,7 @@ func (w *watch) agentsLive(agents chart.Rollout) error {
 }
 
 // freeOperator stops the old operator when the new one has no node but the old one's. Pods keep their network without it.
-func (w *watch) freeOperator(ctx context.Context, operator chart.Rollout) error {
+func (w *watch) freeOperator(ctx context.Context, operator kube.Rollout) error {
 	held, deadlocked := operator.Deadlocked()
 	if !deadlocked {
 		w.deadlockedSince = time.Time{}
@@ -155,7 +139,7 @@ func (w *watch) freeOperator(ctx context.Context, operator chart.Rollout) error 
 	if err := w.run.Confirm(ctx); err != nil {
 		return wait.Final(err)
 	}
-	retired, err := chart.RetireOldPods(ctx, w.run.Kube, operator.ID)
+	retired, err := w.run.Kube.RetireOldPods(ctx, operator.ID)
 	if retired {
 		w.run.Say("Stopped the old %s, as the new one has no other node to start on", operatorName)
 	}

@@ -57,9 +57,9 @@ func (st *standing) readCilium(ctx context.Context, client *kube.Client) (err er
 	if st.preflight, err = chart.Remains(ctx, client, preflightRelease, st.release.Namespace); err != nil {
 		return err
 	}
-	var agents chart.Rollout
+	var agents kube.Rollout
 	err = kube.Retry(ctx, func(ctx context.Context) (err error) {
-		agents, err = chart.ReadRollout(ctx, client, st.agentID())
+		agents, err = client.Rollout(ctx, st.agentID())
 		return err
 	})
 	if st.noAgents = apierrors.IsNotFound(err); err != nil && !st.noAgents {

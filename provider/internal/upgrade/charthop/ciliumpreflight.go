@@ -14,6 +14,7 @@ import (
 	"github.com/hop-cluster/hop/provider/internal/chart"
 	"github.com/hop-cluster/hop/provider/internal/cluster"
 	"github.com/hop-cluster/hop/provider/internal/guard"
+	"github.com/hop-cluster/hop/provider/internal/kube"
 	"github.com/hop-cluster/hop/provider/internal/report"
 	"github.com/hop-cluster/hop/provider/internal/upgrade"
 	"github.com/hop-cluster/hop/provider/internal/wait"
@@ -95,11 +96,11 @@ func (p *plan) removePreflight(ctx context.Context, run *upgrade.Run) error {
 }
 
 func (p *plan) preflightPassed(ctx context.Context, run *upgrade.Run) error {
-	agents, err := chart.ReadRollout(ctx, run.Kube, p.agentID())
+	agents, err := run.Kube.Rollout(ctx, p.agentID())
 	if err != nil && !apierrors.IsNotFound(err) {
 		return err
 	}
-	pulls, err := chart.ReadRollout(ctx, run.Kube, p.id("apps", "DaemonSet", preflightWorkload))
+	pulls, err := run.Kube.Rollout(ctx, p.id("apps", "DaemonSet", preflightWorkload))
 	if err != nil {
 		return err
 	}
@@ -109,7 +110,7 @@ func (p *plan) preflightPassed(ctx context.Context, run *upgrade.Run) error {
 		return err
 	}
 
-	validator, err := chart.ReadRollout(ctx, run.Kube, p.id("apps", "Deployment", preflightWorkload))
+	validator, err := run.Kube.Rollout(ctx, p.id("apps", "Deployment", preflightWorkload))
 	if apierrors.IsNotFound(err) {
 		// The values turned preflight.validateCNPs off.
 		return nil
@@ -117,7 +118,7 @@ func (p *plan) preflightPassed(ctx context.Context, run *upgrade.Run) error {
 		return err
 	}
 	for _, pod := range validator.Pods {
-		if container, _ := chart.Crashing(pod); container != "" && pod.DeletionTimestamp == nil {
+		if container, _ := kube.Crashing(pod); container != "" && pod.DeletionTimestamp == nil {
 			return wait.Final(p.invalidPolicies(ctx, run, pod, container))
 		}
 	}

@@ -168,7 +168,7 @@ func (p *plan) settle(ctx context.Context, run *upgrade.Run, objects diff.Object
 		if err := run.Confirm(ctx); err != nil {
 			return err
 		}
-		if err := chart.Restart(ctx, run.Kube, id, n.Stamp); err != nil && !apierrors.IsNotFound(err) {
+		if err := run.Kube.Restart(ctx, id, n.Stamp); err != nil && !apierrors.IsNotFound(err) {
 			return fmt.Errorf("restarting %s: %w", id, err)
 		}
 		run.Say("Restarting %s, so that it reads its config", id)

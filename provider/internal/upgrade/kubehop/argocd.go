@@ -7,11 +7,9 @@ import (
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/hop-cluster/hop/provider/internal/cluster"
-	"github.com/hop-cluster/hop/provider/internal/kube"
+	"github.com/hop-cluster/hop/provider/internal/diff"
 	"github.com/hop-cluster/hop/provider/internal/report"
 	"github.com/hop-cluster/hop/provider/internal/upgrade"
 )
@@ -24,11 +22,11 @@ const (
 
 // argoControllers finds Argo CD's application controllers. They keep the cluster's version from when they started,
 // and render every chart for that one. With dynamic sharding they are Deployments.
-func argoControllers(workloads *cluster.Workloads) []workload {
-	var found []workload
+func argoControllers(workloads *cluster.Workloads) []diff.ID {
+	var found []diff.ID
 	add := func(kind string, object metav1.ObjectMeta) {
 		if object.Labels["app.kubernetes.io/name"] == argoController || strings.HasSuffix(object.Name, argoController) {
-			found = append(found, workload{kind, object.Namespace, object.Name})
+			found = append(found, diff.ID{Group: "apps", Kind: kind, Namespace: object.Namespace, Name: object.Name})
 		}
 	}
 	for _, w := range workloads.StatefulSets {
@@ -67,20 +65,14 @@ func (r *rollout) restartArgoCD(ctx context.Context, run *upgrade.Run) error {
 	if len(r.restarts) == 0 {
 		return nil
 	}
-	patch := fmt.Appendf(nil, `{"spec":{"template":{"metadata":{"annotations":{"kubectl.kubernetes.io/restartedAt":%q}}}}}`,
-		time.Now().UTC().Format(time.RFC3339Nano))
+	stamp := time.Now().UTC().Format(time.RFC3339Nano)
 	for _, controller := range r.restarts {
 		if err := run.Confirm(ctx); err != nil {
 			return err
 		}
-		resource := schema.GroupVersionResource{Group: "apps", Version: "v1", Resource: strings.ToLower(controller.kind) + "s"}
-		err := kube.Retry(ctx, func(ctx context.Context) error {
-			_, err := run.Kube.Dynamic.Resource(resource).Namespace(controller.namespace).
-				Patch(ctx, controller.name, types.MergePatchType, patch, metav1.PatchOptions{})
-			return err
-		})
+		err := run.Kube.Restart(ctx, controller, stamp)
 		if err == nil {
-			err = awaitRollout(ctx, run.Kube, controller, r.policy.Timeouts.Node, run.Awaiting)
+			err = awaitRollout(ctx, run, controller, r.policy.Timeouts.Node)
 		}
 		if err != nil {
 			return fmt.Errorf("restarting %s: %w", controller, err)

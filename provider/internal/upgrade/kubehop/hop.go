@@ -11,6 +11,7 @@ import (
 	"slices"
 
 	"github.com/hop-cluster/hop/provider/internal/cluster"
+	"github.com/hop-cluster/hop/provider/internal/diff"
 	"github.com/hop-cluster/hop/provider/internal/upgrade"
 	"github.com/hop-cluster/hop/provider/internal/version"
 )
@@ -86,7 +87,7 @@ type rollout struct {
 	newMinor bool
 	// rendered holds each control plane's bootstrap manifests, as they were at planning.
 	rendered [][]cluster.Manifest
-	restarts []workload
+	restarts []diff.ID
 }
 
 // moves lists the planned moves of the given components, in order.

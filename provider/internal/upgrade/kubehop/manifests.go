@@ -13,6 +13,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/hop-cluster/hop/provider/internal/cluster"
+	"github.com/hop-cluster/hop/provider/internal/diff"
 	"github.com/hop-cluster/hop/provider/internal/kube"
 	"github.com/hop-cluster/hop/provider/internal/manifests"
 	"github.com/hop-cluster/hop/provider/internal/report"
@@ -108,12 +109,12 @@ func (r *rollout) finishClusterWide(ctx context.Context, run *upgrade.Run) error
 		return fmt.Errorf("syncing the bootstrap manifests: %w\n%s", err, skipHint)
 	}
 	for _, change := range done.Changes(manifests.Create, manifests.Update) {
-		if change.Group != "apps" {
+		if change.Group != "apps" || !slices.Contains([]string{"DaemonSet", "Deployment", "StatefulSet"}, change.Kind) {
 			continue
 		}
-		changed := workload{change.Kind, change.Namespace, change.Name}
-		if err := awaitRollout(ctx, run.Kube, changed, r.policy.Timeouts.Node, run.Awaiting); err != nil {
-			return fmt.Errorf("%s did not roll out: %w\nThe hop's backup has it as it was, under bootstrap-manifests/", changed, err)
+		changed := diff.ID{Group: change.Group, Kind: change.Kind, Namespace: change.Namespace, Name: change.Name}
+		if err := awaitRollout(ctx, run, changed, r.policy.Timeouts.Node); err != nil {
+			return fmt.Errorf("a bootstrap workload did not roll out %w\nThe hop's backup has it as it was, under bootstrap-manifests/", err)
 		}
 	}
 	return nil

@@ -14,6 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/hop-cluster/hop/provider/internal/cluster"
+	"github.com/hop-cluster/hop/provider/internal/diff"
 	"github.com/hop-cluster/hop/provider/internal/imageref"
 	"github.com/hop-cluster/hop/provider/internal/kube"
 	"github.com/hop-cluster/hop/provider/internal/machineconfig"
@@ -24,6 +25,8 @@ import (
 )
 
 const proxyName = string(cluster.Proxy)
+
+var proxyDaemonSet = diff.ID{Group: appsv1.GroupName, Kind: "DaemonSet", Namespace: metav1.NamespaceSystem, Name: proxyName}
 
 // proxy is kube-proxy. The control planes' configs name its image, but only a change to its DaemonSet moves it.
 type proxy struct {
@@ -108,7 +111,7 @@ func (m mover) moveProxy(ctx context.Context, p proxy, pods []component) error {
 	if err := m.setProxyImage(ctx, image); err != nil {
 		return err
 	}
-	err := m.awaitProxy(ctx, m.Policy.Rollout.Timeouts.Node)
+	err := awaitRollout(ctx, m.Run, proxyDaemonSet, m.Policy.Rollout.Timeouts.Node)
 	if err == nil {
 		m.Say("kube-proxy runs %s on every node", m.target.Tag())
 	}
@@ -127,7 +130,7 @@ func (m mover) moveProxy(ctx context.Context, p proxy, pods []component) error {
 				return err
 			}
 		}
-		return m.awaitProxy(ctx, max(m.Policy.Rollout.Timeouts.Node, putBackTimeout))
+		return awaitRollout(ctx, m.Run, proxyDaemonSet, max(m.Policy.Rollout.Timeouts.Node, putBackTimeout))
 	})
 }
 
@@ -162,30 +165,20 @@ func (m mover) setProxyImage(ctx context.Context, image string) error {
 	return nil
 }
 
-func (m mover) awaitProxy(ctx context.Context, perPod time.Duration) error {
-	return awaitRollout(ctx, m.Kube, workload{"DaemonSet", metav1.NamespaceSystem, proxyName}, perPod, m.Awaiting)
-}
-
-// workload names a Deployment, DaemonSet or StatefulSet.
-type workload struct{ kind, namespace, name string }
-
-func (w workload) String() string { return fmt.Sprintf("%s %s/%s", w.kind, w.namespace, w.name) }
-
 // awaitRollout gives each pod the timeout, since the whole takes as long as the cluster is large.
-func awaitRollout(ctx context.Context, k *kube.Client, w workload, perPod time.Duration, awaiting func(string)) error {
-	var updated int32
-	for finished := false; !finished; {
-		err := wait.For(ctx, perPod, func(reason string) { awaiting(fmt.Sprintf("%s: %s", w, reason)) }, func(ctx context.Context) error {
-			rollout, err := k.Rollout(ctx, w.kind, w.namespace, w.name)
+func awaitRollout(ctx context.Context, run *upgrade.Run, workload diff.ID, perPod time.Duration) error {
+	for updated, finished := 0, false; !finished; {
+		err := wait.For(ctx, perPod, run.Awaiting, func(ctx context.Context) error {
+			rollout, err := run.Kube.Rollout(ctx, workload)
 			if err != nil {
 				return err
 			}
-			if rollout.Seen && rollout.Updated > updated {
+			awaited := rollout.Unfinished(run.Cluster.Down())
+			if finished = awaited == nil; rollout.Observed && rollout.Updated > updated {
 				updated = rollout.Updated
 				return nil
 			}
-			finished = rollout.Unfinished() == nil
-			return rollout.Unfinished()
+			return awaited
 		})
 		if err != nil {
 			return err
