@@ -142,7 +142,9 @@ func (s fiveHops) to135(t *testing.T) {
 	s.dropFlag(t)
 
 	s.SetYAML(t, "{kubeVersion: v1.35.9, rollout: {timeouts: {gate: 45s}}}")
-	firstWorker := s.Journal.Hold(func(e journal.Entry) bool { return e.Event == journal.ApplyConfig && strings.HasPrefix(e.Node, "worker") })
+	firstWorker := s.Journal.Hold(func(e journal.Entry) bool {
+		return e.Event == journal.ApplyConfig && strings.HasPrefix(e.Node, "worker")
+	})
 	since := s.Mark()
 	up := s.StartUp(t)
 	_, err := firstWorker.Wait(t.Context())
