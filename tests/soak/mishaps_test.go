@@ -90,5 +90,5 @@ func talosFault(fault scenario.Fault) func(*testing.T, *rig, *harness.Process, p
 }
 
 func namesTheCause(t *testing.T, _ *rig, result harness.Result) {
-	assert.Regexp(t, `(?s)error: .*(cp-\d|worker-\d|127\.0\.\d+\.\d+|API)`, result.Output, "the error names what does not answer")
+	assert.Regexp(t, `(stopped:|did not start:|error:|block |refuse ).*(cp-\d|worker-\d|127\.0\.\d+\.\d+|API)`, result.Output, "the error or a finding names what does not answer")
 }

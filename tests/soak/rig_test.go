@@ -141,7 +141,7 @@ func (r *rig) requireFinished(t *testing.T, earlierBackups map[string]int64) {
 	assert.Empty(t, partial)
 
 	if t.Failed() {
-		t.Fatalf("journal: %v", r.Journal.Entries())
+		t.Logf("journal: %v", r.Journal.Entries())
 	}
 }
 
