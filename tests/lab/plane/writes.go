@@ -84,7 +84,7 @@ type pendingWrite struct {
 }
 
 func (w *pendingWrite) send() int {
-	w.response, w.err = w.transport.RoundTrip(w.request)
+	w.response, w.err = w.transport.RoundTrip(w.request) //nolint:bodyclose // The proxy reads and closes it.
 	return w.status()
 }
 
