@@ -49,7 +49,7 @@ func needPublishedCharts(t *testing.T, versions ...string) {
 }
 
 func (c ciliumLab) file(t *testing.T, name, text string) string {
-	path := filepath.Join(c.Lab.Dir, name)
+	path := filepath.Join(c.Dir, name)
 	require.NoError(t, os.WriteFile(path, []byte(text), 0o600))
 	return path
 }

@@ -2,6 +2,7 @@ package taloshop_test
 
 import (
 	"context"
+	"net/http"
 	"slices"
 	"strings"
 	"sync/atomic"
@@ -24,7 +25,9 @@ import (
 	"github.com/hop-cluster/hop/tests/lab/workloads"
 )
 
-func withPolicy(edit func(*policy.Policy)) option { return func(r *upgrade.Request) { edit(&r.Policy) } }
+func withPolicy(edit func(*policy.Policy)) option {
+	return func(r *upgrade.Request) { edit(&r.Policy) }
+}
 
 // underWay is a hop that runs beside its test.
 type underWay struct {
@@ -130,7 +133,7 @@ func TestABudgetThatNeverReleases(t *testing.T) {
 		require.NoError(t, b.Kube().CoreV1().Pods("db").Delete(t.Context(), "pg-1", metav1.DeleteOptions{}))
 		var deletes atomic.Int32
 		defer b.Plane.Intercept(func(w plane.Write, next func() int) {
-			if next(); w.Method == "DELETE" && strings.HasSuffix(w.Path, "/db/pods/pg-1") {
+			if next(); w.Method == http.MethodDelete && strings.HasSuffix(w.Path, "/db/pods/pg-1") {
 				deletes.Add(1)
 			}
 		})()
