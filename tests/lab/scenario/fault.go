@@ -24,6 +24,8 @@ const (
 	NotReadyAfterUpgrade Fault = "not-ready-after-upgrade"
 	// EtcdNotRejoining keeps the etcd member from starting after an upgrade.
 	EtcdNotRejoining Fault = "etcd-not-rejoining"
+	// MarkerStays keeps the upgrade marker after an upgrade, so that a later crash would still fall back.
+	MarkerStays Fault = "marker-stays"
 	// RenamedAfterBoot makes the node come back from a reboot as NAME-renamed.
 	RenamedAfterBoot Fault = "renamed-after-boot"
 	// SnapshotTruncated ends etcd snapshots early, without an error.
@@ -43,7 +45,7 @@ const componentFails = "component-fails="
 var (
 	faults = []Fault{
 		BootFallback, InstallerFails, ImageMissing, NeverReturns, NotReadyAfterUpgrade, EtcdNotRejoining,
-		RenamedAfterBoot, SnapshotTruncated, SnapshotCorrupt, DiskFull, ConnectionsStall, ConnectionsDrop,
+		MarkerStays, RenamedAfterBoot, SnapshotTruncated, SnapshotCorrupt, DiskFull, ConnectionsStall, ConnectionsDrop,
 	}
 	components = []string{"kube-apiserver", "kube-controller-manager", "kube-scheduler", "kubelet"}
 )

@@ -15,6 +15,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/hop-cluster/hop/tests/lab/kubelet"
+	"github.com/hop-cluster/hop/tests/lab/scenario"
 	"github.com/hop-cluster/hop/tests/lab/talos/apid"
 	"github.com/hop-cluster/hop/tests/lab/talos/factory"
 	"github.com/hop-cluster/hop/tests/lab/talos/nodeconfig"
@@ -188,7 +189,8 @@ func (b *boot) publishStatus() {
 		Status: runtime.MachineStatusStatus{Ready: len(unmet) == 0, UnmetConditions: unmet},
 	}
 	// Only a tag that this boot has read is dropped: one that an installer wrote since is on disk alone.
-	if b.isReady() && b.resources.remove(runtime.NewMetaKey(runtime.NamespaceName, runtime.MetaKeyTagToID(meta.Upgrade))) && !b.node.disk.untried {
+	drops := b.isReady() && !b.node.strikes(scenario.MarkerStays, b.image)
+	if drops && b.resources.remove(runtime.NewMetaKey(runtime.NamespaceName, runtime.MetaKeyTagToID(meta.Upgrade))) && !b.node.disk.untried {
 		delete(b.node.disk.meta, meta.Upgrade)
 	}
 	if !b.resources.put(status) {

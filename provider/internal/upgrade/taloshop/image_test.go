@@ -5,10 +5,12 @@ import (
 	"net/http/httptest"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 
 	"github.com/hop-cluster/hop/provider/internal/installer"
+	"github.com/hop-cluster/hop/provider/internal/policy"
 	"github.com/hop-cluster/hop/provider/internal/upgrade"
 	"github.com/hop-cluster/hop/provider/internal/upgrade/taloshop"
 	"github.com/hop-cluster/hop/tests/lab/journal"
@@ -104,10 +106,22 @@ nodes:
 		require.Empty(t, b.Journal.Entries())
 
 		hop.SchematicChanged = true
+		b.Node("worker-2").SetFaults(scenario.BootFallback)
+		_, err = b.up(t, hop)
+		require.ErrorContains(t, err, "fell back", "the right version with the old schematic does not count")
+
+		b.Node("worker-2").SetFaults()
 		said, err = b.up(t, hop)
 		require.NoError(t, err)
 		require.Contains(t, said, "(gains fuse3)")
 		require.Equal(t, []string{"worker-2"}, b.Journal.Nodes(journal.Reboot))
-		require.ElementsMatch(t, []string{"fuse3", "iscsi-tools"}, b.Node("worker-2").State().Extensions)
+		require.ElementsMatch(t, []string{"siderolabs/fuse3", "siderolabs/iscsi-tools"}, b.Node("worker-2").State().Extensions)
+	})
+
+	t.Run("a node that could still fall back does not count", func(t *testing.T) {
+		b.Node("worker-1").SetFaults(scenario.MarkerStays)
+		stop := func(r *upgrade.Request) { r.Policy.Rollout.OnFailure = policy.Stop }
+		_, err := b.up(t, to("v1.14.2"), only("worker-1"), nodeTimeout(10*time.Second), stop)
+		require.ErrorContains(t, err, "it has not cleared its upgrade marker")
 	})
 }
