@@ -177,7 +177,7 @@ func TestChartsThroughTheRootProgram(t *testing.T) {
 	t.Run("a version that does not exist", func(t *testing.T) {
 		c.Set(t, "ciliumVersion", "1.18.99")
 		result := c.Up(t).Fails("has no chart cilium 1.18.99: set a version that exists")
-		assert.Less(t, result.Took, time.Minute)
+		assert.Less(t, result.Took, 15*time.Second)
 		assert.Contains(t, c.Export(t), `"currentVersion": "1.18.10"`)
 	})
 
