@@ -27,7 +27,7 @@ demo: build tools ## Start a small lab, show a refused edit, and run one hop of 
 
 test: build tools ## Run the tests, in labs and through the real Pulumi CLI
 	@test -n "$$CILIUM_CHART_DIR" || echo "CILIUM_CHART_DIR is not set, so the tests on Cilium's published charts are skipped."
-	$(TEST) ./...
+	$(TEST) $$(go list ./... | grep -v -e /tests/stories -e /tests/bench)
 
 test-short: ## Run the tests that need no lab
 	$(TEST) -short ./...

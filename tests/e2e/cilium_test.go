@@ -111,6 +111,8 @@ func ciliumRoute(t *testing.T) {
 	require.Len(t, c.revisions(t, "kube-system", "cilium"), 1)
 
 	c.hop(t, "1.18.12", "The pre-flight passed")
+	c.Set(t, "ciliumVersion", "1.19.6")
+	assert.NotContains(t, c.Preview(t).Succeeds().Output, "Changed by hand", "a restart by the last hop is nobody's edit")
 	c.hop(t, "1.19.6")
 
 	c.Set(t, "ciliumVersion", "1.20.0")

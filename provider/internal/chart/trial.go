@@ -12,6 +12,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 	jsonpatch "gopkg.in/evanphx/json-patch.v4"
+	appsv1 "k8s.io/api/apps/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -23,6 +24,7 @@ import (
 
 	"github.com/hop-cluster/hop/provider/internal/cluster"
 	"github.com/hop-cluster/hop/provider/internal/diff"
+	"github.com/hop-cluster/hop/provider/internal/kube"
 )
 
 const (
@@ -89,10 +91,30 @@ func (h *Helm) Try(ctx context.Context, r *Release, stored diff.Objects, next *R
 	}
 	slices.SortFunc(trial.Rejections, func(a, b cluster.Rejection) int { return strings.Compare(a.Object, b.Object) })
 
-	trial.Edits = diff.Compare(trial.Live, trial.Result).Within(diff.Compare(trial.Live, pristine))
+	live := withoutRestarts(trial.Live)
+	trial.Edits = diff.Compare(live, withoutRestarts(trial.Result)).Within(diff.Compare(live, withoutRestarts(pristine)))
 	// An object that comes back is news only if the release had it.
 	trial.Edits = slices.DeleteFunc(trial.Edits, func(o diff.Object) bool { return o.Op == diff.Add && stored[o.ID] == nil })
 	return trial, nil
+}
+
+// withoutRestarts leaves out the traces of a restart, hop's own too. A chart that renders an empty `annotations:` has
+// Helm remove them, but they are nobody's edit.
+func withoutRestarts(objects diff.Objects) diff.Objects {
+	bare := maps.Clone(objects)
+	for id, object := range objects {
+		if !id.IsWorkload() {
+			continue
+		}
+		bare[id] = object.DeepCopy()
+		unstructured.RemoveNestedField(bare[id].Object, "metadata", "annotations", appsv1.DeprecatedTemplateGeneration)
+		path := []string{"spec", "template", "metadata", "annotations"}
+		unstructured.RemoveNestedField(bare[id].Object, append(path, kube.RestartAnnotation)...)
+		if left, _, _ := unstructured.NestedMap(bare[id].Object, path...); len(left) == 0 {
+			unstructured.RemoveNestedField(bare[id].Object, path...)
+		}
+	}
+	return bare
 }
 
 // owned is an object with the marks that Helm adds as it applies it.

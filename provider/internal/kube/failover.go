@@ -132,6 +132,10 @@ func (f *failover) watch(next http.RoundTripper) http.RoundTripper {
 		if !inTime {
 			return nil, fmt.Errorf("%w within %s", errStalled, timeout)
 		}
+		if errors.Is(err, net.ErrClosed) {
+			// Another request found this connection silent, and closed it.
+			return nil, errStalled
+		}
 		return nil, err
 	})
 }

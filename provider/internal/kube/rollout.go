@@ -199,9 +199,12 @@ func (c *Client) RetireOldPods(ctx context.Context, id diff.ID) (retired bool, e
 	return retired, nil
 }
 
+// RestartAnnotation is the stamp on a pod template that a restart changes.
+const RestartAnnotation = "kubectl.kubernetes.io/restartedAt"
+
 // Restart replaces a workload's pods as `kubectl rollout restart` does. Repeated with one stamp, it does nothing more.
 func (c *Client) Restart(ctx context.Context, id diff.ID, stamp string) error {
-	patch := fmt.Appendf(nil, `{"spec":{"template":{"metadata":{"annotations":{"kubectl.kubernetes.io/restartedAt":%q}}}}}`, stamp)
+	patch := fmt.Appendf(nil, `{"spec":{"template":{"metadata":{"annotations":{%q:%q}}}}}`, RestartAnnotation, stamp)
 	resource := schema.GroupVersionResource{Group: id.Group, Version: "v1", Resource: strings.ToLower(id.Kind) + "s"}
 	return Retry(ctx, func(ctx context.Context) error {
 		_, err := c.Dynamic.Resource(resource).Namespace(id.Namespace).Patch(ctx, id.Name, types.MergePatchType, patch, metav1.PatchOptions{})
