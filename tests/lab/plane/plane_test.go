@@ -167,8 +167,11 @@ func (c cluster) frontFaults(t *testing.T) {
 	assert.Equal(t, "v1.36.5", info.GitVersion, "cp-2 holds the shared address")
 
 	front.Start()
-	_, err = write(t.Context(), own)
-	require.NoError(t, err)
+	// The client may first try the connection that it was still opening when the front stopped.
+	planetest.Eventually(t, func(ct *assert.CollectT) {
+		_, err := write(t.Context(), own)
+		assert.NoError(ct, err)
+	})
 }
 
 func (c cluster) egress(t *testing.T) {
