@@ -5,6 +5,7 @@ export GOGC ?= 200
 
 VERSION ?= 0.1.0
 ROUNDS ?= 3
+PACKAGES ?= $(shell go list ./... | grep -v -e /tests/stories -e /tests/bench)
 PREFIX ?= $(HOME)/.local
 LDFLAGS := -s -w -X github.com/hop-cluster/hop/provider.Version=$(VERSION)
 # go vet has its own target.
@@ -27,7 +28,7 @@ demo: build tools ## Start a small lab, show a refused edit, and run one hop of 
 
 test: build tools ## Run the tests, in labs and through the real Pulumi CLI
 	@test -n "$$CILIUM_CHART_DIR" || echo "CILIUM_CHART_DIR is not set, so the tests on Cilium's published charts are skipped."
-	$(TEST) $$(go list ./... | grep -v -e /tests/stories -e /tests/bench)
+	@$(TEST) $(PACKAGES)
 
 test-short: ## Run the tests that need no lab
 	$(TEST) -short ./...

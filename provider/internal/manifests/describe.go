@@ -45,12 +45,13 @@ func differences(before, after *unstructured.Unstructured) []string {
 	return append(images, paths...)
 }
 
-// content is an object less what the API server and the inventory write on it.
+// content is an object less what the API server, its controller and the inventory write on it.
 func content(object *unstructured.Unstructured) map[string]any {
 	object = object.DeepCopy()
 	annotations := object.GetAnnotations()
 	delete(annotations, inventoryAnnotation)
 	delete(annotations, "deprecated.daemonset.template.generation")
+	delete(annotations, "deployment.kubernetes.io/revision")
 	if len(annotations) == 0 {
 		annotations = nil
 	}

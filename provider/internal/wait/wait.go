@@ -15,6 +15,8 @@ const (
 	shortestPause = 50 * time.Millisecond
 	longestPause  = 2 * time.Second
 	pauseShare    = 25
+	// retell brings a lasting reason back after a wait beside this one has had its say.
+	retell = 5 * time.Second
 )
 
 // Timeout says what was still wrong when the time ran out.
@@ -38,14 +40,18 @@ func Final(err error) error {
 	return final{err}
 }
 
-// For calls assert until it returns nil, and tells awaited (which may be nil) each time the reason changes.
+// For calls assert until it returns nil, and tells awaited (which may be nil) why not: when the reason changes,
+// and now and then while it stays.
 // It fails with a *Timeout, with a Final error, or with the reason why ctx ended.
 func For(ctx context.Context, timeout time.Duration, awaited func(reason string), assert func(context.Context) error) error {
 	start := time.Now()
 	bounded, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
 
-	var last error
+	var (
+		last error
+		told time.Time
+	)
 	for bounded.Err() == nil || last == nil {
 		err := assert(bounded)
 		if err == nil {
@@ -58,8 +64,9 @@ func For(ctx context.Context, timeout time.Duration, awaited func(reason string)
 		if bounded.Err() != nil && last != nil {
 			break
 		}
-		if awaited != nil && ctx.Err() == nil && (last == nil || last.Error() != err.Error()) {
+		if awaited != nil && ctx.Err() == nil && (last == nil || last.Error() != err.Error() || time.Since(told) > retell) {
 			awaited(err.Error())
+			told = time.Now()
 		}
 		last = err
 
