@@ -7,6 +7,8 @@ import (
 	"maps"
 	"slices"
 	"strings"
+
+	"github.com/hop-cluster/hop/internal/spelling"
 )
 
 const (
@@ -44,7 +46,7 @@ func (c stackConfig) addons() ([]step, error) {
 		for _, name := range a.dependsOn {
 			// Cilium comes before every add-on anyway.
 			if name != cilium.name && !slices.Contains(names, name) {
-				return nil, fmt.Errorf("addons[%d].dependsOn: unknown add-on %q; did you mean %q?", i, name, nearest(name, names))
+				return nil, fmt.Errorf("addons[%d].dependsOn: %w", i, spelling.Unknown("add-on", name, names))
 			}
 		}
 	}

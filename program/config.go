@@ -8,7 +8,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/agnivade/levenshtein"
+	"github.com/hop-cluster/hop/internal/spelling"
+
 	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
 
 	"github.com/hop-cluster/hop/program/reinstall"
@@ -63,16 +64,11 @@ func misplaced(project, namespace, key string) error {
 }
 
 func unknownKey(key string) error {
-	meant := nearest(key, slices.Concat(knownKeys(), providerSettings))
+	meant := spelling.Nearest(key, slices.Concat(knownKeys(), providerSettings))
 	if slices.Contains(providerSettings, meant) {
 		meant = "hop:" + meant
 	}
 	return fmt.Errorf("unknown key %q; did you mean %q?", key, meant)
-}
-
-func nearest(word string, known []string) string {
-	edits := func(to string) int { return levenshtein.ComputeDistance(strings.ToLower(word), strings.ToLower(to)) }
-	return slices.MinFunc(slices.Sorted(slices.Values(known)), func(a, b string) int { return edits(a) - edits(b) })
 }
 
 // parse undoes Pulumi's encoding of lists and mappings. Anything else stays text, so that "1.20" keeps its zero.
@@ -106,7 +102,7 @@ func (c stackConfig) reinstallRule() (reinstall.Rule, error) {
 func onlyKeys(fields map[string]any, known []string) error {
 	for _, key := range slices.Sorted(maps.Keys(fields)) {
 		if !slices.Contains(known, key) {
-			return fmt.Errorf("unknown key %q; did you mean %q?", key, nearest(key, known))
+			return spelling.Unknown("key", key, known)
 		}
 	}
 	return nil

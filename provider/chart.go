@@ -30,7 +30,7 @@ func (r *Release) Annotate(a infer.Annotator) {
 		"With no values and no files, the release keeps the values that its user supplied.")
 	a.Describe(&r.ValuesFiles, "Values files, as for `helm upgrade -f`. Editing one is a change.")
 	a.Describe(&r.ReleaseName, "The name of the Helm release. Default: the chart's name.")
-	a.Describe(&r.Namespace, "The release's namespace. Default: `kube-system` for Cilium, else the one namespace with a release of that name.")
+	a.Describe(&r.Namespace, "The release's namespace. Default: the one namespace with a release of that name.")
 }
 
 func (r Release) files() []string { return r.ValuesFiles }

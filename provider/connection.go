@@ -17,6 +17,7 @@ import (
 // connection is the one session of a provider process. It is opened on first use, since a destroy needs none.
 type connection struct {
 	settings upgrade.Settings
+	glance   upgrade.Glance
 
 	mu      sync.Mutex
 	session *upgrade.Session

@@ -18,7 +18,7 @@ func (r resource[I]) Diff(ctx context.Context, req p.DiffRequest) (p.DiffRespons
 	if diff.HasChanges {
 		return diff, nil
 	}
-	c, err := newCall[I](ctx, req.Urn.Name(), req.Inputs, req.OldInputs, req.State)
+	c, err := r.newCall(ctx, req.Urn.Name(), req.Inputs, req.OldInputs, req.State)
 	if err != nil {
 		return diff, err
 	}

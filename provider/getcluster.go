@@ -7,7 +7,6 @@ import (
 
 	"github.com/hop-cluster/hop/provider/internal/cluster"
 	"github.com/hop-cluster/hop/provider/internal/compat"
-	"github.com/hop-cluster/hop/provider/internal/upgrade"
 )
 
 type getCluster struct{ cluster *connection }
@@ -69,7 +68,7 @@ func (f *getCluster) Invoke(ctx context.Context, _ infer.FunctionRequest[getClus
 	if err != nil {
 		return resp, err
 	}
-	c, workloads, err := observe(ctx, session)
+	c, workloads, err := session.ObserveAll(ctx)
 	if err != nil {
 		return resp, err
 	}
@@ -87,15 +86,6 @@ func (f *getCluster) Invoke(ctx context.Context, _ infer.FunctionRequest[getClus
 	}
 	resp.Output = result
 	return resp, nil
-}
-
-func observe(ctx context.Context, session *upgrade.Session) (*cluster.Cluster, *cluster.Workloads, error) {
-	c, err := session.Observe(ctx)
-	if err != nil {
-		return nil, nil, err
-	}
-	workloads, err := session.Kube.Workloads(ctx)
-	return c, workloads, err
 }
 
 func describeNode(n cluster.Node) Node {

@@ -26,7 +26,7 @@ type call[I inputs[I]] struct {
 	log      log
 }
 
-func newCall[I inputs[I]](ctx context.Context, name string, inputs, oldInputs, state property.Map) (*call[I], error) {
+func (r resource[I]) newCall(ctx context.Context, name string, inputs, oldInputs, state property.Map) (*call[I], error) {
 	c := &call[I]{name: name, inputs: inputs, oldInputs: oldInputs, state: state, log: newLog(ctx, maskerFor(inputs, oldInputs))}
 	given, givenErr := shape.Decode[I](inputs)
 	previous, previousErr := shape.Decode[I](oldInputs)
@@ -41,7 +41,7 @@ func newCall[I inputs[I]](ctx context.Context, name string, inputs, oldInputs, s
 		change.previous = &previous
 	}
 	c.given = given
-	c.request = upgrade.Request{Hop: given.hop(change), Policy: given.shared().policy(), ClusterID: seen.ClusterID, Log: c.log}
+	c.request = upgrade.Request{Hop: given.hop(change), Policy: given.shared().policy(), ClusterID: seen.ClusterID, Log: c.log, Glance: &r.cluster.glance}
 	if once, ok := any(given).(recorder); ok {
 		c.recorded, c.request.Findings = once.recorded(state)
 	}
@@ -50,7 +50,7 @@ func newCall[I inputs[I]](ctx context.Context, name string, inputs, oldInputs, s
 
 // Create adopts what runs, and makes a guarded hop if the target differs.
 func (r resource[I]) Create(ctx context.Context, req p.CreateRequest) (p.CreateResponse, error) {
-	c, err := newCall[I](ctx, req.Urn.Name(), req.Properties, property.Map{}, property.Map{})
+	c, err := r.newCall(ctx, req.Urn.Name(), req.Properties, property.Map{}, property.Map{})
 	if err != nil {
 		return p.CreateResponse{}, err
 	}
@@ -65,7 +65,7 @@ func (r resource[I]) Create(ctx context.Context, req p.CreateRequest) (p.CreateR
 
 // Update makes the hop, if there is one to make.
 func (r resource[I]) Update(ctx context.Context, req p.UpdateRequest) (p.UpdateResponse, error) {
-	c, err := newCall[I](ctx, req.Urn.Name(), req.Inputs, req.OldInputs, req.State)
+	c, err := r.newCall(ctx, req.Urn.Name(), req.Inputs, req.OldInputs, req.State)
 	if err != nil {
 		return p.UpdateResponse{}, err
 	}

@@ -118,7 +118,7 @@ func (f *planRoute) live(ctx context.Context) (compat.State, map[cluster.Compone
 	if err != nil {
 		return nil, nil, err
 	}
-	c, workloads, err := observe(ctx, session)
+	c, workloads, err := session.ObserveAll(ctx)
 	if err != nil {
 		return nil, nil, err
 	}

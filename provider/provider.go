@@ -3,6 +3,8 @@
 // A resource's file holds its inputs and turns them into an upgrade.Hop. The rest is the same for all of them, and
 // lives in check.go and lifecycle.go. That lifecycle works on Pulumi's raw values, and takes only the schema from
 // `infer`: infer's own lifecycle hides which inputs are secret or unknown, and replaces resources when a setting changes.
+//
+// The exported types are the source of the schema. Go programs import the SDK in schema/go/hop instead.
 package provider
 
 import (

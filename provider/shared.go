@@ -10,12 +10,12 @@ import (
 	"github.com/agnivade/levenshtein"
 	"github.com/pulumi/pulumi-go-provider/infer"
 
+	"github.com/hop-cluster/hop/internal/spelling"
 	"github.com/hop-cluster/hop/provider/internal/cluster"
 	"github.com/hop-cluster/hop/provider/internal/guard"
 	"github.com/hop-cluster/hop/provider/internal/health"
 	"github.com/hop-cluster/hop/provider/internal/hook"
 	"github.com/hop-cluster/hop/provider/internal/policy"
-	"github.com/hop-cluster/hop/provider/internal/spelling"
 )
 
 // Shared holds the inputs that every resource has.
@@ -86,76 +86,4 @@ func misspeltComponent(path, name string) error {
 		return fmt.Errorf("%s: %w", path, spelling.Unknown("component", name, fixed))
 	}
 	return nil
-}
-
-// Hook is a command to run during a hop.
-type Hook struct {
-	At      Moment   `pulumi:"at"`
-	Command []string `pulumi:"command"`
-	Timeout duration `pulumi:"timeout,optional"`
-}
-
-// Annotate describes a hook.
-func (h *Hook) Annotate(a infer.Annotator) {
-	a.Describe(h, "A command that runs on your machine at one moment of a hop. A preview never runs it. Its environment has "+
-		"`HOP_EVENT`, `HOP_COMPONENT`, `HOP_FROM`, `HOP_TO`, `HOP_NODE`, `HOP_NODE_ADDRESS` and `HOP_BACKUP_DIR`.")
-	a.Describe(&h.At, "When it runs.")
-	a.Describe(&h.Command, "The program and its arguments. No shell reads them.")
-	a.Describe(&h.Timeout, fmt.Sprintf("How long it may take. Default: `%.0fm`.", hook.DefaultTimeout.Minutes()))
-}
-
-// Moment is a point in a hop.
-type Moment string
-
-// Values lists the moments.
-func (Moment) Values() []infer.EnumValue[Moment] {
-	return []infer.EnumValue[Moment]{
-		choice(Moment(policy.BeforeHop), "Once, before the first change."),
-		choice(Moment(policy.BeforeNode), "Before each node is drained or changed."),
-		choice(Moment(policy.AfterDrain), "Between a node's drain and its change."),
-		choice(Moment(policy.AfterNode), "After each node is back."),
-		choice(Moment(policy.AfterHop), "Once, after the last gates have passed."),
-	}
-}
-
-// Waiver lets a hop pass a block.
-type Waiver struct {
-	Guard     Guard  `pulumi:"guard"`
-	Component string `pulumi:"component"`
-	Target    string `pulumi:"target"`
-	Reason    string `pulumi:"reason"`
-	Subject   string `pulumi:"subject,optional"`
-	Check     string `pulumi:"check,optional"`
-}
-
-// Annotate describes a waiver.
-func (w *Waiver) Annotate(a infer.Annotator) {
-	a.Describe(w, "Leave for one hop to pass one guard's block. A blocked preview prints the entry to paste. A refusal cannot be waived.")
-	a.Describe(&w.Guard, "The guard, as its finding prints it in square brackets.")
-	a.Describe(&w.Component, "`talos`, `kubernetes`, `cilium`, `machine-config` or an add-on, as the printed waiver names it.")
-	a.Describe(&w.Target, "The one version that it holds for, or the printed digest of a change to config or values.")
-	a.Describe(&w.Reason, "Why this hop is safe all the same. The hop's report keeps it.")
-	a.Describe(&w.Subject, "Narrows it to the finding about one node, object or add-on.")
-	a.Describe(&w.Check, "The check that stands in for the guard. `addon-window` needs one, unless a built-in gate covers the add-on.")
-}
-
-// Guard is the name of a guard.
-type Guard string
-
-// Values lists the guards.
-func (Guard) Values() []infer.EnumValue[Guard] {
-	var values []infer.EnumValue[Guard]
-	for _, name := range guard.Names() {
-		values = append(values, choice(Guard(name), "The findings marked `["+string(name)+"]`."))
-	}
-	return values
-}
-
-// choice is an enum's value, under the name that SDKs give it: "minor-skip" is MinorSkip.
-func choice[E ~string](value E, description string) infer.EnumValue[E] {
-	var name string
-	for word := range strings.SplitSeq(string(value), "-") {
-		name += strings.ToUpper(word[:1]) + word[1:]
-	}
-	return infer.EnumValue[E]{Name: name, Value: value, Description: description}
 }

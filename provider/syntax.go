@@ -5,6 +5,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/pulumi/pulumi-go-provider/infer"
+
 	"github.com/hop-cluster/hop/provider/internal/catalog"
 	"github.com/hop-cluster/hop/provider/internal/cluster"
 	"github.com/hop-cluster/hop/provider/internal/version"
@@ -58,4 +60,13 @@ func (d duration) or(fallback time.Duration) time.Duration {
 		return span
 	}
 	return fallback
+}
+
+// choice is an enum's value, under the name that SDKs give it: "minor-skip" is MinorSkip.
+func choice[E ~string](value E, description string) infer.EnumValue[E] {
+	var name string
+	for word := range strings.SplitSeq(string(value), "-") {
+		name += strings.ToUpper(word[:1]) + word[1:]
+	}
+	return infer.EnumValue[E]{Name: name, Value: value, Description: description}
 }

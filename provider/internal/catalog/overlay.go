@@ -12,7 +12,7 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
-	"github.com/hop-cluster/hop/provider/internal/spelling"
+	"github.com/hop-cluster/hop/internal/spelling"
 )
 
 // lay decodes a node over what the target already holds. The library's own decoding would replace a map's entries

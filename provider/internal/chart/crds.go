@@ -77,8 +77,8 @@ func otherManager(r *Release, crd *unstructured.Unstructured) string {
 	if refusal := taken(r, crd); refusal != nil && refusal.Detail != "" && refusal.Detail != r.String() {
 		return "Helm release " + refusal.Detail + " manages it"
 	}
-	if claims := claimsOn(crd); len(claims) > 0 && claims[0].Name != r.Name {
-		return fmt.Sprintf("%s %s manages it", claims[0].Manager, claims[0].Name)
+	if claims := cluster.ClaimsOn(crd); len(claims) > 0 && claims[0].Name != r.Name {
+		return claims[0].String() + " manages it"
 	}
 	return ""
 }

@@ -1,11 +1,9 @@
 package chart
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"slices"
-	"strings"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
@@ -24,26 +22,13 @@ var managerResources = map[cluster.Manager]string{
 	cluster.ArgoApplication:   "applications.argoproj.io",
 }
 
-// claimsOn reads the marks that Flux and Argo CD leave on what they apply.
-func claimsOn(object *unstructured.Unstructured) []cluster.Claim {
-	labels := object.GetLabels()
-	application, _, _ := strings.Cut(object.GetAnnotations()["argocd.argoproj.io/tracking-id"], ":")
-	application = cmp.Or(application, labels["argocd.argoproj.io/instance"])
-	return slices.DeleteFunc([]cluster.Claim{
-		{Manager: cluster.FluxRelease, Namespace: labels["helm.toolkit.fluxcd.io/namespace"], Name: labels["helm.toolkit.fluxcd.io/name"]},
-		{Manager: cluster.FluxKustomization, Namespace: labels["kustomize.toolkit.fluxcd.io/namespace"], Name: labels["kustomize.toolkit.fluxcd.io/name"]},
-		// Outside Argo CD's own namespace, the mark is namespace_name.
-		{Manager: cluster.ArgoApplication, Name: application[strings.LastIndex(application, "_")+1:]},
-	}, func(claim cluster.Claim) bool { return claim.Name == "" })
-}
-
 // Owners finds the Flux and Argo CD objects that manage any of the live objects. Their marks outlive a handover, so a
 // mark counts only while the object that it names exists.
 func Owners(ctx context.Context, client *kube.Client, live diff.Objects) ([]cluster.Claim, error) {
 	var claims, owners []cluster.Claim
 	for id, object := range live {
 		if !shared(id) {
-			claims = append(claims, claimsOn(object)...)
+			claims = append(claims, cluster.ClaimsOn(object)...)
 		}
 	}
 	for _, manager := range []cluster.Manager{cluster.FluxRelease, cluster.FluxKustomization, cluster.ArgoApplication} {

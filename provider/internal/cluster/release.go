@@ -73,23 +73,6 @@ func (v Values) Equal(other Values) bool {
 	return len(v)+len(other) == 0 || reflect.DeepEqual(v, other)
 }
 
-// Manager is a system, other than Helm's command line, that keeps objects in a cluster.
-type Manager string
-
-// The managers that would undo a hop.
-const (
-	FluxRelease       Manager = "Flux HelmRelease"
-	FluxKustomization Manager = "Flux Kustomization"
-	ArgoApplication   Manager = "Argo CD Application"
-	InlineManifest    Manager = "Talos inline manifest"
-)
-
-// Claim is one manager's claim to a release.
-type Claim struct {
-	Manager         Manager
-	Namespace, Name string
-}
-
 // Rejection is an object that the API server, or Helm, would not take as it is rendered.
 type Rejection struct {
 	// Object is its kind and name.

@@ -9,7 +9,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/hop-cluster/hop/provider/internal/cluster"
 	"github.com/hop-cluster/hop/provider/internal/stack"
 	"github.com/hop-cluster/hop/provider/internal/upgrade"
 )
@@ -73,14 +72,4 @@ func fromHere(path string) string {
 		return path
 	}
 	return absolute
-}
-
-// observe reads the nodes and what runs on them.
-func observe(ctx context.Context, session *upgrade.Session) (*cluster.Cluster, *cluster.Workloads, error) {
-	c, err := session.Observe(ctx)
-	if err != nil {
-		return nil, nil, err
-	}
-	workloads, err := session.Kube.Workloads(ctx)
-	return c, workloads, err
 }

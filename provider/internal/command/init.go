@@ -81,7 +81,7 @@ func (f *initFlags) adopt(ctx context.Context, t *terminal) error {
 		return err
 	}
 	defer session.Close()
-	c, workloads, err := observe(ctx, session)
+	c, workloads, err := session.ObserveAll(ctx)
 	if err != nil {
 		return err
 	}

@@ -9,10 +9,10 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/hop-cluster/hop/internal/spelling"
 	"github.com/hop-cluster/hop/provider/internal/catalog"
 	"github.com/hop-cluster/hop/provider/internal/cluster"
 	"github.com/hop-cluster/hop/provider/internal/compat"
-	"github.com/hop-cluster/hop/provider/internal/spelling"
 	"github.com/hop-cluster/hop/provider/internal/stack"
 	"github.com/hop-cluster/hop/provider/internal/upgrade"
 	"github.com/hop-cluster/hop/provider/internal/version"
@@ -161,7 +161,7 @@ func planFrom(ctx context.Context, session *upgrade.Session, config stack.Config
 }
 
 func look(ctx context.Context, session *upgrade.Session) (position, error) {
-	c, workloads, err := observe(ctx, session)
+	c, workloads, err := session.ObserveAll(ctx)
 	if err != nil {
 		return position{}, err
 	}

@@ -39,11 +39,11 @@ func WithPlanned(cat *catalog.Catalog, live, planned State) State {
 func Owners(cat *catalog.Catalog, workloads *cluster.Workloads) map[cluster.Component]string {
 	owners := map[cluster.Component]string{}
 	for _, found := range sightings(cat, workloads) {
-		switch labels := found.meta.Labels; {
-		case labels["helm.toolkit.fluxcd.io/name"] != "" || labels["kustomize.toolkit.fluxcd.io/name"] != "":
+		for _, claim := range cluster.ClaimsOn(&found.meta) {
 			owners[found.component] = "Flux"
-		case labels["argocd.argoproj.io/instance"] != "" || found.meta.Annotations["argocd.argoproj.io/tracking-id"] != "":
-			owners[found.component] = "Argo CD"
+			if claim.Manager == cluster.ArgoApplication {
+				owners[found.component] = "Argo CD"
+			}
 		}
 	}
 	return owners

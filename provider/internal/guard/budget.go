@@ -11,8 +11,8 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/util/intstr"
 
+	"github.com/hop-cluster/hop/internal/spelling"
 	"github.com/hop-cluster/hop/provider/internal/cluster"
-	"github.com/hop-cluster/hop/provider/internal/spelling"
 )
 
 // Budgets names the disruption budgets that stand in the way of evicting a node's pods.

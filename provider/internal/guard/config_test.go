@@ -223,7 +223,7 @@ func TestConfigHazards(t *testing.T) {
 		"isolation with Longhorn":    {"", isolation, Exposure{Longhorn: true}, "block " + isolated},
 		"isolation that is on":       {isolation, isolation, Exposure{Longhorn: true}, "warn " + isolated},
 		"isolation turned off":       {isolation, "", Exposure{Longhorn: true}, ""},
-		"the mark with DNS policies": {"", mark, policies, "block " + marked + ": web/egress and 1 more."},
+		"the mark with DNS policies": {"", mark, policies, "block " + marked + ": web/egress, and 1 more."},
 		"the mark with none":         {"", mark, Exposure{Cilium: true}, "warn " + marked + ". There is no such policy yet."},
 		"the mark at 0":              {mark, strings.Replace(mark, ": 1", ": 0", 1), policies, ""},
 		"host DNS": {"", hostDNS, Exposure{BPFHostRouting: true}, "block [config-hazard] hostDNS.forwardKubeDNSToHost: " +

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/hop-cluster/hop/internal/spelling"
 	"github.com/hop-cluster/hop/provider/internal/cluster"
 	"github.com/hop-cluster/hop/provider/internal/imageref"
 	"github.com/hop-cluster/hop/provider/internal/machineconfig"
@@ -58,12 +59,8 @@ func hazardSrcValidMark(config *machineconfig.Config, exposure Exposure) (Findin
 		Next: "Set it to 0.",
 	}
 	if policies := exposure.DNSPolicies; len(policies) > 0 {
-		named := policies[0]
-		if len(policies) > 1 {
-			named += fmt.Sprintf(" and %d more", len(policies)-1)
-		}
 		finding.Level = Block
-		finding.Seen = "With this sysctl at 1 on {nodes}, IPv4 lookups time out for pods under a Cilium DNS policy: " + named + "."
+		finding.Seen = "With this sysctl at 1 on {nodes}, IPv4 lookups time out for pods under a Cilium DNS policy: " + spelling.Some(policies, 1, ", ") + "."
 	}
 	return finding, exposure.Cilium && strings.TrimSpace(config.Sysctl(SrcValidMark)) == "1"
 }

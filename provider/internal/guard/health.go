@@ -4,8 +4,8 @@ import (
 	"cmp"
 	"slices"
 
+	"github.com/hop-cluster/hop/internal/spelling"
 	"github.com/hop-cluster/hop/provider/internal/cluster"
-	"github.com/hop-cluster/hop/provider/internal/spelling"
 )
 
 // Unhealthy judges what is red before a hop. Nodes, storage and checks block it; workloads get one warning in all.

@@ -9,8 +9,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/labels"
 
+	"github.com/hop-cluster/hop/internal/spelling"
 	"github.com/hop-cluster/hop/provider/internal/cluster"
-	"github.com/hop-cluster/hop/provider/internal/spelling"
 )
 
 // DrainOutage warns of what a node's drain takes down, in one finding with a sentence for each cause.

@@ -14,7 +14,7 @@ func ReleaseOwners(release string, owners []cluster.Claim) []Finding {
 	for _, owner := range owners {
 		finding := Finding{
 			Guard: ForeignOwner, Level: Refuse, Subject: release,
-			Seen: fmt.Sprintf("%s %s manages it, and would undo the hop.", owner.Manager, strings.TrimPrefix(owner.Namespace+"/"+owner.Name, "/")),
+			Seen: owner.String() + " manages it, and would undo the hop.",
 		}
 		const adopt = "adopt the running objects with `helm upgrade --install --take-ownership`, at the version and values that run now."
 		switch owner.Manager {

@@ -9,6 +9,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
+	"github.com/hop-cluster/hop/internal/spelling"
 	"github.com/hop-cluster/hop/provider/internal/catalog"
 	"github.com/hop-cluster/hop/provider/internal/cluster"
 	"github.com/hop-cluster/hop/provider/internal/version"
@@ -45,7 +46,7 @@ func RemovedAPIs(gone []catalog.API, audit cluster.APIAudit, target version.Line
 		for _, wording := range removedAPIWording {
 			if names := byEvidence[wording.evidence]; len(names) > 0 {
 				slices.Sort(names)
-				seen, next = append(seen, fmt.Sprintf(wording.seen, removalList(slices.Compact(names)))), append(next, wording.next)
+				seen, next = append(seen, fmt.Sprintf(wording.seen, spelling.Some(slices.Compact(names), 8, ", "))), append(next, wording.next)
 			}
 		}
 		findings = append(findings, Finding{

@@ -7,6 +7,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/hop-cluster/hop/internal/spelling"
 	"github.com/hop-cluster/hop/provider/internal/catalog"
 	"github.com/hop-cluster/hop/provider/internal/cluster"
 	"github.com/hop-cluster/hop/provider/internal/version"
@@ -43,7 +44,7 @@ func RemovedFlags(removals catalog.Removals, components []CommandLine, target ve
 	}
 	for i, finding := range order {
 		slices.Sort(nodes[finding])
-		order[i].Seen = fmt.Sprintf("It is set on %s. %s", removalList(nodes[finding]), finding.Seen)
+		order[i].Seen = fmt.Sprintf("It is set on %s. %s", spelling.Some(nodes[finding], 8, ", "), finding.Seen)
 	}
 	return order
 }
@@ -146,13 +147,4 @@ func (j flagJudge) removed(what string, date version.Line, from string) []Findin
 		Guard: RemovedFlag, Level: Block, Subject: fmt.Sprintf("%s %s", j.Process, what),
 		Seen: fmt.Sprintf("Kubernetes %s no longer has it, so %s would not start.", date, j.Process), Next: next,
 	}}
-}
-
-// removalList names the first few of many.
-func removalList(names []string) string {
-	const most = 8
-	if len(names) > most+1 {
-		return fmt.Sprintf("%s and %d more", strings.Join(names[:most], ", "), len(names)-most)
-	}
-	return strings.Join(names, ", ")
 }

@@ -14,12 +14,12 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/hop-cluster/hop/internal/spelling"
 	"github.com/hop-cluster/hop/provider/internal/catalog"
 	"github.com/hop-cluster/hop/provider/internal/cluster"
 	"github.com/hop-cluster/hop/provider/internal/guard"
 	"github.com/hop-cluster/hop/provider/internal/kube"
 	"github.com/hop-cluster/hop/provider/internal/policy"
-	"github.com/hop-cluster/hop/provider/internal/spelling"
 	"github.com/hop-cluster/hop/provider/internal/talos"
 	"github.com/hop-cluster/hop/provider/internal/wait"
 )

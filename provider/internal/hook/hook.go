@@ -13,9 +13,9 @@ import (
 	"slices"
 	"time"
 
+	"github.com/hop-cluster/hop/internal/spelling"
 	"github.com/hop-cluster/hop/provider/internal/cluster"
 	"github.com/hop-cluster/hop/provider/internal/policy"
-	"github.com/hop-cluster/hop/provider/internal/spelling"
 )
 
 // DefaultTimeout leaves room for a snapshot or a backup.

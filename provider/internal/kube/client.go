@@ -6,18 +6,12 @@ package kube
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"net"
-	"net/url"
-	"strings"
-	"time"
 
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
-	utilnet "k8s.io/apimachinery/pkg/util/net"
 	"k8s.io/client-go/discovery"
 	"k8s.io/client-go/discovery/cached/memory"
 	"k8s.io/client-go/dynamic"
@@ -26,14 +20,10 @@ import (
 	"k8s.io/client-go/restmapper"
 
 	"github.com/hop-cluster/hop/provider/internal/cluster"
-	"github.com/hop-cluster/hop/provider/internal/wait"
 )
 
 // Namespace is where hop keeps its Lease and its ConfigMap.
 const Namespace = metav1.NamespaceSystem
-
-// retryTimeout outlasts an API server's restart. Waits for a whole reboot bring their own timeout.
-const retryTimeout = 2 * time.Minute
 
 // Client reaches one cluster. It is safe for concurrent use.
 type Client struct {
@@ -101,32 +91,6 @@ func (c *Client) FailOverToNodes(controlPlanes []cluster.Node) {
 	}
 }
 
-// At is the config for one control plane's own API server.
-func (c *Client) At(node cluster.Node) (*rest.Config, error) {
-	server, _, err := rest.DefaultServerUrlFor(c.Config)
-	if err != nil {
-		return nil, err
-	}
-	config := rest.CopyConfig(c.Config)
-	config.Host = "https://" + apiServerAddress(node)
-	// Talos puts the cluster's endpoint in every API server's certificate.
-	if config.ServerName == "" {
-		config.ServerName = server.Hostname()
-	}
-	config.Dial, config.WrapTransport, config.Timeout = nil, nil, readTimeout
-	return config, nil
-}
-
-func apiServerAddress(node cluster.Node) string {
-	port := "6443"
-	for _, arg := range node.Runs[cluster.APIServer].Args {
-		if value, ok := strings.CutPrefix(arg, "--secure-port="); ok {
-			port = value
-		}
-	}
-	return net.JoinHostPort(node.Address, port)
-}
-
 // ID is the UID of the kube-system namespace.
 func (c *Client) ID(ctx context.Context) (string, error) {
 	namespace, err := c.Core.CoreV1().Namespaces().Get(ctx, Namespace, metav1.GetOptions{})
@@ -143,31 +107,4 @@ func (c *Client) ClientCA(ctx context.Context) (string, error) {
 		return "", fmt.Errorf("reading the cluster's certificate authority: %w", err)
 	}
 	return published.Data["client-ca-file"], nil
-}
-
-// Transient reports whether an error means only that the API is away for now.
-func Transient(err error) bool {
-	return errors.As(err, new(*url.Error)) || errors.As(err, new(net.Error)) ||
-		utilnet.IsProbableEOF(err) || utilnet.IsHTTP2ConnectionLost(err) ||
-		(err != nil && strings.Contains(err.Error(), "when reading response body")) ||
-		apierrors.IsServiceUnavailable(err) || apierrors.IsInternalError(err) || apierrors.IsUnexpectedServerError(err) ||
-		apierrors.IsTimeout(err) || apierrors.IsServerTimeout(err) || apierrors.IsTooManyRequests(err) ||
-		apierrors.IsResourceExpired(err)
-}
-
-// Retry repeats a call that is safe to repeat, while the API is away or another writer got there first.
-func Retry(ctx context.Context, call func(context.Context) error) error {
-	var lasting error
-	err := wait.For(ctx, retryTimeout, nil, func(ctx context.Context) error {
-		err := call(ctx)
-		if Transient(err) || apierrors.IsConflict(err) {
-			return err
-		}
-		lasting = err
-		return nil
-	})
-	if err != nil {
-		return err
-	}
-	return lasting
 }

@@ -9,7 +9,7 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
-	"github.com/hop-cluster/hop/provider/internal/spelling"
+	"github.com/hop-cluster/hop/internal/spelling"
 )
 
 // operation is one step of a JSON6902 patch. The usual libraries go through JSON, which loses the order of keys,

@@ -14,6 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
+	"github.com/hop-cluster/hop/internal/spelling"
 	"github.com/hop-cluster/hop/provider/internal/cluster"
 )
 
@@ -144,7 +145,7 @@ func (c Change) decideUpdate(ctx context.Context, object *unstructured.Unstructu
 	case len(history.others) > 0 && !history.applied && !history.updated:
 		c = c.leave(history.others[0] + " created it")
 	default:
-		c.Action, c.Detail = Update, summarise(differences)
+		c.Action, c.Detail = Update, spelling.Some(differences, listed, ", ")
 		object.SetResourceVersion(c.Live.GetResourceVersion())
 	}
 	return c, nil

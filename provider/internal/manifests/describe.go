@@ -8,6 +8,8 @@ import (
 	"strings"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/hop-cluster/hop/internal/spelling"
 )
 
 // listed is how many fields or objects a line names before it counts the rest.
@@ -93,13 +95,6 @@ func keysOf[V any](a, b map[string]V) []string {
 	return slices.Compact(keys)
 }
 
-func summarise(items []string) string {
-	if len(items) > listed+1 {
-		return fmt.Sprintf("%s and %d more", strings.Join(items[:listed], ", "), len(items)-listed)
-	}
-	return strings.Join(items, ", ")
-}
-
 // Lines says what the plan does, a line for each object, and what it leaves alone, a line for each reason.
 func (p *Plan) Lines() []string {
 	var lines []string
@@ -118,7 +113,7 @@ func (p *Plan) Lines() []string {
 		if objects := left[reason]; len(objects) == 1 {
 			lines = append(lines, fmt.Sprintf("leave alone %s: %s", objects[0], reason))
 		} else {
-			lines = append(lines, fmt.Sprintf("leave alone %s; for each, %s", summarise(objects), reason))
+			lines = append(lines, fmt.Sprintf("leave alone %s; for each, %s", spelling.Some(objects, listed, ", "), reason))
 		}
 	}
 	return lines

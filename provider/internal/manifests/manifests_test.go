@@ -342,7 +342,7 @@ func TestManager(t *testing.T) {
 		"annotations: {config.k8s.io/owning-inventory: " + inventoryName + "}":             "",
 		"annotations: {config.k8s.io/owning-inventory: kpt}":                               "inventory kpt",
 		"labels: {helm.toolkit.fluxcd.io/name: dns, helm.toolkit.fluxcd.io/namespace: ns}": "Flux HelmRelease ns/dns",
-		"annotations: {argocd.argoproj.io/tracking-id: 'dns:/ConfigMap:kube-system/x'}":    "Argo CD application dns",
+		"annotations: {argocd.argoproj.io/tracking-id: 'dns:/ConfigMap:kube-system/x'}":    "Argo CD Application dns",
 		"managedFields: [{manager: argocd-controller}]":                                    "Argo CD",
 		"ownerReferences: [{kind: Installation, name: default, controller: true}]":         "Installation default",
 	} {

@@ -1,30 +1,23 @@
 package manifests
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/hop-cluster/hop/provider/internal/cluster"
 )
 
 // Manager names the tool other than Talos that is in charge of an object, or is empty.
 //
 // The label app.kubernetes.io/managed-by proves nothing: `helm template` puts it on inline manifests too.
 func Manager(object metav1.Object) string {
-	labels, annotations := object.GetLabels(), object.GetAnnotations()
-	for _, flux := range []struct{ kind, prefix string }{
-		{"Kustomization", "kustomize.toolkit.fluxcd.io/"}, {"HelmRelease", "helm.toolkit.fluxcd.io/"},
-	} {
-		if name := labels[flux.prefix+"name"]; name != "" {
-			return fmt.Sprintf("Flux %s %s/%s", flux.kind, labels[flux.prefix+"namespace"], name)
-		}
+	if claims := cluster.ClaimsOn(object); len(claims) > 0 {
+		return claims[0].String()
 	}
-	tracked, _, _ := strings.Cut(annotations["argocd.argoproj.io/tracking-id"], ":")
-	if application := cmp.Or(tracked, labels["argocd.argoproj.io/instance"]); application != "" {
-		return "Argo CD application " + application
-	}
+	annotations := object.GetAnnotations()
 	if release := annotations["meta.helm.sh/release-name"]; release != "" {
 		return fmt.Sprintf("Helm release %s/%s", annotations["meta.helm.sh/release-namespace"], release)
 	}

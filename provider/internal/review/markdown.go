@@ -4,8 +4,8 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/hop-cluster/hop/internal/spelling"
 	"github.com/hop-cluster/hop/provider/internal/report"
-	"github.com/hop-cluster/hop/provider/internal/spelling"
 )
 
 const (

@@ -8,17 +8,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net"
-	"regexp"
 	"slices"
-	"strings"
 	"sync"
 	"time"
 
 	"github.com/cosi-project/runtime/pkg/state"
 	"github.com/siderolabs/talos/pkg/machinery/client"
-	"google.golang.org/grpc/codes"
-	"google.golang.org/grpc/status"
 
 	"github.com/hop-cluster/hop/provider/internal/wait"
 )
@@ -125,11 +120,6 @@ func (c *Client) write(ctx context.Context, node string, timeout time.Duration, 
 	return err
 }
 
-// Unanswered is a change that was sent and got no answer. It may or may not have happened.
-type Unanswered struct{ error }
-
-func (u Unanswered) Unwrap() error { return u.error }
-
 func (c *Client) send(ctx context.Context, node string, timeout time.Duration, fn call) error {
 	e, err := c.route(ctx, node)
 	if err == nil {
@@ -194,43 +184,4 @@ func addressed(ctx context.Context, node string) context.Context {
 		return ctx
 	}
 	return client.WithNode(ctx, node)
-}
-
-// Interrupted reports whether a call failed on the way, and not because the node said no.
-func Interrupted(err error) bool {
-	switch status.Code(err) {
-	case codes.Unavailable, codes.DeadlineExceeded, codes.Canceled:
-		return true
-	}
-	var network net.Error
-	return errors.As(err, &network) || errors.Is(err, context.Canceled)
-}
-
-var (
-	grpcFraming = regexp.MustCompile(`^.*desc = `)
-	// The ports in a socket's error change with each try, and would make one long wait read like many.
-	socketFraming = regexp.MustCompile(`^.*(transport|dialing|connect|read|write): `)
-)
-
-// plainError keeps a gRPC error's code and drops its framing.
-type plainError struct{ error }
-
-func (p plainError) Unwrap() error { return p.error }
-
-func (p plainError) Error() string {
-	if status.Code(p.error) == codes.DeadlineExceeded {
-		return "no answer in time"
-	}
-	text := grpcFraming.ReplaceAllString(p.error.Error(), "")
-	if status.Code(p.error) == codes.Unavailable {
-		text = socketFraming.ReplaceAllString(strings.Trim(text, `"\`), "")
-	}
-	return text
-}
-
-func plain(err error) error {
-	if _, isGRPC := status.FromError(err); !isGRPC {
-		return err
-	}
-	return plainError{err}
 }

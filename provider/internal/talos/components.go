@@ -11,7 +11,6 @@ import (
 	"github.com/siderolabs/talos/pkg/machinery/client"
 	"github.com/siderolabs/talos/pkg/machinery/resources/k8s"
 	"github.com/siderolabs/talos/pkg/machinery/resources/v1alpha1"
-	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/hop-cluster/hop/provider/internal/cluster"
@@ -28,7 +27,13 @@ func (c *Client) Specs(ctx context.Context, node cluster.Node) (specs map[cluste
 		if !node.ControlPlane {
 			return nil
 		}
-		return addStaticPodSpecs(ctx, api.COSI, specs)
+		// The component configs' arguments cannot be decoded across Talos 1.13, so the pods are read.
+		pods, err := staticPods(ctx, api.COSI)
+		for process, pod := range pods {
+			container := pod.Spec.Containers[0]
+			specs[process] = cluster.Spec{Image: container.Image, Args: slices.Concat(container.Command, container.Args)}
+		}
+		return err
 	})
 	return specs, err
 }
@@ -40,39 +45,6 @@ func kubeletSpec(ctx context.Context, resources state.State) (cluster.Spec, erro
 	}
 	spec := cluster.Spec{Image: found.TypedSpec().Image, Args: found.TypedSpec().Args}
 	return spec, retype(found.TypedSpec().Config["featureGates"], &spec.FeatureGates)
-}
-
-// addStaticPodSpecs reads the pods, since the component configs' arguments cannot be decoded across Talos 1.13.
-func addStaticPodSpecs(ctx context.Context, resources state.State, specs map[cluster.Process]cluster.Spec) error {
-	list, err := safe.StateListAll[*k8s.StaticPod](ctx, resources)
-	if err != nil {
-		return err
-	}
-	for found := range list.All() {
-		process := cluster.Process(found.Metadata().ID())
-		if !slices.Contains(cluster.Processes(), process) {
-			continue
-		}
-		var pod corev1.Pod
-		if err := retype(found.TypedSpec().Pod, &pod); err != nil || len(pod.Spec.Containers) == 0 {
-			return fmt.Errorf("static pod %s does not decode as a pod with a container", process)
-		}
-		container := pod.Spec.Containers[0]
-		specs[process] = cluster.Spec{Image: container.Image, Args: slices.Concat(container.Command, container.Args)}
-	}
-	return nil
-}
-
-// StaticPodStatus is the kubelet's own word on a control plane pod, which it can give while no API server answers.
-func (c *Client) StaticPodStatus(ctx context.Context, node cluster.Node, process cluster.Process) (status corev1.PodStatus, err error) {
-	err = c.read(ctx, node.Address, func(ctx context.Context, api *client.Client) error {
-		found, err := safe.StateGetByID[*k8s.StaticPodStatus](ctx, api.COSI, fmt.Sprintf("kube-system/%s-%s", process, node.Name))
-		if err != nil {
-			return err
-		}
-		return retype(found.TypedSpec().PodStatus, &status)
-	})
-	return status, err
 }
 
 // KubeletHealthy reports whether the kubelet answers Talos's health check. Its Node can look Ready without that.

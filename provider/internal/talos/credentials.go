@@ -17,8 +17,8 @@ import (
 	clientconfig "github.com/siderolabs/talos/pkg/machinery/client/config"
 	"github.com/siderolabs/talos/pkg/machinery/constants"
 
+	"github.com/hop-cluster/hop/internal/spelling"
 	"github.com/hop-cluster/hop/provider/internal/guard"
-	"github.com/hop-cluster/hop/provider/internal/spelling"
 	"github.com/hop-cluster/hop/provider/internal/userfile"
 )
 

@@ -4,10 +4,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
-	"io/fs"
 	"regexp"
 	"strings"
+	"time"
+
+	"google.golang.org/protobuf/types/known/emptypb"
 
 	"github.com/cosi-project/runtime/pkg/safe"
 	"github.com/cosi-project/runtime/pkg/state"
@@ -22,7 +23,6 @@ import (
 	"google.golang.org/grpc/status"
 
 	"github.com/hop-cluster/hop/provider/internal/cluster"
-	"github.com/hop-cluster/hop/provider/internal/userfile"
 	"github.com/hop-cluster/hop/provider/internal/version"
 )
 
@@ -48,16 +48,18 @@ func (c *Client) Machine(ctx context.Context, node string) (cluster.Machine, err
 	return machine, nil
 }
 
-// ReadFile reads a file on a node. A missing one is fs.ErrNotExist.
-func (c *Client) ReadFile(ctx context.Context, node, path string) (content []byte, err error) {
+// BootTime is when a node last booted, by its own clock, which is also its kubelet's.
+func (c *Client) BootTime(ctx context.Context, node string) (booted time.Time, err error) {
 	err = c.read(ctx, node, func(ctx context.Context, api *client.Client) error {
-		content, err = readFile(ctx, api, path)
+		reply, err := api.MachineClient.SystemStat(ctx, &emptypb.Empty{})
+		if err != nil {
+			return err
+		}
+		message, err := only(reply.GetMessages())
+		booted = time.Unix(int64(message.GetBootTime()), 0)
 		return err
 	})
-	if err != nil && (status.Code(err) == codes.NotFound || strings.Contains(err.Error(), "no such file or directory")) {
-		return nil, fmt.Errorf("%s: %w", path, fs.ErrNotExist)
-	}
-	return content, err
+	return booted, err
 }
 
 // Kubeconfig asks a control plane for a fresh administrator's kubeconfig.
@@ -67,20 +69,6 @@ func (c *Client) Kubeconfig(ctx context.Context) (kubeconfig []byte, err error) 
 		return err
 	})
 	return kubeconfig, err
-}
-
-func readFile(ctx context.Context, api *client.Client, path string) ([]byte, error) {
-	stream, err := api.Read(ctx, path)
-	if err != nil {
-		return nil, err
-	}
-	defer stream.Close()
-	content, err := io.ReadAll(io.LimitReader(stream, userfile.MaxSize))
-	if err != nil {
-		return nil, err
-	}
-	// Machinery's reader turns a deadline into a clean end of file.
-	return content, ctx.Err()
 }
 
 func readVersion(ctx context.Context, api *client.Client, m *cluster.Machine) error {

@@ -25,6 +25,7 @@ type Request struct {
 	// Findings are those that only the caller can make, from its state. They count even when there is no hop.
 	Findings []guard.Finding
 	Log      report.Log
+	Glance   *Glance
 }
 
 func (r Request) log() report.Log {
@@ -70,6 +71,8 @@ func (s *Session) Preview(ctx context.Context, request Request) (Outcome, error)
 
 // Apply makes the hop, if there is one to make. Adopting what already runs takes no lock and writes nothing.
 func (s *Session) Apply(ctx context.Context, request Request) (Outcome, error) {
+	defer request.Glance.forget()
+	request.Glance = nil
 	outcome, err := s.apply(ctx, request)
 	if err != nil && ctx.Err() != nil && !outcome.Touched {
 		err = fmt.Errorf("the %s hop was interrupted before it started; nothing that runs was changed", request.Hop.Component().Title())

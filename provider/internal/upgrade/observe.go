@@ -54,3 +54,21 @@ func (s *Session) Observe(ctx context.Context) (*cluster.Cluster, error) {
 	etcd.Wait()
 	return c, err
 }
+
+// ObserveAll is Observe, with what runs on the nodes.
+func (s *Session) ObserveAll(ctx context.Context) (*cluster.Cluster, *cluster.Workloads, error) {
+	c, err := s.Observe(ctx)
+	if err != nil {
+		return nil, nil, err
+	}
+	workloads, err := s.readWorkloads(ctx)
+	return c, workloads, err
+}
+
+func (s *Session) readWorkloads(ctx context.Context) (workloads *cluster.Workloads, err error) {
+	err = kube.Retry(ctx, func(ctx context.Context) (err error) {
+		workloads, err = s.Kube.Workloads(ctx)
+		return err
+	})
+	return workloads, err
+}

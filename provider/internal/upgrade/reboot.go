@@ -18,7 +18,7 @@ type Reboot struct {
 	Node cluster.Node
 	// Install does the slow part on the drained node, so that quorum is proved after it, just before the reboot.
 	Install func(ctx context.Context) error
-	// Change calls Begin, and then makes the node reboot.
+	// Change calls BeginReboot, and then makes the node reboot.
 	Change func(ctx context.Context) error
 	// Verify says why what booted is not what was meant.
 	Verify func(cluster.Machine) error

@@ -69,6 +69,9 @@ func Connect(ctx context.Context, settings Settings) (*Session, error) {
 	return s, nil
 }
 
+// Backups is the store that this session's hops write to.
+func (s *Session) Backups() *backup.Store { return s.backups }
+
 // Close ends the connections.
 func (s *Session) Close() {
 	s.Talos.Close()

@@ -1,6 +1,7 @@
 package upgrade_test
 
 import (
+	"context"
 	"testing"
 	"time"
 
@@ -61,6 +62,23 @@ data:
 		require.ErrorContains(t, err, "which a newer hop wrote")
 	})
 
+	t.Run("resources share one observation, which an update neither uses nor leaves standing", func(t *testing.T) {
+		session := upgradetest.Connect(t, upgradetest.Settings(t, l))
+		before := l.Node("cp-1").State().Version
+		request, _ := upgradetest.Request(t, &observer{})
+		request.Glance = &upgrade.Glance{}
+		for _, do := range []func(context.Context, upgrade.Request) (upgrade.Outcome, error){session.Status, session.Preview, session.Apply, session.Status} {
+			_, err := do(t.Context(), request)
+			require.NoError(t, err)
+		}
+		seen := request.Hop.(*observer).seen
+		require.Len(t, seen, 4)
+		require.Equal(t, before, seen[0].TalosVersion().Tag())
+		require.Same(t, seen[0], seen[1])
+		require.NotSame(t, seen[1], seen[2])
+		require.NotSame(t, seen[1], seen[3])
+	})
+
 	t.Run("the control plane that both configs name first is down", func(t *testing.T) {
 		l.Node("cp-1").PowerOff()
 		var c *cluster.Cluster
@@ -76,4 +94,17 @@ data:
 		require.NotEmpty(t, c.Nodes[0].Unreachable)
 		require.Empty(t, c.Nodes[1].Unreachable)
 	})
+}
+
+// observer is a hop that is always at its target, and keeps each cluster that it was shown.
+type observer struct {
+	upgrade.Hop
+	seen []*cluster.Cluster
+}
+
+func (*observer) Component() cluster.Component { return cluster.Talos }
+
+func (o *observer) Status(_ context.Context, s *upgrade.Situation) (upgrade.Status, error) {
+	o.seen = append(o.seen, s.Cluster)
+	return upgrade.Status{}, nil
 }

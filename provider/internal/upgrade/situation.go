@@ -6,14 +6,13 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/hop-cluster/hop/internal/spelling"
 	"github.com/hop-cluster/hop/provider/internal/cluster"
 	"github.com/hop-cluster/hop/provider/internal/compat"
 	"github.com/hop-cluster/hop/provider/internal/drain"
 	"github.com/hop-cluster/hop/provider/internal/guard"
-	"github.com/hop-cluster/hop/provider/internal/kube"
 	"github.com/hop-cluster/hop/provider/internal/machineconfig"
 	"github.com/hop-cluster/hop/provider/internal/policy"
-	"github.com/hop-cluster/hop/provider/internal/spelling"
 	"github.com/hop-cluster/hop/provider/internal/version"
 )
 
@@ -37,7 +36,7 @@ func (s *Session) situation(ctx context.Context, request Request) (*Situation, e
 	if findings := guard.SameCluster(s.clusterID, request.ClusterID, ""); len(findings) > 0 {
 		return nil, findings[0]
 	}
-	c, err := s.Observe(ctx)
+	c, err := request.Glance.at(ctx, s)
 	if err != nil {
 		return nil, err
 	}
@@ -49,14 +48,10 @@ func (s *Session) situation(ctx context.Context, request Request) (*Situation, e
 }
 
 // Workloads is what runs on the cluster, read on first use.
-func (s *Situation) Workloads(ctx context.Context) (*cluster.Workloads, error) {
-	if s.workloads != nil {
-		return s.workloads, nil
+func (s *Situation) Workloads(ctx context.Context) (_ *cluster.Workloads, err error) {
+	if s.workloads == nil {
+		s.workloads, err = s.readWorkloads(ctx)
 	}
-	err := kube.Retry(ctx, func(ctx context.Context) (err error) {
-		s.workloads, err = s.Kube.Workloads(ctx)
-		return err
-	})
 	return s.workloads, err
 }
 

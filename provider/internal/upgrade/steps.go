@@ -21,6 +21,15 @@ func (r *Run) Begin(ctx context.Context, node cluster.Node, action cluster.Actio
 	})
 }
 
+// BeginReboot is Begin for a step that takes the node down. The write may have been slow, for one because another
+// control plane had just died, so quorum is proved after it.
+func (r *Run) BeginReboot(ctx context.Context, node cluster.Node, action cluster.Action, image string) error {
+	if err := r.Begin(ctx, node, action, image); err != nil {
+		return err
+	}
+	return r.awaitQuorum(ctx, node)
+}
+
 // Forget strikes out a step that is known to have changed nothing.
 func (r *Run) Forget(ctx context.Context, node cluster.Node) error {
 	return r.note(ctx, func(record *cluster.Record) { delete(record.Steps, node.Address) })

@@ -80,3 +80,22 @@ func For(ctx context.Context, timeout time.Duration, awaited func(reason string)
 	}
 	return &Timeout{After: timeout, Last: last}
 }
+
+// WhileAdvancing is For, with a timeout that starts again each time that assert counts more done than ever before.
+// It suits work that takes as long as the cluster is large.
+func WhileAdvancing(ctx context.Context, timeout time.Duration, awaited func(reason string), assert func(context.Context) (done int, err error)) error {
+	for most, finished := 0, false; !finished; {
+		err := For(ctx, timeout, awaited, func(ctx context.Context) error {
+			done, err := assert(ctx)
+			if finished = err == nil; done <= most {
+				return err
+			}
+			most = done
+			return nil
+		})
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}

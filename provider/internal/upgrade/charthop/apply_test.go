@@ -40,6 +40,7 @@ func TestCiliumUpdates(t *testing.T) {
 		{"a failed check", updateCheckFails}, {"a rendering that changed", updateRenderChanged}, {"Ctrl-C", updateCancelled},
 		{"a pre-flight left behind", updatePreflightLeft}, {"a half-applied revision", updateHalfApplied}, {"an image set by hand", updateStrayAgents},
 		{"resuming into a rollback", updateResumesAndRollsBack}, {"stop, and the way back", updateStopsAndReturns},
+		{"a workload that was sick before", updateBesideASickWorkload},
 	} {
 		if !t.Run(test.name, func(t *testing.T) { test.run(t, r) }) {
 			return
@@ -224,4 +225,16 @@ func updateStopsAndReturns(t *testing.T, r *rig) {
 	r.apply(t, r.cilium(t, "1.18.14", "")).passes("this is a rollback", "warn    [cilium-talos] src_valid_mark").omits("pre-flight")
 	r.runs(t, agents, "v1.18.14")
 	assert.NotContains(t, r.config(t), "policy-deny-response")
+}
+
+func updateBesideASickWorkload(t *testing.T, r *rig) {
+	r.Node("cp-1").SetFile(guard.SrcValidMarkFile, "0\n")
+	defer r.Fleet.AddRule(kubelet.Rule{Selector: "k8s-app=hubble-ui", NeverReady: true})()
+	require.Eventually(t, func() bool {
+		ui, err := r.Kube().AppsV1().Deployments(system).Get(t.Context(), "hubble-ui", metav1.GetOptions{})
+		return err == nil && ui.Status.AvailableReplicas == 0
+	}, time.Minute, 100*time.Millisecond)
+
+	r.apply(t, r.cilium(t, "1.18.15", "")).passes("[workload-unhealthy]", "hubble-ui was not ready before the hop, so hop does not wait for it")
+	r.runs(t, agents, "v1.18.15")
 }

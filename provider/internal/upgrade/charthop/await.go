@@ -59,20 +59,7 @@ type watch struct {
 // so that it suits a cluster of any size.
 func (p *plan) await(ctx context.Context, run *upgrade.Run, workloads []diff.ID, timeout time.Duration) error {
 	w := &watch{plan: p, run: run, restartsAtFirst: map[types.UID]int{}}
-	for best, done := 0, false; !done; {
-		err := wait.For(ctx, timeout, run.Awaiting, func(ctx context.Context) error {
-			through, err := w.look(ctx, workloads)
-			if done = err == nil; done || through <= best {
-				return err
-			}
-			best = through
-			return nil
-		})
-		if err != nil {
-			return err
-		}
-	}
-	return nil
+	return wait.WhileAdvancing(ctx, timeout, run.Awaiting, func(ctx context.Context) (int, error) { return w.look(ctx, workloads) })
 }
 
 // look says what is still awaited, and counts the pods that are certainly both updated and ready.

@@ -94,7 +94,7 @@ func (a applier) withReboot(ctx context.Context) error {
 			}
 			err := a.send(ctx, a.wanted, talos.Staged)
 			if err == nil {
-				err = a.run.Begin(ctx, a.Node, cluster.Reboot, "")
+				err = a.run.BeginReboot(ctx, a.Node, cluster.Reboot, "")
 			}
 			if err != nil {
 				a.run.Warn("%s was not rebooted, but may have the new config staged for its next boot. The next run finishes that, or takes it back.", a.Name)

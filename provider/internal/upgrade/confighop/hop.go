@@ -11,6 +11,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/hop-cluster/hop/internal/spelling"
+
 	"github.com/hop-cluster/hop/provider/internal/cluster"
 	"github.com/hop-cluster/hop/provider/internal/machineconfig"
 	"github.com/hop-cluster/hop/provider/internal/upgrade"
@@ -68,12 +70,7 @@ func (h Hop) Status(_ context.Context, s *upgrade.Situation) (upgrade.Status, er
 
 // fields names the first few fields of some changes.
 func fields(changes []machineconfig.Change) string {
-	const most = 5
-	paths := machineconfig.Paths(changes)
-	if len(paths) > most {
-		return fmt.Sprintf("%s and %d more", strings.Join(paths[:most], ", "), len(paths)-most)
-	}
-	return strings.Join(paths, ", ")
+	return spelling.Some(machineconfig.Paths(changes), 5, ", ")
 }
 
 // byText gathers the subjects about which the same is to be said, in the order in which they come.

@@ -167,22 +167,14 @@ func (m mover) setProxyImage(ctx context.Context, image string) error {
 
 // awaitRollout gives each pod the timeout, since the whole takes as long as the cluster is large.
 func awaitRollout(ctx context.Context, run *upgrade.Run, workload diff.ID, perPod time.Duration) error {
-	for updated, finished := 0, false; !finished; {
-		err := wait.For(ctx, perPod, run.Awaiting, func(ctx context.Context) error {
-			rollout, err := run.Kube.Rollout(ctx, workload)
-			if err != nil {
-				return err
-			}
-			awaited := rollout.Unfinished(run.Cluster.Down())
-			if finished = awaited == nil; rollout.Observed && rollout.Updated > updated {
-				updated = rollout.Updated
-				return nil
-			}
-			return awaited
-		})
+	return wait.WhileAdvancing(ctx, perPod, run.Awaiting, func(ctx context.Context) (updated int, err error) {
+		rollout, err := run.Kube.Rollout(ctx, workload)
 		if err != nil {
-			return err
+			return 0, err
 		}
-	}
-	return nil
+		if rollout.Observed {
+			updated = rollout.Updated
+		}
+		return updated, rollout.Unfinished(run.Cluster.Down())
+	})
 }

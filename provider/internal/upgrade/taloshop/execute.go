@@ -150,7 +150,7 @@ func awaitInstaller(ctx context.Context, run *upgrade.Run, node cluster.Node) er
 }
 
 func rebootInto(ctx context.Context, run *upgrade.Run, node cluster.Node, image string) error {
-	if err := run.Begin(ctx, node, cluster.Reboot, image); err != nil {
+	if err := run.BeginReboot(ctx, node, cluster.Reboot, image); err != nil {
 		return err
 	}
 	if err := run.Talos.Reboot(ctx, node.Address); err != nil {
@@ -160,7 +160,7 @@ func rebootInto(ctx context.Context, run *upgrade.Run, node cluster.Node, image 
 }
 
 func legacyUpgrade(ctx context.Context, run *upgrade.Run, t target) error {
-	if err := run.Begin(ctx, t.Node, cluster.Install, t.image.String()); err != nil {
+	if err := run.BeginReboot(ctx, t.Node, cluster.Install, t.image.String()); err != nil {
 		return err
 	}
 	run.Awaiting(t.Name + " to accept the upgrade")

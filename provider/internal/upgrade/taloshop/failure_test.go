@@ -1,8 +1,14 @@
 package taloshop_test
 
 import (
+	"strings"
 	"testing"
 	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/hop-cluster/hop/tests/lab/plane"
 
 	"github.com/stretchr/testify/require"
 
@@ -113,13 +119,26 @@ func TestControlPlaneFailures(t *testing.T) {
 		require.Equal(t, "v1.13.5", node.State().Version)
 	})
 
+	brief := func(r *upgrade.Request) { r.Policy.Rollout.Timeouts.Gate = 8 * time.Second }
 	t.Run("another control plane dies between install and reboot", func(t *testing.T) {
-		brief := func(r *upgrade.Request) { r.Policy.Rollout.Timeouts.Gate = 5 * time.Second }
 		_, err := b.upWith(t, journal.On("cp-2", journal.Install), func(func()) { b.Node("cp-3").PowerOff() }, hop, only("cp-2"), brief)
 		require.ErrorContains(t, err, "cp-2 was not rebooted")
 		require.ErrorContains(t, err, "would leave etcd 1 healthy of 3 members, and quorum needs 2")
 		require.Empty(t, b.Journal.Entries(journal.Reboot))
 		require.Equal(t, "v1.13.11", b.Node("cp-2").State().NextVersion)
+	})
+
+	t.Run("or while the reboot is being written down", func(t *testing.T) {
+		b.Node("cp-3").PowerOn()
+		require.NoError(t, b.Node("cp-3").WaitReady(t.Context()))
+		defer b.Plane.Intercept(func(w plane.Write, next func() int) {
+			if next(); strings.HasSuffix(w.Path, "/hop-status") && strings.Contains(b.progress(t)["hop.talos"], `"step":"reboot"`) {
+				b.Node("cp-3").PowerOff()
+			}
+		})()
+		_, err := b.up(t, hop, only("cp-2"), brief)
+		require.ErrorContains(t, err, "cp-2 was not rebooted")
+		require.Empty(t, b.Journal.Entries(journal.Reboot))
 	})
 
 	t.Run("the next run boots what is installed, and the endpoint's own node goes too", func(t *testing.T) {
@@ -151,4 +170,16 @@ func TestNoRollbackAcrossAnEtcdMinor(t *testing.T) {
 	said, err := b.preview(t, to("v1.13.11"))
 	require.ErrorContains(t, err, "[etcd-one-way]")
 	require.Contains(t, said, "bootstrap --recover-from")
+}
+
+func TestThreeReadyControlPlanesWithTwoMembers(t *testing.T) {
+	b := start(t, "talos: v1.13.5\nkubernetes: v1.36.2\ncontrolPlanes: 2\nworkers: 1")
+	label := []byte(`{"metadata":{"labels":{"node-role.kubernetes.io/control-plane":""}}}`)
+	_, err := b.Kube().CoreV1().Nodes().Patch(t.Context(), "worker-1", types.MergePatchType, label, metav1.PatchOptions{})
+	require.NoError(t, err)
+
+	said, err := b.up(t, to("v1.13.11"))
+	require.ErrorContains(t, err, "[etcd-quorum]")
+	require.Contains(t, said, "refuse  [etcd-quorum] worker-1")
+	require.Empty(t, b.Journal.Entries())
 }

@@ -115,6 +115,11 @@ func (b bench) tidy(t *testing.T) map[string]string {
 	require.Empty(t, b.cordoned(t))
 	_, err := b.Kube().CoordinationV1().Leases("kube-system").Get(t.Context(), "hop-lock", metav1.GetOptions{})
 	require.True(t, apierrors.IsNotFound(err), "the lock is left: %v", err)
+	return b.progress(t)
+}
+
+func (b bench) progress(t *testing.T) map[string]string {
+	t.Helper()
 	status, err := b.Kube().CoreV1().ConfigMaps("kube-system").Get(t.Context(), "hop-status", metav1.GetOptions{})
 	require.NoError(t, err)
 	return status.Data

@@ -1,4 +1,4 @@
-// Package spelling suggests the word that a user probably meant.
+// Package spelling words the parts that messages share: the word that a user probably meant, and a long list cut short.
 package spelling
 
 import (

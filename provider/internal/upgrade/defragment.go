@@ -1,0 +1,55 @@
+package upgrade
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/hop-cluster/hop/provider/internal/cluster"
+	"github.com/hop-cluster/hop/provider/internal/wait"
+)
+
+// A member is defragmented when at least a third of it is free, and that is more than a trifle.
+const (
+	defragmentShare = 3
+	defragmentFloor = 8 << 20
+)
+
+func fragmented(member cluster.Member) bool {
+	free := member.DBSize - member.DBSizeInUse
+	return free >= defragmentFloor && free*defragmentShare >= member.DBSize
+}
+
+// toDefragment lists the members worth it, leader last. A cluster that is not whole is spared the extra strain.
+func (s *Situation) toDefragment(j *judgement) []cluster.Member {
+	if j.wayBack || j.resuming || !allVote(s.Cluster.Etcd) {
+		return nil
+	}
+	return slices.DeleteFunc(leaderLast(s.Cluster.Etcd), func(m cluster.Member) bool { return !fragmented(m) })
+}
+
+func (r *Run) defragment(ctx context.Context) error {
+	for _, member := range r.toDefragment(r.judged) {
+		node, _ := r.Cluster.Node(member.Node)
+		if err := r.Confirm(ctx); err != nil {
+			return err
+		}
+		r.Awaiting("etcd on " + node.Name + " to defragment")
+		if err := r.Talos.Defragment(ctx, node.Address); err != nil {
+			return fmt.Errorf("defragmenting etcd on %s: %w", node.Name, err)
+		}
+		err := wait.For(ctx, r.Policy.Rollout.Timeouts.Gate, r.Awaiting, func(ctx context.Context) error {
+			etcd := r.Talos.Etcd(ctx, r.Cluster.ControlPlanes())
+			if !allVote(etcd) {
+				return fmt.Errorf("not every etcd member is healthy since %s was defragmented", node.Name)
+			}
+			now, _ := etcd.On(node.Name)
+			r.Say("%s: defragmented etcd from %s to %s", node.Name, size(member.DBSize), size(now.DBSize))
+			return nil
+		})
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
