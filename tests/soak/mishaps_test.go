@@ -1,6 +1,7 @@
 package soak_test
 
 import (
+	"context"
 	"testing"
 	"time"
 
@@ -14,8 +15,8 @@ import (
 // mishap is something that happens to a run while one of its changes is held.
 type mishap struct {
 	name string
-	// network marks a fault that is tried at a few points, and only in a full run: it can last a whole timeout.
-	network bool
+	// slow marks one that is tried at a few points only, since it can last a whole timeout.
+	slow bool
 	// strike returns what mends the fault once the run has ended, or nil.
 	strike func(t *testing.T, r *rig, run *harness.Process, at place) (mend func())
 	// judge looks at a run that then failed.
@@ -24,10 +25,8 @@ type mishap struct {
 
 func (m mishap) count(points int) int {
 	switch {
-	case m.network && full:
+	case m.slow:
 		return faultPoints
-	case m.network:
-		return 0
 	case full:
 		return points
 	default:
@@ -35,8 +34,8 @@ func (m mishap) count(points int) int {
 	}
 }
 
-var mishaps = []mishap{
-	{
+var (
+	ctrlC = mishap{
 		name: "Ctrl-C",
 		strike: func(t *testing.T, _ *rig, run *harness.Process, _ place) func() {
 			run.Interrupt()
@@ -49,24 +48,50 @@ var mishaps = []mishap{
 			assert.Regexp(t, `interrupted| is done, after `, result.Output, "hop says where it stopped")
 			assert.Empty(t, r.leftovers(t), "after Ctrl-C")
 		},
-	},
-	{
+	}
+	kill = mishap{
 		name: "kill",
 		strike: func(t *testing.T, _ *rig, run *harness.Process, _ place) func() {
 			require.True(t, run.KillProvider())
 			return nil
 		},
 		judge: func(*testing.T, *rig, harness.Result) {},
-	},
+	}
+)
+
+// faults are the mishaps that befall a cluster of some size.
+func faults(s size) []mishap {
+	if s == oneNode {
+		return networkFaults
+	}
+	return append([]mishap{{name: "another control plane dies", slow: true, strike: powerCut, judge: namesTheCause}}, networkFaults...)
+}
+
+// powerCut takes down a control plane that hop did not just change.
+func powerCut(t *testing.T, r *rig, _ *harness.Process, at place) func() {
+	victim := r.Node("cp-1")
+	if at.node == victim.Name() {
+		victim = r.Node("cp-3")
+	}
+	victim.PowerOff()
+	return func() {
+		victim.PowerOn()
+		ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
+		defer cancel()
+		require.NoError(t, r.Talos.WaitReady(ctx))
+	}
+}
+
+var networkFaults = []mishap{
 	{
-		name: "Kubernetes drops", network: true, judge: namesTheCause,
+		name: "Kubernetes drops", slow: true, judge: namesTheCause,
 		strike: func(_ *testing.T, r *rig, _ *harness.Process, at place) func() {
 			r.Plane.Front(at.front).Drop()
 			return nil
 		},
 	},
 	{
-		name: "Kubernetes stalls", network: true, judge: namesTheCause,
+		name: "Kubernetes stalls", slow: true, judge: namesTheCause,
 		strike: func(_ *testing.T, r *rig, _ *harness.Process, at place) func() {
 			front := r.Plane.Front(at.front)
 			front.Stall()
@@ -77,8 +102,8 @@ var mishaps = []mishap{
 			}
 		},
 	},
-	{name: "Talos drops", network: true, strike: talosFault(scenario.ConnectionsDrop), judge: namesTheCause},
-	{name: "Talos stalls", network: true, strike: talosFault(scenario.ConnectionsStall), judge: namesTheCause},
+	{name: "Talos drops", slow: true, strike: talosFault(scenario.ConnectionsDrop), judge: namesTheCause},
+	{name: "Talos stalls", slow: true, strike: talosFault(scenario.ConnectionsStall), judge: namesTheCause},
 }
 
 func talosFault(fault scenario.Fault) func(*testing.T, *rig, *harness.Process, place) func() {

@@ -20,9 +20,9 @@ import (
 
 const (
 	// labsAtOnce is above the number of cores, since a lab mostly waits: ten seconds for each dead run's lock.
-	labsAtOnce  = 4
+	labsAtOnce  = 8
 	sampledLabs = 3
-	// faultPoints is at how many points a full run tries each fault of the network.
+	// faultPoints is at how many points a full run tries each fault.
 	faultPoints = 3
 )
 
@@ -48,34 +48,50 @@ func TestAStoppedHopResumes(t *testing.T) {
 		t.Skip("needs the lab")
 	}
 	t.Parallel()
-	var setups []setup
-	for _, kind := range shuffled("kinds", kinds) {
-		setups = append(setups, setup{kind, oneNode}, setup{kind, fiveNodes})
-	}
-	if !full {
-		// Three kinds, on each size in turn.
-		for i := range sampledLabs {
-			setups[i] = setups[2*i+i%2]
-		}
-		setups = setups[:sampledLabs]
-	}
-
 	var labs errgroup.Group
 	labs.SetLimit(labsAtOnce)
-	for _, s := range setups {
+	for _, b := range batches() {
 		labs.Go(func() error {
-			t.Run(s.kind.name+" on "+s.size.name, s.soak)
+			t.Run(b.name, b.soak)
 			return nil
 		})
 	}
 	_ = labs.Wait() // Failures go to t.
 }
 
-func (s setup) soak(t *testing.T) {
-	r := s.start(t)
+// batch is the cases that one lab serves.
+type batch struct {
+	setup
+	name    string
+	mishaps []mishap
+}
+
+// batches puts the longest first. A sample is three kinds, on each size in turn.
+func batches() (all []batch) {
+	add := func(s setup, suffix string, mishaps ...mishap) {
+		all = append(all, batch{s, s.kind.name + " on " + s.size.name + suffix, mishaps})
+	}
+	if !full {
+		for i, kind := range shuffled("kinds", kinds)[:sampledLabs] {
+			add(setup{kind, []size{oneNode, fiveNodes}[i%2]}, "", ctrlC, kill)
+		}
+		return all
+	}
+	for _, size := range []size{fiveNodes, oneNode} {
+		for _, kind := range kinds {
+			add(setup{kind, size}, ", killed", kill)
+			add(setup{kind, size}, ", interrupted", ctrlC)
+			add(setup{kind, size}, ", with faults", faults(size)...)
+		}
+	}
+	return all
+}
+
+func (b batch) soak(t *testing.T) {
+	r := b.start(t)
 	points := r.record(t)
 	t.Logf("a clean run makes %d changes: %q", len(points), points)
-	for _, mishap := range mishaps {
+	for _, mishap := range b.mishaps {
 		chosen := points
 		if count := mishap.count(len(points)); count < len(points) {
 			chosen = shuffled(t.Name()+mishap.name, points)[:count]
@@ -84,7 +100,7 @@ func (s setup) soak(t *testing.T) {
 			if !t.Run(mishap.name+" at "+point, func(t *testing.T) { r.survive(t, mishap, point) }) {
 				// What a failed case left behind must not fail the next.
 				_ = r.Close()
-				r = s.start(t)
+				r = b.start(t)
 				r.record(t)
 			}
 		}

@@ -130,16 +130,6 @@ func (p *Process) Interrupt() {
 	}
 }
 
-// KillProvider kills the hop provider below this command, and reports whether there was one.
-func (p *Process) KillProvider() (found bool) {
-	for _, pid := range p.descendants() {
-		if program, _ := os.Readlink(fmt.Sprintf("/proc/%d/exe", pid)); strings.HasPrefix(filepath.Base(program), "pulumi-resource-hop") {
-			found = syscall.Kill(pid, syscall.SIGKILL) == nil || found
-		}
-	}
-	return found
-}
-
 // Kill kills the command and all below it. Pulumi's stack then stays locked until `pulumi cancel`.
 func (p *Process) Kill() {
 	below := p.descendants()
@@ -190,4 +180,22 @@ func (b *buffer) String() string {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	return b.text.String()
+}
+
+// KillProvider kills the hop provider below this command, and reports whether there was one.
+func (p *Process) KillProvider() (found bool) {
+	for _, pid := range p.Providers() {
+		found = syscall.Kill(pid, syscall.SIGKILL) == nil || found
+	}
+	return found
+}
+
+// Providers lists the processes of the hop provider below this command.
+func (p *Process) Providers() (pids []int) {
+	for _, pid := range p.descendants() {
+		if program, _ := os.Readlink(fmt.Sprintf("/proc/%d/exe", pid)); strings.HasPrefix(filepath.Base(program), "pulumi-resource-hop") {
+			pids = append(pids, pid)
+		}
+	}
+	return pids
 }

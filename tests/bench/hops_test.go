@@ -1,21 +1,13 @@
-// Package bench_test times hop beside the real talosctl, on fresh labs of one scenario. `make bench` runs it.
-//
-// These are measurements and not tests of speed: a run fails only when a tool does not finish the upgrade.
 package bench_test
 
 import (
 	"fmt"
-	"os"
-	"regexp"
-	"slices"
-	"strconv"
 	"testing"
 	"time"
 
 	"github.com/stretchr/testify/require"
 
 	"github.com/hop-cluster/hop/tests/e2e/harness"
-	"github.com/hop-cluster/hop/tests/lab/workloads"
 )
 
 const (
@@ -23,7 +15,10 @@ const (
 
 	controlPlanes, workers = 3, 4
 	nodes                  = controlPlanes + workers
-	apps, replicas         = 10, 10
+	pods                   = 100
+
+	// What the provider may add to the floor.
+	perStep, perHop = 500 * time.Millisecond, 3 * time.Second
 )
 
 // contender does the work on a lab, and returns how long it took in all and, for hop, inside the provider.
@@ -74,10 +69,7 @@ func TestTalos(t *testing.T) {
 
 // compare gives the contenders their turns, and prints each one's median and its ratio to the first's.
 func compare(t *testing.T, versions string, upgraded func(*harness.Harness), contenders ...contender) {
-	rounds, _ := strconv.Atoi(os.Getenv("HOP_BENCH_ROUNDS"))
-	if rounds < 1 {
-		t.Skip("`make bench` runs the benchmarks")
-	}
+	rounds := rounds(t)
 	whole, inside := map[string][]time.Duration{}, map[string][]time.Duration{}
 	for range rounds {
 		for _, c := range contenders {
@@ -95,7 +87,8 @@ func compare(t *testing.T, versions string, upgraded func(*harness.Harness), con
 		took := median(whole[c.name])
 		fmt.Printf("  %-46s %6.1f s  %.2f x", c.name, took.Seconds(), took.Seconds()/median(whole[contenders[0].name]).Seconds())
 		if c.steps > 0 {
-			fmt.Printf("  (provider %s; floor %s in %d steps)", median(inside[c.name]), c.floor, c.steps)
+			target := c.floor + time.Duration(c.steps)*perStep + perHop
+			fmt.Printf("  (provider %.1f s; floor %s in %d steps, target %s)", median(inside[c.name]).Seconds(), c.floor, c.steps, target)
 		}
 		fmt.Println()
 	}
@@ -105,25 +98,17 @@ func start(t *testing.T, versions string) *harness.Harness {
 	h := harness.Start(t, fmt.Sprintf("{%s, controlPlanes: %d, workers: %d, maxUnavailable: 2, timings: {pull: %s, install: %s, boot: %s, podStart: %s}}",
 		versions, controlPlanes, workers, pull, install, boot, podStart))
 	h.NeedTools(t, "talosctl")
-	var load []workloads.Installable
-	for i := range apps {
-		load = append(load, workloads.App{Name: fmt.Sprintf("app-%d", i), Replicas: replicas})
-	}
-	require.NoError(t, h.Workloads.Install(t.Context(), load...))
+	load(t, h, pods)
 	return h
 }
-
-var doneAfter = regexp.MustCompile(`is done, after (\w+)`)
 
 // hop times the whole `pulumi up`, with its preview, on a stack that has adopted the cluster.
 func hop(edit string) func(*testing.T, *harness.Harness) (time.Duration, time.Duration) {
 	return func(t *testing.T, h *harness.Harness) (time.Duration, time.Duration) {
 		h.Up(t).Succeeds()
 		h.SetYAML(t, edit)
-		result := h.Pulumi(t, "up", "--yes").Succeeds("is done, after")
-		inside, err := time.ParseDuration(doneAfter.FindStringSubmatch(result.Output)[1])
-		require.NoError(t, err)
-		return result.Took, inside
+		used := measure(t, h, "up", "--yes")
+		return used.whole, used.inside
 	}
 }
 
@@ -142,11 +127,4 @@ func upgradeEachNode(to string) func(*testing.T, *harness.Harness) (time.Duratio
 		}
 		return took, 0
 	}
-}
-
-func median(times []time.Duration) time.Duration {
-	if len(times) == 0 {
-		return 0
-	}
-	return slices.Sorted(slices.Values(times))[len(times)/2]
 }
