@@ -26,7 +26,7 @@ type CiliumChart struct {
 	Hooks HookArrayOutput `pulumi:"hooks"`
 	// The component's latest hop, if it has made one.
 	LastHop LastHopPtrOutput `pulumi:"lastHop"`
-	// The release's namespace. Default: `kube-system` for Cilium, else the one namespace with a release of that name.
+	// The release's namespace. Default: the one namespace with a release of that name.
 	Namespace pulumi.StringPtrOutput `pulumi:"namespace"`
 	// What each node was seen to run, by its name.
 	Nodes pulumi.StringMapOutput `pulumi:"nodes"`
@@ -101,7 +101,7 @@ type ciliumChartArgs struct {
 	Checks []Check `pulumi:"checks"`
 	// Commands to run at moments of a hop. One that fails stops the hop.
 	Hooks []Hook `pulumi:"hooks"`
-	// The release's namespace. Default: `kube-system` for Cilium, else the one namespace with a release of that name.
+	// The release's namespace. Default: the one namespace with a release of that name.
 	Namespace *string `pulumi:"namespace"`
 	// Component (`talos`, `kubernetes`, `cilium` or an add-on's chart) to version, wired from other resources' `targetVersion`. It orders the resources, and lets a preview judge this hop against the cluster as it will be. An update judges live versions only. Alone, a change to it is no diff.
 	Planned map[string]string `pulumi:"planned"`
@@ -127,7 +127,7 @@ type CiliumChartArgs struct {
 	Checks CheckArrayInput
 	// Commands to run at moments of a hop. One that fails stops the hop.
 	Hooks HookArrayInput
-	// The release's namespace. Default: `kube-system` for Cilium, else the one namespace with a release of that name.
+	// The release's namespace. Default: the one namespace with a release of that name.
 	Namespace pulumi.StringPtrInput
 	// Component (`talos`, `kubernetes`, `cilium` or an add-on's chart) to version, wired from other resources' `targetVersion`. It orders the resources, and lets a preview judge this hop against the cluster as it will be. An update judges live versions only. Alone, a change to it is no diff.
 	Planned pulumi.StringMapInput
@@ -209,7 +209,7 @@ func (o CiliumChartOutput) LastHop() LastHopPtrOutput {
 	return o.ApplyT(func(v *CiliumChart) LastHopPtrOutput { return v.LastHop }).(LastHopPtrOutput)
 }
 
-// The release's namespace. Default: `kube-system` for Cilium, else the one namespace with a release of that name.
+// The release's namespace. Default: the one namespace with a release of that name.
 func (o CiliumChartOutput) Namespace() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v *CiliumChart) pulumi.StringPtrOutput { return v.Namespace }).(pulumi.StringPtrOutput)
 }
