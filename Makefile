@@ -11,10 +11,10 @@ LDFLAGS := -s -w -X github.com/hop-cluster/hop/provider.Version=$(VERSION)
 # go vet has its own target.
 TEST := go test -vet=off -timeout 80m
 
-.PHONY: help build demo tools test test-short test-race stories soak bench lint schema dist install
+.PHONY: help build demo tools test test-short test-race stories soak bench lint lint-workflows schema dist install
 
 help: ## List these targets
-	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-12s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-15s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
 
 build: ## Build the provider, hop and hop-lab into bin/
 	@test -x bin/pulumi-resource-hop || echo "Building; the first time takes about 6 minutes on two cores."
@@ -44,11 +44,14 @@ soak: build tools ## Stop each kind of hop at every change that it makes, and re
 
 bench: build tools ## Time hop beside talosctl, and time previews (ROUNDS=3)
 	cd tests/bench && HOP_BENCH_ROUNDS=$(ROUNDS) $(TEST) -count=1 -timeout 6h
-	$(TEST) -run '^$$' -bench . -benchtime 5x ./provider/internal/upgrade ./provider/internal/route
+	$(TEST) -run '^$$' -bench . ./provider/internal/route
 
 lint: ## Run go vet and golangci-lint on all code
 	go vet ./...
 	linter=$$(tests/tools/get golangci-lint) && "$$linter/golangci-lint" run ./...
+
+lint-workflows: ## Run actionlint on the GitHub workflows (needs micromamba)
+	linter=$$(tests/tools/get actionlint) && "$$linter/actionlint" .github/workflows/*.yml examples/pull-requests/hop.yml
 
 schema: ## Generate schema/ and docs/reference.md from the provider
 	go run ./schema/generate

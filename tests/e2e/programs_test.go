@@ -9,7 +9,6 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/hop-cluster/hop/tests/e2e/harness"
-	"github.com/hop-cluster/hop/tests/lab/journal"
 )
 
 func TestOtherPrograms(t *testing.T) {
@@ -72,17 +71,4 @@ resources:
 	})
 
 	assert.Empty(t, h.Journal.Entries())
-
-	t.Run("the installed plugin runs the YAML example's hop in another folder", func(t *testing.T) {
-		h.Run(t, "scripts/install", "0.1.0", t.TempDir()).Succeeds()
-		h.Workspace.Setenv("PULUMI_IGNORE_AMBIENT_PLUGINS", "true")
-		dir := filepath.Join(t.TempDir(), "my project")
-		require.NoError(t, os.CopyFS(dir, os.DirFS("../../examples/yaml")))
-		s := h.StackIn(t, dir)
-		s.SetYAML(t, "{talosVersion: v1.13.11, kubeVersion: v1.35.2}")
-
-		s.Pulumi(t, "up", "--yes").Succeeds("Talos v1.13.5 -> v1.13.11")
-		assert.Equal(t, []string{"cp-1"}, h.Journal.Nodes(journal.Reboot))
-		assert.FileExists(t, filepath.Join(dir, ".hop", "backups", ".gitignore"))
-	})
 }

@@ -1,0 +1,66 @@
+package e2e_test
+
+import (
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/yaml"
+
+	"github.com/hop-cluster/hop/tests/e2e/harness"
+	"github.com/hop-cluster/hop/tests/lab/charts"
+)
+
+// The files under testdata/0.1.0 are what that release stored after a hop from Talos v1.13.5 to v1.13.11. They must never
+// be edited or made anew. The export lacks Pulumi's source positions, and these stand for the stack's name, its folder
+// and the cluster's ID.
+const (
+	storedStack   = "stored-stack"
+	storedFolder  = "/srv/cluster"
+	storedCluster = "00000000-0000-4000-8000-000000000000"
+)
+
+func TestWhatRelease010StoredStillOpens(t *testing.T) {
+	t.Setenv(charts.PublishedVariable, "")
+	h := harness.Start(t, `{talos: v1.13.11, kubernetes: v1.35.2, cilium: {version: 1.19.6, values: {cluster: {name: stored-secret}}},
+configPatches: ["machine: {nodeLabels: {rack: a}}"]}`)
+	require.NoError(t, charts.Addon(h.Charts, "widgets", "1.2.0"))
+	require.NoError(t, charts.InstallAddon(t.Context(), h.Plane.Admin(), h.Charts, "widgets", "widgets", "1.2.0", nil))
+	system, err := h.Kube().CoreV1().Namespaces().Get(t.Context(), metav1.NamespaceSystem, metav1.GetOptions{})
+	require.NoError(t, err)
+
+	here := strings.NewReplacer(storedStack, h.StackName(), storedFolder, h.Dir, storedCluster, string(system.UID))
+	stored := func(name string) []byte {
+		text, err := os.ReadFile(filepath.Join("testdata", "0.1.0", name))
+		require.NoError(t, err)
+		return []byte(here.Replace(string(text)))
+	}
+	export := filepath.Join(h.Dir, "export.json")
+	for name, path := range map[string]string{
+		"stack-config.yaml": h.StackFile(), "stack-export.json": export, "catalog.yaml": filepath.Join(h.Dir, "catalog.yaml"),
+	} {
+		require.NoError(t, os.WriteFile(path, stored(name), 0o600))
+	}
+	var status corev1.ConfigMap
+	require.NoError(t, yaml.UnmarshalStrict(stored("hop-status.yaml"), &status))
+	_, err = h.Kube().CoreV1().ConfigMaps(status.Namespace).Create(t.Context(), &status, metav1.CreateOptions{})
+	require.NoError(t, err)
+
+	h.Pulumi(t, "stack", "import", "--file", export).Succeeds()
+	assert.NotContains(t, h.Preview(t, "--expect-no-changes").Succeeds().Output, "warning")
+	assert.NotContains(t, h.Export(t), "stored-secret")
+	assert.Contains(t, h.Export(t, "--show-secrets"), "stored-secret")
+
+	h.Set(t, "talosVersion", "v1.13.12")
+	h.Preview(t).Fails("[known-bad]", "the overlay says so")
+
+	// Any older version but the one that the stored hop came from would be blocked.
+	h.Set(t, "talosVersion", "v1.13.5")
+	h.Up(t).Succeeds("Talos v1.13.11 -> v1.13.5")
+	assert.Equal(t, "v1.13.5", h.Node("cp-1").State().Version)
+}

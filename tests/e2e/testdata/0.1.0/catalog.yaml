@@ -1,0 +1,7 @@
+format: 1
+components:
+  talos:
+    releases:
+      1.13:
+        knownBad:
+          1.13.12: {reason: the overlay says so, fix: 1.13.13, source: made up for this test}
