@@ -32,15 +32,19 @@ type contender struct {
 
 func TestKubernetes(t *testing.T) {
 	const to = "v1.35.9"
-	// Three static pods on each control plane, kube-proxy, and every kubelet. kube-proxy's DaemonSet replaces one pod at a time.
-	const staticPods = 3 * controlPlanes
+	// The steps are three static pods on each control plane, kube-proxy, and every kubelet. Each takes one start,
+	// but for kube-proxy, whose DaemonSet replaces a pod on each node in turn.
+	const (
+		staticPods = 3 * controlPlanes
+		starts     = staticPods + nodes + nodes
+	)
 	compare(t, "talos: v1.12.6, kubernetes: v1.34.1",
 		func(h *harness.Harness) {
 			for _, node := range h.Nodes() {
 				require.Equal(t, to, node.State().Kubernetes["kubelet"])
 			}
 		},
-		contender{name: "hop", run: hop("{kubeVersion: " + to + "}"), steps: staticPods + 1 + nodes, floor: pull + (staticPods+nodes)*podStart},
+		contender{name: "hop", run: hop("{kubeVersion: " + to + "}"), steps: staticPods + 1 + nodes, floor: pull + starts*podStart},
 		contender{name: "talosctl upgrade-k8s", run: upgradeK8s(to)},
 		contender{name: "talosctl upgrade-k8s --pre-pull-images=false", run: upgradeK8s(to, "--pre-pull-images=false")},
 	)
@@ -49,8 +53,9 @@ func TestKubernetes(t *testing.T) {
 func TestTalos(t *testing.T) {
 	const (
 		to = "v1.12.12"
-		// A step drains, which starts pods elsewhere; installs; boots; and starts the node's own pods again.
-		step = podStart + install + boot + podStart
+		// A step drains, which starts pods elsewhere; pulls; installs; boots; and starts the node's own pods again.
+		// Talos 1.11 cannot pull ahead into the store that it installs from, so the first pull only proves the image.
+		step = podStart + pull + install + boot + podStart
 	)
 	compare(t, "talos: v1.11.6, kubernetes: v1.34.1",
 		func(h *harness.Harness) {
@@ -58,10 +63,10 @@ func TestTalos(t *testing.T) {
 				require.Equal(t, to, node.State().Version)
 			}
 		},
-		contender{name: "hop", run: hop("{talosVersion: " + to + "}"), steps: nodes, floor: pull + nodes*(pull+step)},
+		contender{name: "hop", run: hop("{talosVersion: " + to + "}"), steps: nodes, floor: pull + nodes*step},
 		contender{
 			name: "hop, maxUnavailable 2", run: hop("{talosVersion: " + to + ", rollout: {maxUnavailable: 2}}"),
-			steps: controlPlanes + workers/2, floor: pull + (controlPlanes+workers/2)*(pull+step),
+			steps: controlPlanes + workers/2, floor: pull + (controlPlanes+workers/2)*step,
 		},
 		contender{name: "talosctl upgrade --wait", run: upgradeEachNode(to)},
 	)

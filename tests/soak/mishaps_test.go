@@ -73,6 +73,10 @@ func powerCut(t *testing.T, r *rig, _ *harness.Process, at place) func() {
 	if at.node == victim.Name() {
 		victim = r.Node("cp-3")
 	}
+	if at.rebooting {
+		// The referee must judge that reboot by the cluster in which it began.
+		r.Referee.TakenDown(at.node)
+	}
 	victim.PowerOff()
 	return func() {
 		victim.PowerOn()

@@ -29,13 +29,17 @@ type tap struct {
 }
 
 // place is the node that hop last changed, and the control plane through which it last wrote to Kubernetes.
-type place struct{ node, front string }
+type place struct {
+	node, front string
+	// rebooting is true when the change is that node's reboot, which nobody can call off any more.
+	rebooting bool
+}
 
 func newTap(l *lab.Lab, target string) *tap {
-	tp := &tap{target: target, reached: make(chan place, 1), counts: map[string]int{}, last: place{"cp-1", "cp-1"}}
+	tp := &tap{target: target, reached: make(chan place, 1), counts: map[string]int{}, last: place{node: "cp-1", front: "cp-1"}}
 	hold := l.Journal.Hold(func(e journal.Entry) bool {
 		// Entries with a user are writes to Kubernetes.
-		return e.User == "" && tp.hits("Talos "+string(e.Event), place{node: e.Node})
+		return e.User == "" && tp.hits("Talos "+string(e.Event), place{node: e.Node, rebooting: e.Event == journal.Reboot})
 	})
 	released := make(chan struct{})
 	remove := l.Plane.Intercept(func(w plane.Write, next func() int) {
@@ -66,7 +70,7 @@ func (tp *tap) hits(change string, at place) bool {
 	tp.counts[change]++
 	point := fmt.Sprint(change, " ", tp.counts[change])
 	tp.points = append(tp.points, point)
-	tp.last = place{cmp.Or(at.node, tp.last.node), cmp.Or(at.front, tp.last.front)}
+	tp.last = place{cmp.Or(at.node, tp.last.node), cmp.Or(at.front, tp.last.front), at.rebooting}
 	if point == tp.target {
 		tp.reached <- tp.last
 	}

@@ -10,6 +10,7 @@ import (
 
 	"helm.sh/helm/v3/pkg/action"
 	"helm.sh/helm/v3/pkg/release"
+	"helm.sh/helm/v3/pkg/storage/driver"
 
 	"github.com/hop-cluster/hop/provider/internal/cluster"
 	"github.com/hop-cluster/hop/provider/internal/diff"
@@ -152,8 +153,21 @@ func (h *Helm) Uninstall(name string) error {
 	if err != nil {
 		return err
 	}
+	// Helm only logs why it could not delete an object.
+	var cause string
+	config.Log = func(format string, args ...any) {
+		if text, failed := strings.CutPrefix(fmt.Sprintf(format, args...), "uninstall: Failed to delete release: "); failed {
+			cause = text
+		}
+	}
+	// IgnoreNotFound would also take an API server that does not answer for a release that is gone.
 	uninstall := action.NewUninstall(config)
-	uninstall.IgnoreNotFound, uninstall.DisableHooks, uninstall.DeletionPropagation = true, true, "background"
-	_, err = uninstall.Run(name)
+	uninstall.DisableHooks, uninstall.DeletionPropagation = true, "background"
+	switch _, err = uninstall.Run(name); {
+	case errors.Is(err, driver.ErrReleaseNotFound):
+		return nil
+	case cause != "":
+		return fmt.Errorf("%w: %s", err, cause)
+	}
 	return err
 }

@@ -150,7 +150,7 @@ func (g Gates) NodeChecks(ctx context.Context, node cluster.Node, baseline []str
 func (g Gates) until(ctx context.Context, round func(context.Context) error) error {
 	err := wait.For(ctx, g.Policy.Rollout.Timeouts.Gate, g.Awaiting, round)
 	if timeout := (*wait.Timeout)(nil); errors.As(err, &timeout) {
-		return fmt.Errorf("the gates are still shut %w\nMend that, or raise rollout.timeouts.gate, and run `pulumi up` again", err)
+		return fmt.Errorf("the gates are still shut %w\nIf that only needs more time, raise rollout.timeouts.gate", err)
 	}
 	return err
 }

@@ -1,6 +1,7 @@
 package kube
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -117,18 +118,21 @@ func unschedulable(pod corev1.Pod) string {
 	return ""
 }
 
-// trouble names a pod that is not ready, and why.
-func (r Rollout) trouble() (text string) {
+// trouble names a pod that is not ready, and why. One that is stopping comes last: it matters only on a dead node.
+func (r Rollout) trouble() string {
+	var text, stopping string
 	for _, pod := range r.Pods {
 		switch {
-		case cluster.PodReady(&pod) || pod.DeletionTimestamp != nil:
+		case pod.DeletionTimestamp != nil:
+			stopping = fmt.Sprintf(" (%s on %s: it has not stopped)", pod.Name, pod.Spec.NodeName)
+		case cluster.PodReady(&pod):
 		case pod.Spec.NodeName != "":
 			return fmt.Sprintf(" (%s on %s: %s)", pod.Name, pod.Spec.NodeName, waitingFor(pod))
 		case text == "" && unschedulable(pod) != "":
 			text = fmt.Sprintf(" (%s: %s)", pod.Name, unschedulable(pod))
 		}
 	}
-	return text
+	return cmp.Or(text, stopping)
 }
 
 func containerStatuses(pod corev1.Pod) []corev1.ContainerStatus {

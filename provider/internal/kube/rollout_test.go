@@ -18,6 +18,7 @@ func pending(why string) corev1.Pod {
 
 var (
 	crowded = pending("1 node(s) didn't match pod anti-affinity rules")
+	leaving = corev1.Pod{ObjectMeta: metav1.ObjectMeta{Name: "old", DeletionTimestamp: &metav1.Time{}}, Spec: corev1.PodSpec{NodeName: "cp-2"}}
 	placed  = corev1.Pod{ObjectMeta: metav1.ObjectMeta{Name: "p"}, Spec: corev1.PodSpec{NodeName: "cp-1"}}
 )
 
@@ -32,9 +33,12 @@ func TestUnfinished(t *testing.T) {
 		},
 		"DaemonSet a: its controller has not seen the change":       {{ID: agents, Desired: 1, Updated: 1, Available: 1}},
 		"DaemonSet a: 1 of 2 pods are updated":                      {{ID: agents, Observed: true, Desired: 2, Updated: 1, Available: 2}},
-		"DaemonSet a: 0 of 1 pods are ready (p on cp-1: not ready)": {{ID: agents, Observed: true, Desired: 1, Updated: 1, Pods: []corev1.Pod{placed}}},
+		"DaemonSet a: 0 of 1 pods are ready (p on cp-1: not ready)": {{ID: agents, Observed: true, Desired: 1, Updated: 1, Pods: []corev1.Pod{leaving, placed}}},
 		"Deployment o: old pods still run":                          {{ID: operator, Observed: true, Desired: 2, Updated: 2, Available: 2, Old: 1}},
 		"Deployment o: 1 of 2 pods are ready (p: Insufficient cpu)": {{ID: operator, Observed: true, Desired: 2, Updated: 2, Available: 1, Pods: []corev1.Pod{pending("Insufficient cpu")}}},
+		"DaemonSet a: 1 of 2 pods are updated (old on cp-2: it has not stopped)": {
+			{ID: agents, Observed: true, Desired: 2, Updated: 1, Available: 1, Pods: []corev1.Pod{leaving}},
+		},
 		"Deployment o: 0 of 2 pods are ready (p: 1 node(s) didn't match pod anti-affinity rules)": {
 			{ID: operator, Observed: true, Desired: 2, Updated: 2, Pods: []corev1.Pod{crowded, crowded}},
 		},
@@ -50,8 +54,6 @@ func TestUnfinished(t *testing.T) {
 }
 
 func TestDeadlocked(t *testing.T) {
-	leaving := placed
-	leaving.DeletionTimestamp = &metav1.Time{}
 	deadlocked := func(pods ...corev1.Pod) bool {
 		_, is := Rollout{Observed: true, Desired: 2, Updated: 2, Old: 1, Pods: pods}.Deadlocked()
 		return is

@@ -3,12 +3,14 @@ package charthop_test
 import (
 	"context"
 	"maps"
+	"net/http"
 	"os"
 	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -81,8 +83,16 @@ func (r *rig) onWrite(t *testing.T, part string, act func()) {
 }
 
 func updatePreflightFails(t *testing.T, r *rig) {
+	// Its removal outlasts a lost request.
+	var lost atomic.Bool
+	defer r.Plane.Intercept(func(w plane.Write, next func() int) {
+		if w.Method != http.MethodDelete || !strings.Contains(w.Path, "/daemonsets/") || lost.Swap(true) {
+			next()
+		}
+	})()
 	defer r.Fleet.AddRule(kubelet.Rule{Selector: "k8s-app=cilium-pre-flight-check-deployment", Fail: true, Logs: "default/bad is invalid"})()
 	r.apply(t, r.cilium(t, "1.18.14", "")).fails("[cilium-policy]", "default/bad is invalid", "Nothing that runs was changed")
+	assert.True(t, lost.Load())
 	assert.Empty(t, r.history(t, system, "cilium-preflight", 9))
 	assert.Equal(t, []string{"1.18.13 deployed"}, r.history(t, system, "cilium", 9))
 }

@@ -59,7 +59,7 @@ func (p *plan) prepare(ctx context.Context, run *upgrade.Run) (err error) {
 		if err := run.Confirm(ctx); err != nil {
 			return err
 		}
-		if err := p.helm.Uninstall(preflightRelease); err != nil {
+		if err := p.uninstallPreflight(ctx); err != nil {
 			return fmt.Errorf("removing the pre-flight of an interrupted hop: %w", err)
 		}
 		run.Say("Removed the pre-flight that an interrupted hop left behind")
@@ -87,12 +87,22 @@ func (p *plan) removePreflight(ctx context.Context, run *upgrade.Run) error {
 	defer cancel()
 	release, err := chart.Remains(ctx, run.Kube, preflightRelease, p.release.Namespace)
 	if release != nil && release.Last().ByHop {
-		err = p.helm.Uninstall(preflightRelease)
+		err = p.uninstallPreflight(ctx)
 	}
 	if err != nil {
 		return fmt.Errorf("release %s is still there, and the next run removes it: %w", preflightRelease, err)
 	}
 	return nil
+}
+
+// uninstallPreflight tries again whatever the error, since Helm's do not tell a lost connection from a refusal.
+func (p *plan) uninstallPreflight(ctx context.Context) error {
+	var last error
+	_ = wait.For(ctx, upgrade.CleanUpTimeout, nil, func(context.Context) error { // Its error says only that time ran out.
+		last = p.helm.Uninstall(preflightRelease)
+		return last
+	})
+	return last
 }
 
 func (p *plan) preflightPassed(ctx context.Context, run *upgrade.Run) error {
