@@ -56,7 +56,7 @@ func (h *Helm) Upgrade(r *Release, change Change) error {
 		return errors.Join(change.matches(objects), unchanged(config, r))
 	})
 	_, err = upgrade.Run(r.Name, loaded, change.Values)
-	return withoutPatches(err)
+	return plain(err)
 }
 
 // inspector is a post-renderer that changes nothing.
@@ -94,15 +94,21 @@ func unchanged(config *action.Configuration, r *Release) error {
 	return err
 }
 
-// withoutPatches cuts off the API server's echo of a patch that it could not read. It holds the whole object.
-func withoutPatches(err error) error {
+// plain puts a lone cause on the error's first line, where Helm makes a list of it. It also cuts off the API server's
+// echo of a patch that it could not read, which holds the whole object.
+func plain(err error) error {
 	if err == nil {
 		return nil
 	}
-	if before, _, found := strings.Cut(err.Error(), "patch: Invalid value: "); found {
-		return errors.New(before + "the patch does not fit the object")
+	text := strings.TrimSpace(strings.Replace(err.Error(), ": 1 error occurred:\n\t* ", ": ", 1))
+	text = strings.TrimPrefix(text, "1 error occurred:\n\t* ")
+	if before, _, found := strings.Cut(text, "patch: Invalid value: "); found {
+		text = before + "the patch does not fit the object"
 	}
-	return err
+	if text == err.Error() {
+		return err
+	}
+	return errors.New(text)
 }
 
 // Rollback writes a revision that repeats an earlier one, and applies it. r must be as the release stands.
@@ -116,7 +122,7 @@ func (h *Helm) Rollback(r *Release, to Revision, hookTimeout time.Duration) erro
 	}
 	rollback := action.NewRollback(config)
 	rollback.Version, rollback.MaxHistory, rollback.Timeout = to.Number, maxHistory, hookTimeout
-	return withoutPatches(rollback.Run(r.Name))
+	return plain(rollback.Run(r.Name))
 }
 
 // Abandon marks the newest revision as failed. While it is pending, Helm refuses to touch the release.
@@ -144,7 +150,7 @@ func (h *Helm) Install(name string, chart *Chart, values cluster.Values) error {
 	install.ReleaseName, install.Namespace = name, h.namespace
 	install.DisableOpenAPIValidation, install.DisableHooks, install.SkipCRDs = true, true, true
 	_, err = install.Run(loaded, values)
-	return err
+	return plain(err)
 }
 
 // Uninstall removes a release with its history. One that does not exist is no error.
