@@ -33,8 +33,9 @@ test: build tools ## Run the tests, in labs and through the real Pulumi CLI
 test-short: ## Run the tests that need no lab
 	$(TEST) -short ./...
 
+test-race: PACKAGES = ./provider/...
 test-race: tools ## Run the provider's tests under the race detector (needs a C compiler)
-	CGO_ENABLED=1 $(TEST) -race ./provider/...
+	CGO_ENABLED=1 $(TEST) -race $(PACKAGES)
 
 stories: build tools ## Carry out the five upgrades in examples/ from start to end
 	HOP_STORIES=1 $(TEST) -count=1 -v ./tests/stories

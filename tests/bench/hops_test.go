@@ -76,9 +76,9 @@ func TestTalos(t *testing.T) {
 func compare(t *testing.T, versions string, upgraded func(*harness.Harness), contenders ...contender) {
 	rounds := rounds(t)
 	whole, inside := map[string][]time.Duration{}, map[string][]time.Duration{}
-	for range rounds {
+	for round := range rounds {
 		for _, c := range contenders {
-			t.Run(c.name, func(t *testing.T) {
+			t.Run(fmt.Sprint(c.name, ", round ", round+1), func(t *testing.T) {
 				h := start(t, versions)
 				all, own := c.run(t, h)
 				upgraded(h)
@@ -87,6 +87,9 @@ func compare(t *testing.T, versions string, upgraded func(*harness.Harness), con
 		}
 	}
 
+	if t.Failed() {
+		return
+	}
 	fmt.Printf("\n%s, medians of %d\n", t.Name(), rounds)
 	for _, c := range contenders {
 		took := median(whole[c.name])

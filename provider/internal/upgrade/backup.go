@@ -15,6 +15,7 @@ import (
 	"github.com/hop-cluster/hop/provider/internal/cluster"
 	"github.com/hop-cluster/hop/provider/internal/kube"
 	"github.com/hop-cluster/hop/provider/internal/report"
+	"github.com/hop-cluster/hop/provider/internal/wait"
 )
 
 // leaderLast lists the healthy members.
@@ -59,8 +60,7 @@ func (r *Run) backUp(ctx context.Context) error {
 	}
 
 	// The leader has every write. Another member's copy is better than none.
-	members := leaderLast(r.Talos.Etcd(ctx, r.Cluster.ControlPlanes()))
-	err = errors.New("no etcd member is healthy")
+	members, err := r.awaitMembers(ctx)
 	for _, member := range slices.Backward(members) {
 		node, _ := r.Cluster.Node(member.Node)
 		source.Snapshot = func(ctx context.Context, to io.Writer) error { return r.Talos.Snapshot(ctx, node.Address, to) }
@@ -75,6 +75,22 @@ func (r *Run) backUp(ctx context.Context) error {
 		r.Warn("The backup failed %v", err)
 	}
 	return fmt.Errorf("the backup failed, and no hop runs without one: %w", err)
+}
+
+// awaitMembers gives at least one healthy member, the leader last, or else says why there is none.
+func (r *Run) awaitMembers(ctx context.Context) (members []cluster.Member, err error) {
+	err = wait.For(ctx, r.Policy.Rollout.Timeouts.Gate, r.Awaiting, func(ctx context.Context) error {
+		etcd := r.Talos.Etcd(ctx, r.Cluster.ControlPlanes())
+		if members = leaderLast(etcd); len(members) > 0 {
+			return nil
+		}
+		why := etcd.Unreadable
+		for _, member := range etcd.Members {
+			why = member.Hostname + ": " + member.Problem
+		}
+		return fmt.Errorf("no etcd member is healthy (%s)", why)
+	})
+	return members, err
 }
 
 func (r *Run) backupSource(ctx context.Context) (backup.Source, error) {
