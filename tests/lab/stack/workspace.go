@@ -9,6 +9,7 @@ import (
 	"errors"
 	"os"
 	"os/exec"
+	"os/signal"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -39,6 +40,11 @@ func NewWorkspace(ctx context.Context, dir, talosconfig, kubeconfig string) (*Wo
 	pulumi, err := tools.Get(ctx, "pulumi")
 	if err != nil {
 		return nil, err
+	}
+	if signal.Ignored(os.Interrupt) {
+		// So it is in a shell's background, and commands would inherit that. Pulumi would then wait five seconds for its
+		// plugins to stop. A signal that is caught here is theirs to handle again.
+		signal.Notify(make(chan os.Signal, 1), os.Interrupt)
 	}
 	w := &Workspace{Root: root, Dir: dir, env: slices.DeleteFunc(os.Environ(), usersOwn)}
 	backend := filepath.Join(dir, "pulumi-state")
