@@ -58,13 +58,6 @@ func New(controlPlanes []string, maxUnavailable int) *Referee {
 	return r
 }
 
-// SetMaxUnavailable changes how many nodes may be down at once. Control planes may never overlap.
-func (r *Referee) SetMaxUnavailable(n int) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	r.maxUnavailable = n
-}
-
 // TakenDown says that the run is taking a node down.
 func (r *Referee) TakenDown(node string) {
 	r.mu.Lock()
