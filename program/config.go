@@ -8,10 +8,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/hop-cluster/hop/internal/spelling"
-
 	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
 
+	"github.com/hop-cluster/hop/internal/spelling"
 	"github.com/hop-cluster/hop/program/reinstall"
 )
 

@@ -39,11 +39,12 @@ func WithPlanned(cat *catalog.Catalog, live, planned State) State {
 func Owners(cat *catalog.Catalog, workloads *cluster.Workloads) map[cluster.Component]string {
 	owners := map[cluster.Component]string{}
 	for _, found := range sightings(cat, workloads) {
-		for _, claim := range cluster.ClaimsOn(&found.meta) {
+		switch claims := cluster.ClaimsOn(&found.meta); {
+		case len(claims) == 0:
+		case claims[0].Manager == cluster.ArgoApplication:
+			owners[found.component] = "Argo CD"
+		default:
 			owners[found.component] = "Flux"
-			if claim.Manager == cluster.ArgoApplication {
-				owners[found.component] = "Argo CD"
-			}
 		}
 	}
 	return owners

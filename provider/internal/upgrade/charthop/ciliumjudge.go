@@ -144,7 +144,7 @@ func ciliumNode(ctx context.Context, s *upgrade.Situation, node cluster.Node) (g
 	hasBTF, err := s.Talos.HasFile(ctx, node.Address, guard.BTFFile)
 	return guard.CiliumNode{
 		Name: node.Name, ForwardsDNS: config.ForwardsKubeDNSToHost(), HasBTF: hasBTF,
-		SrcValidMark: strings.TrimSpace(string(mark)) == "1" || config.Sysctl("net.ipv4.conf.all.src_valid_mark") == "1",
+		SrcValidMark: strings.TrimSpace(string(mark)) == "1" || config.Sysctl(guard.SrcValidMark) == "1",
 	}, err
 }
 

@@ -12,7 +12,6 @@ import (
 	"strings"
 
 	"github.com/hop-cluster/hop/internal/spelling"
-
 	"github.com/hop-cluster/hop/provider/internal/cluster"
 	"github.com/hop-cluster/hop/provider/internal/machineconfig"
 	"github.com/hop-cluster/hop/provider/internal/upgrade"

@@ -5,16 +5,14 @@ import (
 	"testing"
 	"time"
 
+	"github.com/stretchr/testify/require"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
-
-	"github.com/hop-cluster/hop/tests/lab/plane"
-
-	"github.com/stretchr/testify/require"
 
 	"github.com/hop-cluster/hop/provider/internal/policy"
 	"github.com/hop-cluster/hop/provider/internal/upgrade"
 	"github.com/hop-cluster/hop/tests/lab/journal"
+	"github.com/hop-cluster/hop/tests/lab/plane"
 	"github.com/hop-cluster/hop/tests/lab/scenario"
 )
 
