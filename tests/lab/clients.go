@@ -3,12 +3,15 @@ package lab
 import (
 	"context"
 	"errors"
+	"net"
+	"net/url"
 	"os"
 	"time"
 
 	"github.com/siderolabs/talos/pkg/machinery/client"
 	clientconfig "github.com/siderolabs/talos/pkg/machinery/client/config"
 	"github.com/siderolabs/talos/pkg/machinery/role"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
@@ -19,7 +22,7 @@ const year = 365 * 24 * time.Hour
 // IssueTalosconfig writes another talosconfig and returns its path. Its endpoints are the control planes,
 // and it names no node. A negative lifetime gives a certificate that has expired.
 func (l *Lab) IssueTalosconfig(lifetime time.Duration, roles ...role.Role) (string, error) {
-	config, err := l.Talos.Secrets.Talosconfig(l.Talos.Endpoints(), lifetime, roles...)
+	config, err := l.secrets.Talosconfig(l.endpoints, lifetime, roles...)
 	if err != nil {
 		return "", err
 	}
@@ -55,5 +58,46 @@ func (l *Lab) RESTConfig() (*rest.Config, error) {
 	return config, nil
 }
 
-// Kube reaches the API server directly, for a test to arrange and inspect. It works whenever etcd has a quorum.
-func (l *Lab) Kube() kubernetes.Interface { return l.Plane.Client() }
+// Kube is for a test to arrange and inspect. With simulated nodes it works whenever etcd has a quorum.
+func (l *Lab) Kube() kubernetes.Interface { return l.kube }
+
+// Member is a node as Kubernetes lists it.
+type Member struct {
+	Name, Address string
+	ControlPlane  bool
+}
+
+// Members lists the nodes of any engine, by name.
+func (l *Lab) Members(ctx context.Context) (members []Member, err error) {
+	nodes, err := l.kube.CoreV1().Nodes().List(ctx, metav1.ListOptions{})
+	if err != nil {
+		return nil, err
+	}
+	for _, node := range nodes.Items {
+		_, controlPlane := node.Labels["node-role.kubernetes.io/control-plane"]
+		members = append(members, Member{node.Name, node.Status.Addresses[0].Address, controlPlane})
+	}
+	return members, nil
+}
+
+// AskAPIServer reads /readyz from one control plane's own API server.
+func (l *Lab) AskAPIServer(ctx context.Context, node Member) error {
+	config, err := l.RESTConfig()
+	if err != nil {
+		return err
+	}
+	endpoint, err := url.Parse(config.Host)
+	if err != nil {
+		return err
+	}
+	port := "6443"
+	if l.Plane != nil {
+		port = endpoint.Port()
+	}
+	config.Host, config.ServerName, config.Timeout = "https://"+net.JoinHostPort(node.Address, port), "kubernetes", 5*time.Second
+	server, err := kubernetes.NewForConfig(config)
+	if err != nil {
+		return err
+	}
+	return server.RESTClient().Get().AbsPath("/readyz").MaxRetries(0).Do(ctx).Error()
+}

@@ -13,7 +13,7 @@ type Machine struct {
 	Node
 	Name         string
 	ControlPlane bool
-	// Address is the node's own loopback address.
+	// Address is the node's own: on loopback, or on the bridge of real nodes.
 	Address netip.Addr
 	// Address6 is valid only in a dual-stack scenario.
 	Address6 netip.Addr
@@ -31,6 +31,11 @@ func (s *Scenario) Machines() []Machine {
 	return machines
 }
 
+// HasVM reports whether some node is a QEMU machine.
+func (s *Scenario) HasVM() bool {
+	return slices.ContainsFunc(s.Machines(), func(m Machine) bool { return m.VM })
+}
+
 func (s *Scenario) machine(name string, subnet, host byte) Machine {
 	own, common := s.Nodes[name], s.Defaults
 	m := Machine{
@@ -40,6 +45,7 @@ func (s *Scenario) machine(name string, subnet, host byte) Machine {
 		Node: Node{
 			Talos:         withV(cmp.Or(own.Talos, common.Talos, s.Talos)),
 			Kubernetes:    withV(cmp.Or(own.Kubernetes, common.Kubernetes, s.Kubernetes)),
+			VM:            own.VM || common.VM,
 			Platform:      cmp.Or(own.Platform, common.Platform, "metal"),
 			SecureBoot:    own.SecureBoot || common.SecureBoot,
 			Schematic:     own.Schematic,
@@ -49,6 +55,9 @@ func (s *Scenario) machine(name string, subnet, host byte) Machine {
 			Faults:        slices.Concat(common.Faults, own.Faults),
 			InstallImage:  cmp.Or(own.InstallImage, common.InstallImage),
 		},
+	}
+	if s.Engine == Real {
+		m.Address = netip.AddrFrom4([4]byte{10, 5, subnet, host})
 	}
 	if own.Schematic == "" && own.Extensions == nil {
 		m.Schematic, m.Extensions = common.Schematic, common.Extensions

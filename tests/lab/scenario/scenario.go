@@ -14,8 +14,18 @@ import (
 	"go.yaml.in/yaml/v3"
 )
 
+// Engine is what the nodes are.
+type Engine string
+
+// The engines. The default is Simulated.
+const (
+	Simulated Engine = "simulated"
+	Real      Engine = "real"
+)
+
 // Scenario describes the cluster that a lab starts with.
 type Scenario struct {
+	Engine        Engine  `yaml:"engine"`
 	Talos         string  `yaml:"talos"`
 	Kubernetes    string  `yaml:"kubernetes"`
 	Cilium        *Cilium `yaml:"cilium"`
@@ -49,6 +59,9 @@ type Scenario struct {
 	Defaults Node `yaml:"defaults"`
 }
 
+// Container is the platform of a node that can be neither upgraded nor rebooted.
+const Container = "container"
+
 // Cilium is the Helm release that the lab installs before it is handed over.
 type Cilium struct {
 	Version string         `yaml:"version"`
@@ -59,6 +72,8 @@ type Cilium struct {
 type Node struct {
 	Talos      string `yaml:"talos"`
 	Kubernetes string `yaml:"kubernetes"`
+	// VM makes a real node a QEMU machine, which can be upgraded and rebooted, in place of a container.
+	VM bool `yaml:"vm"`
 	// Platform is the Talos platform. The default is metal.
 	Platform   string `yaml:"platform"`
 	SecureBoot bool   `yaml:"secureBoot"`
@@ -84,6 +99,8 @@ type Timings struct {
 	// NodeDrain is how long a node's own drain retries refused evictions. Talos waits five minutes.
 	NodeDrain time.Duration `yaml:"nodeDrain"`
 }
+
+var defaultTimings = Timings{Boot: time.Second, NodeDrain: 5 * time.Minute}
 
 // Load reads a scenario file.
 func Load(path string) (*Scenario, error) {
@@ -113,9 +130,10 @@ func Load(path string) (*Scenario, error) {
 // Parse decodes and checks a scenario, and fills in its defaults.
 func Parse(data []byte) (*Scenario, error) {
 	s := &Scenario{
+		Engine:         Simulated,
 		ControlPlanes:  1,
 		MaxUnavailable: 1,
-		Timings:        Timings{Boot: time.Second, NodeDrain: 5 * time.Minute},
+		Timings:        defaultTimings,
 	}
 	decoder := yaml.NewDecoder(bytes.NewReader(data))
 	decoder.KnownFields(true)

@@ -40,9 +40,13 @@ timings: {pull: 2s}
 
 func TestMistakesAreNamed(t *testing.T) {
 	for source, want := range map[string]string{
-		"":                                               "talos: missing",
-		"talos: v1.10.3\nkubernetes: v1.33.0":            `talos: "v1.10.3" is not a full version from v1.11.0 to v1.14`,
-		"talos: v1.13.5\nkubernetes: 1.30":               `kubernetes: "1.30" is not a full version`,
+		"":                                         "talos: missing",
+		"talos: v1.10.3\nkubernetes: v1.33.0":      `talos: "v1.10.3" is not a full version from v1.11.0 to v1.14`,
+		"talos: v1.13.5\nkubernetes: 1.30":         `kubernetes: "1.30" is not a full version`,
+		versions + "engine: qemu":                  `engine: "qemu" is neither simulated nor real`,
+		versions + "nodes: {cp-1: {vm: true}}":     "vm: only a real node can be a QEMU machine",
+		versions + "engine: real\ndualStack: true": "dualStack: only simulated nodes have this",
+		versions + "engine: real\ndefaults: {faults: [disk-full]}": "faults: only simulated nodes have this",
 		versions + "worker: 2":                           "line 3: field worker not found",
 		versions + "controlPlanes: 0":                    "controlPlanes: 0 is not from 1 to 7",
 		versions + "endpoint: cp-2":                      `endpoint: "cp-2" is not a control plane`,

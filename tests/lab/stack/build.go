@@ -2,11 +2,12 @@ package stack
 
 import (
 	"context"
-	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"syscall"
+
+	"github.com/hop-cluster/hop/tests/lab/tools"
 )
 
 // Build runs `make build` in a checkout.
@@ -24,8 +25,5 @@ func build(ctx context.Context, root, program string, args ...string) error {
 	}
 	cmd := exec.CommandContext(ctx, program, args...)
 	cmd.Dir, cmd.Env = root, append(os.Environ(), "CGO_ENABLED=0")
-	if out, err := cmd.CombinedOutput(); err != nil {
-		return fmt.Errorf("%s: %w\n%s", cmd, err, out)
-	}
-	return nil
+	return tools.Run(cmd)
 }

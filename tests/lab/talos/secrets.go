@@ -35,6 +35,9 @@ func NewSecrets() (*Secrets, error) {
 	return &Secrets{bundle}, nil
 }
 
+// Bundle is what machine configs are generated from.
+func (s *Secrets) Bundle() *secrets.Bundle { return s.bundle }
+
 // ClusterID is the ID that the nodes report.
 func (s *Secrets) ClusterID() string { return s.bundle.Cluster.ID }
 

@@ -1,6 +1,7 @@
 package tools
 
 import (
+	"fmt"
 	"os/exec"
 	"runtime"
 	"syscall"
@@ -52,4 +53,12 @@ func (c *Child) Wait() error {
 func (c *Child) Kill() {
 	_ = c.cmd.Process.Kill() // It fails only if the process has ended.
 	<-c.done
+}
+
+// Run runs a command to its end. An error has what it printed.
+func Run(cmd *exec.Cmd) error {
+	if out, err := cmd.CombinedOutput(); err != nil {
+		return fmt.Errorf("%s: %w\n%s", cmd, err, out)
+	}
+	return nil
 }

@@ -1,4 +1,4 @@
-// Command hop-lab runs a command against a Talos cluster on loopback.
+// Command hop-lab runs a command against a Talos cluster in the lab.
 package main
 
 import (
@@ -9,11 +9,7 @@ import (
 	"github.com/spf13/cobra"
 )
 
-// The statuses of hop-lab's own making. The last is the shell's, for a command that cannot be run.
-const (
-	exitFailure  = 1
-	exitNotFound = 127
-)
+const exitFailure = 1
 
 func main() {
 	status := 0
@@ -29,7 +25,7 @@ func say(format string, args ...any) { fmt.Fprintf(os.Stderr, "hop-lab: "+format
 func command(status *int) *cobra.Command {
 	root := &cobra.Command{
 		Use:               "hop-lab",
-		Short:             "Run a command against a Talos cluster on loopback",
+		Short:             "Run a command against a Talos cluster in the lab",
 		SilenceUsage:      true,
 		SilenceErrors:     true,
 		CompletionOptions: cobra.CompletionOptions{DisableDefaultCmd: true},

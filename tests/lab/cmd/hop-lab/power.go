@@ -20,7 +20,8 @@ const (
 	actionStop  = "stop"
 	actionStart = "start"
 	// bootPatience bounds the wait for a node that cannot turn ready, as when etcd has no quorum without another.
-	bootPatience = 15 * time.Second
+	bootPatience     = 15 * time.Second
+	realBootPatience = 5 * time.Minute
 )
 
 func socket(dir string) string { return filepath.Join(dir, "power.sock") }
@@ -43,9 +44,13 @@ func servePower(l *lab.Lab) (io.Closer, error) {
 			http.Error(w, err.Error(), http.StatusNotFound)
 			return
 		}
-		ctx, cancel := context.WithTimeout(r.Context(), l.Scenario.Timings.Boot+l.Scenario.Timings.PodStart+bootPatience)
+		patience := l.Scenario.Timings.Boot + l.Scenario.Timings.PodStart + bootPatience
+		if l.Real != nil {
+			patience = realBootPatience
+		}
+		ctx, cancel := context.WithTimeout(r.Context(), patience)
 		defer cancel()
-		if l.Node(name).WaitReady(ctx) != nil {
+		if l.WaitReady(ctx, name) != nil {
 			fmt.Fprintf(w, "%s is on, but not ready yet", name)
 		}
 	})

@@ -3,37 +3,37 @@ package main
 import (
 	"context"
 	"errors"
-	"fmt"
 	"os"
-	"os/exec"
 	"os/signal"
 	"path/filepath"
 	"syscall"
 
-	"golang.org/x/sys/unix"
-
 	"github.com/hop-cluster/hop/tests/lab"
+	"github.com/hop-cluster/hop/tests/lab/realtalos"
 	"github.com/hop-cluster/hop/tests/lab/scenario"
 	"github.com/hop-cluster/hop/tests/lab/stack"
 	"github.com/hop-cluster/hop/tests/lab/tools"
 )
-
-var endSignals = []os.Signal{syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP}
 
 func run(ctx context.Context, scenarioFile string, command []string) (status int, err error) {
 	s, err := scenario.Load(scenarioFile)
 	if err != nil {
 		return 0, err
 	}
+	if err := buildMissing(ctx); err != nil {
+		return 0, err
+	}
+	if s.Engine == scenario.Real {
+		if status, ran, err := realtalos.Enter(ctx, s.HasVM()); ran || err != nil {
+			return status, err
+		}
+	}
 	// A signal ends the start. Later it is the command's to act on, and the lab stays up for its clean-up.
-	starting, stop := signal.NotifyContext(ctx, endSignals...)
+	starting, stop := signal.NotifyContext(ctx, tools.EndSignals...)
 	defer stop()
 	// A reader of the output that goes away must not cut the teardown short.
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
 
-	if err := buildMissing(starting); err != nil {
-		return 0, err
-	}
 	dir, err := os.MkdirTemp("", "hop-lab-")
 	if err != nil {
 		return 0, err
@@ -61,7 +61,7 @@ func run(ctx context.Context, scenarioFile string, command []string) (status int
 	}
 	defer scratch.Remove()
 
-	status, err = execute(workspace.Command(ctx, command[0], command[1:]...))
+	status, err = tools.Execute(workspace.Command(ctx, command[0], command[1:]...))
 	for _, objection := range l.Objections() {
 		say("the referee objects: %s", objection)
 		status = exitFailure
@@ -95,46 +95,4 @@ func newWorkspace(ctx context.Context, l *lab.Lab) (*stack.Workspace, error) {
 		}
 	}
 	return workspace, workspace.Precompile(ctx, workspace.RootProgram())
-}
-
-// execute runs a command as a shell would, and returns its exit status.
-func execute(cmd *exec.Cmd) (int, error) {
-	cmd.Stdin, cmd.Stdout, cmd.Stderr = os.Stdin, os.Stdout, os.Stderr
-	// Pulumi takes a second interrupt as an order to abandon its clean-up, so each must arrive once. A terminal
-	// sends it to the command itself. Elsewhere the command gets a process group of its own, and hears it from here.
-	terminal := inForeground()
-	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: !terminal}
-	signals := make(chan os.Signal, 2)
-	signal.Notify(signals, endSignals...)
-	defer signal.Stop(signals)
-
-	child, err := tools.StartChild(cmd)
-	if err != nil {
-		return exitNotFound, fmt.Errorf("running the command: %w", err)
-	}
-	for {
-		select {
-		case received := <-signals:
-			if !terminal {
-				_ = syscall.Kill(-cmd.Process.Pid, received.(syscall.Signal))
-			} else if received != syscall.SIGINT {
-				_ = cmd.Process.Signal(received)
-			}
-		case <-child.Done():
-			if wait := cmd.ProcessState.Sys().(syscall.WaitStatus); wait.Signaled() {
-				return 128 + int(wait.Signal()), nil
-			}
-			return cmd.ProcessState.ExitCode(), nil
-		}
-	}
-}
-
-func inForeground() bool {
-	tty, err := os.Open("/dev/tty")
-	if err != nil {
-		return false
-	}
-	defer tty.Close()
-	group, err := unix.IoctlGetInt(int(tty.Fd()), unix.TIOCGPGRP)
-	return err == nil && group == unix.Getpgrp()
 }

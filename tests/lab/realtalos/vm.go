@@ -1,0 +1,67 @@
+package realtalos
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+
+	"github.com/hop-cluster/hop/tests/lab/realtalos/image"
+	"github.com/hop-cluster/hop/tests/lab/tools"
+)
+
+const (
+	qemu     = "qemu-system-x86_64"
+	diskSize = 16 << 30
+)
+
+// vmNode is a QEMU machine without acceleration. It starts with a blank disk, and installs Talos there.
+type vmNode struct {
+	*Node
+	// bootFiles is the folder with the kernel and the initramfs for the first boot.
+	bootFiles string
+	installed bool
+}
+
+func (c *Cluster) buildVM(ctx context.Context, n *Node) (hardware, error) {
+	bootFiles, err := c.store.Boot(ctx, image.Release{Version: n.Talos})
+	if err != nil {
+		return nil, err
+	}
+	if err := ip("tuntap add %s mode tap\nlink set %[1]s master %s up", n.Name, bridge); err != nil {
+		return nil, err
+	}
+	c.onClose(func() error { return ip("link delete %s", n.Name) })
+	node := &vmNode{Node: n, bootFiles: bootFiles}
+	return node, errors.Join(os.WriteFile(node.disk(), nil, 0o600), os.Truncate(node.disk(), diskSize))
+}
+
+func (n *vmNode) disk() string { return filepath.Join(n.dir, "disk") }
+
+func (n *vmNode) boot() *exec.Cmd {
+	address := n.Address.As4()
+	args := []string{
+		// Talos needs x86-64-v2. -no-reboot ends QEMU in place of a reset, so that the second boot can be from the disk.
+		"-accel", "tcg", "-cpu", "Nehalem", "-m", "3G", "-no-reboot", "-nodefaults", "-display", "none", "-serial", "stdio",
+		"-drive", "if=virtio,format=raw,cache=unsafe,file=" + strings.ReplaceAll(n.disk(), ",", ",,"),
+		"-netdev", "tap,id=net,script=no,downscript=no,ifname=" + n.Name,
+		"-device", fmt.Sprintf("virtio-net-pci,netdev=net,romfile=,mac=02:00:00:01:%02x:%02x", address[2], address[3]),
+		"-device", "virtio-rng-pci",
+	}
+	if !n.installed {
+		n.installed = true
+		args = append(args, "-kernel", filepath.Join(n.bootFiles, image.Kernel), "-initrd", filepath.Join(n.bootFiles, image.Initramfs),
+			"-append", strings.Join([]string{
+				"talos.platform=metal slab_nomerge pti=on console=ttyS0 net.ifnames=0 sysctl.kernel.kexec_load_disabled=1",
+				"talos.dashboard.disabled=1 talos.auditd.disabled=1 nopti mitigations=off",
+				fmt.Sprintf("ip=%s::%s:255.255.0.0:%s:eth0:off:%[2]s::%[2]s", n.Address, gateway, n.Name),
+				fmt.Sprintf("talos.config=http://%s/config/%s", mirror, n.Name),
+			}, " "))
+	}
+	return exec.Command(qemu, args...)
+}
+
+func (*vmNode) cut(running *tools.Child) { running.Kill() }
