@@ -15,6 +15,8 @@ import (
 // while it has none.
 type Site struct {
 	URL string
+	// Endpoints counts those that are ready.
+	Endpoints func() int
 
 	failures atomic.Int64
 }
@@ -25,7 +27,16 @@ func (s *Site) Failures() int { return int(s.failures.Load()) }
 
 // Site publishes a Service until the stand-ins are closed.
 func (w *Workloads) Site(namespace, service string) (*Site, error) {
-	site := &Site{}
+	site := &Site{Endpoints: func() (ready int) {
+		for _, slice := range all[discoveryv1.EndpointSlice](w, endpointSlices) {
+			for _, endpoint := range slice.Endpoints {
+				if belongs(slice, namespace, service) && endpointReady(endpoint) {
+					ready++
+				}
+			}
+		}
+		return ready
+	}}
 	up := func(object any) bool {
 		slice := object.(*discoveryv1.EndpointSlice)
 		return belongs(slice, namespace, service) && slices.ContainsFunc(slice.Endpoints, endpointReady)

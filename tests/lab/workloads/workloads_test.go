@@ -112,6 +112,7 @@ func (c cluster) site(t *testing.T) {
 		defer response.Body.Close()
 		return response.StatusCode
 	}
+	planetest.Eventually(t, func(ct *assert.CollectT) { assert.Equal(ct, 2, site.Endpoints(), "the Service follows its pods later") })
 	require.NoError(t, c.evict(t, "default", c.Pods(t, "default", "app=site", 2)[0].Name))
 	assert.Equal(t, http.StatusOK, status())
 	c.Pods(t, "default", "app=site", 2)
