@@ -55,9 +55,7 @@ func (k *Kubelet) Start(node Node) {
 			for _, r := range k.runs {
 				r.restart(now)
 			}
-			for key, s := range k.statics {
-				k.statics[key] = s.restarted(now)
-			}
+			k.restartStatics()
 			k.renewed = time.Time{}
 		}
 		k.up, k.node = true, node

@@ -47,6 +47,15 @@ func (k *Kubelet) SetStaticPods(pods ...*corev1.Pod) {
 	})
 }
 
+// RestartStaticPods starts the node's static pods anew.
+func (k *Kubelet) RestartStaticPods() { k.change(k.restartStatics) }
+
+func (k *Kubelet) restartStatics() {
+	for key, s := range k.statics {
+		k.statics[key] = s.restarted(time.Now())
+	}
+}
+
 // OnStaticPod sets the function that hears when a static pod turns ready, and when it stops being so. Calls come
 // one at a time from another goroutine, also while the API is down. The mirror pod turns ready afterwards.
 func (k *Kubelet) OnStaticPod(notify func(pod *corev1.Pod, ready bool)) {
@@ -98,6 +107,11 @@ func (k *Kubelet) readyStatics() map[string]*staticPod {
 
 func (k *Kubelet) reportMirror(mirror *corev1.Pod) (remove bool) {
 	key := podKey(mirror)
+	if !k.fleet.plane.Serving() {
+		// A real kubelet has nobody to tell, and the mirror of a pod that is gone stays Ready.
+		k.fleet.podQueue.AddAfter(key, pollInterval)
+		return false
+	}
 	s := k.statics[key]
 	if s == nil || !s.mirroredBy(mirror) || mirror.DeletionTimestamp != nil {
 		return true

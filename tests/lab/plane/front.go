@@ -150,6 +150,9 @@ func (f *Front) Running() bool {
 	return f.listener != nil
 }
 
+// Serving reports whether any front listens.
+func (p *Plane) Serving() bool { return slices.ContainsFunc(p.fronts.all, (*Front).Running) }
+
 // SetVersion sets the Kubernetes version that the front reports.
 func (f *Front) SetVersion(version string) { f.version.Store(version) }
 

@@ -12,6 +12,7 @@ import (
 	"github.com/siderolabs/talos/pkg/machinery/api/machine"
 	"github.com/siderolabs/talos/pkg/machinery/meta"
 	"github.com/siderolabs/talos/pkg/machinery/resources/runtime"
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/hop-cluster/hop/tests/lab/kubelet"
@@ -49,9 +50,15 @@ type boot struct {
 	// manifestsChanged wakes the creation of bootstrap manifests.
 	manifestsChanged chan struct{}
 	workload         workload
+	// stopWaitingForStorage is for the kubelet's reports alone, which come one at a time.
+	stopWaitingForStorage context.CancelFunc
 
 	// The node's lock guards the rest.
 	config *nodeconfig.Config
+	// converged is the config that the control loop has last acted on in full.
+	converged *nodeconfig.Config
+	// rendered are the static pods, in the order in which Talos renders them.
+	rendered [3]*corev1.Pod
 	// revert is the pending end of a config that was applied in try mode.
 	revert *time.Timer
 	// systemImages is the system containerd, which keeps its images in memory.
@@ -75,7 +82,7 @@ func newBoot(supply context.Context, n *Node, image factory.Installer, config *n
 		resources: newResources(image.Release), events: newEventLog(),
 		woken: make(chan struct{}, 1), manifestsChanged: make(chan struct{}, 1),
 		config: config, systemImages: imageStore{}, stage: runtime.MachineStageBooting,
-		services: map[string]bool{}, pods: map[string]bool{},
+		services: map[string]bool{}, pods: map[string]bool{}, stopWaitingForStorage: func() {},
 	}
 	b.ctx, b.end = context.WithCancel(supply)
 	b.loop, b.stopLoop = context.WithCancel(b.ctx)

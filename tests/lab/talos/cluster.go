@@ -142,7 +142,7 @@ func (c *Cluster) newNode(m scenario.Machine) (*Node, error) {
 	if m.ControlPlane {
 		c.etcdMinors[m.Name] = release.Minor(release.ImageVersion(config.EtcdImage()))
 	}
-	return newNode(c, m, installer, config), nil
+	return newNode(c, m, addKernelArgs(installer, config), config), nil
 }
 
 func (c *Cluster) generateConfig(m scenario.Machine, installer factory.Installer) (*nodeconfig.Config, error) {

@@ -55,21 +55,46 @@ func (b *boot) publishKubelet() string {
 		ExpectedNodename: b.hostname,
 		Config:           config,
 	}
-	b.resources.put(spec)
+	if !b.denies(nodeconfig.Kubelet) {
+		b.resources.put(spec)
+	}
 	return b.resources.versionOf(*spec.Metadata())
 }
 
-// publishControlPlane returns the static pods.
+// deniedFlags are some of those that Talos keeps for itself. It takes a config that has one, and renders nothing from it.
+var deniedFlags = map[string][]string{
+	nodeconfig.APIServer:         {"etcd-servers", "client-ca-file", "encryption-provider-config"},
+	nodeconfig.ControllerManager: {"root-ca-file"},
+	nodeconfig.Scheduler:         {"config", "kubeconfig"},
+	nodeconfig.Kubelet:           {"config", "kubeconfig", "cert-dir"},
+}
+
+func (b *boot) denies(component string) bool {
+	extra := b.config.ExtraArgs(component)
+	return slices.ContainsFunc(deniedFlags[component], func(flag string) bool { return extra[flag] != nil })
+}
+
+// publishControlPlane returns the static pods. From the first that cannot be rendered on, they stay as they were.
 func (b *boot) publishControlPlane() []*corev1.Pod {
-	var pods []*corev1.Pod
-	for _, component := range slices.Sorted(maps.Keys(staticPods)) {
-		pod := b.staticPod(component, b.publishComponent(component))
+	components, versions := slices.Sorted(maps.Keys(staticPods)), map[string]string{}
+	for _, component := range components {
+		versions[component] = b.publishComponent(component)
+	}
+	for i, component := range components {
+		if b.denies(component) {
+			break
+		}
+		pod := b.staticPod(component, versions[component])
+		if component == nodeconfig.APIServer {
+			// This counts the config files of all three, so a change to the scheduler's restarts the API server.
+			pod.Annotations[constants.AnnotationStaticPodConfigFileVersion] = "111" + versions[nodeconfig.Scheduler]
+		}
 		published := k8s.NewStaticPod(k8s.NamespaceName, component)
 		published.TypedSpec().Pod = must(runtime.DefaultUnstructuredConverter.ToUnstructured(pod))
 		b.resources.put(published)
-		pods = append(pods, pod)
+		b.rendered[i] = pod
 	}
-	return pods
+	return slices.DeleteFunc(slices.Clone(b.rendered[:]), func(pod *corev1.Pod) bool { return pod == nil })
 }
 
 // publishComponent returns the version of the component's config resource.
@@ -87,7 +112,9 @@ func (b *boot) publishComponent(component string) string {
 	b.resources.write(config)
 	if b.image.Release.HasDocuments() {
 		config.md = resource.NewMetadata(config.md.Namespace(), config.md.Type(), "final-"+component, resource.VersionUndefined)
-		b.resources.write(config)
+		if !b.denies(component) {
+			b.resources.write(config)
+		}
 	}
 	return b.resources.versionOf(config.md)
 }
@@ -198,27 +225,4 @@ func (b *boot) staticPod(component, configVersion string) *corev1.Pod {
 			}},
 		},
 	}
-}
-
-func (b *boot) setPod(pod *corev1.Pod, ready bool) {
-	b.setContainer(pod, corev1.ContainerStatus{Ready: ready})
-}
-
-func (b *boot) setContainer(pod *corev1.Pod, container corev1.ContainerStatus) {
-	container.Name, container.Image = pod.Spec.Containers[0].Name, pod.Spec.Containers[0].Image
-	b.pods[container.Name] = container.Ready
-	condition := corev1.PodCondition{Type: corev1.PodReady, Status: corev1.ConditionFalse}
-	if container.Ready {
-		condition.Status = corev1.ConditionTrue
-	}
-	status := k8s.NewStaticPodStatus(k8s.NamespaceName, pod.Namespace+"/"+container.Name+"-"+b.hostname)
-	status.TypedSpec().PodStatus = must(runtime.DefaultUnstructuredConverter.ToUnstructured(&corev1.PodStatus{
-		Phase:             corev1.PodRunning,
-		HostIP:            b.node.Address(),
-		PodIP:             b.node.Address(),
-		Conditions:        []corev1.PodCondition{condition},
-		ContainerStatuses: []corev1.ContainerStatus{container},
-	}))
-	b.resources.put(status)
-	b.publishStatus()
 }

@@ -7,8 +7,8 @@ import (
 	"reflect"
 	"slices"
 	"strings"
-	"time"
 
+	"github.com/siderolabs/talos/pkg/machinery/resources/k8s"
 	"github.com/siderolabs/talos/pkg/machinery/resources/v1alpha1"
 	corev1 "k8s.io/api/core/v1"
 
@@ -17,9 +17,6 @@ import (
 	"github.com/hop-cluster/hop/tests/lab/talos/nodeconfig"
 	"github.com/hop-cluster/hop/tests/lab/talos/release"
 )
-
-// firstBackOff is a kubelet's ten seconds between a crash and the restart, scaled down.
-const firstBackOff = 100 * time.Millisecond
 
 // workload is what the control loop has started. Only the loop touches it.
 type workload struct {
@@ -76,6 +73,7 @@ func (b *boot) converge() {
 	}
 	b.convergePods(want)
 	b.convergeKubelet(want)
+	b.locked(func() { b.converged = want.config })
 }
 
 func (b *boot) desire() desire {
@@ -97,90 +95,8 @@ func (b *boot) desire() desire {
 		before, set := n.faults[scenario.ComponentFails(component)]
 		want.failing[component] = set && before.images[component] != b.config.Image(component)
 	}
+	want.failing[nodeconfig.Kubelet] = want.failing[nodeconfig.Kubelet] || want.kubeletVersion == ""
 	return want
-}
-
-func (b *boot) convergePods(want desire) {
-	w := &b.workload
-	if !w.etcd {
-		// Talos writes no static pod before etcd is up.
-		want.pods = nil
-	}
-	failing := map[string]bool{}
-	for _, pod := range want.pods {
-		image := pod.Spec.Containers[0].Image
-		failing[image] = want.failing[pod.Name]
-		if failing[image] && w.rules[image] == nil {
-			w.rules[image] = b.crashLoop(pod)
-		}
-	}
-	if w.kubeletVersion == "" || !reflect.DeepEqual(want.pods, w.pods) {
-		b.locked(func() {
-			for _, pod := range want.pods {
-				if !slices.ContainsFunc(w.pods, func(old *corev1.Pod) bool { return reflect.DeepEqual(old, pod) }) {
-					b.setPod(pod, false)
-				}
-			}
-		})
-		w.pods = want.pods
-		b.kubelet.SetStaticPods(want.pods...)
-	}
-	for image, remove := range w.rules {
-		if !failing[image] {
-			remove()
-			delete(w.rules, image)
-		}
-	}
-}
-
-// crashLoop makes a static pod exit at each start, until the returned function is called.
-func (b *boot) crashLoop(pod *corev1.Pod) (stop func()) {
-	container := pod.Spec.Containers[0]
-	removeRule := b.cluster.Fleet.AddRule(kubelet.Rule{Namespace: pod.Namespace, Image: container.Image, Node: b.hostname, Fail: true})
-	ctx, cancel := context.WithCancel(b.loop)
-	b.cluster.tasks.Go(func() {
-		status := corev1.ContainerStatus{
-			State:                corev1.ContainerState{Waiting: &corev1.ContainerStateWaiting{Reason: "CrashLoopBackOff"}},
-			LastTerminationState: corev1.ContainerState{Terminated: &corev1.ContainerStateTerminated{ExitCode: 1, Reason: "Error"}},
-		}
-		for backOff := firstBackOff; sleep(ctx, b.cluster.Scenario.Timings.PodStart+backOff); backOff *= 2 {
-			status.RestartCount++
-			b.locked(func() {
-				// The config changes before the loop is stopped.
-				if ctx.Err() == nil && b.config.Image(container.Name) == container.Image {
-					b.setContainer(pod, status)
-				}
-			})
-		}
-	})
-	return func() {
-		cancel()
-		removeRule()
-	}
-}
-
-func (w *workload) removeRules() {
-	for _, remove := range w.rules {
-		remove()
-	}
-	clear(w.rules)
-}
-
-// staticPodChanged is the kubelet's report. The front stands for this node's API server.
-func (b *boot) staticPodChanged(pod *corev1.Pod, ready bool) {
-	if b.loop.Err() != nil {
-		return
-	}
-	if strings.HasPrefix(pod.Name, nodeconfig.APIServer) {
-		front := b.cluster.Plane.Front(b.node.Name())
-		if ready {
-			front.SetVersion(release.ImageVersion(pod.Spec.Containers[0].Image))
-			front.Start()
-		} else {
-			front.Stop()
-		}
-	}
-	b.locked(func() { b.setPod(pod, ready) })
 }
 
 func (b *boot) convergeKubelet(want desire) {
@@ -199,7 +115,11 @@ func (b *boot) convergeKubelet(want desire) {
 		w.stopWaiting()
 	}
 	if restart && w.kubeletVersion != "" {
-		b.locked(func() { b.removeService("kubelet") })
+		b.locked(func() {
+			b.removeService("kubelet")
+			b.resources.replace(k8s.StaticPodStatusType, nil)
+		})
+		defer b.afterKubeletRestart(want, release.Minor(node.KubeletVersion) != release.Minor(w.node.KubeletVersion))
 		if !sleep(b.loop, b.cluster.Scenario.Timings.PodStart) {
 			return
 		}

@@ -104,7 +104,7 @@ func (n *Node) State() State {
 	b := n.last
 	s := State{
 		Up:           b.ctx.Err() == nil,
-		Ready:        b.ctx.Err() == nil && b.isReady(),
+		Ready:        b.ctx.Err() == nil && b.isReady() && b.converged == b.config,
 		Hostname:     n.hostname,
 		BootID:       b.id,
 		Version:      b.image.Release.Tag,
@@ -123,7 +123,7 @@ func (n *Node) State() State {
 	return s
 }
 
-// WaitReady waits until Talos reports the node as running and ready.
+// WaitReady waits until the node has acted on its config, and Talos reports it as running and ready.
 func (n *Node) WaitReady(ctx context.Context) error {
 	for !n.State().Ready {
 		if !sleep(ctx, 20*time.Millisecond) {

@@ -91,7 +91,7 @@ func (n *Node) installStaged(supply context.Context) {
 	n.mu.Unlock()
 	if staged {
 		// A failure is in the journal, and leaves the old version to boot.
-		_ = before.runInstaller(supply, ref)
+		_ = before.runInstaller(supply, ref, withKernelArgs)
 		sleep(supply, n.cluster.Scenario.Timings.Boot)
 	}
 }

@@ -175,7 +175,11 @@ func (r *resources) removeWhere(match func(resourceKey) bool) (removed bool) {
 }
 
 func (r *resources) versionOf(md resource.Metadata) string {
-	return must(r.state.Get(context.Background(), md)).Metadata().Version().String()
+	found, err := r.state.Get(context.Background(), md)
+	if err != nil {
+		return ""
+	}
+	return found.Metadata().Version().String()
 }
 
 // check and must are for errors that only a bug in the lab can cause.

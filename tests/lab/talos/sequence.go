@@ -135,6 +135,9 @@ func (s *sequence) shutDown(event journal.Event) {
 }
 
 func (b *boot) Reboot(context.Context, *machine.RebootRequest) (*machine.RebootResponse, error) {
+	if err := b.needsMachine(); err != nil {
+		return nil, err
+	}
 	actor := b.run("reboot", func(s *sequence) { s.reboot("") })
 	return &machine.RebootResponse{Messages: []*machine.Reboot{{ActorId: actor}}}, nil
 }
@@ -154,6 +157,9 @@ func (b *boot) Reset(context.Context, *machine.ResetRequest) (*machine.ResetResp
 
 // Rollback has no drain, no etcd check and no actor ID, and leaves the config as it is.
 func (b *boot) Rollback(context.Context, *machine.RollbackRequest) (*machine.RollbackResponse, error) {
+	if err := b.needsMachine(); err != nil {
+		return nil, err
+	}
 	var version string
 	var err error
 	b.locked(func() {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/siderolabs/talos/pkg/machinery/api/common"
 	"github.com/siderolabs/talos/pkg/machinery/api/machine"
@@ -24,6 +25,9 @@ var errNoInstaller = errors.New(`exec: "/bin/installer": no such file or directo
 
 // Upgrade is the legacy call. Its reply says only that a sequence was asked for.
 func (b *boot) Upgrade(ctx context.Context, request *machine.UpgradeRequest) (*machine.UpgradeResponse, error) {
+	if err := b.needsMachine(); err != nil {
+		return nil, err
+	}
 	ref := request.GetImage()
 	err := b.pullOnRequest(ctx, systemStore, ref)
 	if _, isInstaller, _ := b.cluster.factory.Resolve(ref); err == nil && !isInstaller {
@@ -59,7 +63,7 @@ func (s *sequence) upgrade(ref string) {
 	s.phase("drain", "cordonAndDrainNode", func() { err = s.drain(s.running) })
 	if err == nil {
 		s.phase("stopServices", "stopServicesForUpgrade", s.leaveCluster)
-		s.phase("upgrade", "upgrade", func() { err = s.runInstaller(s.running, ref) })
+		s.phase("upgrade", "upgrade", func() { err = s.runInstaller(s.running, ref, withKernelArgs) })
 	}
 	if err != nil {
 		s.fail(common.Code_FATAL, err.Error())
@@ -70,8 +74,27 @@ func (s *sequence) upgrade(ref string) {
 	s.reboot("upgrade")
 }
 
+// needsMachine turns down what a container cannot do.
+func (b *boot) needsMachine() error {
+	if b.platform() == scenario.Container {
+		return status.Error(codes.FailedPrecondition, "method is not supported in container mode")
+	}
+	return nil
+}
+
+// Whether an installer is given machine.install.extraKernelArgs. The lifecycle service keeps them from it.
+const withKernelArgs, withoutKernelArgs = true, false
+
+// addKernelArgs adds those of a config to an image, if GRUB is to boot it with a command line of its own.
+func addKernelArgs(image factory.Installer, config *nodeconfig.Config) factory.Installer {
+	if install := config.Machine().Install(); !image.SecureBoot && !install.GrubUseUKICmdline() {
+		image.KernelArgs = slices.Concat(image.KernelArgs, install.ExtraKernelArgs())
+	}
+	return image
+}
+
 // runInstaller writes an image to the spare boot entry. The journal gets its entry once the outcome is on disk.
-func (b *boot) runInstaller(ctx context.Context, ref string) error {
+func (b *boot) runInstaller(ctx context.Context, ref string, kernelArgs bool) error {
 	if !sleep(ctx, b.cluster.Scenario.Timings.Install) {
 		return ctx.Err()
 	}
@@ -80,7 +103,12 @@ func (b *boot) runInstaller(ctx context.Context, ref string) error {
 		err = errNoInstaller
 	}
 	if err == nil {
-		b.locked(func() { err = b.install(image) })
+		b.locked(func() {
+			if kernelArgs {
+				image = addKernelArgs(image, b.config)
+			}
+			err = b.install(image)
+		})
 	}
 	entry := journal.Entry{Event: journal.Install, Image: ref, Version: image.Release.Tag}
 	if err != nil {
@@ -121,6 +149,9 @@ func (lifecycleService) Install(*machine.LifecycleServiceInstallRequest, grpc.Se
 
 func (l lifecycleService) Upgrade(request *machine.LifecycleServiceUpgradeRequest, stream grpc.ServerStreamingServer[machine.LifecycleServiceUpgradeResponse]) error {
 	b := l.boot
+	if err := b.needsMachine(); err != nil {
+		return err
+	}
 	if !b.installing.TryLock() {
 		return status.Error(codes.FailedPrecondition, "another installation/upgrade is already in progress")
 	}
@@ -146,7 +177,7 @@ func (l lifecycleService) Upgrade(request *machine.LifecycleServiceUpgradeReques
 	}
 	say("running Talos installer " + ref)
 	exit := &machine.LifecycleServiceInstallProgress_ExitCode{}
-	if err := b.runInstaller(b.ctx, ref); err != nil {
+	if err := b.runInstaller(b.ctx, ref, withoutKernelArgs); err != nil {
 		say("Error: " + err.Error())
 		exit.ExitCode = 1
 	} else {

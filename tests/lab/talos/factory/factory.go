@@ -80,7 +80,7 @@ func New(schematics []string) (*Factory, error) {
 
 // Image publishes and returns the installer that a scenario's node was imaged with.
 func (f *Factory) Image(m scenario.Machine) (Installer, error) {
-	if m.Schematic == "none" {
+	if m.Schematic == "none" || m.Platform == scenario.Container {
 		r, err := release.Find(m.Talos)
 		return Installer{Ref: "ghcr.io/siderolabs/installer:" + m.Talos, Release: r, SecureBoot: m.SecureBoot}, err
 	}
