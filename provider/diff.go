@@ -35,6 +35,9 @@ func (r resource[I]) Diff(ctx context.Context, req p.DiffRequest) (p.DiffRespons
 			c.log.Warn(err.Error() + "\nhop could not compare the cluster with the targets, and goes by the stack's state.")
 		}
 	default:
+		if outcome.Strangers != nil {
+			c.log.Warn(outcome.Strangers.Error())
+		}
 		for _, note := range outcome.Notes {
 			c.log.Warn(report.Printable(note))
 		}

@@ -7,6 +7,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/hop-cluster/hop/tests/e2e/harness"
 	"github.com/hop-cluster/hop/tests/lab/journal"
@@ -78,4 +79,21 @@ schematics: ["`+strings.ReplaceAll(schematicWithFuse, "\n", `\n`)+`"]`)
 		onceAndSoon(h.Up(t).Fails())
 		assert.Equal(t, before, savedResources(t, h.Stack))
 	})
+}
+
+func TestRefreshAfterANodeHasLeft(t *testing.T) {
+	h := harness.Start(t, "{talos: v1.13.5, kubernetes: v1.36.2, workers: 1}")
+	h.SetYAML(t, `
+machineConfigNodePatches: {worker-1: ["machine: {nodeLabels: {disk: fast}}"]}
+talosNodeOverrides: {worker-1: {installerRepository: factory.talos.dev}}`)
+	h.Up(t).Succeeds()
+
+	require.NoError(t, h.StopNode("worker-1"))
+	require.NoError(t, h.Kube().CoreV1().Nodes().Delete(t.Context(), "worker-1", metav1.DeleteOptions{}))
+	h.Refresh(t).Succeeds()
+
+	h.Set(t, "talosVersion", "v1.13.11")
+	h.Preview(t).Fails(`nodeOverrides: unknown node "worker-1"`)
+	h.SetYAML(t, "{talosNodeOverrides: null, machineConfigNodePatches: null}")
+	h.Preview(t).Succeeds("Talos v1.13.5 -> v1.13.11")
 }

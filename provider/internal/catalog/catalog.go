@@ -35,12 +35,13 @@ var data embed.FS
 
 // Catalog is the embedded data with the overlay applied. It is not changed after Load.
 type Catalog struct {
-	Format     int                             `yaml:"format"`
-	Components map[cluster.Component]Component `yaml:"components"`
-	Etcd       map[version.Line]EtcdMinor      `yaml:"etcd"`
-	Removals   Removals                        `yaml:"removals"`
-	Gates      Gates                           `yaml:"gates"`
-	Charts     Charts                          `yaml:"charts"`
+	Format      int                             `yaml:"format"`
+	Components  map[cluster.Component]Component `yaml:"components"`
+	Etcd        map[version.Line]EtcdMinor      `yaml:"etcd"`
+	Removals    Removals                        `yaml:"removals"`
+	DeniedFlags DeniedFlags                     `yaml:"deniedFlags"`
+	Gates       Gates                           `yaml:"gates"`
+	Charts      Charts                          `yaml:"charts"`
 }
 
 // Load reads the embedded catalog and lays the overlay, which may be nil, over it.

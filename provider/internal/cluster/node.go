@@ -18,10 +18,21 @@ type Node struct {
 	Object       corev1.Node
 	// Runs holds the Kubernetes components that were seen on it.
 	Runs map[Process]Running
+	API  API
+	// Unrendered says what of its machine config is not in effect, because Talos could not make use of it.
+	Unrendered string
 
 	// Unreachable says why Talos did not answer. Machine then holds only the version that its kubelet last reported.
 	Unreachable string
 	Machine
+}
+
+// API is what a control plane's own API server says about itself.
+type API struct {
+	// Asked is false when it is out of reach, as behind a load balancer.
+	Asked bool
+	// Problem is empty when it is ready.
+	Problem string
 }
 
 // Machine is what a node's Talos API says about it.
@@ -36,6 +47,9 @@ type Machine struct {
 	Unready    string
 	Platform   string
 	SecureBoot bool
+	// BootedWithUKI is true when the kernel's command line is part of the image, and false with GRUB.
+	BootedWithUKI bool
+	KernelArgs    []string
 	// Schematic is the Image Factory ID of what it booted, or empty for an image from elsewhere.
 	Schematic string
 	// SchematicYAML and Factory are that schematic's text and the URL of its maker, where the image carries them.
@@ -68,6 +82,12 @@ const (
 	Proxy             Process = "kube-proxy"
 	Kubelet           Process = "kubelet"
 )
+
+// EtcdProcess is no component of Kubernetes, but a machine config gives it flags in the same way.
+const EtcdProcess Process = "etcd"
+
+// ControlPlaneProcesses lists the static pods, the one that the others need first.
+func ControlPlaneProcesses() []Process { return []Process{APIServer, ControllerManager, Scheduler} }
 
 // Processes lists the components in the order that the version skew policy upgrades them.
 func Processes() []Process {
@@ -103,6 +123,17 @@ func (n Node) Ready() bool {
 		return c.Type == corev1.NodeReady && c.Status == corev1.ConditionTrue
 	})
 }
+
+// ServesAPI reports whether its API server is ready: by its own word, or else by its pod's.
+func (n Node) ServesAPI() bool {
+	if n.API.Asked {
+		return n.API.Problem == ""
+	}
+	return n.Ready() && n.Runs[APIServer].Ready
+}
+
+// InContainer reports whether Talos runs in a container, where it has no disk to install to and cannot reboot.
+func (m Machine) InContainer() bool { return m.Platform == "container" }
 
 // KubernetesVersion is the lowest among the node's components.
 func (n Node) KubernetesVersion() version.Version {

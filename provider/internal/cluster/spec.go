@@ -8,6 +8,12 @@ type Spec struct {
 	Args  []string
 	// FeatureGates are those in the kubelet's configuration file. Those on a command line are in Args.
 	FeatureGates map[string]bool
+	// Settings are the top-level keys of that file.
+	Settings []string
+	// Annotations are those of a control plane's pod. They count the versions of its config.
+	Annotations map[string]string
+	// Outdated says that Talos has a newer config for the pod than it could render.
+	Outdated bool
 }
 
 // Manifest is one of the bootstrap manifests that a control plane renders: built in, inline or downloaded.

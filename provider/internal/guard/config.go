@@ -18,6 +18,8 @@ type NodeConfig struct {
 	Staged *machineconfig.Config
 	// Rejected is the node's answer to a dry run of Wanted, as it came, or empty.
 	Rejected string
+	// Undoable are the fields that an unfinished hop has added, as paths.
+	Undoable []string
 }
 
 // onNodes stands, in a finding's text, for the nodes that it holds for.
@@ -97,10 +99,11 @@ func ConfigReinstall(configs []NodeConfig) []Finding {
 }
 
 // ConfigDrops blocks a config that lacks something which a node has now, or has staged for its next boot.
+// What a failed hop has brought in may go.
 func ConfigDrops(configs []NodeConfig) []Finding {
 	return acrossNodes(configs, func(config NodeConfig) []Finding {
 		dropped := slices.DeleteFunc(machineconfig.Compare(config.Live, config.Wanted), func(c machineconfig.Change) bool {
-			return c.Effect != machineconfig.Dropped
+			return c.Effect != machineconfig.Dropped || slices.Contains(config.Undoable, c.Path)
 		})
 		var findings []Finding
 		for _, path := range machineconfig.Paths(dropped) {

@@ -10,6 +10,13 @@ import (
 
 // Installer judges the image that is about to be written to a node.
 func Installer(node cluster.Node, image installer.Image) []Finding {
+	if node.InContainer() {
+		return []Finding{{
+			Guard: InstallerMismatch, Level: Refuse, Subject: node.Name,
+			Seen: "It runs in a container, where Talos cannot upgrade itself.",
+			Next: "Make the container anew from the new image, or leave it out with rollout.skip.",
+		}}
+	}
 	return append(installerVariant(node, image), extensionLoss(node, image)...)
 }
 

@@ -25,6 +25,9 @@ func nodeProblems(nodes []cluster.Node) (problems []cluster.Problem) {
 		case node.Unready != "":
 			add("ready", fmt.Sprintf("is not ready in Talos (%s)", node.Unready))
 		}
+		if node.API.Problem != "" && node.Unreachable == "" {
+			add("api", "has an API server that "+node.API.Problem)
+		}
 		for _, condition := range node.Object.Status.Conditions {
 			switch condition.Type {
 			case corev1.NodeDiskPressure, corev1.NodeMemoryPressure, corev1.NodePIDPressure, corev1.NodeNetworkUnavailable:

@@ -59,6 +59,7 @@ func (g Gates) read(ctx context.Context) (s *snapshot, err error) {
 	if s.nodes, _, err = g.Kube.Nodes(ctx); err != nil {
 		return nil, err
 	}
+	g.Kube.AskAPIServers(ctx, s.nodes)
 	g.readMachines(ctx, s)
 
 	group, ctx := errgroup.WithContext(ctx)

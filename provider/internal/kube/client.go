@@ -34,6 +34,7 @@ type Client struct {
 	Config    *rest.Config
 
 	servers *failover
+	reach   reach
 }
 
 // New makes a client without calling the cluster.

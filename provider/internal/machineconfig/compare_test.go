@@ -94,7 +94,7 @@ machine: {install: {extraKernelArgs: [quiet]}, registries: {mirrors: {a: {skipFa
 --- {kind: KubeProxyConfig, mode: nftables}`)) {
 		got = append(got, change.Delay)
 	}
-	assert.Equal(t, []string{untilInstall, "", untilReboot, untilSync}, got)
+	assert.Equal(t, []string{untilGRUB, "", untilReboot, untilSync}, got)
 }
 
 // secretPlaces has a marker wherever a secret can hide.

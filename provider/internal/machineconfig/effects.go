@@ -1,6 +1,9 @@
 package machineconfig
 
-import "strings"
+import (
+	"slices"
+	"strings"
+)
 
 // Takes is what has to happen for a change to take effect.
 type Takes int
@@ -29,12 +32,13 @@ var takes = map[string]Takes{
 
 const (
 	untilInstall = "the installer reads it, so it takes effect with the next Talos hop"
+	untilGRUB    = "it takes effect with the next Talos hop, and only where GRUB boots the node without grubUseUKICmdline"
 	untilSync    = "Talos creates the objects that are missing; those that exist follow with the next Kubernetes hop"
 	untilReboot  = "a changed module parameter or registry login takes effect when the node next boots"
 )
 
 var delays = map[string]string{
-	"machine.install": untilInstall, "UnattendedInstallConfig": untilInstall,
+	"machine.install": untilInstall, "UnattendedInstallConfig": untilInstall, "machine.install.extraKernelArgs": untilGRUB,
 
 	"cluster.inlineManifests": untilSync, "cluster.extraManifests": untilSync, "cluster.proxy": untilSync, "cluster.coreDNS": untilSync,
 	"KubeInlineManifestConfig": untilSync, "KubeExternalManifestConfig": untilSync, "KubeProxyConfig": untilSync,
@@ -51,7 +55,7 @@ func (p place) change(effect Effect, outermost string) Change {
 
 func bySection[V any](table map[string]V, p place) V {
 	if p.doc.kind == "" {
-		for depth := range p.keys {
+		for depth := range slices.Backward(p.keys) {
 			if value, found := table[strings.Join(p.keys[:depth+1], ".")]; found {
 				return value
 			}

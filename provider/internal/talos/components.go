@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"maps"
 	"slices"
 
 	"github.com/cosi-project/runtime/pkg/safe"
@@ -27,13 +28,7 @@ func (c *Client) Specs(ctx context.Context, node cluster.Node) (specs map[cluste
 		if !node.ControlPlane {
 			return nil
 		}
-		// The component configs' arguments cannot be decoded across Talos 1.13, so the pods are read.
-		pods, err := staticPods(ctx, api.COSI)
-		for process, pod := range pods {
-			container := pod.Spec.Containers[0]
-			specs[process] = cluster.Spec{Image: container.Image, Args: slices.Concat(container.Command, container.Args)}
-		}
-		return err
+		return addStaticPods(ctx, api.COSI, specs)
 	})
 	return specs, err
 }
@@ -43,7 +38,7 @@ func kubeletSpec(ctx context.Context, resources state.State) (cluster.Spec, erro
 	if err != nil {
 		return cluster.Spec{}, err
 	}
-	spec := cluster.Spec{Image: found.TypedSpec().Image, Args: found.TypedSpec().Args}
+	spec := cluster.Spec{Image: found.TypedSpec().Image, Args: found.TypedSpec().Args, Settings: slices.Collect(maps.Keys(found.TypedSpec().Config))}
 	return spec, retype(found.TypedSpec().Config["featureGates"], &spec.FeatureGates)
 }
 

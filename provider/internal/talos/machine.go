@@ -35,7 +35,7 @@ func (c *Client) Machine(ctx context.Context, node string) (cluster.Machine, err
 		group, ctx := errgroup.WithContext(ctx)
 		// Each reader fills fields of its own.
 		for _, fill := range []func(context.Context, *client.Client, *cluster.Machine) error{
-			readVersion, readBoot, readStatus, readNodename, readSecurity, readExtensions, readFallback, readDisk, readConfigs,
+			readVersion, readBoot, readCommandLine, readStatus, readNodename, readSecurity, readExtensions, readFallback, readDisk, readConfigs,
 		} {
 			group.Go(func() error { return fill(ctx, api, &machine) })
 		}
@@ -92,6 +92,15 @@ func readBoot(ctx context.Context, api *client.Client, m *cluster.Machine) error
 	return err
 }
 
+func readCommandLine(ctx context.Context, api *client.Client, m *cluster.Machine) error {
+	line, err := readFile(ctx, api, "/proc/cmdline")
+	if m.KernelArgs = strings.Fields(string(line)); Interrupted(err) {
+		return err
+	}
+	// A container may hide the file.
+	return nil
+}
+
 func readStatus(ctx context.Context, api *client.Client, m *cluster.Machine) error {
 	found, err := safe.StateGetByID[*runtime.MachineStatus](ctx, api.COSI, runtime.MachineStatusID)
 	if err != nil {
@@ -126,7 +135,7 @@ func readSecurity(ctx context.Context, api *client.Client, m *cluster.Machine) e
 	if err != nil {
 		return err
 	}
-	m.SecureBoot = found.TypedSpec().SecureBoot
+	m.SecureBoot, m.BootedWithUKI = found.TypedSpec().SecureBoot, found.TypedSpec().BootedWithUKI
 	return nil
 }
 

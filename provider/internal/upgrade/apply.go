@@ -142,7 +142,7 @@ func (s *Session) look(ctx context.Context, request Request) (*Situation, Outcom
 // needsHop reports whether to plan, and says what there is to say when not.
 func (s *Situation) needsHop(request Request, outcome Outcome) (bool, error) {
 	rollout := request.Policy.Rollout
-	if err := errors.Join(s.KnownNodes("rollout.only", rollout.Only), s.KnownNodes("rollout.skip", rollout.Skip)); err != nil {
+	if err := errors.Join(outcome.Strangers, s.KnownNodes("rollout.only", rollout.Only), s.KnownNodes("rollout.skip", rollout.Skip)); err != nil {
 		return false, err
 	}
 	for _, note := range outcome.Notes {

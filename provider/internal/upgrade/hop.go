@@ -33,6 +33,9 @@ type Status struct {
 	Pending []string
 	// Notes are warnings that hold even when there is no hop to make.
 	Notes []string
+	// Strangers is the error of inputs that name no node of the cluster. It stops a hop, but not a refresh: the inputs
+	// in the state may be older than a node's leaving.
+	Strangers error
 }
 
 // Plan is one hop, judged and ready to run.

@@ -4,12 +4,14 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"sync"
 
 	"golang.org/x/sync/errgroup"
 
 	"github.com/hop-cluster/hop/provider/internal/cluster"
 	"github.com/hop-cluster/hop/provider/internal/kube"
+	"github.com/hop-cluster/hop/provider/internal/machineconfig"
 )
 
 // parallelNodes bounds the calls that one endpoint has to proxy at once.
@@ -35,8 +37,10 @@ func (s *Session) Observe(ctx context.Context) (*cluster.Cluster, error) {
 		s.Kube.FailOverToNodes(controlPlanes)
 	}
 
-	var etcd sync.WaitGroup
-	etcd.Go(func() { c.Etcd = s.Talos.Etcd(ctx, controlPlanes) })
+	var beside sync.WaitGroup
+	beside.Go(func() { c.Etcd = s.Talos.Etcd(ctx, controlPlanes) })
+	asked := slices.Clone(c.Nodes)
+	beside.Go(func() { s.Kube.AskAPIServers(ctx, asked) })
 	var machines errgroup.Group
 	machines.SetLimit(parallelNodes)
 	for i := range c.Nodes {
@@ -46,13 +50,27 @@ func (s *Session) Observe(ctx context.Context) (*cluster.Cluster, error) {
 				node.Unreachable = err.Error()
 			} else {
 				node.Machine = machine
+				node.Unrendered = s.unrendered(ctx, *node)
 			}
 			return ctx.Err()
 		})
 	}
 	err = machines.Wait()
-	etcd.Wait()
+	beside.Wait()
+	for i := range asked {
+		c.Nodes[i].API = asked[i].API
+	}
 	return c, err
+}
+
+// unrendered has nothing to say about a node that is still starting, or that cannot be read.
+func (s *Session) unrendered(ctx context.Context, node cluster.Node) string {
+	config, configErr := machineconfig.Parse(node.Config)
+	specs, err := s.Talos.Specs(ctx, node)
+	if configErr != nil || err != nil || node.Stage != stageRunning {
+		return ""
+	}
+	return config.Unrendered(specs)
 }
 
 // ObserveAll is Observe, with what runs on the nodes.

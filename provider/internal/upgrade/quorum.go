@@ -9,10 +9,13 @@ import (
 	"github.com/hop-cluster/hop/provider/internal/wait"
 )
 
-// makeWay proves that etcd can spare a node, and has it hand over if it leads.
+// makeWay proves that etcd and the API can spare a node, and has it hand over if it leads.
 func (r *Run) makeWay(ctx context.Context, node cluster.Node) error {
 	if !node.ControlPlane {
 		return nil
+	}
+	if err := r.SpareAPIServer(ctx, node); err != nil {
+		return err
 	}
 	etcd := r.Talos.Etcd(ctx, r.Cluster.ControlPlanes())
 	if etcd.Leader() == node.Name && len(etcd.Members) > 1 && allVote(etcd) {

@@ -114,7 +114,7 @@ func (s *Situation) Order(ctx context.Context, nodes []cluster.Node) ([]cluster.
 		switch _, midStep := s.Last.Steps[node.Address]; {
 		case midStep:
 			return 0
-		case !node.Ready() || (isMember && !member.Votes()):
+		case !node.Ready() || (isMember && !member.Votes()) || node.API.Problem != "":
 			return 1
 		}
 		return 2

@@ -16,11 +16,17 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/hop-cluster/hop/tests/lab/labtest"
 	"github.com/hop-cluster/hop/tests/lab/tools"
 )
 
 // patience bounds one command, so that a hang fails its own test and shows what was printed.
-const patience = 8 * time.Minute
+func patience() time.Duration {
+	if labtest.Real() {
+		return 30 * time.Minute
+	}
+	return 8 * time.Minute
+}
 
 // Result is what a command did.
 type Result struct {
@@ -97,8 +103,8 @@ func (p *Process) Wait(t testing.TB) Result {
 	t.Helper()
 	select {
 	case <-p.Done():
-	case <-time.After(patience):
-		t.Fatalf("%s still runs after %s:\n%s", p, patience, p.Output())
+	case <-time.After(patience()):
+		t.Fatalf("%s still runs after %s:\n%s", p, patience(), p.Output())
 	}
 	r := Result{
 		Output: p.Output(), Stdout: p.stdout.String(), Stderr: p.stderr.String(),
@@ -112,7 +118,7 @@ func (p *Process) Wait(t testing.TB) Result {
 func (p *Process) WaitFor(t testing.TB, text string) {
 	t.Helper()
 	for ended := false; !strings.Contains(p.Output(), text); {
-		if ended || time.Since(p.started) > patience {
+		if ended || time.Since(p.started) > patience() {
 			t.Fatalf("%s did not print %q:\n%s", p, text, p.Output())
 		}
 		select {

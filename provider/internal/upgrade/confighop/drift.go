@@ -22,12 +22,14 @@ type NodeDrift struct {
 	Fields []string `json:"fields,omitempty"`
 	// Staged says that the node's next boot has another config than the one that it runs.
 	Staged bool `json:"staged,omitempty"`
+	// Unrendered says what of the node's config Talos has taken, but could not put into effect.
+	Unrendered string `json:"unrendered,omitempty"`
 
 	standing string
 }
 
 // InSync reports whether the node runs the wanted config, and will after its next boot.
-func (d NodeDrift) InSync() bool { return len(d.Fields) == 0 && !d.Staged }
+func (d NodeDrift) InSync() bool { return len(d.Fields) == 0 && !d.Staged && d.Unrendered == "" }
 
 // String is one line about the node.
 func (d NodeDrift) String() string {
@@ -53,6 +55,9 @@ func Drift(ctx context.Context, session *upgrade.Session, h Hop) ([]NodeDrift, e
 	if err != nil {
 		return nil, err
 	}
+	if surveyed.strangers != nil {
+		return nil, surveyed.strangers
+	}
 	drifts := make([]NodeDrift, len(surveyed.targets))
 	for i, t := range surveyed.targets {
 		drifts[i] = t.drift()
@@ -63,7 +68,7 @@ func Drift(ctx context.Context, session *upgrade.Session, h Hop) ([]NodeDrift, e
 func (t target) drift() NodeDrift {
 	drift := NodeDrift{
 		Node: t.Name, Talos: t.Talos.Tag(), Kubernetes: t.KubernetesVersion().Tag(), Schematic: t.Schematic,
-		Managed: t.managed, Staged: t.staged != nil, standing: t.standing(),
+		Managed: t.managed, Staged: t.staged != nil, Unrendered: t.Unrendered, standing: t.standing(),
 	}
 	for _, extension := range t.Extensions {
 		drift.Extensions = append(drift.Extensions, strings.TrimSpace(extension.Name+" "+extension.Version))

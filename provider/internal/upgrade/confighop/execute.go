@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"time"
 
 	"github.com/hop-cluster/hop/provider/internal/cluster"
 	"github.com/hop-cluster/hop/provider/internal/machineconfig"
@@ -17,32 +18,50 @@ import (
 // applier takes one step.
 type applier struct {
 	step
-	run *upgrade.Run
-	key digestKey
+	run          *upgrade.Run
+	key          digestKey
+	controlPlane *upgrade.ControlPlane
+	// changed says that the node may have the wanted config, and settled that it was seen well with it.
+	changed, settled bool
+	unrenderedSince  time.Time
 }
 
-func execute(ctx context.Context, run *upgrade.Run, steps []step, key digestKey) error {
+func (v *survey) execute(ctx context.Context, run *upgrade.Run, steps []step) error {
+	if err := noteAdded(ctx, run, steps); err != nil {
+		return err
+	}
+	var appliers []*applier
 	for i, step := range steps {
-		a := applier{step, run, key}
-		if err := run.At(ctx, fmt.Sprintf("%s (node %d of %d)", step.Name, i+1, len(steps))); err != nil {
-			return err
-		}
+		a := &applier{step: step, run: run, key: v.key}
+		appliers = append(appliers, a)
 		apply := a.inPlace
 		if step.reboots() {
 			apply = a.withReboot
 		}
-		if err := apply(ctx); err != nil {
-			return err
+		err := run.At(ctx, fmt.Sprintf("%s (node %d of %d)", step.Name, i+1, len(steps)))
+		if err == nil {
+			err = run.Note(ctx, givenNote(step.Node), run.Last.To)
+		}
+		if err == nil {
+			err = apply(ctx)
+		}
+		if err != nil {
+			err = errors.Join(append([]error{err}, mendEarlier(ctx, appliers)...)...)
+			return fmt.Errorf("%w\n%s", err, v.whoHasIt(run.Last, appliers))
 		}
 	}
 	return nil
 }
 
 // inPlace changes a running node, and sees that it is still well before the next one gets the same change.
-func (a applier) inPlace(ctx context.Context) error {
+func (a *applier) inPlace(ctx context.Context) error {
 	if err := a.run.Hook(ctx, policy.BeforeNode, a.Node); err != nil {
 		return err
 	}
+	if err := a.run.SpareAPIServer(ctx, a.Node); err != nil {
+		return err
+	}
+	a.controlPlane = a.run.WatchControlPlane(ctx, a.Node)
 	if err := a.run.Confirm(ctx); err != nil {
 		return err
 	}
@@ -52,7 +71,9 @@ func (a applier) inPlace(ctx context.Context) error {
 	if err := a.settle(ctx, a.wanted); err != nil {
 		return a.putBack(ctx, err)
 	}
+	a.settled = true
 	a.run.Say("%s runs the wanted config, without a reboot", a.Name)
+	a.awaitMended(ctx)
 	if err := a.run.Gates(ctx); err != nil {
 		return err
 	}
@@ -63,29 +84,8 @@ func (a applier) inPlace(ctx context.Context) error {
 	return a.run.Forget(ctx, a.Node)
 }
 
-// putBack ends the hop at a node that the new config broke. It needs no lock, which may live behind that node.
-func (a applier) putBack(ctx context.Context, cause error) error {
-	if ctx.Err() != nil {
-		return cause
-	}
-	failure := fmt.Errorf("%s is not well with its new config: %w", a.Name, cause)
-	if a.run.Policy.Rollout.OnFailure != policy.RollBack {
-		return fmt.Errorf("%w; it was left as it is, since rollout.onFailure is stop", failure)
-	}
-	a.run.Warn("%v; putting the previous one back", failure)
-	ctx, cancel := upgrade.Detached(ctx, 2*a.patience()+steadyAfterRestart)
-	defer cancel()
-	if err := a.send(ctx, a.live, talos.NoReboot); err != nil {
-		return fmt.Errorf("%w; putting the previous one back failed too (the backup has it): %w", failure, err)
-	}
-	if err := a.settle(ctx, a.live); err != nil {
-		return fmt.Errorf("%w; it has the previous one again, but %w", failure, err)
-	}
-	return fmt.Errorf("%w; hop put the previous one back, and it is well again", failure)
-}
-
 // withReboot stages the config only once the node is drained, so that a failed drain leaves nothing for a later boot.
-func (a applier) withReboot(ctx context.Context) error {
+func (a *applier) withReboot(ctx context.Context) error {
 	return a.run.Cycle(ctx, upgrade.Reboot{
 		Node: a.Node,
 		Change: func(ctx context.Context) error {
@@ -109,6 +109,7 @@ func (a applier) withReboot(ctx context.Context) error {
 			if err := a.send(ctx, a.live, talos.Staged); err != nil {
 				return err
 			}
+			a.changed = false
 			return a.run.Talos.Reboot(ctx, a.Address)
 		},
 	})
@@ -128,7 +129,7 @@ func runs(active []byte, expected *machineconfig.Config) error {
 
 // send gives a node a config, unless someone else has changed it since the plan was judged. Sending one twice does
 // no harm, so a lost answer is asked again.
-func (a applier) send(ctx context.Context, config *machineconfig.Config, mode talos.Mode) error {
+func (a *applier) send(ctx context.Context, config *machineconfig.Config, mode talos.Mode) error {
 	err := wait.For(ctx, a.patience(), a.run.Awaiting, func(ctx context.Context) error {
 		active, staged, err := a.run.Talos.Config(ctx, a.Address)
 		if err == nil && (!a.foreseen(active) || staged != nil && !a.foreseen(staged)) {
@@ -136,6 +137,7 @@ func (a applier) send(ctx context.Context, config *machineconfig.Config, mode ta
 		}
 		if err == nil {
 			err = a.run.Talos.ApplyConfig(ctx, a.Address, config.Bytes(), mode)
+			a.changed = a.changed || err == nil || talos.Interrupted(err)
 		}
 		if talos.Interrupted(err) {
 			return fmt.Errorf("the Talos API of %s: %w", a.Name, err)
@@ -150,6 +152,6 @@ func (a applier) send(ctx context.Context, config *machineconfig.Config, mode ta
 }
 
 // foreseen reports whether a config on the node is one that the plan knew of.
-func (a applier) foreseen(config []byte) bool {
+func (a *applier) foreseen(config []byte) bool {
 	return bytes.Equal(config, a.StagedConfig) || runs(config, a.live) == nil || runs(config, a.wanted) == nil
 }

@@ -44,7 +44,7 @@ func (h Hop) Status(_ context.Context, s *upgrade.Situation) (upgrade.Status, er
 	if err != nil {
 		return upgrade.Status{}, err
 	}
-	status := upgrade.Status{Nodes: map[string]string{}}
+	status := upgrade.Status{Nodes: map[string]string{}, Strangers: surveyed.strangers}
 	var pending, notes byText
 	for _, t := range surveyed.targets {
 		status.Nodes[t.Name] = t.standing()
@@ -53,6 +53,8 @@ func (h Hop) Status(_ context.Context, s *upgrade.Situation) (upgrade.Status, er
 			pending.add(t.standing(), t.Name)
 		case len(t.changes) > 0:
 			notes.add("the config differs, but rollout.only or rollout.skip leaves it as it is", t.Name)
+		case t.Unrendered != "":
+			notes.add(t.standing(), t.Name)
 		case t.staged != nil:
 			notes.add("another config is staged for the next boot; it differs in "+fields(machineconfig.Compare(t.live, t.staged)), t.Name)
 		}

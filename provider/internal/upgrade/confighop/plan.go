@@ -54,7 +54,7 @@ func (h Hop) Plan(ctx context.Context, s *upgrade.Situation) (*upgrade.Plan, err
 		Summary: summary(steps),
 		Rows:    rows(steps),
 		Detail:  detail(steps),
-		Execute: func(ctx context.Context, run *upgrade.Run) error { return execute(ctx, run, steps, surveyed.key) },
+		Execute: func(ctx context.Context, run *upgrade.Run) error { return surveyed.execute(ctx, run, steps) },
 	}
 	plan.From, plan.To, plan.Digest = surveyed.digests(s.Last)
 
@@ -62,6 +62,7 @@ func (h Hop) Plan(ctx context.Context, s *upgrade.Situation) (*upgrade.Plan, err
 	for _, step := range steps {
 		configs = append(configs, guard.NodeConfig{
 			Node: step.Name, Talos: step.Talos, Live: step.live, Wanted: step.wanted, Staged: step.staged, Rejected: step.answer.Rejected,
+			Undoable: undoable(s.Last),
 		})
 		if step.reboots() {
 			plan.Reboots = append(plan.Reboots, step.Node)
@@ -71,7 +72,8 @@ func (h Hop) Plan(ctx context.Context, s *upgrade.Situation) (*upgrade.Plan, err
 
 	hazards, err := judgeHazards(ctx, s, configs)
 	plan.Findings = slices.Concat(
-		guard.ConfigReinstall(configs), guard.ConfigRejections(configs, s.Cluster.TalosVersion()), guard.ConfigDrops(configs), hazards)
+		guard.ConfigReinstall(configs), guard.ConfigRejections(configs, s.Cluster.TalosVersion()), guard.DeniedFlags(configs, s.Catalog.DeniedFlags),
+		guard.ContainerReboots(plan.Reboots), guard.ConfigDrops(configs), hazards)
 	return plan, err
 }
 

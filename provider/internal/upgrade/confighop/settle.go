@@ -4,8 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
-	"slices"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -23,20 +21,22 @@ const (
 	steadyFor = time.Second
 	// steadyAfterRestart is longer, since a component with a bad flag looks ready from its start until it exits.
 	steadyAfterRestart = 10 * time.Second
+	renderPatience     = 15 * time.Second
 )
 
-func (a applier) patience() time.Duration {
+func (a *applier) patience() time.Duration {
 	return min(a.run.Policy.Rollout.Timeouts.Node, longestPatience)
 }
 
 // settle waits until the node runs a config, and has been well with it for a moment.
-func (a applier) settle(ctx context.Context, config *machineconfig.Config) error {
+func (a *applier) settle(ctx context.Context, config *machineconfig.Config) error {
 	steady := steadyFor
 	if a.takes() == machineconfig.Restart {
 		steady = min(steadyAfterRestart, a.patience())
 	}
 	var since time.Time
-	err := wait.For(ctx, a.patience()+steady, func(why string) { a.run.Awaiting(a.Name + ": " + why) }, func(ctx context.Context) error {
+	a.unrenderedSince = time.Time{}
+	err := wait.For(ctx, a.patience()+steady, a.awaiting, func(ctx context.Context) error {
 		if err := a.well(ctx, config); err != nil {
 			since = time.Time{}
 			return err
@@ -55,7 +55,7 @@ func (a applier) settle(ctx context.Context, config *machineconfig.Config) error
 	return err
 }
 
-func (a applier) well(ctx context.Context, config *machineconfig.Config) error {
+func (a *applier) well(ctx context.Context, config *machineconfig.Config) error {
 	machine, err := a.run.Talos.Machine(ctx, a.Address)
 	if err != nil {
 		return fmt.Errorf("it does not answer (%w)", err)
@@ -64,8 +64,20 @@ func (a applier) well(ctx context.Context, config *machineconfig.Config) error {
 		return err
 	}
 	// A node that was unwell before is not held against the change, nor given its old config back.
-	if !a.Ready() || a.Unready != "" {
+	if !a.Ready() || a.Unready != "" && !a.ServesAPI() {
 		return nil
+	}
+	specs, err := a.run.Talos.Specs(ctx, a.Node)
+	if err != nil {
+		return err
+	}
+	// The previous config may be one that Talos could not render either.
+	if problem := config.Unrendered(specs); problem != "" && (config != a.live || a.Unrendered == "") {
+		return a.unrendered(problem)
+	}
+	a.unrenderedSince = time.Time{}
+	if err := a.controlPlane.Up(ctx, specs); err != nil || a.Unready != "" || a.API.Problem != "" {
+		return err
 	}
 	if machine.Unready != "" {
 		return errors.New(machine.Unready)
@@ -83,34 +95,50 @@ func (a applier) well(ctx context.Context, config *machineconfig.Config) error {
 	if node.Name, node.Machine, node.Object = machine.Nodename, machine, *object; !node.Ready() {
 		return errors.New("its Node is not Ready")
 	}
-	if node.ControlPlane {
-		if err := a.controlPlaneRestarted(ctx, node); err != nil {
-			return err
-		}
-	}
 	gates := health.Gates{Talos: a.run.Talos, Kube: a.run.Kube, Catalog: a.run.Catalog, Policy: a.run.Policy}
 	return gates.NodeChecks(ctx, node, a.run.Last.Baseline)
 }
 
-// controlPlaneRestarted asserts that the pods which are ready are those of the current config, and not the old ones.
-func (a applier) controlPlaneRestarted(ctx context.Context, node cluster.Node) error {
-	current, err := a.run.Talos.StaticPodAnnotations(ctx, node.Address)
-	if err != nil {
-		return err
+// unrendered is final once Talos has had its time, which is all but none where it can render a config at all.
+func (a *applier) unrendered(problem string) error {
+	if a.unrenderedSince.IsZero() {
+		a.unrenderedSince = time.Now()
 	}
-	for _, process := range slices.Sorted(maps.Keys(current)) {
-		pod, err := a.run.Kube.Core.CoreV1().Pods(metav1.NamespaceSystem).Get(ctx, fmt.Sprintf("%s-%s", process, node.Name), metav1.GetOptions{})
-		if err != nil {
-			return fmt.Errorf("its %s cannot be read: %w", process, err)
-		}
-		for key, value := range current[process] {
-			if pod.Annotations[key] != value {
-				return fmt.Errorf("its %s still runs with the previous config", process)
-			}
-		}
-		if !cluster.PodReady(pod) {
-			return fmt.Errorf("its %s is not ready", process)
-		}
+	if time.Since(a.unrenderedSince) < renderPatience {
+		return errors.New(problem)
 	}
-	return nil
+	return wait.Final(errors.New(problem))
 }
+
+// awaitMended gives an API server that was down before the change its time to come up. The change need not have been
+// meant to mend it, so the hop goes on either way.
+func (a *applier) awaitMended(ctx context.Context) {
+	if a.API.Problem == "" || a.takes() != machineconfig.Restart {
+		return
+	}
+	controlPlane := a.run.WatchControlPlane(ctx, a.Node, cluster.ControlPlaneProcesses()...)
+	err := wait.For(ctx, a.patience(), a.awaiting, func(ctx context.Context) error {
+		specs, err := a.run.Talos.Specs(ctx, a.Node)
+		if err != nil {
+			return err
+		}
+		return controlPlane.Up(ctx, specs)
+	})
+	if err != nil && ctx.Err() == nil {
+		a.run.Warn("%s was not well before, and still is not: %v", a.Name, err)
+	}
+}
+
+// lostAPIServer says why a control plane that settled in place serves no longer, or is nil.
+func (a *applier) lostAPIServer(ctx context.Context) error {
+	if !a.settled || !a.ServesAPI() || a.takes() != machineconfig.Restart {
+		return nil
+	}
+	now := []cluster.Node{a.Node}
+	if a.run.Kube.AskAPIServers(ctx, now); now[0].API.Problem == "" {
+		return nil
+	}
+	return errors.New("its kube-apiserver " + now[0].API.Problem)
+}
+
+func (a *applier) awaiting(why string) { a.run.Awaiting(a.Name + ": " + why) }

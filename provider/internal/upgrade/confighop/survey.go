@@ -37,6 +37,8 @@ func (t target) standing() string {
 		return "differs in " + fields(t.changes)
 	case t.leftover:
 		return "has a config staged that is no longer wanted"
+	case t.Unrendered != "":
+		return "has a config that is not in effect: " + t.Unrendered
 	case !t.managed:
 		return "has no config or patch to compare with"
 	case t.live == nil:
@@ -50,6 +52,8 @@ type survey struct {
 	inputs  *inputs
 	targets []target
 	key     digestKey
+	// strangers is the error of the keys that name no node.
+	strangers error
 }
 
 func (h Hop) survey(s *upgrade.Situation) (*survey, error) {
@@ -57,14 +61,12 @@ func (h Hop) survey(s *upgrade.Situation) (*survey, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := errors.Join(checkKeys("configs", in.configs, s.Cluster), checkKeys("nodePatches", in.nodePatches, s.Cluster)); err != nil {
-		return nil, err
-	}
 	key, err := keyOf(s.Cluster)
 	if err != nil {
 		return nil, err
 	}
 	surveyed := &survey{inputs: in, key: key}
+	surveyed.strangers = errors.Join(checkKeys("configs", in.configs, s.Cluster), checkKeys("nodePatches", in.nodePatches, s.Cluster))
 	for _, node := range s.Cluster.Nodes {
 		t, err := surveyed.look(s, node)
 		if err != nil {

@@ -1,6 +1,7 @@
 package confighop
 
 import (
+	"errors"
 	"os"
 	"path/filepath"
 	"strings"
@@ -126,8 +127,8 @@ func TestBadInputs(t *testing.T) {
 			Configs: map[string]string{"cp-1": label("b")[0]},
 		},
 	} {
-		_, err := hop.Status(t.Context(), threeNodes())
-		assert.EqualError(t, err, want)
+		status, err := hop.Status(t.Context(), threeNodes())
+		assert.EqualError(t, errors.Join(err, status.Strangers), want)
 	}
 }
 

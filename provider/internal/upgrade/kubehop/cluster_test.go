@@ -75,7 +75,7 @@ nodes:
 		o.Node("cp-2").SetFaults(scenario.ComponentFails("kube-scheduler"))
 		defer o.Node("cp-2").SetFaults()
 		outcome, _, err := o.try(t, "v1.35.9", skipWorker)
-		require.ErrorContains(t, err, "kube-scheduler on cp-2 did not come up at v1.35.9: it has exited")
+		require.ErrorContains(t, err, "kube-scheduler on cp-2 did not come up at v1.35.9: its kube-scheduler has exited")
 		assert.ErrorContains(t, err, "It was put back, and runs v1.34.12 again")
 		assert.Equal(t, "v1.34.12", outcome.Current.Tag())
 		assert.Contains(t, outcome.Nodes["cp-2"], "kube-controller-manager v1.35.9, kube-scheduler v1.34.12")

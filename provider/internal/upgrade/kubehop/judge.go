@@ -29,6 +29,7 @@ func (r *rollout) judge(ctx context.Context, s *upgrade.Situation, plan *upgrade
 		versions,
 		guard.Skew(instances(r.components, version.Version{}), instances(moves, r.target)),
 		guard.Editable(nodesOf(moves)),
+		guard.Unrendered(nodesOf(moves)),
 		guard.DiskRoom(nodesOf(moves)),
 		guard.RemovedFlags(s.Catalog.Removals, commandLines, r.target.Line()),
 		r.removedAPIs(ctx, s),

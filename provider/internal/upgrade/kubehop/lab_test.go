@@ -154,4 +154,5 @@ func (o operator) editCorefile(t *testing.T, manager string, labels map[string]s
 func (o operator) restore(t *testing.T, node string, config []byte) {
 	t.Helper()
 	require.NoError(t, o.session.Talos.ApplyConfig(t.Context(), o.Node(node).Address(), config, talos.NoReboot))
+	require.NoError(t, o.WaitReady(t.Context(), node))
 }

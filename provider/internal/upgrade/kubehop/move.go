@@ -94,6 +94,9 @@ func (m mover) hooked(ctx context.Context, c component) error {
 // move sets one component's image on one node and sees it running, or puts it back.
 func (m mover) move(ctx context.Context, c component) error {
 	image := c.imageAt(m.target)
+	if err := m.SpareAPIServer(ctx, c.node); err != nil {
+		return err
+	}
 	w := m.watch(ctx, c)
 	if _, err := m.EditConfig(ctx, c.node, setImage(c.process, image)); err != nil {
 		return err
@@ -105,9 +108,9 @@ func (m mover) move(ctx context.Context, c component) error {
 	}
 	previous := m.previousImage(c)
 	if ctx.Err() != nil {
-		if c.process == cluster.APIServer && len(m.Cluster.ControlPlanes()) == 1 && previous != "" {
+		if c.node.ControlPlane && len(m.Cluster.ControlPlanes()) == 1 && previous != "" {
 			// No later run can do it, since each starts by asking this API server.
-			m.Warn("The only API server was restarting. If it stays away, %s.", byHand(c, previous))
+			m.Warn("The only API server may have been restarting. If it stays away, %s.", byHand(c, previous))
 		}
 		return err
 	}

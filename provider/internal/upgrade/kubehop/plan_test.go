@@ -5,7 +5,6 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/assert"
-	corev1 "k8s.io/api/core/v1"
 
 	"github.com/hop-cluster/hop/provider/internal/cluster"
 	"github.com/hop-cluster/hop/provider/internal/policy"
@@ -145,18 +144,4 @@ func TestPlan(t *testing.T) {
 			assert.Subset(t, status.Pending, c.pending)
 		})
 	}
-}
-
-func TestContainerTrouble(t *testing.T) {
-	status := func(tag string, restarts int32) corev1.PodStatus {
-		return corev1.PodStatus{ContainerStatuses: []corev1.ContainerStatus{{
-			Image: imageOf(cluster.Scheduler, tag), RestartCount: restarts,
-			State:                corev1.ContainerState{Waiting: &corev1.ContainerStateWaiting{Reason: "CrashLoopBackOff"}},
-			LastTerminationState: corev1.ContainerState{Terminated: &corev1.ContainerStateTerminated{ExitCode: 2}},
-		}}}
-	}
-	image := imageOf(cluster.Scheduler, "v1.36.5")
-	assert.NoError(t, containerTrouble(status("v1.35.9", 9), image), "those were another image's crashes")
-	assert.EqualError(t, containerTrouble(status("v1.36.5", 2), image), "its container is in CrashLoopBackOff")
-	assert.EqualError(t, containerTrouble(status("v1.36.5", 3), image), "it has exited 3 times, last with code 2")
 }

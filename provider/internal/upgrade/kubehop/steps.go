@@ -40,12 +40,13 @@ func (s *survey) steps(order []cluster.Node, resuming bool) []step {
 	})
 
 	var down, up []step
+	goingDown := s.target.Less(s.origin())
 	for _, process := range cluster.Processes() {
 		var falling, rising []component
 		for _, c := range work {
 			switch {
 			case c.process != process:
-			case s.target.Less(c.version()):
+			case s.target.Less(c.version()), goingDown && c.at(s.target):
 				falling = append(falling, c)
 			default:
 				rising = append(rising, c)

@@ -79,8 +79,11 @@ func newSurvey(target version.Version, rollout policy.Rollout, nodes []cluster.N
 		for _, process := range cluster.Processes() {
 			running, runs := node.Runs[process]
 			spec, specified := specs[i][process]
-			if process == cluster.Proxy {
+			switch process {
+			case cluster.Proxy:
 				spec = kubeProxy.spec
+			case cluster.APIServer:
+				running.Ready = running.Ready && node.API.Problem == ""
 			}
 			if runs || specified {
 				s.components = append(s.components, component{node: node, process: process, running: running, spec: spec})

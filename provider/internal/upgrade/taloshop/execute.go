@@ -70,7 +70,7 @@ func bootWhatIsInstalled(ctx context.Context, run *upgrade.Run, t target) (now t
 		Undo:   func(ctx context.Context, failed cluster.Node) error { return rollBack(ctx, run, t, failed) },
 		Finish: func(ctx context.Context, back cluster.Node) error {
 			if now.Node, arrived = back, t.image.Runs(back.Machine); arrived {
-				return alignInstallImage(ctx, run, now)
+				return arrive(ctx, run, t, back)
 			}
 			return nil
 		},
@@ -89,11 +89,9 @@ func install(run *upgrade.Run, t target) upgrade.Reboot {
 		Node:   t.Node,
 		Verify: func(m cluster.Machine) error { return booted(t, m) },
 		Undo:   func(ctx context.Context, failed cluster.Node) error { return rollBack(ctx, run, t, failed) },
-		Finish: func(ctx context.Context, back cluster.Node) error {
-			return alignInstallImage(ctx, run, target{back, t.image})
-		},
+		Finish: func(ctx context.Context, back cluster.Node) error { return arrive(ctx, run, t, back) },
 	}
-	if talos.HasLifecycle(t.Talos) {
+	if installsApart(t.Node) {
 		reboot.Install = func(ctx context.Context) error { return lifecycleInstall(ctx, run, t) }
 		reboot.Change = func(ctx context.Context) error { return rebootInto(ctx, run, t.Node, t.image.String()) }
 	} else {

@@ -102,9 +102,6 @@ func (h Hop) targets(s *upgrade.Situation) (targets []target, schematics string,
 		return nil, "", err
 	}
 	overridden := slices.Sorted(maps.Keys(h.Overrides))
-	if err := s.KnownNodes("nodeOverrides", overridden); err != nil {
-		return nil, "", err
-	}
 	for _, node := range s.Cluster.Nodes {
 		if !s.Policy.Rollout.Covers(node) {
 			continue
@@ -133,6 +130,7 @@ func (h Hop) Status(_ context.Context, s *upgrade.Situation) (upgrade.Status, er
 		return upgrade.Status{}, err
 	}
 	status := upgrade.Status{Current: s.Cluster.TalosVersion(), Nodes: map[string]string{}}
+	status.Strangers = s.KnownNodes("nodeOverrides", slices.Sorted(maps.Keys(h.Overrides)))
 	for _, node := range s.Cluster.Nodes {
 		status.Nodes[node.Name] = node.Talos.Tag()
 	}

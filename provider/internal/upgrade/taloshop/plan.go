@@ -103,7 +103,7 @@ func (r *rollout) lookUpSchematics(ctx context.Context, c *cluster.Cluster) map[
 
 func (r *rollout) judge(s *upgrade.Situation) []guard.Finding {
 	due := nodes(r.due)
-	findings := slices.Concat(guard.DiskRoom(due), guard.StagedConfig(due))
+	findings := slices.Concat(guard.DiskRoom(due), guard.StagedConfig(due), guard.Unrendered(due))
 	for _, t := range r.due {
 		findings = append(findings, guard.Installer(t.Node, t.image)...)
 		if config, err := machineconfig.Parse(t.Config); err == nil && r.to.Line().Less(t.Talos.Line()) {

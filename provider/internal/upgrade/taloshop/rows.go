@@ -70,7 +70,7 @@ func describe(change installer.Change, unread error) string {
 func (r *rollout) orderRows(s *upgrade.Situation) []report.Row {
 	workers := slices.DeleteFunc(nodes(r.due), func(n cluster.Node) bool { return n.ControlPlane })
 	var order []string
-	var unpinned, undrained []cluster.Node
+	var unpinned, undrained, withArgs []cluster.Node
 	for _, t := range r.due {
 		entry := t.Name
 		switch _, midStep := s.OpenStep(t.Node); {
@@ -85,6 +85,9 @@ func (r *rollout) orderRows(s *upgrade.Situation) []report.Row {
 		if config, err := machineconfig.Parse(t.Config); err == nil && len(pins(t.Node, config)) > 0 {
 			unpinned = append(unpinned, t.Node)
 		}
+		if len(kernelArgs(t.Node)) > 0 {
+			withArgs = append(withArgs, t.Node)
+		}
 		if s.DrainMode(t.Node) == policy.DrainNone {
 			undrained = append(undrained, t.Node)
 		}
@@ -98,6 +101,7 @@ func (r *rollout) orderRows(s *upgrade.Situation) []report.Row {
 		}
 	}
 	add("pin", "Kubernetes images on %s, so that the new Talos does not move them", list(unpinned))
+	add("kernel", "machine.install.extraKernelArgs are kept on %s, and compared after the boot", list(withArgs))
 	add("order", "%s", strings.Join(order, ", "))
 	add("drain", "none on %s: pods stop with the reboot", list(undrained))
 	add("done", "%s", list(nodes(r.done)))
