@@ -11,7 +11,7 @@ LDFLAGS := -s -w -X github.com/hop-cluster/hop/provider.Version=$(VERSION)
 # go vet has its own target.
 TEST := go test -vet=off -timeout 80m
 
-.PHONY: help build demo tools test test-short test-race stories soak bench lint lint-workflows schema dist install
+.PHONY: help build demo tools test test-short test-race test-real real stories soak bench lint lint-workflows schema dist install
 
 help: ## List these targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-15s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -36,6 +36,15 @@ test-short: ## Run the tests that need no lab
 test-race: PACKAGES = ./provider/...
 test-race: tools ## Run the provider's tests under the race detector (needs a C compiler)
 	CGO_ENABLED=1 $(TEST) -race $(PACKAGES)
+
+# Real nodes need a quiet machine, so packages take turns.
+test-real: PACKAGES = ./tests/contract ./tests/real
+test-real: build tools ## Run the contract suite and a Kubernetes hop on one real node (needs root)
+	HOP_REAL=containers $(TEST) -count=1 -p 1 -skip TestThreeControlPlanes $(PACKAGES)
+
+real: build tools ## Run every test on real Talos nodes, QEMU machines too (needs root)
+	HOP_REAL=all $(TEST) -count=1 -p 1 -timeout 4h -v ./tests/contract ./tests/real
+	HOP_REAL=all $(TEST) -count=1 -v -run RealLab ./tests/lab/cmd/hop-lab
 
 stories: build tools ## Carry out the five upgrades in examples/ from start to end
 	HOP_STORIES=1 $(TEST) -count=1 -v ./tests/stories

@@ -22,4 +22,6 @@ jobs:
         with:
           path: ~/.cache/hop/tools
           key: tools-${{ runner.os }}-${{ hashFiles('tests/tools/**') }}
-      - run: .ci/run
+      # Real nodes need root. The cache is saved by the runner's own user.
+      - run: sudo --preserve-env env "PATH=$PATH" "HOME=$HOME" .ci/run
+      - run: sudo chown --recursive "$USER" ~/.cache/hop
