@@ -54,7 +54,7 @@ soak: build tools ## Stop each kind of hop at every change that it makes, and re
 
 bench: build tools ## Time hop beside talosctl, and time previews (ROUNDS=3)
 	cd tests/bench && HOP_BENCH_ROUNDS=$(ROUNDS) $(TEST) -count=1 -timeout 6h
-	$(TEST) -run '^$$' -bench . ./provider/internal/route
+	$(TEST) -run '^$$' -bench . ./provider/internal/rules/route
 
 lint: ## Run go vet and golangci-lint on all code
 	go vet ./...

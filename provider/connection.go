@@ -9,7 +9,7 @@ import (
 
 	p "github.com/pulumi/pulumi-go-provider"
 
-	"github.com/hop-cluster/hop/provider/internal/guard"
+	"github.com/hop-cluster/hop/provider/internal/rules/guard"
 	"github.com/hop-cluster/hop/provider/internal/shape"
 	"github.com/hop-cluster/hop/provider/internal/upgrade"
 )

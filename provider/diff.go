@@ -8,7 +8,7 @@ import (
 	"github.com/pulumi/pulumi/sdk/v3/go/common/resource/plugin"
 	"github.com/pulumi/pulumi/sdk/v3/go/property"
 
-	"github.com/hop-cluster/hop/provider/internal/report"
+	"github.com/hop-cluster/hop/provider/internal/rules/report"
 )
 
 // Diff compares the inputs with the old ones, and then the cluster with the target. It never refuses and never

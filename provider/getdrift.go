@@ -5,7 +5,7 @@ import (
 
 	"github.com/pulumi/pulumi-go-provider/infer"
 
-	"github.com/hop-cluster/hop/provider/internal/upgrade/confighop"
+	"github.com/hop-cluster/hop/provider/internal/hops/confighop"
 )
 
 type getDrift struct{ cluster *connection }

@@ -5,8 +5,8 @@ import (
 
 	"github.com/pulumi/pulumi-go-provider/infer"
 
-	"github.com/hop-cluster/hop/provider/internal/hook"
-	"github.com/hop-cluster/hop/provider/internal/policy"
+	"github.com/hop-cluster/hop/provider/internal/model/policy"
+	"github.com/hop-cluster/hop/provider/internal/service/hook"
 )
 
 // Hook is a command to run during a hop.

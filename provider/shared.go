@@ -11,11 +11,11 @@ import (
 	"github.com/pulumi/pulumi-go-provider/infer"
 
 	"github.com/hop-cluster/hop/internal/spelling"
-	"github.com/hop-cluster/hop/provider/internal/cluster"
-	"github.com/hop-cluster/hop/provider/internal/guard"
-	"github.com/hop-cluster/hop/provider/internal/health"
-	"github.com/hop-cluster/hop/provider/internal/hook"
-	"github.com/hop-cluster/hop/provider/internal/policy"
+	"github.com/hop-cluster/hop/provider/internal/model/cluster"
+	"github.com/hop-cluster/hop/provider/internal/model/policy"
+	"github.com/hop-cluster/hop/provider/internal/rules/guard"
+	"github.com/hop-cluster/hop/provider/internal/service/health"
+	"github.com/hop-cluster/hop/provider/internal/service/hook"
 )
 
 // Shared holds the inputs that every resource has.

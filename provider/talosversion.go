@@ -8,12 +8,12 @@ import (
 	"github.com/pulumi/pulumi-go-provider/infer"
 	"github.com/pulumi/pulumi/sdk/v3/go/property"
 
-	"github.com/hop-cluster/hop/provider/internal/cluster"
-	"github.com/hop-cluster/hop/provider/internal/guard"
-	"github.com/hop-cluster/hop/provider/internal/installer"
+	"github.com/hop-cluster/hop/provider/internal/hops/taloshop"
+	"github.com/hop-cluster/hop/provider/internal/model/cluster"
+	"github.com/hop-cluster/hop/provider/internal/rules/guard"
+	"github.com/hop-cluster/hop/provider/internal/rules/installer"
 	"github.com/hop-cluster/hop/provider/internal/shape"
 	"github.com/hop-cluster/hop/provider/internal/upgrade"
-	"github.com/hop-cluster/hop/provider/internal/upgrade/taloshop"
 )
 
 // TalosVersion is the Talos release that the nodes run.

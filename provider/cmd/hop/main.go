@@ -9,7 +9,7 @@ import (
 	"syscall"
 
 	"github.com/hop-cluster/hop/provider"
-	"github.com/hop-cluster/hop/provider/internal/command"
+	"github.com/hop-cluster/hop/provider/internal/cli/command"
 )
 
 func main() {

@@ -20,7 +20,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/hop-cluster/hop/internal/spelling"
-	"github.com/hop-cluster/hop/provider/internal/userfile"
+	"github.com/hop-cluster/hop/provider/internal/base/userfile"
 )
 
 // Normalizer is a string type that has a syntax. Normalize returns the one spelling that goes into state.

@@ -10,12 +10,12 @@ import (
 
 	"github.com/dustin/go-humanize"
 
-	"github.com/hop-cluster/hop/provider/internal/backup"
-	"github.com/hop-cluster/hop/provider/internal/chart"
-	"github.com/hop-cluster/hop/provider/internal/cluster"
-	"github.com/hop-cluster/hop/provider/internal/kube"
-	"github.com/hop-cluster/hop/provider/internal/report"
-	"github.com/hop-cluster/hop/provider/internal/wait"
+	"github.com/hop-cluster/hop/provider/internal/base/wait"
+	"github.com/hop-cluster/hop/provider/internal/client/chart"
+	"github.com/hop-cluster/hop/provider/internal/client/kube"
+	"github.com/hop-cluster/hop/provider/internal/model/cluster"
+	"github.com/hop-cluster/hop/provider/internal/rules/report"
+	"github.com/hop-cluster/hop/provider/internal/service/backup"
 )
 
 // leaderLast lists the healthy members.

@@ -6,10 +6,10 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/hop-cluster/hop/provider/internal/cluster"
-	"github.com/hop-cluster/hop/provider/internal/machineconfig"
-	"github.com/hop-cluster/hop/provider/internal/talos"
-	"github.com/hop-cluster/hop/provider/internal/wait"
+	"github.com/hop-cluster/hop/provider/internal/base/wait"
+	"github.com/hop-cluster/hop/provider/internal/client/talos"
+	"github.com/hop-cluster/hop/provider/internal/model/cluster"
+	"github.com/hop-cluster/hop/provider/internal/rules/machineconfig"
 )
 
 // EditConfig changes a node's config without a reboot, and reports whether the edit changed anything.

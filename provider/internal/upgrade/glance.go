@@ -5,7 +5,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/hop-cluster/hop/provider/internal/cluster"
+	"github.com/hop-cluster/hop/provider/internal/model/cluster"
 )
 
 // glanceLasts spans the resources of one preview, and not another provider's slow step between two of them.

@@ -7,12 +7,12 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/hop-cluster/hop/provider/internal/cluster"
-	"github.com/hop-cluster/hop/provider/internal/guard"
-	"github.com/hop-cluster/hop/provider/internal/health"
-	"github.com/hop-cluster/hop/provider/internal/lock"
-	"github.com/hop-cluster/hop/provider/internal/policy"
-	"github.com/hop-cluster/hop/provider/internal/report"
+	"github.com/hop-cluster/hop/provider/internal/model/cluster"
+	"github.com/hop-cluster/hop/provider/internal/model/policy"
+	"github.com/hop-cluster/hop/provider/internal/rules/guard"
+	"github.com/hop-cluster/hop/provider/internal/rules/report"
+	"github.com/hop-cluster/hop/provider/internal/service/health"
+	"github.com/hop-cluster/hop/provider/internal/service/lock"
 )
 
 // judgement is a plan with all that the frame has to add to it.

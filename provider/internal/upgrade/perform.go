@@ -7,14 +7,14 @@ import (
 	"strings"
 	"time"
 
-	"github.com/hop-cluster/hop/provider/internal/backup"
-	"github.com/hop-cluster/hop/provider/internal/cluster"
-	"github.com/hop-cluster/hop/provider/internal/health"
-	"github.com/hop-cluster/hop/provider/internal/kube"
-	"github.com/hop-cluster/hop/provider/internal/lock"
-	"github.com/hop-cluster/hop/provider/internal/policy"
-	"github.com/hop-cluster/hop/provider/internal/report"
-	"github.com/hop-cluster/hop/provider/internal/wait"
+	"github.com/hop-cluster/hop/provider/internal/base/wait"
+	"github.com/hop-cluster/hop/provider/internal/client/kube"
+	"github.com/hop-cluster/hop/provider/internal/model/cluster"
+	"github.com/hop-cluster/hop/provider/internal/model/policy"
+	"github.com/hop-cluster/hop/provider/internal/rules/report"
+	"github.com/hop-cluster/hop/provider/internal/service/backup"
+	"github.com/hop-cluster/hop/provider/internal/service/health"
+	"github.com/hop-cluster/hop/provider/internal/service/lock"
 )
 
 const (

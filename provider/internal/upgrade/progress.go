@@ -7,7 +7,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/hop-cluster/hop/provider/internal/report"
+	"github.com/hop-cluster/hop/provider/internal/rules/report"
 )
 
 const (

@@ -4,9 +4,9 @@ import (
 	"context"
 	"fmt"
 
-	"github.com/hop-cluster/hop/provider/internal/cluster"
-	"github.com/hop-cluster/hop/provider/internal/guard"
-	"github.com/hop-cluster/hop/provider/internal/wait"
+	"github.com/hop-cluster/hop/provider/internal/base/wait"
+	"github.com/hop-cluster/hop/provider/internal/model/cluster"
+	"github.com/hop-cluster/hop/provider/internal/rules/guard"
 )
 
 // makeWay proves that etcd and the API can spare a node, and has it hand over if it leads.

@@ -8,9 +8,9 @@ import (
 	"sync"
 	"time"
 
-	"github.com/hop-cluster/hop/provider/internal/cluster"
-	"github.com/hop-cluster/hop/provider/internal/policy"
-	"github.com/hop-cluster/hop/provider/internal/talos"
+	"github.com/hop-cluster/hop/provider/internal/client/talos"
+	"github.com/hop-cluster/hop/provider/internal/model/cluster"
+	"github.com/hop-cluster/hop/provider/internal/model/policy"
 )
 
 // Reboot is one node's change that takes a reboot. Only Node and Change are required.

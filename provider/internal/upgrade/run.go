@@ -9,12 +9,12 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/hop-cluster/hop/provider/internal/cluster"
-	"github.com/hop-cluster/hop/provider/internal/drain"
-	"github.com/hop-cluster/hop/provider/internal/hook"
-	"github.com/hop-cluster/hop/provider/internal/lock"
-	"github.com/hop-cluster/hop/provider/internal/policy"
-	"github.com/hop-cluster/hop/provider/internal/report"
+	"github.com/hop-cluster/hop/provider/internal/model/cluster"
+	"github.com/hop-cluster/hop/provider/internal/model/policy"
+	"github.com/hop-cluster/hop/provider/internal/rules/report"
+	"github.com/hop-cluster/hop/provider/internal/service/drain"
+	"github.com/hop-cluster/hop/provider/internal/service/hook"
+	"github.com/hop-cluster/hop/provider/internal/service/lock"
 )
 
 // Run is a hop under way: the lock is held, and the methods are the safe ways to act. They may run concurrently.

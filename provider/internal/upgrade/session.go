@@ -11,13 +11,13 @@ import (
 
 	"k8s.io/client-go/rest"
 
-	"github.com/hop-cluster/hop/provider/internal/backup"
-	"github.com/hop-cluster/hop/provider/internal/catalog"
-	"github.com/hop-cluster/hop/provider/internal/guard"
-	"github.com/hop-cluster/hop/provider/internal/kube"
-	"github.com/hop-cluster/hop/provider/internal/talos"
-	"github.com/hop-cluster/hop/provider/internal/userfile"
-	"github.com/hop-cluster/hop/provider/internal/wait"
+	"github.com/hop-cluster/hop/provider/internal/base/userfile"
+	"github.com/hop-cluster/hop/provider/internal/base/wait"
+	"github.com/hop-cluster/hop/provider/internal/client/kube"
+	"github.com/hop-cluster/hop/provider/internal/client/talos"
+	"github.com/hop-cluster/hop/provider/internal/model/catalog"
+	"github.com/hop-cluster/hop/provider/internal/rules/guard"
+	"github.com/hop-cluster/hop/provider/internal/service/backup"
 )
 
 const (

@@ -7,13 +7,13 @@ import (
 	"slices"
 
 	"github.com/hop-cluster/hop/internal/spelling"
-	"github.com/hop-cluster/hop/provider/internal/cluster"
-	"github.com/hop-cluster/hop/provider/internal/compat"
-	"github.com/hop-cluster/hop/provider/internal/drain"
-	"github.com/hop-cluster/hop/provider/internal/guard"
-	"github.com/hop-cluster/hop/provider/internal/machineconfig"
-	"github.com/hop-cluster/hop/provider/internal/policy"
-	"github.com/hop-cluster/hop/provider/internal/version"
+	"github.com/hop-cluster/hop/provider/internal/model/cluster"
+	"github.com/hop-cluster/hop/provider/internal/model/policy"
+	"github.com/hop-cluster/hop/provider/internal/model/version"
+	"github.com/hop-cluster/hop/provider/internal/rules/compat"
+	"github.com/hop-cluster/hop/provider/internal/rules/guard"
+	"github.com/hop-cluster/hop/provider/internal/rules/machineconfig"
+	"github.com/hop-cluster/hop/provider/internal/service/drain"
 )
 
 // Situation is one look at the cluster, from the point of view of one hop.

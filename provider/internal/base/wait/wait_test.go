@@ -1,0 +1,54 @@
+package wait_test
+
+import (
+	"context"
+	"errors"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/hop-cluster/hop/provider/internal/base/wait"
+)
+
+var errNotYet = errors.New("cp-1 is not Ready")
+
+func TestAWaitEndsInTimeAndSaysWhatFor(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		start, first := time.Now(), true
+		err := wait.For(t.Context(), time.Minute, nil, func(ctx context.Context) error {
+			if first {
+				first = false
+				return errNotYet
+			}
+			<-ctx.Done()
+			return ctx.Err()
+		})
+		require.EqualError(t, err, "after 1m0s: cp-1 is not Ready")
+		assert.Equal(t, time.Minute, time.Since(start))
+	})
+}
+
+func TestAFinalErrorIsNotWaitedOut(t *testing.T) {
+	calls := 0
+	err := wait.For(t.Context(), time.Hour, nil, func(context.Context) error {
+		calls++
+		return wait.Final(errNotYet)
+	})
+	require.ErrorIs(t, err, errNotYet)
+	assert.Equal(t, 1, calls)
+}
+
+func TestTheTimeoutStartsAgainOnlyWhileWorkAdvances(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		const pods, perPod = 5, 40 * time.Second
+		start := time.Now()
+		err := wait.WhileAdvancing(t.Context(), time.Minute, nil, func(context.Context) (int, error) {
+			return min(int(time.Since(start)/perPod), pods), errNotYet
+		})
+		require.ErrorAs(t, err, new(*wait.Timeout))
+		assert.InDelta(t, (pods*perPod + time.Minute).Seconds(), time.Since(start).Seconds(), 2)
+	})
+}

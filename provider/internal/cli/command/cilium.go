@@ -1,0 +1,129 @@
+package command
+
+import (
+	"context"
+	"encoding/base64"
+	"fmt"
+	"maps"
+	"path"
+	"regexp"
+	"slices"
+	"strings"
+
+	appsv1 "k8s.io/api/apps/v1"
+	"sigs.k8s.io/yaml"
+
+	"github.com/hop-cluster/hop/provider/internal/hops/charthop"
+	"github.com/hop-cluster/hop/provider/internal/model/cluster"
+	"github.com/hop-cluster/hop/provider/internal/upgrade"
+)
+
+// addCilium adopts Cilium's Helm release, if there is one and nobody else owns it.
+func (a *adoption) addCilium(ctx context.Context, session *upgrade.Session, at position, workloads *cluster.Workloads) error {
+	i := slices.IndexFunc(workloads.DaemonSets, func(set appsv1.DaemonSet) bool { return set.Name == "cilium" })
+	if i < 0 {
+		return nil
+	}
+	marks := workloads.DaemonSets[i].Annotations
+	name, namespace := marks["meta.helm.sh/release-name"], marks["meta.helm.sh/release-namespace"]
+	if owner := at.owners[cluster.Cilium]; owner != "" {
+		a.note("Cilium is left out: %s manages it.", owner)
+		return nil
+	} else if name == "" {
+		a.note("Cilium is left out: it is no Helm release, and may come from Talos's inline manifests.")
+		return nil
+	}
+	release, err := charthop.Installed(ctx, session, name, namespace)
+	if err != nil {
+		return err
+	}
+	a.set("ciliumVersion", release.Version.String())
+	if name != "cilium" {
+		a.set("ciliumReleaseName", name)
+	}
+	if namespace != "kube-system" {
+		a.set("ciliumNamespace", namespace)
+	}
+	return a.addValues(release.Values)
+}
+
+// addValues writes the values to a file, where their types and nulls survive as they would not in Pulumi's config.
+// Those that look secret go into the config, encrypted.
+func (a *adoption) addValues(values map[string]any) error {
+	if len(values) == 0 {
+		return nil
+	}
+	secrets, inLists := takeSecrets(values, "ciliumValues")
+	if len(inLists) > 0 {
+		a.note("Cilium's values are left out, since %s may hold a secret. With none given, the release keeps those that it has.", inLists[0])
+		return nil
+	}
+	text, err := yaml.Marshal(values)
+	if err != nil {
+		return fmt.Errorf("writing Cilium's values: %w", err)
+	}
+	file := newFile{Name: "cilium-values." + path.Base(a.Stack) + ".yaml", content: text}
+	a.Files = append(a.Files, file)
+	a.set("ciliumValuesFiles[0]", file.Name)
+	a.Entries = append(a.Entries, secrets...)
+	a.note("Cilium's values are in %s, but for keys and passwords. Look it over for other secrets before you commit it.", file.Name)
+	return nil
+}
+
+var (
+	// secretName matches a key that holds a secret, and not one that names a Secret.
+	secretName = regexp.MustCompile(`(?i)(password|passphrase|token|(private|secret|access|api)_?key|(client|api|_)secret|credentials?)$`)
+	plainKey   = regexp.MustCompile(`^[A-Za-z][A-Za-z0-9_-]*$`)
+)
+
+// takeSecrets moves the secret leaves out of the values. A list cannot be split between two sources of values,
+// so one that holds a secret is only named.
+func takeSecrets(values map[string]any, at string) (secrets []entry, inLists []string) {
+	for _, key := range slices.Sorted(maps.Keys(values)) {
+		here := fmt.Sprintf("%s[%q]", at, key)
+		if plainKey.MatchString(key) {
+			here = at + "." + key
+		}
+		switch value := values[key].(type) {
+		case map[string]any:
+			below, lists := takeSecrets(value, here)
+			secrets, inLists = append(secrets, below...), append(inLists, lists...)
+		case []any:
+			if holdsSecret(value) {
+				inLists = append(inLists, here)
+			}
+		case string:
+			if isSecret(key, value) {
+				secrets = append(secrets, entry{Path: here, Value: "[secret]", secret: value})
+				delete(values, key)
+			}
+		}
+	}
+	return secrets, inLists
+}
+
+func holdsSecret(value any) bool {
+	switch value := value.(type) {
+	case []any:
+		return slices.ContainsFunc(value, holdsSecret)
+	case map[string]any:
+		for key, inner := range value {
+			// An environment variable says what it is in its name.
+			if name, named := value["name"].(string); named && key == "value" {
+				key = name
+			}
+			if text, isText := inner.(string); isText && isSecret(key, text) || holdsSecret(inner) {
+				return true
+			}
+		}
+	case string:
+		return isSecret("", value)
+	}
+	return false
+}
+
+// isSecret goes by the key's name, or by a private key in the value. Cilium takes those in base64.
+func isSecret(key, value string) bool {
+	decoded, _ := base64.StdEncoding.DecodeString(value)
+	return value != "" && (secretName.MatchString(key) || strings.Contains(value+string(decoded), "PRIVATE KEY"))
+}

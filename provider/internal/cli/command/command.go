@@ -1,0 +1,93 @@
+// Package command is the hop command, a file for each of its verbs.
+//
+// A verb's result goes to standard output, as text or as one JSON document. All else goes to standard error.
+package command
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+
+	"github.com/spf13/cobra"
+
+	"github.com/hop-cluster/hop/provider/internal/rules/report"
+)
+
+// The exit codes other than 0. They are public.
+const (
+	exitFailed  = 1
+	exitDrift   = 2
+	exitWaiting = 3
+)
+
+const about = `hop upgrades a running Talos cluster from Pulumi. Edit a version in the stack config, read
+"pulumi preview --diff", and run "pulumi up". This command holds what those cannot do.
+
+Exit codes:
+  0  done
+  1  an error, a refusal, or a failed hop
+  2  hop drift found drift
+  3  hop route --run waits for you: a waiver, a hop that others make, or a yes`
+
+// Streams are the standard streams.
+type Streams struct {
+	In       io.Reader
+	Out, Err io.Writer
+}
+
+// Main runs the command line and returns its exit code.
+func Main(ctx context.Context, version string, args []string, streams Streams) int {
+	t := &terminal{Streams: streams}
+	root := &cobra.Command{Use: "hop", Short: "Upgrade a Talos cluster from Pulumi", Long: about, Version: version, SilenceUsage: true, SilenceErrors: true}
+	root.PersistentFlags().BoolVar(&t.json, "json", false, "print the result as JSON")
+	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
+		return fmt.Errorf("%w; see `%s --help`", err, cmd.CommandPath())
+	})
+	root.AddCommand(initCommand(t), routeCommand(t), driftCommand(t), reviewCommand(t))
+	root.SetArgs(args)
+	root.SetIn(streams.In)
+	root.SetOut(streams.Out)
+	root.SetErr(streams.Err)
+
+	err := root.ExecuteContext(ctx)
+	if err == nil {
+		return 0
+	}
+	t.tell("hop: %v", err)
+	if stop, ok := errors.AsType[exit](err); ok {
+		return stop.code
+	}
+	return exitFailed
+}
+
+// exit is an outcome with an exit code of its own.
+type exit struct {
+	code int
+	text string
+}
+
+func (e exit) Error() string { return e.text }
+
+type terminal struct {
+	Streams
+	json bool
+}
+
+// tell speaks to the operator, beside the result.
+func (t *terminal) tell(format string, args ...any) {
+	fmt.Fprintln(t.Err, report.Printable(fmt.Sprintf(format, args...)))
+}
+
+// print writes the result in the form that was asked for.
+func (t *terminal) print(text string, value any) error {
+	if !t.json {
+		_, err := fmt.Fprintln(t.Out, report.Printable(text))
+		return err
+	}
+	encoder := json.NewEncoder(t.Out)
+	encoder.SetIndent("", "  ")
+	encoder.SetEscapeHTML(false)
+	return encoder.Encode(value)
+}

@@ -1,0 +1,87 @@
+package command_test
+
+import (
+	"os"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/hop-cluster/hop/provider/internal/cli/command"
+)
+
+// hop runs the command where there is no project, and no talosconfig.
+func hop(t *testing.T, stdin, args string) (status int, stdout, stderr string) {
+	t.Helper()
+	t.Setenv("TALOSCONFIG", "no-such-talosconfig")
+	var out, errOut strings.Builder
+	status = command.Main(t.Context(), "1.2.3", strings.Fields(args), command.Streams{In: strings.NewReader(stdin), Out: &out, Err: &errOut})
+	return status, out.String(), errOut.String()
+}
+
+func TestRouteFromGivenVersions(t *testing.T) {
+	t.Chdir(t.TempDir())
+	status, out, _ := hop(t, "", "route --from talos=v1.13.11,kubernetes=1.36.5")
+	assert.Zero(t, status)
+	assert.Equal(t, ` 1. Talos v1.13.11 -> v1.14.2      The target. Before Kubernetes 1.37, as v1.13.11 ends at 1.36.
+ 2. Kubernetes v1.36.5 -> v1.37.1  The target.
+`, out)
+
+	require.NoError(t, os.WriteFile("overlay.yaml", []byte("components: {cilium: {releases: {1.20: {newest: 1.20.9}}}}"), 0o600))
+	status, out, _ = hop(t, "", "route --from cilium=1.20.3 --catalog overlay.yaml --json")
+	assert.Zero(t, status)
+	assert.JSONEq(t, `{"missingWaivers": [], "waiversInstead": {}, "hops": [{"component": "cilium", "from": "1.20.3", "to": "1.20.9",
+		"anyPatch": false, "why": "The target.", "owner": "hop", "waivers": [], "warnings": [], "done": false}]}`, out)
+}
+
+func TestMistakesGetOneMessageAndNoResult(t *testing.T) {
+	t.Chdir(t.TempDir())
+	for args, want := range map[string]string{
+		"rout":               "Did you mean this?\n\troute",
+		"route --talso 1":    "unknown flag: --talso; see `hop route --help`",
+		"route --cilium 1.2": `--cilium: "1.2" is not a full version`,
+		"route --from talos=1.13.5 --talos 1.99.0": "the catalog does not know Talos 1.99",
+		"route --from kube=1.33.5":                 `--from: unknown component "kube"`,
+		"route --addon longhorn=latest":            `--addon longhorn: "latest" is not a version`,
+		"route --yes":                              "--yes means nothing without --run",
+		"route --run --talosconfig other":          "[run talosconfig] were all set",
+		"route --run":                              "no stack: there is no Pulumi.yaml in ",
+		"route":                                    "no-such-talosconfig",
+		"init":                                     "no stack: there is no Pulumi.yaml in ",
+		"drift":                                    "there is nothing to compare the nodes with",
+		"drift --stack home":                       "no stack: there is no Pulumi.yaml in ",
+		"review":                                   "the input is not the output of `pulumi preview --json`: it has no steps and no summary",
+		"review missing.json":                      "missing.json: no such file",
+	} {
+		status, out, errOut := hop(t, "{}", args)
+		assert.Equal(t, 1, status, args)
+		assert.Empty(t, out, args)
+		assert.Contains(t, errOut, want, args)
+	}
+}
+
+func TestReviewExitsOneOnAReinstall(t *testing.T) {
+	const preview = `{"changeSummary": {"delete": 1}, "steps": [{"op": "delete", "urn": "urn:pulumi:s::p::talos:machine/secrets:Secrets::keys"}]}`
+	status, out, _ := hop(t, preview, "review")
+	assert.Equal(t, 1, status)
+	assert.Contains(t, out, "[reinstall] keys: ")
+
+	status, out, _ = hop(t, preview, "review --allow keys --json")
+	assert.Zero(t, status)
+	assert.Contains(t, out, "\"allowed\": [\n    \"keys\"")
+}
+
+func TestHelpAndCompletion(t *testing.T) {
+	for args, want := range map[string]string{
+		"--help":                         "Exit codes:",
+		"--version":                      "hop version 1.2.3",
+		"completion bash":                "__start_hop",
+		"__complete route --talos 1.":    "1.14.2\n1.13.11\n",
+		"__complete route --cilium 1.20": "1.20.4\n",
+	} {
+		status, out, _ := hop(t, "", args)
+		assert.Zero(t, status, args)
+		assert.Contains(t, out, want, args)
+	}
+}

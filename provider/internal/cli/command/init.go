@@ -1,0 +1,181 @@
+package command
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/hop-cluster/hop/provider/internal/cli/stack"
+	"github.com/hop-cluster/hop/provider/internal/model/cluster"
+	"github.com/hop-cluster/hop/provider/internal/model/version"
+	"github.com/hop-cluster/hop/provider/internal/rules/report"
+	"github.com/hop-cluster/hop/provider/internal/rules/route"
+	"github.com/hop-cluster/hop/provider/internal/upgrade"
+)
+
+type initFlags struct {
+	access
+	force bool
+}
+
+func initCommand(t *terminal) *cobra.Command {
+	var f initFlags
+	cmd := &cobra.Command{
+		Use:   "init",
+		Short: "Write the stack config that adopts a running cluster",
+		Long: `Read a running cluster, and write its versions, its identity and Cilium's Helm values into the stack
+config. The flags that name the cluster are kept there too. It changes nothing in the cluster.`,
+		Example: "  pulumi stack init home\n  hop init --talosconfig ~/.talos/config",
+		Args:    cobra.NoArgs,
+		RunE:    func(cmd *cobra.Command, _ []string) error { return f.adopt(cmd.Context(), t) },
+	}
+	cmd.Flags().BoolVar(&f.force, "force", false, "overwrite what the stack config has already")
+	f.addFlags(cmd)
+	return cmd
+}
+
+// adoption is what init writes, and what it has to say about it.
+type adoption struct {
+	Stack   string    `json:"stack"`
+	Entries []entry   `json:"config"`
+	Files   []newFile `json:"files"`
+	Notes   []string  `json:"notes"`
+}
+
+// entry is a config key, or a path in one.
+type entry struct {
+	Path  string `json:"path"`
+	Value string `json:"value"`
+	// secret, if set, is what is written. Value is then only what is shown.
+	secret string
+}
+
+// newFile lies beside the stack's config.
+type newFile struct {
+	Name    string `json:"name"`
+	content []byte
+}
+
+func (a *adoption) set(path, value string) {
+	if value != "" {
+		a.Entries = append(a.Entries, entry{Path: path, Value: value})
+	}
+}
+
+func (a *adoption) note(format string, args ...any) {
+	a.Notes = append(a.Notes, fmt.Sprintf(format, args...))
+}
+
+func (f *initFlags) adopt(ctx context.Context, t *terminal) error {
+	s, settings, err := f.open(ctx)
+	if err != nil {
+		return err
+	}
+	session, err := upgrade.Connect(ctx, settings)
+	if err != nil {
+		return err
+	}
+	defer session.Close()
+	c, workloads, err := session.ObserveAll(ctx)
+	if err != nil {
+		return err
+	}
+	at, err := locate(session.Catalog, c, workloads)
+	if err != nil {
+		return err
+	}
+
+	a := &adoption{Stack: s.Name, Files: []newFile{}, Notes: []string{}}
+	a.set("hop:clusterId", c.ID)
+	a.set("hop:talosconfig", fromHere(f.talosconfig))
+	a.set("hop:talosContext", f.talosContext)
+	a.set("hop:kubeconfig", fromHere(f.kubeconfig))
+	a.set("hop:kubeContext", f.kubeContext)
+	a.set("hop:catalogFile", fromHere(f.catalog))
+	a.setVersion(at, cluster.Talos)
+	a.setVersion(at, cluster.Kubernetes)
+	if err := a.addCilium(ctx, session, at, workloads); err != nil {
+		return err
+	}
+	if !f.force {
+		if err := a.conflicts(s); err != nil {
+			return err
+		}
+	}
+	if err := a.write(ctx, s); err != nil {
+		return err
+	}
+	return t.print(a.text(c), a)
+}
+
+// setVersion takes the highest where nodes differ: the lowest would be a downgrade for the others.
+func (a *adoption) setVersion(at position, component cluster.Component) {
+	key, _ := route.ConfigKey(component)
+	lowest, highest := component.Spell(at.lowest[component]), component.Spell(at.highest[component])
+	a.set(key, highest)
+	if lowest != highest {
+		a.note("%s runs as %s in places, so the first update is a hop that brings those to %s.", component.Title(), lowest, highest)
+	}
+}
+
+// conflicts names all that would be overwritten, before anything is.
+func (a *adoption) conflicts(s *stack.Stack) error {
+	var taken []string
+	for _, e := range a.Entries {
+		if written, isSet := s.Config.Lookup(e.Path); isSet && !e.is(written) {
+			taken = append(taken, e.Path)
+		}
+	}
+	for _, file := range a.Files {
+		if written, err := os.ReadFile(filepath.Join(s.Dir, file.Name)); err == nil && !slices.Equal(written, file.content) {
+			taken = append(taken, "the file "+file.Name)
+		}
+	}
+	if len(taken) == 0 {
+		return nil
+	}
+	return fmt.Errorf("nothing was written: the stack %s has other values for %s; pass --force to overwrite them", s.Name, strings.Join(taken, ", "))
+}
+
+func (e entry) is(written string) bool {
+	if e.secret != "" {
+		return written == e.secret
+	}
+	old, oldErr := version.Parse(written)
+	observed, _ := version.Parse(e.Value)
+	return written == e.Value || oldErr == nil && old == observed
+}
+
+func (a *adoption) write(ctx context.Context, s *stack.Stack) error {
+	for _, file := range a.Files {
+		if err := os.WriteFile(filepath.Join(s.Dir, file.Name), file.content, 0o600); err != nil {
+			return err
+		}
+	}
+	for _, e := range a.Entries {
+		var err error
+		if e.secret != "" {
+			err = s.SetSecret(ctx, e.Path, e.secret)
+		} else {
+			err = s.Set(ctx, e.Path, e.Value)
+		}
+		if err != nil {
+			return fmt.Errorf("writing %s: %w; run this again to write the rest", e.Path, err)
+		}
+	}
+	return nil
+}
+
+func (a *adoption) text(c *cluster.Cluster) string {
+	lines := []string{fmt.Sprintf("The stack %s now describes this cluster of %s:", a.Stack, report.Count(len(c.Nodes), "node"))}
+	for _, e := range a.Entries {
+		lines = append(lines, fmt.Sprintf("  %s: %s", e.Path, e.Value))
+	}
+	lines = append(lines, a.Notes...)
+	return strings.Join(append(lines, "Next: `pulumi up` adopts it, and `hop route` shows the way to the newest versions."), "\n")
+}

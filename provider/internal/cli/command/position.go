@@ -1,0 +1,51 @@
+package command
+
+import (
+	"fmt"
+	"maps"
+
+	"github.com/hop-cluster/hop/provider/internal/model/catalog"
+	"github.com/hop-cluster/hop/provider/internal/model/cluster"
+	"github.com/hop-cluster/hop/provider/internal/model/version"
+	"github.com/hop-cluster/hop/provider/internal/rules/compat"
+)
+
+// position is where a cluster stands.
+type position struct {
+	// lowest and highest differ in the middle of a hop, and where a node is late.
+	lowest, highest compat.State
+	progress        cluster.Progress
+	// owners names the GitOps controller of each add-on that has one.
+	owners map[cluster.Component]string
+}
+
+// locate needs every node: one that is silent may run anything.
+func locate(cat *catalog.Catalog, c *cluster.Cluster, workloads *cluster.Workloads) (position, error) {
+	p := position{lowest: compat.Detect(cat, c, workloads), progress: c.Progress, owners: compat.Owners(cat, workloads)}
+	p.highest = maps.Clone(p.lowest)
+	raise := func(component cluster.Component, v version.Version) {
+		if p.highest[component].Less(v) {
+			p.highest[component] = v
+		}
+	}
+	for _, node := range c.Nodes {
+		if node.Unreachable != "" {
+			return p, fmt.Errorf("%s does not answer, so its version is not known: %s; try again once it is back", node.Name, node.Unreachable)
+		}
+		raise(cluster.Talos, node.Talos)
+		for _, running := range node.Runs {
+			raise(cluster.Kubernetes, running.Version)
+		}
+	}
+	return p, nil
+}
+
+// owed is the version at which a half-finished hop of the component must end before another can begin.
+// A hop that failed and left nothing behind is owed nothing: the operator may well have another target by now.
+func (p position) owed(component cluster.Component) (version.Version, bool) {
+	lowest, highest, record := p.lowest[component], p.highest[component], p.progress[component]
+	if to, err := version.Parse(record.To); err == nil && record.Unfinished() && (to == lowest || to == highest) {
+		return to, true
+	}
+	return highest, lowest != highest
+}

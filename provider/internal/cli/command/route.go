@@ -1,0 +1,169 @@
+package command
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/spf13/cobra"
+
+	"github.com/hop-cluster/hop/internal/spelling"
+	"github.com/hop-cluster/hop/provider/internal/cli/stack"
+	"github.com/hop-cluster/hop/provider/internal/model/catalog"
+	"github.com/hop-cluster/hop/provider/internal/model/cluster"
+	"github.com/hop-cluster/hop/provider/internal/model/version"
+	"github.com/hop-cluster/hop/provider/internal/rules/compat"
+	"github.com/hop-cluster/hop/provider/internal/upgrade"
+)
+
+type routeFlags struct {
+	access
+	targets      map[cluster.Component]*string
+	addons, from map[string]string
+	run, yes     bool
+}
+
+func routeCommand(t *terminal) *cobra.Command {
+	f := routeFlags{targets: map[cluster.Component]*string{}}
+	cmd := &cobra.Command{
+		Use:   "route",
+		Short: "Print the order of hops to newer versions, or walk it",
+		Long: `Print the legal order of hops to the given versions or, with none, to the newest known.
+A component without a target moves only as far as the others need. Give the version that it runs to hold it.
+
+With --run, each hop is made in turn: edit the config, preview, confirm, update. It stops at the first
+failure, and running it again goes on from there. It never writes a waiver, and starts only once the
+config has all that the route needs.`,
+		Example: `  hop route
+  hop route --talos 1.14.2 --kubernetes 1.37.1 --run
+  hop route --from talos=1.11.0,kubernetes=1.34.0,longhorn=1.11.2`,
+		Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error { return f.route(cmd.Context(), t) },
+	}
+	flags := cmd.Flags()
+	for _, component := range []cluster.Component{cluster.Talos, cluster.Kubernetes, cluster.Cilium} {
+		f.targets[component] = flags.String(string(component), "", "the target `version` of "+component.Title())
+		_ = cmd.RegisterFlagCompletionFunc(string(component), completeVersions(component)) // It fails only for an unknown flag.
+	}
+	flags.StringToStringVar(&f.addons, "addon", nil, "the target of an add-on, as `name=version`")
+	flags.StringToStringVar(&f.from, "from", nil, "plan from these versions, as `name=version`, and read no stack or cluster")
+	flags.BoolVar(&f.run, "run", false, "make the hops, through Pulumi")
+	flags.BoolVarP(&f.yes, "yes", "y", false, "with --run, do not ask before each hop")
+	f.addFlags(cmd)
+	// The provider reads only the stack's settings, so the plan must not come from others.
+	for _, other := range append([]string{"from"}, settingFlags...) {
+		cmd.MarkFlagsMutuallyExclusive("run", other)
+	}
+	return cmd
+}
+
+func completeVersions(component cluster.Component) cobra.CompletionFunc {
+	return func(*cobra.Command, []string, string) ([]cobra.Completion, cobra.ShellCompDirective) {
+		cat, err := catalog.Load(nil)
+		if err != nil {
+			return nil, cobra.ShellCompDirectiveError
+		}
+		var versions []cobra.Completion
+		for _, v := range slices.Backward(compat.Stops(cat.Components[component])) {
+			versions = append(versions, v.String())
+		}
+		return versions, cobra.ShellCompDirectiveNoFileComp | cobra.ShellCompDirectiveKeepOrder
+	}
+}
+
+func (f *routeFlags) route(ctx context.Context, t *terminal) error {
+	wanted, err := f.wanted()
+	if err != nil {
+		return err
+	}
+	var it *itinerary
+	switch {
+	case f.run:
+		return f.walk(ctx, t, wanted)
+	case f.yes:
+		return errors.New("--yes means nothing without --run")
+	case len(f.from) > 0:
+		it, err = f.planGiven(wanted)
+	default:
+		it, err = f.planLive(ctx, t, wanted)
+	}
+	if err != nil {
+		return err
+	}
+	return t.print(it.String(), it.asJSON(0))
+}
+
+func (f *routeFlags) wanted() (compat.State, error) {
+	wanted, err := parseVersions("--addon", f.addons)
+	if err != nil {
+		return nil, err
+	}
+	for _, component := range slices.Sorted(maps.Keys(f.targets)) {
+		if text := *f.targets[component]; text != "" {
+			if wanted[component], err = version.Parse(text); err != nil {
+				return nil, fmt.Errorf("--%s: %w", component, err)
+			}
+		}
+	}
+	return wanted, nil
+}
+
+func parseVersions(flag string, pairs map[string]string) (compat.State, error) {
+	state := compat.State{}
+	for _, name := range slices.Sorted(maps.Keys(pairs)) {
+		v, err := version.Parse(pairs[name])
+		if err != nil {
+			return nil, fmt.Errorf("%s %s: %w", flag, name, err)
+		}
+		state[cluster.Component(name)] = v
+	}
+	return state, nil
+}
+
+func (f *routeFlags) planGiven(wanted compat.State) (*itinerary, error) {
+	cat, err := catalog.LoadFile(fromHere(f.catalog))
+	if err != nil {
+		return nil, err
+	}
+	from, err := parseVersions("--from", f.from)
+	if err != nil {
+		return nil, err
+	}
+	for _, name := range slices.Sorted(maps.Keys(from)) {
+		if _, known := cat.Components[name]; !known {
+			return nil, fmt.Errorf("--from: %w", spelling.Unknown("component", string(name), cat.Names()))
+		}
+	}
+	return newItinerary(cat, position{lowest: from, highest: from}, nil, wanted)
+}
+
+func (f *routeFlags) planLive(ctx context.Context, t *terminal, wanted compat.State) (*itinerary, error) {
+	config, settings, err := f.read(ctx, t)
+	if err != nil {
+		return nil, err
+	}
+	session, err := upgrade.Connect(ctx, settings)
+	if err != nil {
+		return nil, err
+	}
+	defer session.Close()
+	return planFrom(ctx, session, config, wanted)
+}
+
+func planFrom(ctx context.Context, session *upgrade.Session, config stack.Config, wanted compat.State) (*itinerary, error) {
+	at, err := look(ctx, session)
+	if err != nil {
+		return nil, err
+	}
+	return newItinerary(session.Catalog, at, config, wanted)
+}
+
+func look(ctx context.Context, session *upgrade.Session) (position, error) {
+	c, workloads, err := session.ObserveAll(ctx)
+	if err != nil {
+		return position{}, err
+	}
+	return locate(session.Catalog, c, workloads)
+}

@@ -1,0 +1,221 @@
+package command
+
+import (
+	"bufio"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/hop-cluster/hop/provider/internal/cli/stack"
+	"github.com/hop-cluster/hop/provider/internal/model/cluster"
+	"github.com/hop-cluster/hop/provider/internal/model/version"
+	"github.com/hop-cluster/hop/provider/internal/rules/compat"
+	"github.com/hop-cluster/hop/provider/internal/rules/report"
+	"github.com/hop-cluster/hop/provider/internal/rules/route"
+	"github.com/hop-cluster/hop/provider/internal/upgrade"
+)
+
+// exportFile is the stack's state from before a hop, in that hop's backup.
+const exportFile = "stack-export.json"
+
+const goOn = "run this again to go on"
+
+// walker makes the hops of an itinerary. It keeps nothing between runs: going on is planning again.
+type walker struct {
+	*terminal
+	*itinerary
+	stack   *stack.Stack
+	session *upgrade.Session
+	// answers is nil when the operator has said yes to everything.
+	answers *bufio.Reader
+	// log takes Pulumi's output.
+	log  io.Writer
+	done int
+}
+
+func (f *routeFlags) walk(ctx context.Context, t *terminal, wanted compat.State) error {
+	s, settings, err := f.open(ctx)
+	if err != nil {
+		return err
+	}
+	w := &walker{terminal: t, stack: s, log: t.Out}
+	if w.session, err = upgrade.Connect(ctx, settings); err != nil {
+		return err
+	}
+	defer w.session.Close()
+	if w.itinerary, err = planFrom(ctx, w.session, s.Config, wanted); err != nil {
+		return err
+	}
+	if len(w.managed) == 0 {
+		return fmt.Errorf("the stack %s manages no version yet; run `hop init` first", s.Name)
+	}
+	if !f.yes {
+		w.answers = bufio.NewReader(t.In)
+	}
+	if t.json {
+		w.log = t.Err
+	}
+
+	w.say("%s", w.itinerary)
+	err = w.walk(ctx)
+	if t.json {
+		err = errors.Join(err, t.print("", w.asJSON(w.done)))
+	}
+	return err
+}
+
+func (w *walker) say(format string, args ...any) {
+	fmt.Fprintln(w.log, report.Printable(fmt.Sprintf(format, args...)))
+}
+
+func (w *walker) walk(ctx context.Context) error {
+	if len(w.missing) > 0 {
+		return exit{exitWaiting, fmt.Sprintf("nothing was changed: the route needs %s that the config lacks; add what is listed above, or choose a nearer target",
+			report.Count(len(w.missing), "waiver"))}
+	}
+	if err := w.strayEdit(); err != nil {
+		return err
+	}
+	state := maps.Clone(w.start)
+	for i, step := range w.route {
+		where := fmt.Sprintf("hop %d of %d, %s", i+1, len(w.route), step)
+		if step.Owner != "" {
+			return exit{exitWaiting, fmt.Sprintf("%s, is yours to make: raise it through %s, and %s", where, step.Owner, goOn)}
+		}
+		w.say("\nHop %d of %d: %s", i+1, len(w.route), step)
+		state[step.Component] = step.To
+		if err := w.hop(ctx, step, state); err != nil {
+			return fmt.Errorf("stopped at %s: %w", where, err)
+		}
+		w.done++
+	}
+	if w.done > 0 {
+		w.say("\nThe route is done, after %s. Commit the stack config.", report.Count(w.done, "hop"))
+	}
+	return nil
+}
+
+// strayEdit finds a version that was edited for a hop outside this route, which the first update would make unasked.
+func (w *walker) strayEdit() error {
+	for _, component := range route.InOrder(w.start) {
+		entry, managed := w.managed[component]
+		if written, _ := version.Parse(entry.Value); managed && len(w.route) > 0 && written != w.start[component] && !w.route.Moves(component) {
+			return fmt.Errorf("nothing was changed: %s is %s, but %s runs and this route does not move it; set it back, or make it a target",
+				entry.Path, entry.Value, compat.Name(w.cat, component, w.start[component]))
+		}
+	}
+	return nil
+}
+
+// hop puts the config back unless the update has begun. From then on the config must keep naming the hop's target.
+func (w *walker) hop(ctx context.Context, step route.Step, state compat.State) error {
+	before := maps.Clone(w.managed)
+	export, err := w.prepare(ctx, step, state)
+	if err != nil {
+		return errors.Join(err, w.restore(context.WithoutCancel(ctx), before))
+	}
+
+	backups := w.session.Backups()
+	older := backups.Folders()
+	err = explain(ctx, "update", w.stack.Update(ctx, w.log))
+	for _, folder := range backups.Folders() {
+		if !slices.Contains(older, folder) {
+			err = errors.Join(err, backups.Attach(folder, exportFile, export))
+		}
+	}
+	if err != nil {
+		return err
+	}
+	return w.verify(ctx, step)
+}
+
+// prepare does all that comes before the update, and returns the stack's state.
+func (w *walker) prepare(ctx context.Context, step route.Step, state compat.State) ([]byte, error) {
+	// Every version is set, since one that was edited ahead would otherwise hop out of turn.
+	for _, component := range route.InOrder(state) {
+		entry, managed := w.managed[component]
+		if written, _ := version.Parse(entry.Value); managed && written != state[component] {
+			if err := w.set(ctx, component, component.Spell(state[component])); err != nil {
+				return nil, err
+			}
+		}
+	}
+	if err := w.stack.Preview(ctx, w.log); err != nil {
+		return nil, explain(ctx, "preview", err)
+	}
+	if err := w.confirm(ctx, step); err != nil {
+		return nil, err
+	}
+	return w.stack.Export(ctx)
+}
+
+// explain adds the next step to an error whose cause Pulumi has just printed.
+func explain(ctx context.Context, operation string, err error) error {
+	switch {
+	case err == nil:
+		return nil
+	case ctx.Err() != nil:
+		return fmt.Errorf("the %s was interrupted; %s", operation, goOn)
+	}
+	return fmt.Errorf("%w; mend what it names above, and %s", err, goOn)
+}
+
+func (w *walker) set(ctx context.Context, component cluster.Component, value string) error {
+	entry := w.managed[component]
+	w.say("Setting %s to %s", entry.Path, value)
+	w.managed[component] = stack.Version{Path: entry.Path, Value: value}
+	return w.stack.Set(ctx, entry.Path, value)
+}
+
+func (w *walker) restore(ctx context.Context, before map[cluster.Component]stack.Version) error {
+	var errs []error
+	for _, component := range slices.Sorted(maps.Keys(before)) {
+		if before[component] != w.managed[component] {
+			errs = append(errs, w.set(ctx, component, before[component].Value))
+		}
+	}
+	return errors.Join(errs...)
+}
+
+func (w *walker) confirm(ctx context.Context, step route.Step) error {
+	if w.answers == nil {
+		return nil
+	}
+	fmt.Fprintf(w.Err, "Make this hop, %s? [y/N] ", step)
+	answered := make(chan string, 1)
+	go func() {
+		line, err := w.answers.ReadString('\n')
+		if err != nil {
+			fmt.Fprintln(w.Err) // Nobody is there to end the line.
+		}
+		answered <- strings.ToLower(strings.TrimSpace(line))
+	}()
+	select {
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	case answer := <-answered:
+		if answer != "y" && answer != "yes" {
+			return exit{exitWaiting, "it was not confirmed; answer yes, or pass --yes"}
+		}
+		return nil
+	}
+}
+
+// verify sees the hop's version on every node, which an update under rollout.only or rollout.skip does not promise.
+func (w *walker) verify(ctx context.Context, step route.Step) error {
+	at, err := look(ctx, w.session)
+	if err != nil {
+		return fmt.Errorf("the update succeeded, but was not followed up: %w; %s", err, goOn)
+	}
+	for _, runs := range []version.Version{at.lowest[step.Component], at.highest[step.Component]} {
+		if runs != step.To {
+			return fmt.Errorf("the update succeeded, but %s still runs; a route needs every node, so check rollout.only and rollout.skip",
+				compat.Name(w.cat, step.Component, runs))
+		}
+	}
+	return nil
+}

@@ -1,0 +1,112 @@
+package stack
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/pulumi/pulumi/sdk/v3/go/common/resource"
+
+	"github.com/hop-cluster/hop/provider/internal/model/catalog"
+	"github.com/hop-cluster/hop/provider/internal/model/cluster"
+	"github.com/hop-cluster/hop/provider/internal/model/policy"
+	"github.com/hop-cluster/hop/provider/internal/rules/guard"
+	"github.com/hop-cluster/hop/provider/internal/rules/route"
+	"github.com/hop-cluster/hop/provider/internal/upgrade"
+)
+
+// Config is a stack's config as text, with lists and mappings in JSON. The project's own keys have no namespace.
+type Config map[string]string
+
+// ParseConfig reads what `pulumi config --json --show-secrets` prints.
+func ParseConfig(project string, printed []byte) (Config, error) {
+	var entries map[string]struct{ Value string }
+	if json.Unmarshal(printed, &entries) != nil {
+		return nil, errors.New("`pulumi config --json` printed something other than a config")
+	}
+	config := Config{}
+	for key, entry := range entries {
+		config[strings.TrimPrefix(key, project+":")] = entry.Value
+	}
+	return config, nil
+}
+
+// Decode reads a list or a mapping, and leaves the target alone where the key is not set.
+// Only the shape is checked here: the program and the provider name misspelt keys.
+func (c Config) Decode(key string, into any) error {
+	if c[key] == "" || json.Unmarshal([]byte(c[key]), into) == nil {
+		return nil
+	}
+	// The library's error may quote the value, which may be secret.
+	return fmt.Errorf("stack config: %s does not have the right shape; `pulumi preview` names the mistake", key)
+}
+
+// Lookup finds the text at a key, or at a path in one such as addons[0].version.
+func (c Config) Lookup(path string) (string, bool) {
+	if value, isKey := c[path]; isKey {
+		return value, value != ""
+	}
+	steps, err := resource.ParsePropertyPath(path)
+	var whole any
+	if err != nil || len(steps) < 2 || c.Decode(fmt.Sprint(steps[0]), &whole) != nil {
+		return "", false
+	}
+	value, found := steps[1:].Get(resource.NewPropertyValue(whole))
+	if !found {
+		return "", false
+	}
+	return fmt.Sprint(value.Mappable()), true
+}
+
+// Settings are the provider's.
+func (c Config) Settings() (upgrade.Settings, error) {
+	settings := upgrade.Settings{
+		Talosconfig: c["hop:talosconfig"], TalosContext: c["hop:talosContext"],
+		Kubeconfig: c["hop:kubeconfig"], KubeContext: c["hop:kubeContext"],
+		ClusterID: c["hop:clusterId"], BackupDir: c["hop:backupDir"], CatalogFile: c["hop:catalogFile"],
+	}
+	err := c.Decode("hop:backupRecipients", &settings.BackupRecipients)
+	return settings, err
+}
+
+// Waivers are those that the operator has written. One that could never hold is an error, as it is in a preview.
+func (c Config) Waivers() ([]policy.Waiver, error) {
+	var waivers []policy.Waiver
+	var named []struct{ Name string }
+	if err := errors.Join(c.Decode("waivers", &waivers), c.Decode("checks", &named)); err != nil {
+		return nil, err
+	}
+	var checks []policy.Check
+	for _, check := range named {
+		checks = append(checks, policy.Check{Name: check.Name})
+	}
+	return waivers, guard.ValidateWaivers(waivers, checks)
+}
+
+// Version is a component's version in the config.
+type Version struct {
+	// Path is the key, or the path in one, that holds it.
+	Path  string
+	Value string
+}
+
+// Versions finds the version of each component that the stack manages.
+func (c Config) Versions(cat *catalog.Catalog) (map[cluster.Component]Version, error) {
+	versions := map[cluster.Component]Version{}
+	for _, component := range cat.Names() {
+		if key, ok := route.ConfigKey(component); ok && c[key] != "" {
+			versions[component] = Version{key, c[key]}
+		}
+	}
+	var addons []struct{ Chart, Version string }
+	if err := c.Decode("addons", &addons); err != nil {
+		return nil, err
+	}
+	for i, addon := range addons {
+		if addon.Version != "" {
+			versions[cat.OfChart(addon.Chart)] = Version{fmt.Sprintf("addons[%d].version", i), addon.Version}
+		}
+	}
+	return versions, nil
+}

@@ -1,0 +1,136 @@
+// Package stack is the hop command's view of a Pulumi stack: its config, and previews and updates through the
+// Automation API.
+package stack
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/pulumi/pulumi/sdk/v3/go/auto"
+	"github.com/pulumi/pulumi/sdk/v3/go/auto/optpreview"
+	"github.com/pulumi/pulumi/sdk/v3/go/auto/optup"
+	"github.com/pulumi/pulumi/sdk/v3/go/common/workspace"
+
+	"github.com/hop-cluster/hop/provider/internal/base/userfile"
+)
+
+// ErrNone means that there is no stack to read: no project here, no Pulumi, or none selected.
+var ErrNone = errors.New("no stack")
+
+// Stack is one stack of the project that the working folder lies in.
+type Stack struct {
+	Name string
+	// Dir is the project's folder.
+	Dir    string
+	Config Config
+
+	cli cli
+}
+
+// Open reads the named stack or, without a name, the selected one.
+func Open(ctx context.Context, name string) (*Stack, error) {
+	s := &Stack{Name: name, Dir: userfile.ProjectDir()}
+	project, err := projectName(s.Dir)
+	if err != nil {
+		return nil, err
+	}
+	if s.cli, err = findCLI(); err != nil {
+		return nil, err
+	}
+	if s.Name == "" {
+		selected, err := s.cli.output(ctx, s.Dir, nil, "stack", "--show-name")
+		if err != nil && strings.Contains(err.Error(), "no stack selected") {
+			return nil, fmt.Errorf("%w is selected; run `pulumi stack init NAME` or `pulumi stack select NAME`", ErrNone)
+		} else if err != nil {
+			return nil, err
+		}
+		s.Name = strings.TrimSpace(selected)
+	}
+	config, err := s.pulumi(ctx, nil, "config", "--json", "--show-secrets")
+	if err != nil {
+		return nil, err
+	}
+	s.Config, err = ParseConfig(project, []byte(config))
+	return s, err
+}
+
+func projectName(dir string) (string, error) {
+	for _, file := range []string{"Pulumi.yaml", "Pulumi.yml"} {
+		path := filepath.Join(dir, file)
+		if _, err := os.Stat(path); err != nil {
+			continue
+		}
+		project, err := workspace.LoadProject(path)
+		if err != nil {
+			return "", err
+		}
+		return project.Name.String(), nil
+	}
+	return "", fmt.Errorf("%w: there is no Pulumi.yaml in %s or above it", ErrNone, dir)
+}
+
+func (s *Stack) pulumi(ctx context.Context, stdin io.Reader, args ...string) (string, error) {
+	return s.cli.output(ctx, s.Dir, stdin, append(args, "--stack", s.Name)...)
+}
+
+// Set writes text to a config key, or to a path in one such as addons[0].version.
+func (s *Stack) Set(ctx context.Context, path, value string) error {
+	return s.set(ctx, path, value, "--type", "string")
+}
+
+// SetSecret is Set for a value that Pulumi must encrypt.
+func (s *Stack) SetSecret(ctx context.Context, path, value string) error {
+	return s.set(ctx, path, value, "--secret")
+}
+
+// set hands the value over on standard input, where no other user of the machine sees it. Pulumi drops one newline.
+func (s *Stack) set(ctx context.Context, path, value string, flags ...string) error {
+	_, err := s.pulumi(ctx, strings.NewReader(value+"\n"), append([]string{"config", "set", "--path", path}, flags...)...)
+	return err
+}
+
+// Export is the stack's state with its secrets still encrypted. The Automation API's own export would show them.
+func (s *Stack) Export(ctx context.Context) ([]byte, error) {
+	state, err := s.pulumi(ctx, nil, "stack", "export")
+	return []byte(state), err
+}
+
+// Preview runs `pulumi preview --diff`.
+func (s *Stack) Preview(ctx context.Context, out io.Writer) error {
+	stack, err := s.automate(ctx)
+	if err == nil {
+		_, err = stack.Preview(ctx, optpreview.Diff(), optpreview.ProgressStreams(out), optpreview.ErrorProgressStreams(out))
+	}
+	return brief(err)
+}
+
+// Update runs `pulumi up`.
+func (s *Stack) Update(ctx context.Context, out io.Writer) error {
+	stack, err := s.automate(ctx)
+	if err == nil {
+		_, err = stack.Up(ctx, optup.Diff(), optup.ShowSecrets(false), optup.ProgressStreams(out), optup.ErrorProgressStreams(out))
+	}
+	return brief(err)
+}
+
+func (s *Stack) automate(ctx context.Context) (auto.Stack, error) {
+	installed, err := auto.NewPulumiCommand(nil)
+	if err != nil {
+		return auto.Stack{}, err
+	}
+	return auto.SelectStackLocalSource(ctx, s.Name, s.Dir, auto.Pulumi(automation{installed, s.cli}))
+}
+
+// brief drops the copy of the whole output that the Automation API appends, since that was shown as it came.
+func brief(err error) error {
+	if err == nil {
+		return nil
+	}
+	first, _, _ := strings.Cut(err.Error(), "\ncode: ")
+	return errors.New(first)
+}

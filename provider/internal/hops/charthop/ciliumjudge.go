@@ -1,0 +1,168 @@
+package charthop
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+	"strings"
+
+	"golang.org/x/sync/errgroup"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/hop-cluster/hop/provider/internal/client/chart"
+	"github.com/hop-cluster/hop/provider/internal/client/kube"
+	"github.com/hop-cluster/hop/provider/internal/model/cluster"
+	"github.com/hop-cluster/hop/provider/internal/model/version"
+	"github.com/hop-cluster/hop/provider/internal/rules/diff"
+	"github.com/hop-cluster/hop/provider/internal/rules/guard"
+	"github.com/hop-cluster/hop/provider/internal/rules/machineconfig"
+	"github.com/hop-cluster/hop/provider/internal/upgrade"
+)
+
+const parallelNodes = 16
+
+func data(object *unstructured.Unstructured) map[string]string {
+	if object == nil {
+		return nil
+	}
+	fields, _ := object.Object["data"].(map[string]any)
+	texts := map[string]string{}
+	for key, value := range fields {
+		texts[key], _ = value.(string)
+	}
+	return texts
+}
+
+func (p *plan) judgeCilium(ctx context.Context, s *upgrade.Situation) ([]guard.Finding, error) {
+	config := data(p.trial.Result[p.ciliumConfigID()])
+	rules := guard.PolicyRules(p.known, p.base.Version, p.Target, config)
+	if err := readObjects(ctx, s.Kube, rules); err != nil {
+		return nil, err
+	}
+	images := map[string]version.Version{}
+	for _, id := range []diff.ID{p.agentID(), p.operatorID()} {
+		images[id.String()] = imageVersion(chart.PodSpec(p.rendering.Objects[id]))
+	}
+	pairing := guard.CiliumPairing{Version: p.Target, Config: config, Agent: chart.PodSpec(p.rendering.Objects[p.agentID()]), Nodes: ciliumNodes(ctx, s)}
+
+	findings := slices.Concat(
+		guard.Datapath(p.known.Datapath, p.datapath()), guard.KeptDefaults(p.base.Version.Line(), p.keptDefaults()),
+		guard.PinnedImages(images, p.base.Version, p.Target), guard.CiliumOnTalos(pairing), guard.CiliumPolicies(rules),
+	)
+	if p.needsPreflight() && p.preflight != nil && !p.preflight.Last().ByHop {
+		findings = append(findings, guard.PreflightTaken(p.preflight.Name, p.preflight.Namespace))
+	}
+	return findings, nil
+}
+
+func (p *plan) datapath() guard.DatapathHop {
+	config, ca := p.ciliumConfigID(), p.id("", "Secret", ciliumCA)
+	hop := guard.DatapathHop{
+		Before: data(cmp.Or(p.trial.Live[config], p.stored[config])), After: data(p.trial.Result[config]), Stored: data(p.stored[config]),
+		SameValues: p.base.Values.Equal(p.values), NewCA: p.trial.Live[ca] != nil && p.effect.Find(ca).Touches("data"),
+	}
+	for key := range hop.After {
+		if p.derived.Find(config).Touches("data", key) {
+			hop.Withheld = append(hop.Withheld, key)
+		}
+	}
+	return hop
+}
+
+// keptDefaults finds out what upgradeCompatibility would do, by rendering with it.
+func (p *plan) keptDefaults() []string {
+	key := cluster.ValueKey{"upgradeCompatibility"}
+	if set, _ := p.values.At(key); set != nil || !p.base.Version.Line().Less(p.Target.Line()) {
+		return nil
+	}
+	kept, err := p.render(p.values.With(key, p.base.Version.Line().String()))
+	if err != nil {
+		// Then it is no advice to give.
+		return nil
+	}
+	var names []string
+	for _, object := range diff.Compare(kept.Objects, p.rendering.Objects).Without(p.generated).Within(p.changes) {
+		if object.ID != p.ciliumConfigID() {
+			names = append(names, p.printer().Name(object.ID))
+			continue
+		}
+		for _, change := range object.Changes {
+			names = append(names, change.Path[1:].String())
+		}
+	}
+	return names
+}
+
+func readObjects(ctx context.Context, client *kube.Client, rules []guard.PolicyRule) error {
+	read := map[[2]string][]unstructured.Unstructured{}
+	for i, rule := range rules {
+		for _, resource := range rule.Resources {
+			key := [2]string{resource, rule.Named}
+			if _, done := read[key]; !done {
+				objects, err := chart.List(ctx, client, resource, rule.Named)
+				if err != nil {
+					return err
+				}
+				read[key] = objects
+			}
+			rules[i].Objects = append(rules[i].Objects, read[key]...)
+		}
+	}
+	return nil
+}
+
+func ciliumNodes(ctx context.Context, s *upgrade.Situation) []guard.CiliumNode {
+	nodes := make([]guard.CiliumNode, len(s.Cluster.Nodes))
+	var group errgroup.Group
+	group.SetLimit(parallelNodes)
+	for i, node := range s.Cluster.Nodes {
+		group.Go(func() error {
+			var err error
+			if nodes[i], err = ciliumNode(ctx, s, node); err != nil {
+				nodes[i] = guard.CiliumNode{Name: node.Name, Unreadable: err.Error()}
+			}
+			return nil
+		})
+	}
+	_ = group.Wait()
+	return nodes
+}
+
+func ciliumNode(ctx context.Context, s *upgrade.Situation, node cluster.Node) (guard.CiliumNode, error) {
+	if node.Unreachable != "" {
+		return guard.CiliumNode{}, errors.New(node.Unreachable)
+	}
+	config, err := machineconfig.Parse(node.Config)
+	if err != nil {
+		return guard.CiliumNode{}, err
+	}
+	mark, err := s.Talos.ReadFile(ctx, node.Address, guard.SrcValidMarkFile)
+	if err != nil {
+		return guard.CiliumNode{}, err
+	}
+	hasBTF, err := s.Talos.HasFile(ctx, node.Address, guard.BTFFile)
+	return guard.CiliumNode{
+		Name: node.Name, ForwardsDNS: config.ForwardsKubeDNSToHost(), HasBTF: hasBTF,
+		SrcValidMark: strings.TrimSpace(string(mark)) == "1" || config.Sysctl(guard.SrcValidMark) == "1",
+	}, err
+}
+
+// inlineCilium finds the machine configs' manifests that hold the agent itself. A Job that runs an installer is none.
+func inlineCilium(c *cluster.Cluster) []cluster.Claim {
+	var owners []cluster.Claim
+	for _, node := range c.ControlPlanes() {
+		// A config that cannot be read has a finding of its own.
+		config, err := machineconfig.Parse(node.Config)
+		if err != nil {
+			continue
+		}
+		for _, manifest := range config.InlineManifests() {
+			owner := cluster.Claim{Manager: cluster.InlineManifest, Name: manifest.Name}
+			if !slices.Contains(owners, owner) && chart.Declares(manifest.Contents, "DaemonSet", agentName) {
+				owners = append(owners, owner)
+			}
+		}
+	}
+	return owners
+}

@@ -1,0 +1,157 @@
+// Package charthop moves a Helm release to another chart version, or to other values.
+//
+// Every release takes the same path: render, compare, try each object on the API server, judge, apply, wait for the
+// pods, and roll back if they do not come up. Cilium is an add-on with more rules, which are in the cilium files.
+package charthop
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+
+	"github.com/hop-cluster/hop/provider/internal/client/chart"
+	"github.com/hop-cluster/hop/provider/internal/client/kube"
+	"github.com/hop-cluster/hop/provider/internal/model/catalog"
+	"github.com/hop-cluster/hop/provider/internal/model/cluster"
+	"github.com/hop-cluster/hop/provider/internal/model/version"
+	"github.com/hop-cluster/hop/provider/internal/rules/diff"
+	"github.com/hop-cluster/hop/provider/internal/upgrade"
+)
+
+// Hop is the target of one release.
+type Hop struct {
+	// Chart is Cilium's by default. The catalog knows the Repository of some.
+	Chart, Repository string
+	// ReleaseName is the chart's by default. Without a Namespace, the release is looked for in all of them.
+	ReleaseName, Namespace string
+	Target                 version.Version
+	// Values are laid over ValuesFiles. When both are empty, the release keeps the values that it has.
+	Values      map[string]any
+	ValuesFiles []string
+	// SecretValues holds the text of each value that is, or was, marked secret.
+	SecretValues []string
+}
+
+var _ upgrade.Hop = Hop{}
+
+// embedded is the catalog without an overlay, for Component, which is asked before there is a session.
+var embedded = sync.OnceValues(func() (*catalog.Catalog, error) { return catalog.Load(nil) })
+
+// Component is the catalog's name for the chart. Any other release goes by its own name, since one chart may serve several.
+func (h Hop) Component() cluster.Component {
+	if cat, err := embedded(); err == nil && cat.Components[cat.OfChart(h.chartName())].Chart == h.chartName() {
+		return cat.OfChart(h.chartName())
+	}
+	return cluster.Component(h.releaseName())
+}
+
+func (h Hop) chartName() string   { return cmp.Or(h.Chart, string(cluster.Cilium)) }
+func (h Hop) releaseName() string { return cmp.Or(h.ReleaseName, h.chartName()) }
+func (h Hop) isCilium() bool      { return h.chartName() == string(cluster.Cilium) }
+
+// Release is what is installed.
+type Release struct {
+	Name, Namespace, Chart string
+	Version                version.Version
+	// Values are those that its user supplied. They may hold secrets.
+	Values map[string]any
+}
+
+// Installed reads a release; the name is Cilium's by default. The error wraps chart.ErrNoRelease when there is none.
+func Installed(ctx context.Context, s *upgrade.Session, releaseName, namespace string) (Release, error) {
+	r, err := find(ctx, s.Kube, Hop{ReleaseName: releaseName}.releaseName(), namespace)
+	if err != nil {
+		return Release{}, err
+	}
+	base := r.Base()
+	return Release{r.Name, r.Namespace, base.Chart, base.Version, base.Values}, nil
+}
+
+func find(ctx context.Context, client *kube.Client, name, namespace string) (r *chart.Release, err error) {
+	err = kube.Retry(ctx, func(ctx context.Context) error {
+		r, err = chart.Find(ctx, client, name, namespace)
+		return err
+	})
+	return r, err
+}
+
+// standing is a release beside its target.
+type standing struct {
+	Hop
+	release *chart.Release
+	base    chart.Revision
+	layers  chart.Layers
+	// values are those that the release is to have.
+	values cluster.Values
+	// agents is what Cilium's agents run, by node, and strays are those that do not run the base revision's image.
+	agents, strays map[string]version.Version
+	// noAgents is true when their DaemonSet was deleted.
+	noAgents bool
+	// preflight is Cilium's pre-flight release, if there is one.
+	preflight *chart.Release
+}
+
+func (h Hop) stand(ctx context.Context, s *upgrade.Situation) (*standing, error) {
+	layers, err := chart.ReadValues(h.ValuesFiles, h.Values)
+	if err != nil {
+		return nil, err
+	}
+	release, err := find(ctx, s.Kube, h.releaseName(), h.Namespace)
+	if err != nil {
+		return nil, err
+	}
+	st := &standing{Hop: h, release: release, base: release.Base(), layers: layers, values: layers.Merged()}
+	if st.base.Chart != h.chartName() {
+		return nil, fmt.Errorf("release %s is of chart %s, not %s: check chart and releaseName", release, st.base.Chart, h.chartName())
+	}
+	if st.base.Version.IsZero() {
+		return nil, fmt.Errorf("the chart of release %s is not numbered major.minor.patch, so hop cannot judge a hop from it", release)
+	}
+	if len(st.values) == 0 {
+		st.values, st.layers = st.base.Values, chart.Layers{{Source: "the live release's values", Values: st.base.Values}}
+	}
+	if h.isCilium() {
+		err = st.readCilium(ctx, s.Kube)
+	}
+	return st, err
+}
+
+// isTarget reports whether a revision has the wanted chart and values.
+func (st *standing) isTarget(revision chart.Revision) bool {
+	return revision.Version == st.Target && revision.Values.Equal(st.values)
+}
+
+// Status compares the release's chart version and values with the target. It fetches and renders nothing.
+func (h Hop) Status(ctx context.Context, s *upgrade.Situation) (upgrade.Status, error) {
+	st, err := h.stand(ctx, s)
+	if errors.Is(err, chart.ErrNoRelease) {
+		return upgrade.Status{Pending: []string{err.Error()}}, nil
+	} else if err != nil {
+		return upgrade.Status{}, diff.NewMask(h.SecretValues).Error(err)
+	}
+
+	status := upgrade.Status{Current: st.base.Version}
+	if st.base.Version != h.Target {
+		status.Pending = append(status.Pending, fmt.Sprintf("release %s is at %s", st.release, st.base.Version))
+	}
+	if !st.base.Values.Equal(st.values) {
+		status.Pending = append(status.Pending, fmt.Sprintf("release %s has other values", st.release))
+	}
+	switch last := st.release.Last(); {
+	case st.release.Interrupted() || !st.base.Deployed():
+		status.Pending = append(status.Pending, fmt.Sprintf("revision %d of release %s is %s", last.Number, st.release, last.Status))
+	case !last.Deployed():
+		status.Notes = append(status.Notes, fmt.Sprintf("Revision %d of release %s is %s, and hop did not write it. hop goes by revision %d, the last that was deployed.",
+			last.Number, st.release, last.Status, st.base.Number))
+	}
+	// Helm calls a revision deployed before any of its pods has run.
+	if from, err := version.Parse(s.Last.From); err == nil && s.Last.Unfinished() {
+		status.Current = version.Lowest(status.Current, from)
+	}
+	if h.isCilium() {
+		st.ciliumStatus(&status)
+	}
+	return status, nil
+}

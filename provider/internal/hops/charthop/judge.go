@@ -1,0 +1,198 @@
+package charthop
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/hop-cluster/hop/provider/internal/client/chart"
+	"github.com/hop-cluster/hop/provider/internal/model/catalog"
+	"github.com/hop-cluster/hop/provider/internal/model/cluster"
+	"github.com/hop-cluster/hop/provider/internal/model/version"
+	"github.com/hop-cluster/hop/provider/internal/rules/diff"
+	"github.com/hop-cluster/hop/provider/internal/rules/guard"
+	"github.com/hop-cluster/hop/provider/internal/upgrade"
+)
+
+// versionFindings judges by the add-on's own version, where the chart is numbered apart from it.
+func (p *plan) versionFindings(ctx context.Context, s *upgrade.Situation) ([]guard.Finding, error) {
+	component := s.Catalog.Components[p.Component()]
+	release := p.release.String()
+	running, target := map[string]version.Version{release: p.base.Version}, p.Target
+	if component.ChartNumberedApart {
+		if p.chart == nil || p.chart.AppVersion.IsZero() || p.base.AppVersion.IsZero() {
+			return nil, nil
+		}
+		running[release], target = p.base.AppVersion, p.chart.AppVersion
+	} else if from, err := version.Parse(s.Last.From); err == nil && s.Last.Unfinished() && from != p.base.Version && !p.isCilium() {
+		running["the pods of its unfinished hop"] = from
+	}
+	maps.Copy(running, p.strays)
+
+	findings, err := s.VersionFindings(ctx, running, target)
+	if p.wayBack {
+		// The record holds chart versions, in which the guard cannot find an add-on's own.
+		findings = slices.DeleteFunc(findings, func(f guard.Finding) bool { return f.Guard == guard.UnexpectedDowngrade })
+	}
+	return findings, err
+}
+
+// oneWay reports whether the add-on could not return from the target to a revision.
+func (p *plan) oneWay(s *upgrade.Situation, to chart.Revision) bool {
+	component := s.Catalog.Components[p.Component()]
+	from, target := to.Version, p.Target
+	if component.ChartNumberedApart {
+		from, target = to.AppVersion, p.chart.AppVersion
+	}
+	return from.Less(target) && (component.NoWayBack == catalog.Patch || component.NoWayBack == catalog.Minor && from.Line() != target.Line())
+}
+
+func (p *plan) judge(ctx context.Context, s *upgrade.Situation) ([]guard.Finding, error) {
+	findings, err := p.ownerFindings(ctx, s, p.release.String(), p.trial.Live)
+	if err != nil {
+		return nil, err
+	}
+	if last := p.release.Last(); last.Busy() && !last.ByHop {
+		findings = append(findings, guard.ReleaseBusy(p.release.Name, p.release.Namespace, last.Number, last.Status.String(), last.Since))
+	}
+	if !p.upgrades() {
+		return findings, nil
+	}
+
+	kindsMayCome := slices.ContainsFunc(slices.Collect(maps.Keys(s.Planned)), func(c cluster.Component) bool {
+		return !slices.Contains([]cluster.Component{cluster.Talos, cluster.Kubernetes, cluster.Cilium, p.Component()}, c)
+	})
+	values := guard.ValuesHop{
+		Chart: p.chartName(), Release: p.release.Name, Namespace: p.release.Namespace, From: p.base.Version, To: p.Target,
+		Live: p.base.Values, Wanted: p.values, OldDefaults: p.base.Defaults(), NewDefaults: p.chart.Defaults, Unread: p.unread(),
+	}
+	findings = slices.Concat(findings, guard.Rejections(slices.Concat(p.crds.Rejections, p.trial.Rejections), kindsMayCome),
+		guard.DroppedValues(p.known, values), guard.RemovedValues(p.known, values))
+	if p.isCilium() {
+		more, err := p.judgeCilium(ctx, s)
+		if err != nil {
+			return nil, err
+		}
+		findings = append(findings, more...)
+	}
+	if p.returns(s) {
+		guard.Soften(findings, guard.ValuesDropped, guard.ValuesRemoved, guard.DatapathChange, guard.CiliumTalos, guard.CiliumPolicy, guard.VersionSkew)
+	}
+	return findings, nil
+}
+
+// returns reports whether the hop goes back to exactly what ran before the last one. New values are judged in full.
+func (p *plan) returns(s *upgrade.Situation) bool {
+	if before, ok := p.release.Revision(p.notes(s).Fallback); ok && p.isTarget(before) {
+		return true
+	}
+	for _, revision := range slices.Backward(p.release.History) {
+		if revision.Version == p.Target && revision.Number < p.base.Number {
+			return p.wayBack && p.isTarget(revision)
+		}
+	}
+	return false
+}
+
+// unread lists the values that the old chart knew, and that the new one neither has nor names. Charts also pass whole
+// tables on, so a value counts only if it makes no difference to the rendering.
+func (p *plan) unread() []cluster.ValueKey {
+	if p.base.Version == p.Target {
+		return nil
+	}
+	var suspects []cluster.ValueKey
+	for _, key := range slices.Concat(p.values.Leaves(), p.base.Values.Leaves()) {
+		_, had := p.base.Defaults().At(key)
+		known := slices.ContainsFunc(suspects, func(other cluster.ValueKey) bool { return slices.Equal(key, other) })
+		if !known && !p.hasPlaceFor(key) && (had || p.base.Mentions(key)) && !p.chart.Mentions(key) {
+			suspects = append(suspects, key)
+		}
+	}
+	if p.ignores(suspects...) {
+		return suspects
+	}
+	return slices.DeleteFunc(suspects, func(key cluster.ValueKey) bool { return !p.ignores(key) })
+}
+
+// hasPlaceFor reports whether the new chart's values have the key, or an empty table that is there to take any.
+func (p *plan) hasPlaceFor(key cluster.ValueKey) bool {
+	for n := range key {
+		value, there := p.chart.Defaults.At(key[:n+1])
+		if table, _ := value.(map[string]any); !there || len(table) == 0 {
+			return there
+		}
+	}
+	return true
+}
+
+// ignores renders with each key the other way round: left out if it is set, and as the release has it if it is not.
+func (p *plan) ignores(keys ...cluster.ValueKey) bool {
+	if len(keys) == 0 {
+		return true
+	}
+	values := p.values
+	for _, key := range keys {
+		live, _ := p.base.Values.At(key)
+		if _, set := p.values.At(key); set {
+			values = values.Without(key)
+		} else {
+			values = values.With(key, live)
+		}
+	}
+	rendering, err := p.render(values)
+	return err == nil && len(diff.Compare(p.rendering.Objects, rendering.Objects).Without(p.generated)) == 0
+}
+
+func (h Hop) ownerFindings(ctx context.Context, s *upgrade.Situation, release string, live diff.Objects) ([]guard.Finding, error) {
+	owners, err := chart.Owners(ctx, s.Kube, live)
+	if h.isCilium() {
+		owners = append(owners, inlineCilium(s.Cluster)...)
+	}
+	return guard.ReleaseOwners(release, owners), err
+}
+
+// withoutRelease explains why there is no release: Argo CD and Talos apply a chart's objects without making one.
+func (h Hop) withoutRelease(ctx context.Context, s *upgrade.Situation, missing error) (*upgrade.Plan, error) {
+	s.Kube.Mapper.Reset()
+	live := diff.Objects{}
+	for _, resource := range []string{"daemonsets", "deployments", "statefulsets"} {
+		objects, err := s.Kube.Objects(ctx, schema.GroupVersionResource{Group: "apps", Version: "v1", Resource: resource}, h.Namespace, "")
+		if err != nil {
+			return nil, err
+		}
+		for _, object := range objects {
+			if h.looksLikeRelease(object) {
+				live[diff.Of(&object)] = &object
+			}
+		}
+	}
+	findings, err := h.ownerFindings(ctx, s, h.releaseName(), live)
+	if err != nil {
+		return nil, err
+	}
+	if len(findings) > 0 {
+		return &upgrade.Plan{From: h.Target.String(), To: h.Target.String(), Summary: "no Helm release", Findings: findings}, nil
+	}
+
+	all, err := chart.All(ctx, s.Kube)
+	if err != nil {
+		return nil, err
+	}
+	for _, release := range all {
+		if release.Base().Chart == h.chartName() {
+			return nil, fmt.Errorf("%w, but %s is of chart %s: set releaseName and namespace", missing, release, h.chartName())
+		}
+	}
+	return nil, fmt.Errorf("%w: hop upgrades what Helm installed, and installs nothing. Install it first, or leave its version out", missing)
+}
+
+func (h Hop) looksLikeRelease(workload unstructured.Unstructured) bool {
+	labels := workload.GetLabels()
+	return workload.GetName() == h.releaseName() || labels["app.kubernetes.io/instance"] == h.releaseName() ||
+		strings.HasPrefix(labels["helm.sh/chart"], h.chartName()+"-") || h.isCilium() && workload.GetName() == agentName
+}

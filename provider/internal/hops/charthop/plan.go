@@ -1,0 +1,146 @@
+package charthop
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"reflect"
+	"slices"
+	"strings"
+
+	"github.com/hop-cluster/hop/provider/internal/client/chart"
+	"github.com/hop-cluster/hop/provider/internal/model/catalog"
+	"github.com/hop-cluster/hop/provider/internal/model/cluster"
+	"github.com/hop-cluster/hop/provider/internal/model/policy"
+	"github.com/hop-cluster/hop/provider/internal/rules/diff"
+	"github.com/hop-cluster/hop/provider/internal/rules/guard"
+	"github.com/hop-cluster/hop/provider/internal/rules/report"
+	"github.com/hop-cluster/hop/provider/internal/upgrade"
+)
+
+// plan is a hop that has been rendered and tried out.
+type plan struct {
+	*standing
+	*comparison
+	known catalog.Chart
+	helm  *chart.Helm
+	chart *chart.Chart
+	mask  diff.Mask
+	// wayBack is true when the hop undoes the last one.
+	wayBack bool
+}
+
+// Plan renders the target, compares it with the live release, and judges the difference.
+func (h Hop) Plan(ctx context.Context, s *upgrade.Situation) (*upgrade.Plan, error) {
+	st, err := h.stand(ctx, s)
+	if errors.Is(err, chart.ErrNoRelease) {
+		return h.withoutRelease(ctx, s, err)
+	} else if err != nil {
+		return nil, diff.NewMask(h.SecretValues).Error(err)
+	}
+	p := &plan{standing: st, known: s.Catalog.Charts[h.chartName()], mask: diff.NewMask(st.secrets()), wayBack: s.WayBack(h.Target.String())}
+	out := &upgrade.Plan{From: st.base.Version.String(), To: h.Target.String(), Digest: st.digest(), Summary: "release " + st.release.String()}
+
+	fetchErr := p.fetch(ctx)
+	if out.Findings, err = p.versionFindings(ctx, s); err != nil {
+		return nil, err
+	}
+	if err = fetchErr; err == nil {
+		err = p.fill(ctx, s, out)
+	}
+	if err = p.mask.Error(p.layers.Explain(err)); err != nil {
+		// That a hop is refused matters more than that its chart is not to be had.
+		if !slices.ContainsFunc(out.Findings, func(f guard.Finding) bool { return f.Level == guard.Refuse }) {
+			return nil, err
+		}
+		out.Rows = []report.Row{{Label: "diff", Text: "none: " + err.Error()}}
+	}
+	for i := range out.Findings {
+		finding := &out.Findings[i]
+		finding.Subject, finding.Seen = p.mask.Text(finding.Subject), p.mask.Text(finding.Seen)
+	}
+	return out, nil
+}
+
+func (p *plan) fetch(ctx context.Context) (err error) {
+	repository := cmp.Or(p.Repository, p.known.Repository)
+	if repository == "" {
+		return fmt.Errorf("hop does not know where chart %s is published: set repository", p.chartName())
+	}
+	p.chart, err = chart.Fetch(ctx, repository, p.chartName(), p.Target)
+	return err
+}
+
+func (p *plan) fill(ctx context.Context, s *upgrade.Situation, out *upgrade.Plan) (err error) {
+	if p.helm, err = chart.New(s.Kube, p.release.Namespace, s.Planned[cluster.Kubernetes]); err != nil {
+		return err
+	}
+	if p.comparison, err = p.compare(ctx); err != nil {
+		return err
+	}
+	findings, err := p.judge(ctx, s)
+	if err != nil {
+		return err
+	}
+	if !p.base.Values.Equal(p.values) {
+		out.Summary += ", new values (" + out.Digest + ")"
+	}
+	out.Findings, out.Rows, out.Detail = append(out.Findings, findings...), p.rows(s), p.review()
+	out.Saves = map[string][]byte{"helm/" + p.release.String() + ".manifest.yaml": []byte(p.base.Manifest())}
+	// What an unfinished hop left unready is this one's to mend or to roll back, so the gates cannot come first.
+	out.MendsFirst = s.Last.Unfinished()
+	out.Prepare = func(ctx context.Context, run *upgrade.Run) error { return p.mask.Error(p.prepare(ctx, run)) }
+	out.Execute = func(ctx context.Context, run *upgrade.Run) error { return p.mask.Error(p.execute(ctx, run)) }
+	return nil
+}
+
+// upgrades reports whether Helm has to write a revision, once an interrupted one is out of the way.
+func (p *plan) upgrades() bool {
+	resumes := p.release.Interrupted() && p.isTarget(p.release.Last())
+	return resumes || !p.isTarget(p.base) || !p.base.Deployed() || p.noAgents || len(p.strays) > 0 && len(p.trial.Edits) > 0
+}
+
+func (p *plan) rows(s *upgrade.Situation) []report.Row {
+	rows := []report.Row{{Label: "chart", Text: p.chart.Origin}}
+	add := func(label string, lines ...string) {
+		if len(lines) > 0 {
+			rows = append(rows, report.Row{Label: label, Text: p.mask.Text(strings.Join(lines, "\n"))})
+		}
+	}
+	add("values", p.valueChanges()...)
+	if last := p.release.Last(); p.release.Interrupted() {
+		add("recover", fmt.Sprintf("revision %d, which an interrupted hop left %s", last.Number, last.Status))
+	}
+	if p.needsPreflight() {
+		add("before", "Cilium's pre-flight pulls the images and validates the policies, and is removed again")
+	}
+	add("crds", p.crds.Left...)
+	if p.upgrades() {
+		add("helm", p.rendering.Hooks...)
+	}
+	switch to, ok := p.fallback(s); {
+	case ok && p.oneWay(s, to):
+		add("failure", fmt.Sprintf("stops the hop: %s cannot go back", s.Catalog.Title(p.Component())))
+	case ok && s.Policy.Rollout.OnFailure == policy.RollBack:
+		add("failure", fmt.Sprintf("rolls back to revision %d (%s)", to.Number, to.Version))
+	}
+	return rows
+}
+
+// valueChanges names keys alone. What they do is in the diff.
+func (p *plan) valueChanges() []string {
+	var changed []string
+	for _, key := range slices.Concat(p.values.Leaves(), p.base.Values.Leaves()) {
+		was, wasSet := p.base.Values.At(key)
+		is, isSet := p.values.At(key)
+		if (wasSet != isSet || !reflect.DeepEqual(was, is)) && !slices.Contains(changed, key.String()) {
+			changed = append(changed, key.String())
+		}
+	}
+	if len(changed) == 0 {
+		return []string{"as the release has them"}
+	}
+	slices.Sort(changed)
+	return []string{"changed: " + strings.Join(changed, ", ")}
+}

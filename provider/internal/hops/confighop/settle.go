@@ -1,0 +1,144 @@
+package confighop
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/hop-cluster/hop/provider/internal/base/wait"
+	"github.com/hop-cluster/hop/provider/internal/model/cluster"
+	"github.com/hop-cluster/hop/provider/internal/rules/machineconfig"
+	"github.com/hop-cluster/hop/provider/internal/service/health"
+)
+
+const (
+	// longestPatience ends before Kubernetes evicts the pods of a silent node, which it does after five minutes.
+	longestPatience = 4 * time.Minute
+	// steadyFor lets Talos act on a config, which it does only after it has answered.
+	steadyFor = time.Second
+	// steadyAfterRestart is longer, since a component with a bad flag looks ready from its start until it exits.
+	steadyAfterRestart = 10 * time.Second
+	renderPatience     = 15 * time.Second
+)
+
+func (a *applier) patience() time.Duration {
+	return min(a.run.Policy.Rollout.Timeouts.Node, longestPatience)
+}
+
+// settle waits until the node runs a config, and has been well with it for a moment.
+func (a *applier) settle(ctx context.Context, config *machineconfig.Config) error {
+	steady := steadyFor
+	if a.takes() == machineconfig.Restart {
+		steady = min(steadyAfterRestart, a.patience())
+	}
+	var since time.Time
+	a.unrenderedSince = time.Time{}
+	err := wait.For(ctx, a.patience()+steady, a.awaiting, func(ctx context.Context) error {
+		if err := a.well(ctx, config); err != nil {
+			since = time.Time{}
+			return err
+		}
+		if since.IsZero() {
+			since = time.Now()
+		}
+		if time.Since(since) < steady {
+			return fmt.Errorf("it must stay well for %s", steady)
+		}
+		return nil
+	})
+	if timedOut := new(wait.Timeout); errors.As(err, &timedOut) {
+		return fmt.Errorf("after %s, %w", timedOut.After, timedOut.Last)
+	}
+	return err
+}
+
+func (a *applier) well(ctx context.Context, config *machineconfig.Config) error {
+	machine, err := a.run.Talos.Machine(ctx, a.Address)
+	if err != nil {
+		return fmt.Errorf("it does not answer (%w)", err)
+	}
+	if err := runs(machine.Config, config); err != nil {
+		return err
+	}
+	// A node that was unwell before is not held against the change, nor given its old config back.
+	if !a.Ready() || a.Unready != "" && !a.ServesAPI() {
+		return nil
+	}
+	specs, err := a.run.Talos.Specs(ctx, a.Node)
+	if err != nil {
+		return err
+	}
+	// The previous config may be one that Talos could not render either.
+	if problem := config.Unrendered(specs); problem != "" && (config != a.live || a.Unrendered == "") {
+		return a.unrendered(problem)
+	}
+	a.unrenderedSince = time.Time{}
+	if err := a.controlPlane.Up(ctx, specs); err != nil || a.Unready != "" || a.API.Problem != "" {
+		return err
+	}
+	if machine.Unready != "" {
+		return errors.New(machine.Unready)
+	}
+	if healthy, err := a.run.Talos.KubeletHealthy(ctx, a.Address); err != nil {
+		return err
+	} else if !healthy {
+		return errors.New("its kubelet is not healthy")
+	}
+	object, err := a.run.Kube.Core.CoreV1().Nodes().Get(ctx, machine.Nodename, metav1.GetOptions{})
+	if err != nil {
+		return fmt.Errorf("its Node cannot be read: %w", err)
+	}
+	node := a.Node
+	if node.Name, node.Machine, node.Object = machine.Nodename, machine, *object; !node.Ready() {
+		return errors.New("its Node is not Ready")
+	}
+	gates := health.Gates{Talos: a.run.Talos, Kube: a.run.Kube, Catalog: a.run.Catalog, Policy: a.run.Policy}
+	return gates.NodeChecks(ctx, node, a.run.Last.Baseline)
+}
+
+// unrendered is final once Talos has had its time, which is all but none where it can render a config at all.
+func (a *applier) unrendered(problem string) error {
+	if a.unrenderedSince.IsZero() {
+		a.unrenderedSince = time.Now()
+	}
+	if time.Since(a.unrenderedSince) < renderPatience {
+		return errors.New(problem)
+	}
+	return wait.Final(errors.New(problem))
+}
+
+// awaitMended gives an API server that was down before the change its time to come up. The change need not have been
+// meant to mend it, so the hop goes on either way.
+func (a *applier) awaitMended(ctx context.Context) {
+	if a.API.Problem == "" || a.takes() != machineconfig.Restart {
+		return
+	}
+	controlPlane := a.run.WatchControlPlane(ctx, a.Node, cluster.ControlPlaneProcesses()...)
+	err := wait.For(ctx, a.patience(), a.awaiting, func(ctx context.Context) error {
+		specs, err := a.run.Talos.Specs(ctx, a.Node)
+		if err != nil {
+			return err
+		}
+		return controlPlane.Up(ctx, specs)
+	})
+	if err != nil && ctx.Err() == nil {
+		a.run.Warn("%s was not well before, and still is not: %v", a.Name, err)
+	}
+}
+
+// lostAPIServer says why a control plane that settled in place serves no longer, or is nil.
+func (a *applier) lostAPIServer(ctx context.Context) error {
+	if !a.settled || !a.ServesAPI() || a.takes() != machineconfig.Restart {
+		return nil
+	}
+	now := []cluster.Node{a.Node}
+	if a.run.Kube.AskAPIServers(ctx, now); now[0].API.Problem == "" {
+		return nil
+	}
+	return errors.New("its kube-apiserver " + now[0].API.Problem)
+}
+
+func (a *applier) awaiting(why string) { a.run.Awaiting(a.Name + ": " + why) }

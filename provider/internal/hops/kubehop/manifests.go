@@ -1,0 +1,121 @@
+package kubehop
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"path"
+	"slices"
+	"strings"
+
+	"golang.org/x/sync/errgroup"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"sigs.k8s.io/yaml"
+
+	"github.com/hop-cluster/hop/provider/internal/client/kube"
+	"github.com/hop-cluster/hop/provider/internal/model/cluster"
+	"github.com/hop-cluster/hop/provider/internal/model/version"
+	"github.com/hop-cluster/hop/provider/internal/rules/diff"
+	"github.com/hop-cluster/hop/provider/internal/rules/report"
+	"github.com/hop-cluster/hop/provider/internal/service/manifests"
+	"github.com/hop-cluster/hop/provider/internal/upgrade"
+)
+
+const skipHint = "To make the hop without them, set bootstrapManifests to skip"
+
+// readManifests asks each control plane that answers. The one with the newest Talos comes first.
+func (r *rollout) readManifests(ctx context.Context, s *upgrade.Situation) ([][]cluster.Manifest, error) {
+	nodes := slices.DeleteFunc(slices.Clone(r.nodes), func(n cluster.Node) bool { return !n.ControlPlane || n.Unreachable != "" })
+	slices.SortStableFunc(nodes, func(a, b cluster.Node) int { return b.Talos.Compare(a.Talos) })
+	rendered := make([][]cluster.Manifest, len(nodes))
+	reads, ctx := errgroup.WithContext(ctx)
+	for i, node := range nodes {
+		reads.Go(func() (err error) {
+			if rendered[i], err = s.Talos.Manifests(ctx, node.Address); err != nil {
+				return fmt.Errorf("reading the bootstrap manifests of %s: %w", node.Name, err)
+			}
+			return nil
+		})
+	}
+	return rendered, reads.Wait()
+}
+
+// syncer compares the manifests with a cluster whose API servers run a given minor.
+func syncer(s *upgrade.Situation, rendered [][]cluster.Manifest, served version.Line) manifests.Syncer {
+	return manifests.Syncer{Kube: s.Kube, Rendered: rendered, Deprecated: func(kind schema.GroupVersionKind) bool {
+		return s.Catalog.Removals.Deprecated(kind, served)
+	}}
+}
+
+// planManifests shows what the sync would do, and backs up the objects that it would change.
+func (r *rollout) planManifests(ctx context.Context, s *upgrade.Situation, plan *upgrade.Plan) error {
+	if !r.sync {
+		return nil
+	}
+	var preview *manifests.Plan
+	err := kube.Retry(ctx, func(ctx context.Context) (err error) {
+		if r.rendered, err = r.readManifests(ctx, s); err == nil {
+			preview, err = syncer(s, r.rendered, r.target.Line()).Plan(ctx)
+		}
+		return err
+	})
+	if err != nil {
+		return fmt.Errorf("comparing the bootstrap manifests: %w\n%s", err, skipHint)
+	}
+	text := cmp.Or(strings.Join(preview.Lines(), "\n"), "the bootstrap manifests need no change")
+	plan.Rows = append(plan.Rows, report.Row{Label: "sync", Text: text})
+
+	plan.Saves = map[string][]byte{}
+	for _, change := range preview.Changes(manifests.Update, manifests.Prune) {
+		// Windows allows no colon in a file name, and RBAC names have them.
+		name := strings.ReplaceAll(strings.Join([]string{change.Kind, change.Namespace, change.Name}, "_"), ":", "-")
+		if plan.Saves[path.Join("bootstrap-manifests", name+".yaml")], err = yaml.Marshal(change.Live.Object); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// finishClusterWide does what belongs to no node, once every node is at the target.
+func (r *rollout) finishClusterWide(ctx context.Context, run *upgrade.Run) error {
+	if len(r.leftBehind()) == 0 && len(r.moves(cluster.Proxy)) == 0 {
+		// kube-proxy does not run, or is someone else's. Should that change, it must not come back at an old version.
+		for _, pin := range r.proxy.pins {
+			if !pin.stale(r.target) {
+				continue
+			}
+			if err := r.mover(run).movePin(ctx, pin, ""); err != nil {
+				return err
+			}
+		}
+	}
+	if !r.sync {
+		return nil
+	}
+	if err := run.At(ctx, "the bootstrap manifests"); err != nil {
+		return err
+	}
+	rendered, err := r.readManifests(ctx, run.Situation)
+	if err != nil {
+		return err
+	}
+	// The new API servers may serve other versions.
+	run.Kube.Mapper.Reset()
+	done, err := syncer(run.Situation, rendered, r.target.Line()).Sync(ctx, run.Confirm)
+	for _, line := range done.Lines() {
+		run.Say("bootstrap manifests: %s", line)
+	}
+	if err != nil {
+		return fmt.Errorf("syncing the bootstrap manifests: %w\n%s", err, skipHint)
+	}
+	for _, change := range done.Changes(manifests.Create, manifests.Update) {
+		if change.Group != "apps" || !slices.Contains([]string{"DaemonSet", "Deployment", "StatefulSet"}, change.Kind) {
+			continue
+		}
+		changed := diff.ID{Group: change.Group, Kind: change.Kind, Namespace: change.Namespace, Name: change.Name}
+		if err := awaitRollout(ctx, run, changed, r.policy.Timeouts.Node); err != nil {
+			return fmt.Errorf("a bootstrap workload did not roll out %w\nThe hop's backup has it as it was, under bootstrap-manifests/", err)
+		}
+	}
+	return nil
+}

@@ -1,0 +1,51 @@
+package kubehop
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/hop-cluster/hop/provider/internal/model/cluster"
+	"github.com/hop-cluster/hop/provider/internal/rules/report"
+)
+
+func (r *rollout) summary() string {
+	nodes := len(nodeNames(r.moves(cluster.Processes()...)))
+	if nodes == 0 {
+		return "no component left to move"
+	}
+	text := report.Count(nodes, "node")
+	switch {
+	case len(r.moves(cluster.Kubelet)) == 0:
+		return text
+	case r.policy.DrainKubelets:
+		return text + ", each drained for its kubelet"
+	}
+	return text + ", kubelets in place"
+}
+
+// rows shows the steps, a line for each component. Nodes that move together are joined by a plus.
+func (r *rollout) rows() []report.Row {
+	var lines []string
+	for i, step := range r.steps {
+		nodes := strings.Join(nodeNames(step.components), " + ")
+		if step.process == cluster.Proxy {
+			nodes = "its DaemonSet"
+		}
+		if i > 0 && r.steps[i-1].process == step.process {
+			lines[len(lines)-1] += ", " + nodes
+			continue
+		}
+		lines = append(lines, fmt.Sprintf("%s: %s", step.process, nodes))
+	}
+	if len(lines) == 0 {
+		return nil
+	}
+	var images []string
+	for _, c := range r.moves(cluster.Processes()...) {
+		if image := c.imageAt(r.target); image != "" && !slices.Contains(images, image) {
+			images = append(images, image)
+		}
+	}
+	return []report.Row{{Label: "images", Text: strings.Join(images, "\n")}, {Label: "order", Text: strings.Join(lines, "\n")}}
+}

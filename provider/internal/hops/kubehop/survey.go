@@ -1,0 +1,226 @@
+package kubehop
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/hop-cluster/hop/provider/internal/model/cluster"
+	"github.com/hop-cluster/hop/provider/internal/model/imageref"
+	"github.com/hop-cluster/hop/provider/internal/model/policy"
+	"github.com/hop-cluster/hop/provider/internal/model/version"
+	"github.com/hop-cluster/hop/provider/internal/upgrade"
+)
+
+// parallelCalls bounds the calls that go through one Talos endpoint at a time.
+const parallelCalls = 64
+
+// component is one Kubernetes component on one node.
+type component struct {
+	node    cluster.Node
+	process cluster.Process
+	running cluster.Running
+	// spec is what it is meant to run. The two differ while it restarts, or when it does not come up.
+	spec cluster.Spec
+}
+
+func (c component) String() string { return fmt.Sprintf("%s on %s", c.process, c.node.Name) }
+
+// version is what it was seen to run or, failing that, what it is meant to.
+func (c component) version() version.Version {
+	return cmp.Or(c.running.Version, imageref.Version(c.spec.Image))
+}
+
+// at reports whether it runs a version and will go on doing so. Without Talos's word, only the first can be told.
+func (c component) at(v version.Version) bool {
+	return c.running.Version == v && (c.spec.Image == "" || imageref.Version(c.spec.Image) == v)
+}
+
+// survey is where every component stands.
+type survey struct {
+	target version.Version
+	policy policy.Rollout
+	nodes  []cluster.Node
+	// components are in the order of the nodes. They include a kube-proxy that is someone else's to move.
+	components []component
+	proxy      proxy
+}
+
+func observe(ctx context.Context, s *upgrade.Situation, target version.Version) (*survey, error) {
+	nodes := slices.Clone(s.Cluster.Nodes)
+	specs := make([]map[cluster.Process]cluster.Spec, len(nodes))
+	var reads errgroup.Group
+	reads.SetLimit(parallelCalls)
+	for i := range nodes {
+		if nodes[i].Unreachable != "" {
+			continue
+		}
+		reads.Go(func() (err error) {
+			if specs[i], err = s.Talos.Specs(ctx, nodes[i]); err != nil {
+				nodes[i].Unreachable = err.Error()
+			}
+			return ctx.Err()
+		})
+	}
+	kubeProxy, err := observeProxy(ctx, s)
+	if err := cmp.Or(reads.Wait(), err); err != nil {
+		return nil, err
+	}
+	return newSurvey(target, s.Policy.Rollout, nodes, specs, kubeProxy), nil
+}
+
+func newSurvey(target version.Version, rollout policy.Rollout, nodes []cluster.Node, specs []map[cluster.Process]cluster.Spec, kubeProxy proxy) *survey {
+	s := &survey{target: target, policy: rollout, nodes: nodes, proxy: kubeProxy}
+	for i, node := range nodes {
+		for _, process := range cluster.Processes() {
+			running, runs := node.Runs[process]
+			spec, specified := specs[i][process]
+			switch process {
+			case cluster.Proxy:
+				spec = kubeProxy.spec
+			case cluster.APIServer:
+				running.Ready = running.Ready && node.API.Problem == ""
+			}
+			if runs || specified {
+				s.components = append(s.components, component{node: node, process: process, running: running, spec: spec})
+			}
+		}
+	}
+	return s
+}
+
+func (s *survey) where(keep func(component) bool) []component {
+	return slices.DeleteFunc(slices.Clone(s.components), func(c component) bool { return !keep(c) })
+}
+
+// own reports whether moving the component is hop's job at all.
+func (s *survey) own(c component) bool { return c.process != cluster.Proxy || s.proxy.movable() }
+
+// inReach reports whether this hop may move the component.
+func (s *survey) inReach() func(component) bool {
+	// A DaemonSet rolls on every node or on none, so kube-proxy waits for the nodes that the rollout leaves out.
+	proxyMoves := s.proxy.movable() && len(s.leftBehind()) == 0
+	return func(c component) bool {
+		if c.process == cluster.Proxy {
+			return proxyMoves
+		}
+		return s.policy.Covers(c.node)
+	}
+}
+
+// leftBehind names the nodes that the rollout leaves out although they are not at the target.
+func (s *survey) leftBehind() []string {
+	return nodeNames(s.where(func(c component) bool {
+		// Where only kube-proxy is behind, its DaemonSet can finish the node, provided that the node is up.
+		finishes := c.process == cluster.Proxy && (!s.own(c) || (c.node.Unreachable == "" && c.running.Ready))
+		return !s.policy.Covers(c.node) && !c.at(s.target) && !finishes
+	}))
+}
+
+// pending lists the components that this hop has to move.
+func (s *survey) pending() []component {
+	inReach, stalePin := s.inReach(), s.proxy.stalePin(s.target)
+	return s.where(func(c component) bool {
+		return inReach(c) && (!c.at(s.target) || (c.process == cluster.Proxy && stalePin))
+	})
+}
+
+// origin is the version that the hop leaves: the oldest below the target or, on the way down, the newest above it.
+func (s *survey) origin() version.Version {
+	all := versions(s.pending())
+	if len(all) == 0 {
+		return s.target
+	}
+	if lowest := version.Lowest(all...); lowest.Less(s.target) {
+		return lowest
+	}
+	return slices.MaxFunc(all, version.Version.Compare)
+}
+
+// apiServerLine is the oldest minor that an API server runs, or the target's when none was seen.
+func (s *survey) apiServerLine() version.Line {
+	servers := s.where(func(c component) bool { return c.process == cluster.APIServer })
+	return cmp.Or(version.Lowest(versions(servers)...), s.target).Line()
+}
+
+func (s *survey) status() upgrade.Status {
+	status := upgrade.Status{Nodes: map[string]string{}}
+	for name, components := range byNode(s.where(s.own)) {
+		status.Nodes[name] = describe(components)
+		for _, c := range components {
+			status.Current = version.Lowest(status.Current, c.running.Version)
+		}
+	}
+	pending := s.pending()
+	onNode := byNode(pending)
+	for _, name := range nodeNames(pending) {
+		status.Pending = append(status.Pending, name+" "+s.describePending(onNode[name]))
+	}
+	if left := s.leftBehind(); len(left) > 0 {
+		status.Notes = append(status.Notes, fmt.Sprintf("The rollout leaves out %s. kube-proxy and the bootstrap manifests wait until every node is at %s.",
+			strings.Join(left, ", "), s.target.Tag()))
+	}
+	if lagging := s.where(func(c component) bool { return !s.own(c) && !c.at(s.target) }); len(lagging) > 0 {
+		status.Notes = append(status.Notes, fmt.Sprintf("kube-proxy stays at %s, because %s. Move it to %s there.",
+			lagging[0].version().Tag(), s.proxy.kept, s.target.Tag()))
+	}
+	return status
+}
+
+func (s *survey) describePending(components []component) string {
+	if slices.ContainsFunc(components, func(c component) bool { return c.running.Version != s.target }) {
+		return "runs " + describe(components)
+	}
+	return fmt.Sprintf("has a config that names another version of %s", components[0].process)
+}
+
+// describe says what one node's components run: a version, or a list where they differ or are only some of them.
+func describe(components []component) string {
+	var parts []string
+	alike := slices.ContainsFunc(components, func(c component) bool { return c.process == cluster.Kubelet })
+	for _, c := range components {
+		alike = alike && c.running.Version == components[0].running.Version && !c.running.Version.IsZero()
+		parts = append(parts, fmt.Sprintf("%s %s", c.process, cmp.Or(c.running.Version.Tag(), "(not seen)")))
+	}
+	if alike {
+		return components[0].running.Version.Tag()
+	}
+	return strings.Join(parts, ", ")
+}
+
+func versions(components []component) []version.Version {
+	var known []version.Version
+	for _, c := range components {
+		if v := c.version(); !v.IsZero() {
+			known = append(known, v)
+		}
+	}
+	return known
+}
+
+func byNode(components []component) map[string][]component {
+	onNode := map[string][]component{}
+	for _, c := range components {
+		onNode[c.node.Name] = append(onNode[c.node.Name], c)
+	}
+	return onNode
+}
+
+// nodesOf lists each node once, where it first appears.
+func nodesOf(components []component) []cluster.Node {
+	var nodes []cluster.Node
+	seen := map[string]bool{}
+	for _, c := range components {
+		if !seen[c.node.Name] {
+			seen[c.node.Name] = true
+			nodes = append(nodes, c.node)
+		}
+	}
+	return nodes
+}
+
+func nodeNames(components []component) []string { return cluster.Names(nodesOf(components)) }

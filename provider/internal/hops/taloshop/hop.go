@@ -1,0 +1,160 @@
+// Package taloshop upgrades the operating system, one node at a time.
+package taloshop
+
+import (
+	"context"
+	"crypto/sha256"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/hop-cluster/hop/provider/internal/model/cluster"
+	"github.com/hop-cluster/hop/provider/internal/model/imageref"
+	"github.com/hop-cluster/hop/provider/internal/model/version"
+	"github.com/hop-cluster/hop/provider/internal/rules/installer"
+	"github.com/hop-cluster/hop/provider/internal/rules/machineconfig"
+	"github.com/hop-cluster/hop/provider/internal/upgrade"
+)
+
+// Hop is a Talos version, and the image to get it from.
+type Hop struct {
+	Target version.Version
+	// Schematic is an ID or YAML. When it is empty each node keeps its own.
+	Schematic           string
+	InstallerRepository string
+	// Overrides are by node name or address.
+	Overrides map[string]Override
+	// SchematicChanged is true when the operator has edited a schematic. One that merely differs waits for the next hop.
+	SchematicChanged bool
+}
+
+// Override is one node's own image settings.
+type Override struct{ Schematic, InstallerRepository string }
+
+var _ upgrade.Hop = Hop{}
+
+// Component is Talos.
+func (Hop) Component() cluster.Component { return cluster.Talos }
+
+// Validate names the first input that is malformed, without the cluster.
+func (h Hop) Validate() error {
+	_, err := h.wishes()
+	return err
+}
+
+// everyNode is the key of the wish that holds where no override does.
+const everyNode = ""
+
+func (h Hop) wishes() (map[string]installer.Wish, error) {
+	base, err := wish("", Override{h.Schematic, h.InstallerRepository}, installer.Wish{})
+	if err != nil {
+		return nil, err
+	}
+	wishes := map[string]installer.Wish{everyNode: base}
+	for _, node := range slices.Sorted(maps.Keys(h.Overrides)) {
+		if wishes[node], err = wish("nodeOverrides."+node+".", h.Overrides[node], base); err != nil {
+			return nil, err
+		}
+	}
+	return wishes, nil
+}
+
+func wish(path string, inputs Override, base installer.Wish) (installer.Wish, error) {
+	schematic, err := installer.ParseSchematic(inputs.Schematic)
+	if err != nil {
+		return base, fmt.Errorf("%sschematic: %w", path, err)
+	}
+	if schematic.ID != "" {
+		base.Schematic = schematic
+	}
+	if inputs.InstallerRepository != "" {
+		if ref, err := imageref.Parse(inputs.InstallerRepository + "/installer"); err != nil || ref.Tag != "" {
+			return base, fmt.Errorf("%sinstallerRepository: %q is not a repository; write it with no scheme and no tag, such as factory.example.com", path, inputs.InstallerRepository)
+		}
+		base.Repository = inputs.InstallerRepository
+	}
+	return base, nil
+}
+
+// digest identifies the schematics asked for, or is empty when none is.
+func digest(wishes map[string]installer.Wish) string {
+	var ids []byte
+	for _, node := range slices.Sorted(maps.Keys(wishes)) {
+		if id := wishes[node].Schematic.ID; id != "" {
+			ids = fmt.Appendln(ids, node, id)
+		}
+	}
+	if ids == nil {
+		return ""
+	}
+	return fmt.Sprintf("%.6x", sha256.Sum256(ids))
+}
+
+// target is a node that the rollout covers, and the image that it should run.
+type target struct {
+	cluster.Node
+	image installer.Image
+}
+
+func (h Hop) targets(s *upgrade.Situation) (targets []target, schematics string, err error) {
+	wishes, err := h.wishes()
+	if err != nil {
+		return nil, "", err
+	}
+	overridden := slices.Sorted(maps.Keys(h.Overrides))
+	for _, node := range s.Cluster.Nodes {
+		if !s.Policy.Rollout.Covers(node) {
+			continue
+		}
+		key := everyNode
+		if i := slices.IndexFunc(overridden, node.Is); i >= 0 {
+			key = overridden[i]
+		}
+		var configured string
+		if node.Unreachable == "" {
+			config, err := machineconfig.Parse(node.Config)
+			if err != nil {
+				return nil, "", fmt.Errorf("the machine config of %s: %w", node.Name, err)
+			}
+			configured = config.InstallImage()
+		}
+		targets = append(targets, target{node, installer.For(node.Machine, configured, wishes[key], h.Target)})
+	}
+	return targets, digest(wishes), nil
+}
+
+// Status compares each node's version, and its schematic where that is due.
+func (h Hop) Status(_ context.Context, s *upgrade.Situation) (upgrade.Status, error) {
+	targets, schematics, err := h.targets(s)
+	if err != nil {
+		return upgrade.Status{}, err
+	}
+	status := upgrade.Status{Current: s.Cluster.TalosVersion(), Nodes: map[string]string{}}
+	status.Strangers = s.KnownNodes("nodeOverrides", slices.Sorted(maps.Keys(h.Overrides)))
+	for _, node := range s.Cluster.Nodes {
+		status.Nodes[node.Name] = node.Talos.Tag()
+	}
+
+	schematicDue := h.SchematicChanged || (schematics != "" && s.Last.Digest == schematics)
+	var waiting []cluster.Node
+	for _, t := range targets {
+		_, midStep := s.OpenStep(t.Node)
+		switch {
+		case t.Talos != h.Target:
+			status.Pending = append(status.Pending, fmt.Sprintf("%s runs %s", t.Name, t.Talos.Tag()))
+		case t.Unreachable != "":
+			status.Notes = append(status.Notes, fmt.Sprintf("%s does not answer (%s). It last reported Talos %s.", t.Name, t.Unreachable, t.Talos.Tag()))
+		case midStep:
+			status.Pending = append(status.Pending, t.Name+" has an image installed and not booted")
+		case t.image.Runs(t.Machine):
+		case schematicDue:
+			status.Pending = append(status.Pending, fmt.Sprintf("%s runs schematic %s", t.Name, installer.ShortID(t.Schematic)))
+		default:
+			waiting = append(waiting, t.Node)
+		}
+	}
+	if len(waiting) > 0 && len(status.Pending) == 0 && !s.Last.Unfinished() {
+		status.Notes = append(status.Notes, fmt.Sprintf("The declared schematic is not the one running on %s. The next Talos hop will install it.", list(waiting)))
+	}
+	return status, nil
+}

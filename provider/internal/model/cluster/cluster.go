@@ -1,0 +1,101 @@
+// Package cluster is the observed cluster as plain values. The adapters fill them in; guards and planners only read.
+package cluster
+
+import (
+	"slices"
+
+	"github.com/hop-cluster/hop/provider/internal/model/version"
+)
+
+// Component is a thing that hops: one of the constants, or an add-on by its name.
+type Component string
+
+// The components that have a resource of their own.
+const (
+	Talos         Component = "talos"
+	Kubernetes    Component = "kubernetes"
+	Cilium        Component = "cilium"
+	MachineConfig Component = "machine-config"
+)
+
+// Title is the component's name in a sentence.
+func (c Component) Title() string {
+	switch c {
+	case Talos:
+		return "Talos"
+	case Kubernetes:
+		return "Kubernetes"
+	case Cilium:
+		return "Cilium"
+	case MachineConfig:
+		return "Machine config"
+	}
+	return string(c)
+}
+
+// Spell writes a version as the component's own releases are written.
+func (c Component) Spell(v version.Version) string {
+	if c == Talos || c == Kubernetes {
+		return v.Tag()
+	}
+	return v.String()
+}
+
+// Cluster is what every hop reads before it plans.
+type Cluster struct {
+	// ID is the UID of the kube-system namespace, which lasts as long as etcd's data does.
+	ID string
+	// Nodes are the Talos nodes, control planes first, each group by name.
+	Nodes []Node
+	// Foreign names the Kubernetes nodes that do not run Talos.
+	Foreign []string
+	Etcd    Etcd
+	// Progress is what earlier runs wrote down.
+	Progress Progress
+}
+
+// Node finds a node by its Kubernetes name or its address.
+func (c *Cluster) Node(nameOrAddress string) (Node, bool) {
+	i := slices.IndexFunc(c.Nodes, func(n Node) bool { return n.Is(nameOrAddress) })
+	if i < 0 {
+		return Node{}, false
+	}
+	return c.Nodes[i], true
+}
+
+// ControlPlanes are the nodes that run etcd and an API server.
+func (c *Cluster) ControlPlanes() []Node {
+	return slices.DeleteFunc(slices.Clone(c.Nodes), func(n Node) bool { return !n.ControlPlane })
+}
+
+// Workers are the other nodes.
+func (c *Cluster) Workers() []Node {
+	return slices.DeleteFunc(slices.Clone(c.Nodes), func(n Node) bool { return n.ControlPlane })
+}
+
+// TalosVersion is the lowest that any node was seen to run.
+func (c *Cluster) TalosVersion() version.Version {
+	var all []version.Version
+	for _, node := range c.Nodes {
+		all = append(all, node.Talos)
+	}
+	return version.Lowest(all...)
+}
+
+// KubernetesVersion is the lowest that any component on any node was seen to run.
+func (c *Cluster) KubernetesVersion() version.Version {
+	var all []version.Version
+	for _, node := range c.Nodes {
+		all = append(all, node.KubernetesVersion())
+	}
+	return version.Lowest(all...)
+}
+
+// Names lists nodes by name, in the order given.
+func Names(nodes []Node) []string {
+	names := make([]string, len(nodes))
+	for i, node := range nodes {
+		names[i] = node.Name
+	}
+	return names
+}

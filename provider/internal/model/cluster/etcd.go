@@ -1,0 +1,58 @@
+package cluster
+
+import (
+	"slices"
+
+	"github.com/hop-cluster/hop/provider/internal/model/version"
+)
+
+// Etcd is the member list, joined with what each member says of itself.
+type Etcd struct {
+	// Unreadable says why no control plane gave the member list or the alarms.
+	Unreadable string
+	Members    []Member
+	Alarms     []Alarm
+}
+
+// Member is one etcd member.
+type Member struct {
+	ID       uint64
+	Hostname string
+	// Node is the control plane that it runs on, or empty when it belongs to none.
+	Node    string
+	Learner bool
+	// Problem says why it does not count towards quorum. The fields below may then be empty.
+	Problem        string
+	Leader         bool
+	Version        version.Version
+	StorageVersion version.Line
+	DBSize         int64
+	DBSizeInUse    int64
+	RaftIndex      uint64
+	AppliedIndex   uint64
+}
+
+// Alarm is a NOSPACE or CORRUPT alarm.
+type Alarm struct{ Member, Kind string }
+
+// Votes reports whether the member can help to form a quorum now.
+func (m Member) Votes() bool { return m.Problem == "" && !m.Learner }
+
+// On finds the member that runs on a node.
+func (e Etcd) On(node string) (Member, bool) {
+	i := slices.IndexFunc(e.Members, func(m Member) bool { return m.Node == node })
+	if i < 0 {
+		return Member{}, false
+	}
+	return e.Members[i], true
+}
+
+// Leader is the name of the node whose member leads, or empty.
+func (e Etcd) Leader() string {
+	for _, member := range e.Members {
+		if member.Leader {
+			return member.Node
+		}
+	}
+	return ""
+}

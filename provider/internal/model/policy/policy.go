@@ -1,0 +1,112 @@
+// Package policy is how the operator wants a hop to be made: plain values, validated and with defaults filled in.
+package policy
+
+import (
+	"slices"
+	"time"
+
+	"github.com/hop-cluster/hop/provider/internal/model/cluster"
+)
+
+// Policy is what all resources share. A change to it alone touches no node.
+type Policy struct {
+	Rollout Rollout
+	Checks  []Check
+	Hooks   []Hook
+	Waivers []Waiver
+}
+
+// Default is the policy of a resource that sets nothing.
+func Default() Policy {
+	return Policy{Rollout: Rollout{
+		Order:          ControlPlanesFirst,
+		MaxUnavailable: 1,
+		Drain:          DrainAuto,
+		OnFailure:      RollBack,
+		Timeouts:       Timeouts{Pull: 10 * time.Minute, Drain: 10 * time.Minute, Node: 20 * time.Minute, Gate: 30 * time.Minute},
+	}}
+}
+
+// Order says which nodes go first.
+type Order string
+
+// The orders.
+const (
+	ControlPlanesFirst Order = "controlPlanesFirst"
+	WorkersFirst       Order = "workersFirst"
+)
+
+// DrainMode says how pods leave a node.
+type DrainMode string
+
+// The drain modes. Auto evicts, or does nothing where no other node is schedulable.
+const (
+	DrainAuto   DrainMode = "auto"
+	DrainEvict  DrainMode = "evict"
+	DrainDelete DrainMode = "delete"
+	DrainNone   DrainMode = "none"
+)
+
+// OnFailure says what happens when the thing that hop changed fails.
+type OnFailure string
+
+// The answers to a failure.
+const (
+	RollBack OnFailure = "rollback"
+	Stop     OnFailure = "stop"
+)
+
+// Rollout is the pace and reach of a hop.
+type Rollout struct {
+	Order Order
+	// MaxUnavailable counts workers. Control planes never overlap.
+	MaxUnavailable int
+	// Only and Skip hold node names or addresses.
+	Only, Skip []string
+	Drain      DrainMode
+	// DeleteBehind holds budgets, as namespace/name, whose pods are deleted and not evicted.
+	DeleteBehind  []string
+	DrainKubelets bool
+	OnFailure     OnFailure
+	Timeouts      Timeouts
+}
+
+// Timeouts bound each wait.
+type Timeouts struct{ Pull, Drain, Node, Gate time.Duration }
+
+// Covers reports whether a hop may touch the node.
+func (r Rollout) Covers(node cluster.Node) bool {
+	return (len(r.Only) == 0 || slices.ContainsFunc(r.Only, node.Is)) && !slices.ContainsFunc(r.Skip, node.Is)
+}
+
+// Moment is a point in a hop at which hooks run.
+type Moment string
+
+// The moments, in the order in which they come.
+const (
+	BeforeHop  Moment = "beforeHop"
+	BeforeNode Moment = "beforeNode"
+	AfterDrain Moment = "afterDrain"
+	AfterNode  Moment = "afterNode"
+	AfterHop   Moment = "afterHop"
+)
+
+// Hook is a command that runs on the operator's machine, without a shell.
+type Hook struct {
+	At      Moment
+	Command []string
+	Timeout time.Duration
+}
+
+// Waiver lets one hop pass one guard's block.
+type Waiver struct {
+	Guard     string
+	Component cluster.Component
+	// Target is the one version that it holds for, or the printed digest of a change to config or values.
+	Target string
+	Reason string
+	// Subject narrows it to one finding.
+	Subject string
+	// Check names the check that stands in for the guard.
+	Check string
+}

@@ -1,0 +1,61 @@
+package guard
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/hop-cluster/hop/internal/spelling"
+	"github.com/hop-cluster/hop/provider/internal/model/cluster"
+)
+
+// Unhealthy judges what is red before a hop. Nodes, storage and checks block it; workloads get one warning in all.
+// etcd as a whole is for EtcdSound to judge.
+func Unhealthy(problems []cluster.Problem) []Finding {
+	var (
+		findings            []Finding
+		workloads, subjects []string
+	)
+	for _, problem := range problems {
+		if problem.Area == cluster.AreaEtcd {
+			continue
+		}
+		if problem.Area == cluster.AreaWorkloads {
+			if !slices.Contains(subjects, problem.Subject) {
+				workloads, subjects = append(workloads, problem.String()), append(subjects, problem.Subject)
+			}
+			continue
+		}
+		finding := healthBlock(problem)
+		finding.Seen = "It " + problem.Seen + "."
+		// One waiver names one subject, so a subject gets one finding.
+		if i := slices.IndexFunc(findings, func(f Finding) bool { return f.Guard == finding.Guard && f.Subject == finding.Subject }); i >= 0 {
+			findings[i].Seen += " " + finding.Seen
+			continue
+		}
+		findings = append(findings, finding)
+	}
+	if len(workloads) > 0 {
+		findings = append(findings, Finding{
+			Guard: WorkloadUnhealthy, Level: Warn,
+			Seen: "Unhealthy now: " + spelling.Some(workloads, 10, "; ") + ".",
+			Next: "The gates wait only for what was well when the hop began.",
+		})
+	}
+	return findings
+}
+
+func healthBlock(problem cluster.Problem) Finding {
+	finding := Finding{Level: Block, Subject: problem.Subject}
+	switch problem.Area {
+	case cluster.AreaStorage:
+		finding.Guard = StorageUnhealthy
+		finding.Next = "Storage must be sound before a hop. " + cmp.Or(problem.Advice, "Repair it first.")
+	case cluster.AreaChecks:
+		finding.Guard = CheckFailed
+		finding.Next = "A check must pass before a hop, to say anything after it. Mend the check, or what it tests."
+	default:
+		finding.Guard = NodeUnhealthy
+		finding.Next = "Nodes and etcd must be sound before a hop. " + cmp.Or(problem.Advice, "Repair it first.")
+	}
+	return finding
+}

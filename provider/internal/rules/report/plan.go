@@ -1,0 +1,86 @@
+package report
+
+import (
+	"fmt"
+	"strings"
+	"unicode"
+
+	"github.com/hop-cluster/hop/provider/internal/rules/guard"
+)
+
+const labelWidth = 8
+
+// Plan is a hop as the preview shows it.
+type Plan struct {
+	Headline string
+	Rows     []Row
+	Verdict  guard.Verdict
+	Detail   string
+}
+
+// String lays the plan out: what will happen, the diff, and last what speaks against it.
+func (p Plan) String() string {
+	var text strings.Builder
+	text.WriteString(p.Headline + "\n")
+	for _, row := range p.Rows {
+		text.WriteString(row.String())
+	}
+	if p.Detail != "" {
+		text.WriteString(indent(p.Detail, "  ") + "\n")
+	}
+	for _, waiver := range p.Verdict.Unused {
+		text.WriteString(Row{"warn", fmt.Sprintf("The waiver of %s for %s is not used by this hop.", waiver.Guard, waiver.Target)}.String())
+	}
+	for _, ruling := range p.Verdict.Rulings {
+		text.WriteString(rulingRow(p.Verdict.Hop, ruling).String())
+	}
+	return Printable(strings.TrimRight(text.String(), "\n"))
+}
+
+func rulingRow(hop guard.Hop, ruling guard.Ruling) Row {
+	if ruling.Waiver != nil {
+		ruling.Next = "Reason: " + ruling.Waiver.Reason
+		if ruling.Waiver.Check != "" {
+			ruling.Next += fmt.Sprintf(" (check %q stands in)", ruling.Waiver.Check)
+		}
+		return Row{"waived", ruling.String()}
+	}
+	text := strings.TrimSpace(ruling.String() + "\n" + ruling.Lacks)
+	if ruling.Level == guard.Block {
+		text += "\nTo go ahead all the same, add this to waivers, with your reason:\n" + hop.WaiverFor(ruling.Finding)
+	}
+	return Row{string(ruling.Level), text}
+}
+
+func (r Row) String() string {
+	label := fmt.Sprintf("  %-*s ", labelWidth-1, r.Label)
+	return label + strings.TrimLeft(indent(r.Text, strings.Repeat(" ", len(label))), " ") + "\n"
+}
+
+func indent(text, by string) string {
+	lines := strings.Split(strings.TrimRight(text, "\n"), "\n")
+	for i, line := range lines {
+		if line != "" {
+			lines[i] = by + line
+		}
+	}
+	return strings.Join(lines, "\n")
+}
+
+// Printable disarms what a terminal would obey, since much of hop's text comes from the cluster.
+func Printable(text string) string {
+	return strings.Map(func(r rune) rune {
+		if r != '\n' && r != '\t' && (unicode.IsControl(r) || unicode.Is(unicode.Bidi_Control, r)) {
+			return unicode.ReplacementChar
+		}
+		return r
+	}, text)
+}
+
+// Count writes "1 node" or "7 nodes".
+func Count(n int, noun string) string {
+	if n == 1 {
+		return "1 " + noun
+	}
+	return fmt.Sprintf("%d %ss", n, noun)
+}

@@ -1,0 +1,200 @@
+// Package backup writes what it would take to rebuild a cluster, in a private folder for each hop.
+//
+// A folder gets its name only once it is complete and verified, so that a failed backup cannot pass for a good one.
+package backup
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/hex"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"maps"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"time"
+
+	"filippo.io/age"
+
+	"github.com/hop-cluster/hop/provider/internal/model/cluster"
+)
+
+// The files that every backup has.
+const (
+	ManifestFile = "manifest.json"
+	SnapshotFile = "etcd.snapshot"
+	RecoveryFile = "RECOVERY.md"
+)
+
+const (
+	privateDir  = 0o700
+	privateFile = 0o600
+)
+
+// Store is the folder that holds the backups.
+type Store struct {
+	dir        string
+	recipients []age.Recipient
+}
+
+// NewStore touches nothing yet. With recipients, which are age public keys, backups are encrypted.
+func NewStore(dir string, recipients []string) (*Store, error) {
+	parsed, err := parseRecipients(recipients)
+	return &Store{dir: dir, recipients: parsed}, err
+}
+
+// Encrypted reports whether backups are encrypted.
+func (s *Store) Encrypted() bool { return len(s.recipients) > 0 }
+
+// Source is what goes into one backup.
+type Source struct {
+	Cluster   *cluster.Cluster
+	Component cluster.Component
+	From, To  string
+	// Files are further files, by relative path.
+	Files map[string][]byte
+	// Snapshot streams etcd's database and its checksum.
+	Snapshot func(ctx context.Context, to io.Writer) error
+}
+
+// Take makes a backup and returns its folder. On failure it leaves nothing behind.
+func (s *Store) Take(ctx context.Context, source Source) (string, error) {
+	if err := s.create(); err != nil {
+		return "", err
+	}
+	// The cluster's lock makes this name ours. What a killed run left under it may be secrets in clear.
+	partial := filepath.Join(s.dir, ".partial-"+fileName(source.Cluster.ID))
+	if err := os.RemoveAll(partial); err != nil {
+		return "", err
+	}
+	defer os.RemoveAll(partial)
+
+	now := time.Now().UTC()
+	if err := s.fill(ctx, partial, source, now); err != nil {
+		return "", err
+	}
+	base := filepath.Join(s.dir, fileName(fmt.Sprintf("%s-%s-%s", now.Format("20060102T150405Z"), source.Component, source.To)))
+	for n, dir := 2, base; ; n, dir = n+1, fmt.Sprintf("%s-%d", base, n) {
+		if _, err := os.Lstat(dir); err != nil {
+			return dir, os.Rename(partial, dir)
+		}
+	}
+}
+
+// create makes the store. A folder that was there before may hold other things, and is not ignored as a whole.
+func (s *Store) create() error {
+	if _, err := os.Stat(s.dir); !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	return ignoreInGit(s.dir)
+}
+
+func ignoreInGit(dir string) error { return write(filepath.Join(dir, ".gitignore"), []byte("*\n")) }
+
+func (s *Store) fill(ctx context.Context, dir string, source Source, now time.Time) error {
+	if err := ignoreInGit(dir); err != nil {
+		return err
+	}
+	manifest := Manifest{
+		Format: manifestFormat, Taken: now, ClusterID: source.Cluster.ID,
+		Component: source.Component, From: source.From, To: source.To, Encrypted: s.Encrypted(), Files: map[string]string{},
+	}
+	var err error
+	if manifest.Etcd, err = takeSnapshot(ctx, filepath.Join(dir, SnapshotFile), source.Snapshot); err != nil {
+		return fmt.Errorf("etcd snapshot: %w", err)
+	}
+	files := machineConfigs(source.Cluster)
+	maps.Copy(files, source.Files)
+	for name, content := range files {
+		if !filepath.IsLocal(name) {
+			return fmt.Errorf("%q would lie outside the backup", name)
+		}
+		if err := write(filepath.Join(dir, name), content); err != nil {
+			return err
+		}
+	}
+	for _, name := range append(slices.Collect(maps.Keys(files)), SnapshotFile) {
+		if manifest.Files[name], err = checksum(filepath.Join(dir, name)); err != nil {
+			return err
+		}
+		if err := s.seal(filepath.Join(dir, name)); err != nil {
+			return fmt.Errorf("encrypting %s: %w", name, err)
+		}
+	}
+
+	if err := write(filepath.Join(dir, RecoveryFile), []byte(recovery(source.Cluster, manifest))); err != nil {
+		return err
+	}
+	encoded, err := json.MarshalIndent(manifest, "", "  ")
+	if err != nil {
+		return err
+	}
+	return write(filepath.Join(dir, ManifestFile), append(encoded, '\n'))
+}
+
+func machineConfigs(c *cluster.Cluster) map[string][]byte {
+	files := map[string][]byte{}
+	for _, node := range c.Nodes {
+		if node.Config != nil {
+			files[configFile(node.Name)] = node.Config
+		}
+		if node.StagedConfig != nil {
+			files[configFile(node.Name+".staged")] = node.StagedConfig
+		}
+	}
+	return files
+}
+
+func configFile(node string) string { return "machine-configs/" + fileName(node) + ".yaml" }
+
+// Add puts a file that holds no secret, such as the report, beside a backup.
+func Add(dir, name string, content []byte) error { return write(filepath.Join(dir, name), content) }
+
+var unsafeInName = regexp.MustCompile(`[^A-Za-z0-9._-]+`)
+
+func fileName(text string) string { return unsafeInName.ReplaceAllString(text, "_") }
+
+func write(path string, content []byte) error {
+	return stream(path, func(to io.Writer) error {
+		_, err := to.Write(content)
+		return err
+	})
+}
+
+// stream writes a private file through to the disk, since the machine that runs hop may go down with the cluster.
+func stream(path string, fill func(io.Writer) error) error {
+	if err := os.MkdirAll(filepath.Dir(path), privateDir); err != nil {
+		return err
+	}
+	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, privateFile)
+	if err != nil {
+		return err
+	}
+	if err = fill(file); err == nil {
+		err = file.Sync()
+	}
+	return errors.Join(err, file.Close())
+}
+
+func checksum(path string) (string, error) {
+	sum := sha256.New()
+	if err := copyFile(sum, path); err != nil {
+		return "", err
+	}
+	return hex.EncodeToString(sum.Sum(nil)), nil
+}
+
+func copyFile(to io.Writer, path string) error {
+	file, err := os.Open(path)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	_, err = io.Copy(to, file)
+	return err
+}

@@ -1,0 +1,31 @@
+package backup
+
+import (
+	"time"
+
+	"github.com/hop-cluster/hop/provider/internal/model/cluster"
+)
+
+const manifestFormat = 1
+
+// Manifest describes a backup. It is stored data: fields may be added, but never changed.
+type Manifest struct {
+	Format    int               `json:"format"`
+	Taken     time.Time         `json:"taken"`
+	ClusterID string            `json:"clusterId"`
+	Component cluster.Component `json:"component"`
+	From      string            `json:"from"`
+	To        string            `json:"to"`
+	Etcd      Snapshot          `json:"etcd"`
+	// Encrypted means that each file is stored with ".age" added to its name.
+	Encrypted bool `json:"encrypted"`
+	// Files holds the SHA-256 of each file in clear.
+	Files map[string]string `json:"files"`
+}
+
+// Snapshot is what etcd's own code found in a restored copy.
+type Snapshot struct {
+	Revision int64 `json:"revision"`
+	Keys     int   `json:"keys"`
+	Bytes    int64 `json:"bytes"`
+}
