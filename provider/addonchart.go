@@ -8,7 +8,8 @@ import (
 	"github.com/pulumi/pulumi-go-provider/infer"
 	"github.com/pulumi/pulumi/sdk/v3/go/property"
 
-	"github.com/hop-cluster/hop/provider/internal/upgrade"
+	"github.com/hop-cluster/hop/provider/internal/plan"
+	"github.com/hop-cluster/hop/provider/internal/session"
 )
 
 // AddonChart is any other Helm release.
@@ -41,12 +42,12 @@ func (c AddonChart) validate() error {
 	return nil
 }
 
-func (c AddonChart) hop(edit edit[AddonChart]) upgrade.Hop {
+func (c AddonChart) hop(edit edit[AddonChart]) plan.Hop {
 	return c.chartHop(c.Chart, edit.secretValues)
 }
 
-func (AddonChart) imported(ctx context.Context, session *upgrade.Session, id string) (map[string]property.Value, error) {
-	chart, inputs, err := importRelease(ctx, session, id)
+func (AddonChart) imported(ctx context.Context, conn *session.Session, id string) (map[string]property.Value, error) {
+	chart, inputs, err := importRelease(ctx, conn, id)
 	if err != nil {
 		return nil, err
 	}

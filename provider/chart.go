@@ -8,7 +8,7 @@ import (
 	"github.com/pulumi/pulumi/sdk/v3/go/property"
 
 	"github.com/hop-cluster/hop/provider/internal/hops/charthop"
-	"github.com/hop-cluster/hop/provider/internal/upgrade"
+	"github.com/hop-cluster/hop/provider/internal/session"
 )
 
 // Release holds the inputs that both kinds of chart have.
@@ -52,12 +52,12 @@ func (r Release) releaseID(chart string) string {
 }
 
 // importRelease leaves the values out. The release keeps them that way, and nothing tells which of them are secret.
-func importRelease(ctx context.Context, session *upgrade.Session, id string) (chart string, inputs map[string]property.Value, err error) {
+func importRelease(ctx context.Context, conn *session.Session, id string) (chart string, inputs map[string]property.Value, err error) {
 	namespace, name, qualified := strings.Cut(id, "/")
 	if !qualified {
 		namespace, name = "", id
 	}
-	release, err := charthop.Installed(ctx, session, name, namespace)
+	release, err := charthop.Installed(ctx, conn, name, namespace)
 	if err != nil {
 		return "", nil, err
 	}

@@ -5,11 +5,11 @@ import (
 	"crypto/sha256"
 	"errors"
 	"fmt"
-	"strings"
 
 	p "github.com/pulumi/pulumi-go-provider"
 	"github.com/pulumi/pulumi/sdk/v3/go/property"
 
+	"github.com/hop-cluster/hop/provider/internal/base/secret"
 	"github.com/hop-cluster/hop/provider/internal/base/userfile"
 	"github.com/hop-cluster/hop/provider/internal/shape"
 )
@@ -47,7 +47,7 @@ func (resource[I]) Check(_ context.Context, req p.CheckRequest) (p.CheckResponse
 		inputs = inputs.Set(filesKey, property.New(digest).WithSecret(true))
 	}
 	for _, err := range each(errors.Join(ownErr, given.shared().validatePolicy())) {
-		problems = append(problems, maskerFor(inputs).Replace(err.Error()))
+		problems = append(problems, maskFor(inputs).Text(err.Error()))
 	}
 	return p.CheckResponse{Inputs: inputs, Failures: failures(problems)}, nil
 }
@@ -109,13 +109,13 @@ func secretsIn(inputs property.Map, key string) []string {
 	return shape.Leaves(property.Map{}.Set(key, inputs.Get(key)), paths)
 }
 
-// maskerFor masks the secrets of checked inputs.
-func maskerFor(checked ...property.Map) *strings.Replacer {
+// maskFor masks the secrets of checked inputs.
+func maskFor(checked ...property.Map) secret.Mask {
 	var secrets []string
 	for _, inputs := range checked {
 		for key := range inputs.Keys() {
 			secrets = append(secrets, secretsIn(inputs, key)...)
 		}
 	}
-	return shape.Masker(secrets)
+	return secret.NewMask(secrets)
 }

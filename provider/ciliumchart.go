@@ -7,7 +7,8 @@ import (
 	"github.com/pulumi/pulumi-go-provider/infer"
 	"github.com/pulumi/pulumi/sdk/v3/go/property"
 
-	"github.com/hop-cluster/hop/provider/internal/upgrade"
+	"github.com/hop-cluster/hop/provider/internal/plan"
+	"github.com/hop-cluster/hop/provider/internal/session"
 )
 
 const ciliumChart = "cilium"
@@ -31,12 +32,12 @@ func (c *CiliumChart) Annotate(a infer.Annotator) {
 
 func (c CiliumChart) id() string { return c.releaseID(ciliumChart) }
 
-func (c CiliumChart) hop(edit edit[CiliumChart]) upgrade.Hop {
+func (c CiliumChart) hop(edit edit[CiliumChart]) plan.Hop {
 	return c.chartHop(ciliumChart, edit.secretValues)
 }
 
-func (CiliumChart) imported(ctx context.Context, session *upgrade.Session, id string) (map[string]property.Value, error) {
-	chart, inputs, err := importRelease(ctx, session, id)
+func (CiliumChart) imported(ctx context.Context, conn *session.Session, id string) (map[string]property.Value, error) {
+	chart, inputs, err := importRelease(ctx, conn, id)
 	if err == nil && chart != ciliumChart {
 		return nil, fmt.Errorf("release %s runs the chart %s, not Cilium's; import it as an AddonChart", id, chart)
 	}

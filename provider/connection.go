@@ -10,24 +10,28 @@ import (
 	p "github.com/pulumi/pulumi-go-provider"
 
 	"github.com/hop-cluster/hop/provider/internal/rules/guard"
+	"github.com/hop-cluster/hop/provider/internal/rules/report"
+	"github.com/hop-cluster/hop/provider/internal/runner"
+	"github.com/hop-cluster/hop/provider/internal/session"
 	"github.com/hop-cluster/hop/provider/internal/shape"
-	"github.com/hop-cluster/hop/provider/internal/upgrade"
 )
 
 // connection is the one session of a provider process. It is opened on first use, since a destroy needs none.
 type connection struct {
-	settings upgrade.Settings
-	glance   upgrade.Glance
+	settings session.Settings
+	cache    session.Cache
+	// told holds the leftovers that a resource has mentioned.
+	told sync.Map
 
-	mu      sync.Mutex
-	session *upgrade.Session
+	mu     sync.Mutex
+	runner *runner.Runner
 	// failure is kept, so that a stack of ten resources waits for a dead cluster once.
 	failure *unreachable
 }
 
 func (c *connection) configure(_ context.Context, req p.ConfigureRequest) error {
 	s, err := shape.Decode[Settings](shape.FromJSON[Settings](req.Args))
-	c.settings = upgrade.Settings{
+	c.settings = session.Settings{
 		Talosconfig: string(s.Talosconfig), TalosContext: s.TalosContext,
 		Kubeconfig: string(s.Kubeconfig), KubeContext: s.KubeContext,
 		ClusterID: s.ClusterID, BackupDir: s.BackupDir, BackupRecipients: s.BackupRecipients, CatalogFile: s.CatalogFile,
@@ -35,39 +39,52 @@ func (c *connection) configure(_ context.Context, req p.ConfigureRequest) error 
 	return err
 }
 
-// open gives the session. Its error is an *unreachable, unless the call was cancelled.
-func (c *connection) open(ctx context.Context) (*upgrade.Session, error) {
+// open gives the runner. Its error is an *unreachable, unless the call was cancelled.
+func (c *connection) open(ctx context.Context) (*runner.Runner, error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.session == nil && c.failure == nil {
-		session, err := upgrade.Connect(ctx, c.settings)
-		if err != nil && ctx.Err() != nil {
+	if c.runner == nil && c.failure == nil {
+		switch s, err := session.Connect(ctx, c.settings); {
+		case err == nil:
+			c.runner = runner.New(s)
+		case ctx.Err() != nil:
 			return nil, context.Cause(ctx)
-		} else if err != nil {
+		default:
 			c.failure = &unreachable{cause: err}
 		}
-		c.session = session
 	}
 	if c.failure != nil {
 		return nil, c.failure
 	}
-	return c.session, nil
+	return c.runner, nil
 }
 
-// status is Session.Status. It notes a cluster that has gone away since the session was opened.
-func (c *connection) status(ctx context.Context, request upgrade.Request) (upgrade.Outcome, error) {
-	session, err := c.open(ctx)
+// status is Runner.Status. It notes a cluster that has gone away since the session was opened.
+func (c *connection) status(ctx context.Context, request runner.Request) (runner.Outcome, error) {
+	conn, err := c.open(ctx)
 	if err != nil {
-		return upgrade.Outcome{}, err
+		return runner.Outcome{}, err
 	}
-	outcome, err := session.Status(ctx, request)
-	if errors.Is(err, upgrade.ErrUnreachable) && ctx.Err() == nil {
+	outcome, err := conn.Status(ctx, request)
+	if errors.Is(err, session.ErrUnreachable) && ctx.Err() == nil {
 		c.mu.Lock()
 		defer c.mu.Unlock()
 		c.failure = &unreachable{cause: err}
 		return outcome, c.failure
 	}
 	return outcome, err
+}
+
+// tellLeftovers warns of each once, whichever resource sees it first. One with a hop ahead deals with them itself.
+func (c *connection) tellLeftovers(to log, outcome runner.Outcome) {
+	if len(outcome.Pending) > 0 || outcome.Touched {
+		return
+	}
+	for _, note := range outcome.Leftovers {
+		if _, told := c.told.LoadOrStore(note, true); !told {
+			to.Warn(report.Printable(note))
+		}
+	}
 }
 
 // unreachable is a failure to connect. It is spelt out for one resource only.
@@ -90,12 +107,12 @@ func toldAlready(err error, resource string) (string, bool) {
 }
 
 // openFor is open for a step that fails without the cluster.
-func (c *connection) openFor(ctx context.Context, resource string) (*upgrade.Session, error) {
-	session, err := c.open(ctx)
+func (c *connection) openFor(ctx context.Context, resource string) (*runner.Runner, error) {
+	conn, err := c.open(ctx)
 	if other, told := toldAlready(err, resource); told {
 		return nil, fmt.Errorf("hop has no connection to the cluster, so state stays as it is; the message for %q says why", other)
 	}
-	return session, err
+	return conn, err
 }
 
 func isWrongCluster(err error) bool {

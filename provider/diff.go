@@ -14,7 +14,7 @@ import (
 // Diff compares the inputs with the old ones, and then the cluster with the target. It never refuses and never
 // replaces: a refresh calls it too, and an outage must not hold up the rest of a stack.
 func (r resource[I]) Diff(ctx context.Context, req p.DiffRequest) (p.DiffResponse, error) {
-	diff := diffInputs(req.OldInputs.Delete(plannedKey, secretsKey), req.Inputs.Delete(plannedKey, secretsKey))
+	diff := diffInputs(req.OldInputs, req.Inputs)
 	if diff.HasChanges {
 		return diff, nil
 	}
@@ -41,6 +41,7 @@ func (r resource[I]) Diff(ctx context.Context, req p.DiffRequest) (p.DiffRespons
 		for _, note := range outcome.Notes {
 			c.log.Warn(report.Printable(note))
 		}
+		r.cluster.tellLeftovers(c.log, outcome)
 	}
 	return diff, nil
 }
@@ -48,6 +49,7 @@ func (r resource[I]) Diff(ctx context.Context, req p.DiffRequest) (p.DiffRespons
 // diffInputs compares whole maps, so that a new input cannot be forgotten. No kind that it gives is a replacement.
 func diffInputs(olds, news property.Map) p.DiffResponse {
 	kinds := map[plugin.DiffKind]p.DiffKind{plugin.DiffAdd: p.Add, plugin.DiffDelete: p.Delete, plugin.DiffUpdate: p.Update}
+	olds, news = olds.Delete(plannedKey, secretsKey, declaredKey), news.Delete(plannedKey, secretsKey, declaredKey)
 	changes := presource.ToResourcePropertyMap(olds).Diff(presource.ToResourcePropertyMap(news))
 	diff := p.DiffResponse{HasChanges: changes.AnyChanges(), DetailedDiff: map[string]p.PropertyDiff{}}
 	for path, change := range plugin.NewDetailedDiffFromObjectDiff(changes, true) {

@@ -60,7 +60,7 @@ func (f *getDrift) Invoke(ctx context.Context, req infer.FunctionRequest[WantedC
 	if err != nil {
 		return resp, err
 	}
-	drift, err := confighop.Drift(ctx, session, req.Input.wanted())
+	drift, err := confighop.Drift(ctx, session.Session, req.Input.wanted())
 	if err != nil {
 		return resp, err
 	}

@@ -9,7 +9,8 @@ import (
 
 	"github.com/hop-cluster/hop/provider/internal/hops/kubehop"
 	"github.com/hop-cluster/hop/provider/internal/model/cluster"
-	"github.com/hop-cluster/hop/provider/internal/upgrade"
+	"github.com/hop-cluster/hop/provider/internal/plan"
+	"github.com/hop-cluster/hop/provider/internal/session"
 )
 
 // KubernetesVersion is the Kubernetes release that the cluster runs.
@@ -48,12 +49,12 @@ func (BootstrapManifests) Values() []infer.EnumValue[BootstrapManifests] {
 
 func (KubernetesVersion) id() string { return string(cluster.Kubernetes) }
 
-func (k KubernetesVersion) hop(edit[KubernetesVersion]) upgrade.Hop {
+func (k KubernetesVersion) hop(edit[KubernetesVersion]) plan.Hop {
 	return kubehop.Hop{Target: versionOf(k.TargetVersion), SkipManifests: valueOr(k.BootstrapManifests, syncManifests) == skipManifests}
 }
 
-func (KubernetesVersion) imported(ctx context.Context, session *upgrade.Session, _ string) (map[string]property.Value, error) {
-	c, err := session.Observe(ctx)
+func (KubernetesVersion) imported(ctx context.Context, conn *session.Session, _ string) (map[string]property.Value, error) {
+	c, err := conn.Observe(ctx)
 	if err != nil {
 		return nil, err
 	}

@@ -9,8 +9,9 @@ import (
 	p "github.com/pulumi/pulumi-go-provider"
 	"github.com/pulumi/pulumi/sdk/v3/go/property"
 
+	"github.com/hop-cluster/hop/provider/internal/runner"
+	"github.com/hop-cluster/hop/provider/internal/session"
 	"github.com/hop-cluster/hop/provider/internal/shape"
-	"github.com/hop-cluster/hop/provider/internal/upgrade"
 )
 
 // call is one request of Pulumi's about one resource.
@@ -22,12 +23,12 @@ type call[I inputs[I]] struct {
 	given I
 	// recorded holds outputs that stay as they are, whatever the inputs say.
 	recorded property.Map
-	request  upgrade.Request
+	request  runner.Request
 	log      log
 }
 
 func (r resource[I]) newCall(ctx context.Context, name string, inputs, oldInputs, state property.Map) (*call[I], error) {
-	c := &call[I]{name: name, inputs: inputs, oldInputs: oldInputs, state: state, log: newLog(ctx, maskerFor(inputs, oldInputs))}
+	c := &call[I]{name: name, inputs: inputs, oldInputs: oldInputs, state: state, log: newLog(ctx, maskFor(inputs, oldInputs))}
 	given, givenErr := shape.Decode[I](inputs)
 	previous, previousErr := shape.Decode[I](oldInputs)
 	seen, stateErr := shape.Decode[Observed](state)
@@ -41,11 +42,29 @@ func (r resource[I]) newCall(ctx context.Context, name string, inputs, oldInputs
 		change.previous = &previous
 	}
 	c.given = given
-	c.request = upgrade.Request{Hop: given.hop(change), Policy: given.shared().policy(), ClusterID: seen.ClusterID, Log: c.log, Glance: &r.cluster.glance}
+	c.request = runner.Request{
+		Hop: given.hop(change), Policy: given.shared().policy(), ClusterID: seen.ClusterID,
+		Mask: c.log.mask, Log: c.log, Cache: &r.cluster.cache,
+	}
+	if state.Len() > 0 {
+		c.request.Edit = editOf(oldInputs, inputs)
+	}
 	if once, ok := any(given).(recorder); ok {
 		c.recorded, c.request.Findings = once.recorded(state)
 	}
 	return c, nil
+}
+
+// editOf says how the stack's wish has moved. A refresh moves the target in state too, and is no edit.
+func editOf(oldInputs, inputs property.Map) session.Edit {
+	if _, versioned := inputs.GetOk(targetKey); !versioned {
+		return session.Edit{Made: diffInputs(oldInputs, inputs).HasChanges}
+	}
+	from, to := declaredTarget(oldInputs), inputs.Get(targetKey)
+	if !from.IsString() || !to.IsString() {
+		return session.Edit{}
+	}
+	return session.Edit{Made: from.AsString() != to.AsString(), From: versionOf(from.AsString())}
 }
 
 // Create adopts what runs, and makes a guarded hop if the target differs.
@@ -95,15 +114,16 @@ func (r resource[I]) preview(ctx context.Context, c *call[I]) (property.Map, err
 			"The update will judge it before it changes anything.", strings.Join(unknown, ", ")))
 		return unsettled(c.inputs.Delete(secretsKey, filesKey)).Set(clusterIDKey, property.New(property.Computed)), nil
 	}
-	session, err := r.cluster.openFor(ctx, c.name)
+	conn, err := r.cluster.openFor(ctx, c.name)
 	if err != nil {
 		return property.Map{}, err
 	}
-	c.request.Planned = versionsOf(session.Catalog, c.given.shared().Planned)
-	outcome, err := session.Preview(ctx, c.request)
+	c.request.Planned = versionsOf(conn.Catalog, c.given.shared().Planned)
+	outcome, err := conn.Preview(ctx, c.request)
 	if err != nil {
 		return property.Map{}, err
 	}
+	r.cluster.tellLeftovers(c.log, outcome)
 	state, err := c.outputs(c.inputs, outcome)
 	if len(outcome.Pending) > 0 {
 		state = unsettled(state)
@@ -113,14 +133,15 @@ func (r resource[I]) preview(ctx context.Context, c *call[I]) (property.Map, err
 
 // apply returns state with an error only when the cluster was changed before the hop failed.
 func (r resource[I]) apply(ctx context.Context, c *call[I]) (property.Map, error) {
-	session, err := r.cluster.openFor(ctx, c.name)
+	conn, err := r.cluster.openFor(ctx, c.name)
 	if err != nil {
 		return property.Map{}, err
 	}
-	outcome, err := session.Apply(ctx, c.request)
+	outcome, err := conn.Apply(ctx, c.request)
 	if err != nil && !outcome.Touched {
 		return property.Map{}, err
 	}
+	r.cluster.tellLeftovers(c.log, outcome)
 	inputs := c.inputs
 	if err != nil && c.state.Len() > 0 {
 		inputs = c.oldInputs

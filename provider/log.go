@@ -3,32 +3,33 @@ package provider
 import (
 	"context"
 	"errors"
-	"strings"
 
 	p "github.com/pulumi/pulumi-go-provider"
+
+	"github.com/hop-cluster/hop/provider/internal/base/secret"
 )
 
 // log is a report.Log that speaks through Pulumi. It is the last place to catch a secret input that a hook, a check
 // or a server has quoted.
 type log struct {
 	logger p.Logger
-	masker *strings.Replacer
+	mask   secret.Mask
 }
 
 // newLog outlives Ctrl-C, after which a hop still has to say where it stopped.
-func newLog(ctx context.Context, masker *strings.Replacer) log {
-	return log{logger: p.GetLogger(context.WithoutCancel(ctx)), masker: masker}
+func newLog(ctx context.Context, mask secret.Mask) log {
+	return log{logger: p.GetLogger(context.WithoutCancel(ctx)), mask: mask}
 }
 
-func (l log) Info(text string) { l.logger.Info(l.masker.Replace(text)) }
+func (l log) Info(text string) { l.logger.Info(l.mask.Text(text)) }
 
-func (l log) Warn(text string) { l.logger.Warning(l.masker.Replace(text)) }
+func (l log) Warn(text string) { l.logger.Warning(l.mask.Text(text)) }
 
-func (l log) Status(text string) { l.logger.InfoStatus(l.masker.Replace(text)) }
+func (l log) Status(text string) { l.logger.InfoStatus(l.mask.Text(text)) }
 
 func (l log) masked(err error) error {
 	if err == nil {
 		return nil
 	}
-	return errors.New(l.masker.Replace(err.Error()))
+	return errors.New(l.mask.Text(err.Error()))
 }

@@ -8,8 +8,9 @@ import (
 
 	"github.com/hop-cluster/hop/provider/internal/hops/confighop"
 	"github.com/hop-cluster/hop/provider/internal/model/cluster"
+	"github.com/hop-cluster/hop/provider/internal/plan"
+	"github.com/hop-cluster/hop/provider/internal/session"
 	"github.com/hop-cluster/hop/provider/internal/shape"
-	"github.com/hop-cluster/hop/provider/internal/upgrade"
 )
 
 // MachineConfig is the machine config that the nodes run.
@@ -32,10 +33,10 @@ func (m *MachineConfig) Annotate(a infer.Annotator) {
 
 func (MachineConfig) id() string { return string(cluster.MachineConfig) }
 
-func (m MachineConfig) hop(edit[MachineConfig]) upgrade.Hop { return m.wanted() }
+func (m MachineConfig) hop(edit[MachineConfig]) plan.Hop { return m.wanted() }
 
 // imported leaves the configs out: they hold the cluster's keys, and Pulumi prints what it imports as code.
-func (MachineConfig) imported(context.Context, *upgrade.Session, string) (map[string]property.Value, error) {
+func (MachineConfig) imported(context.Context, *session.Session, string) (map[string]property.Value, error) {
 	return map[string]property.Value{}, nil
 }
 

@@ -5,8 +5,8 @@ import (
 	"github.com/pulumi/pulumi/sdk/v3/go/property"
 
 	"github.com/hop-cluster/hop/provider/internal/model/cluster"
+	"github.com/hop-cluster/hop/provider/internal/runner"
 	"github.com/hop-cluster/hop/provider/internal/shape"
-	"github.com/hop-cluster/hop/provider/internal/upgrade"
 )
 
 // The properties that the lifecycle knows by name.
@@ -74,16 +74,16 @@ func (Result) Values() []infer.EnumValue[Result] {
 }
 
 // outputs are the inputs again, with their secret marks, and what was observed.
-func (c *call[I]) outputs(inputs property.Map, outcome upgrade.Outcome) (property.Map, error) {
+func (c *call[I]) outputs(inputs property.Map, outcome runner.Outcome) (property.Map, error) {
 	seen := Observed{
-		CurrentVersion: c.request.Hop.Component().Spell(outcome.Current), Nodes: outcome.Nodes,
+		CurrentVersion: outcome.Component.Spell(outcome.Current), Nodes: outcome.Nodes,
 		ClusterID: outcome.ClusterID, LastHop: lastHop(outcome.Last),
 	}
 	if seen.Nodes == nil {
 		seen.Nodes = map[string]string{}
 	}
 	observed, err := shape.Encode(seen)
-	return overlay(overlay(inputs, c.recorded), forInputs(inputs, observed)).Delete(secretsKey, filesKey), err
+	return overlay(overlay(inputs, c.recorded), forInputs(inputs, observed)).Delete(secretsKey, filesKey, declaredKey), err
 }
 
 // unsettled marks as unknown the outputs that the hop being previewed will change.

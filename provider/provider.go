@@ -1,6 +1,6 @@
 // Package provider is hop's Pulumi edge: the schema, and the lifecycle that all its resources share.
 //
-// A resource's file holds its inputs and turns them into an upgrade.Hop. The rest is the same for all of them, and
+// A resource's file holds its inputs and turns them into an plan.Hop. The rest is the same for all of them, and
 // lives in check.go and lifecycle.go. That lifecycle works on Pulumi's raw values, and takes only the schema from
 // `infer`: infer's own lifecycle hides which inputs are secret or unknown, and replaces resources when a setting changes.
 //

@@ -10,16 +10,27 @@ import (
 	"github.com/hop-cluster/hop/provider/internal/rules/report"
 )
 
+// declaredKey keeps, in the inputs of the state, the target that a refresh has replaced.
+const declaredKey = "__declared"
+
+// declaredTarget is the target that the stack itself last asked for.
+func declaredTarget(inputs property.Map) property.Value {
+	if declared, refreshed := inputs.GetOk(declaredKey); refreshed {
+		return declared
+	}
+	return inputs.Get(targetKey)
+}
+
 // Read refreshes or imports. It never reports a resource as gone: what cannot be read is an error, which keeps state.
 func (r resource[I]) Read(ctx context.Context, req p.ReadRequest) (p.ReadResponse, error) {
-	session, err := r.cluster.openFor(ctx, req.Urn.Name())
+	conn, err := r.cluster.openFor(ctx, req.Urn.Name())
 	if err != nil {
 		return p.ReadResponse{}, err
 	}
 	inputs, importing := req.Inputs, req.Properties.Get(clusterIDKey).IsNull()
 	if importing {
 		var kind I
-		running, err := kind.imported(ctx, session, req.ID)
+		running, err := kind.imported(ctx, conn.Session, req.ID)
 		if err != nil {
 			return p.ReadResponse{}, err
 		}
@@ -35,12 +46,12 @@ func (r resource[I]) Read(ctx context.Context, req p.ReadRequest) (p.ReadRespons
 		return p.ReadResponse{}, c.log.masked(err)
 	}
 
-	component := c.request.Hop.Component()
+	component := outcome.Component
 	if len(outcome.Pending) > 0 {
 		c.log.Warn(report.Printable(component.Title() + " is not as the stack wants it:\n  " + strings.Join(outcome.Pending, "\n  ")))
 		if !outcome.Current.IsZero() {
 			// As for any resource, the inputs in state follow what runs. The next preview then reads as the hop it is.
-			inputs = inputs.Set(targetKey, property.WithGoValue(inputs.Get(targetKey), component.Spell(outcome.Current)))
+			inputs = inputs.Set(declaredKey, declaredTarget(inputs)).Set(targetKey, property.WithGoValue(inputs.Get(targetKey), component.Spell(outcome.Current)))
 		}
 	}
 	state, err := c.outputs(inputs, outcome)

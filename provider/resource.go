@@ -12,8 +12,9 @@ import (
 	"github.com/pulumi/pulumi/sdk/v3/go/common/tokens"
 	"github.com/pulumi/pulumi/sdk/v3/go/property"
 
+	"github.com/hop-cluster/hop/provider/internal/plan"
 	"github.com/hop-cluster/hop/provider/internal/rules/guard"
-	"github.com/hop-cluster/hop/provider/internal/upgrade"
+	"github.com/hop-cluster/hop/provider/internal/session"
 )
 
 // inputs is all that one kind of resource has to supply. Its type's name is the resource's.
@@ -21,9 +22,9 @@ type inputs[I any] interface {
 	shared() Shared
 	// id names what the resource adopts.
 	id() string
-	hop(edit edit[I]) upgrade.Hop
+	hop(edit edit[I]) plan.Hop
 	// imported gives the inputs that describe what runs now.
-	imported(ctx context.Context, session *upgrade.Session, id string) (map[string]property.Value, error)
+	imported(ctx context.Context, conn *session.Session, id string) (map[string]property.Value, error)
 }
 
 // edit is what a hop may need to know beyond the inputs themselves.

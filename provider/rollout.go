@@ -12,15 +12,16 @@ import (
 
 // Rollout is the pace and reach of a hop.
 type Rollout struct {
-	Order          *Order     `pulumi:"order,optional"`
-	MaxUnavailable *int       `pulumi:"maxUnavailable,optional"`
-	Only           []string   `pulumi:"only,optional"`
-	Skip           []string   `pulumi:"skip,optional"`
-	Drain          *DrainMode `pulumi:"drain,optional"`
-	DeleteBehind   []string   `pulumi:"deleteBehind,optional"`
-	DrainKubelets  bool       `pulumi:"drainKubelets,optional"`
-	OnFailure      *OnFailure `pulumi:"onFailure,optional"`
-	Timeouts       *Timeouts  `pulumi:"timeouts,optional"`
+	Order           *Order     `pulumi:"order,optional"`
+	MaxUnavailable  *int       `pulumi:"maxUnavailable,optional"`
+	Only            []string   `pulumi:"only,optional"`
+	Skip            []string   `pulumi:"skip,optional"`
+	Drain           *DrainMode `pulumi:"drain,optional"`
+	DeleteBehind    []string   `pulumi:"deleteBehind,optional"`
+	DrainKubelets   bool       `pulumi:"drainKubelets,optional"`
+	OnFailure       *OnFailure `pulumi:"onFailure,optional"`
+	ConfirmRollback bool       `pulumi:"confirmRollback,optional"`
+	Timeouts        *Timeouts  `pulumi:"timeouts,optional"`
 }
 
 // Annotate describes a rollout.
@@ -34,20 +35,22 @@ func (r *Rollout) Annotate(a infer.Annotator) {
 	a.Describe(&r.DeleteBehind, "Disruption budgets, as `namespace/name`, whose pods are deleted with their normal grace period and not evicted.")
 	a.Describe(&r.DrainKubelets, "Whether to drain a node before its kubelet is upgraded. Default: false, kubelets upgrade in place.")
 	a.Describe(&r.OnFailure, "What happens when the node, component or release that hop changed fails. Default: `rollback`.")
+	a.Describe(&r.ConfirmRollback, "Whether undoing a completed hop is blocked as an `unexpected-downgrade`, until that is waived. Default: false.")
 	a.Describe(&r.Timeouts, "How long each wait may last.")
 }
 
 func (r Rollout) over(defaults policy.Rollout) policy.Rollout {
 	given, usual := valueOr(r.Timeouts, Timeouts{}), defaults.Timeouts
 	return policy.Rollout{
-		Order:          policy.Order(valueOr(r.Order, Order(defaults.Order))),
-		MaxUnavailable: valueOr(r.MaxUnavailable, defaults.MaxUnavailable),
-		Only:           r.Only,
-		Skip:           r.Skip,
-		Drain:          policy.DrainMode(valueOr(r.Drain, DrainMode(defaults.Drain))),
-		DeleteBehind:   r.DeleteBehind,
-		DrainKubelets:  r.DrainKubelets,
-		OnFailure:      policy.OnFailure(valueOr(r.OnFailure, OnFailure(defaults.OnFailure))),
+		Order:           policy.Order(valueOr(r.Order, Order(defaults.Order))),
+		MaxUnavailable:  valueOr(r.MaxUnavailable, defaults.MaxUnavailable),
+		Only:            r.Only,
+		Skip:            r.Skip,
+		Drain:           policy.DrainMode(valueOr(r.Drain, DrainMode(defaults.Drain))),
+		DeleteBehind:    r.DeleteBehind,
+		DrainKubelets:   r.DrainKubelets,
+		OnFailure:       policy.OnFailure(valueOr(r.OnFailure, OnFailure(defaults.OnFailure))),
+		ConfirmRollback: r.ConfirmRollback,
 		Timeouts: policy.Timeouts{
 			Pull: given.Pull.or(usual.Pull), Drain: given.Drain.or(usual.Drain),
 			Node: given.Node.or(usual.Node), Gate: given.Gate.or(usual.Gate),

@@ -10,10 +10,11 @@ import (
 
 	"github.com/hop-cluster/hop/provider/internal/hops/taloshop"
 	"github.com/hop-cluster/hop/provider/internal/model/cluster"
+	"github.com/hop-cluster/hop/provider/internal/plan"
 	"github.com/hop-cluster/hop/provider/internal/rules/guard"
 	"github.com/hop-cluster/hop/provider/internal/rules/installer"
+	"github.com/hop-cluster/hop/provider/internal/session"
 	"github.com/hop-cluster/hop/provider/internal/shape"
-	"github.com/hop-cluster/hop/provider/internal/upgrade"
 )
 
 // TalosVersion is the Talos release that the nodes run.
@@ -63,7 +64,7 @@ func (TalosVersion) id() string { return string(cluster.Talos) }
 
 func (t TalosVersion) validate() error { return t.wanted().Validate() }
 
-func (t TalosVersion) hop(edit edit[TalosVersion]) upgrade.Hop {
+func (t TalosVersion) hop(edit edit[TalosVersion]) plan.Hop {
 	hop := t.wanted()
 	hop.SchematicChanged = edit.previous != nil && !maps.Equal(t.schematicIDs(), edit.previous.schematicIDs())
 	return hop
@@ -103,8 +104,8 @@ func (t TalosVersion) recorded(state property.Map) (outputs property.Map, findin
 	return outputs, nil
 }
 
-func (TalosVersion) imported(ctx context.Context, session *upgrade.Session, _ string) (map[string]property.Value, error) {
-	c, err := session.Observe(ctx)
+func (TalosVersion) imported(ctx context.Context, conn *session.Session, _ string) (map[string]property.Value, error) {
+	c, err := conn.Observe(ctx)
 	if err != nil {
 		return nil, err
 	}

@@ -4,6 +4,7 @@ import (
 	"crypto/sha256"
 	"errors"
 	"io"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -35,12 +36,13 @@ func TestAControlPlaneInAContainer(t *testing.T) {
 		clause{"it says what it is", n.identity},
 		clause{"it publishes its resources", n.resources},
 		clause{"etcd", n.etcd},
+		clause{"logs", n.logs},
 		clause{"pulls", n.pulls},
 		clause{"it cannot upgrade or reboot", n.containerLimits},
 		clause{"dry runs and staged configs", n.configModes},
 		clause{"a denied flag is taken and not rendered", n.deniedFlags},
 		clause{"a new scheduler restarts the API server", n.schedulerRestart},
-		clause{"an API server that never serves is Ready", n.readyWithoutServing},
+		clause{"the logs count the exits of an API server that never serves", n.neverServing},
 		clause{"a kubelet's restart spares the pods", n.kubeletRestart},
 		clause{"a kubelet of another minor restarts them", n.kubeletUpgrade},
 	)
@@ -123,6 +125,32 @@ func (n node) etcd(t *testing.T) {
 	require.NoError(t, err)
 	end := len(snapshot) - sha256.Size
 	assert.Equal(t, sha256.Sum256(snapshot[:end]), [sha256.Size]byte(snapshot[end:]), "a snapshot ends with its hash")
+}
+
+func (n node) logs(t *testing.T) {
+	for _, service := range []string{"machined", "controller-runtime", "kubelet", "etcd"} {
+		stream, err := n.api.Logs(n.to(t), "system", common.ContainerDriver_CONTAINERD, service, false, 1)
+		require.NoError(t, err)
+		line, err := stream.Recv()
+		require.NoError(t, err, service)
+		assert.NotEmpty(t, line.GetBytes(), service)
+	}
+
+	assert.NotEmpty(t, n.apiServerLogs(t, `\d+`))
+}
+
+// apiServerLogs lists the logs whose number, which counts a pod's restarts, matches.
+func (n node) apiServerLogs(t *testing.T, number string) (paths []string) {
+	pattern := regexp.MustCompile(`^/var/log/pods/kube-system_kube-apiserver-` + n.Name + `_[^/]+/kube-apiserver/` + number + `\.log$`)
+	files, err := n.api.LS(n.to(t), &machine.ListRequest{Root: "/var/log/pods", Recurse: true, Types: []machine.ListRequest_Type{machine.ListRequest_REGULAR}})
+	for err == nil {
+		var file *machine.FileInfo
+		if file, err = files.Recv(); pattern.MatchString(file.GetName()) {
+			paths = append(paths, file.GetName())
+		}
+	}
+	assert.ErrorIs(t, err, io.EOF)
+	return paths
 }
 
 func (n node) pull(t *testing.T, image string) (name string, err error) {

@@ -3,6 +3,7 @@ package contract_test
 import (
 	"encoding/json"
 	"maps"
+	"slices"
 	"testing"
 	"time"
 
@@ -118,18 +119,18 @@ func (n node) schedulerRestart(t *testing.T) {
 	n.awaitWell(t)
 }
 
-func (n node) readyWithoutServing(t *testing.T) {
-	before := n.mirror(t, apiServer)
-	require.NotNil(t, before)
+// neverServing does not go by Talos's status. That needs an API server, once the kubelet has forgotten who Talos is.
+func (n node) neverServing(t *testing.T) {
+	const restarted = `[1-9]\d*`
+	before := n.apiServerLogs(t, restarted)
 	undo := n.apply(t, `cluster: {apiServer: {extraArgs: {etcd-servers-overrides: "/events#https://127.0.0.1:2479"}}}`)
+	defer n.awaitWell(t)
+	defer undo()
 	eventually(t, "the API server goes away", func() bool { return !n.serves(t) })
-	eventually(t, "it exits, starts again, and counts as ready", func() bool {
-		status := n.container(t, apiServer)
-		return status.Ready && status.RestartCount > 0 && status.LastTerminationState.Terminated != nil && status.ContainerID != before.Status.ContainerStatuses[0].ContainerID
+	eventually(t, "it exits, and starts again", func() bool {
+		return slices.ContainsFunc(n.apiServerLogs(t, restarted), func(path string) bool { return !slices.Contains(before, path) })
 	})
 	assert.False(t, n.serves(t))
-	undo()
-	n.awaitWell(t)
 }
 
 func (n node) started(t *testing.T) (containers []string) {

@@ -125,7 +125,7 @@ func ciliumRoute(t *testing.T) {
 	c.Set(t, "ciliumValues", chartutil.MergeTables(values, charts.TalosValues()))
 	heal := c.Fleet.AddRule(kubelet.Rule{Selector: "k8s-app=cilium", Image: "v1.20.0", NeverReady: true})
 	c.SetYAML(t, "{rollout: {timeouts: {node: 8s}}}")
-	c.Up(t).Fails("DaemonSet kube-system/cilium: 0 of 1 pods are ready", "Rolled back to revision 3 (1.19.6), and verified")
+	c.Up(t).Fails("DaemonSet kube-system/cilium: 0 of 1 pods are ready", "hop rolled it back, and every pod is ready again as in revision 3 (1.19.6)")
 	c.runs(t, "1.19.6")
 	assert.Contains(t, c.Export(t), `"currentVersion": "1.19.6"`)
 

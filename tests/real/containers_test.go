@@ -146,8 +146,11 @@ func (s site) fatalConfig(t *testing.T) {
 
 func (s site) stoppedAndUndone(t *testing.T, causes ...string) {
 	fewest := s.probe(t)
-	said := s.Up(t).Fails(append(causes, "hop put the previous one back, and it is well again", "No node has the change.")...).Output
+	said := s.Up(t).Fails(append(causes, "hop rolled it back, and it is well again", "No node has the change.")...).Output
 	s.requireServing(t)
+	logs, err := filepath.Glob(filepath.Join(s.Workspace.BackupDir(), "*", "logs", "*"))
+	require.NoError(t, err)
+	assert.Regexp(t, `_controller-runtime\.log.*_kube-apiserver-\S+_\d+\.log`, logs)
 	assert.NotContains(t, said, "node 2 of")
 	assert.GreaterOrEqual(t, fewest(), len(s.controlPlanes)-1)
 	s.requireNowhere(t, "2479")

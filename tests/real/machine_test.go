@@ -6,7 +6,6 @@ import (
 	"os"
 	"strconv"
 	"strings"
-	"syscall"
 	"testing"
 	"time"
 
@@ -98,9 +97,7 @@ func (s site) killedHop(t *testing.T) {
 		return err == nil && strings.Contains(fmt.Sprint(record.Data), `"step":"install"`)
 	}, 15*time.Minute, 100*time.Millisecond, "hop should begin to install")
 	time.Sleep(2 * time.Second)
-	for _, pid := range up.Providers() {
-		require.NoError(t, syscall.Kill(pid, syscall.SIGSTOP))
-	}
+	up.SuspendProvider(t)
 	api := labtest.TalosClient(t, s.Lab)
 	require.True(t, s.installing(t, api))
 	require.Eventually(t, func() bool { return !s.installing(t, api) }, 5*time.Minute, time.Second)

@@ -25,12 +25,12 @@ type mishap struct {
 
 func (m mishap) count(points int) int {
 	switch {
+	case !full:
+		return 1
 	case m.slow:
 		return faultPoints
-	case full:
-		return points
 	default:
-		return 1
+		return points
 	}
 }
 

@@ -2,9 +2,12 @@ package soak_test
 
 import (
 	"context"
+	"errors"
 	"io/fs"
+	"maps"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -34,22 +37,57 @@ type setup struct {
 // rig is a lab whose stack makes one kind of hop.
 type rig struct {
 	*harness.Harness
-	kind   kind
-	hops   int
-	target string
+	kind    kind
+	hops    int
+	target  string
+	hookLog string
 }
 
 func (s setup) start(t *testing.T) *rig {
 	h := harness.Start(t, "{timings: {boot: 300ms}, "+s.kind.scenario+", "+s.size.scenario+"}")
-	h.SetYAML(t, `
+	h.SetYAML(t, baseConfig)
+	require.NoError(t, h.Workloads.Install(t.Context(), workloads.App{Name: "web", Replicas: 2}))
+	r := &rig{Harness: h, kind: s.kind, hookLog: filepath.Join(t.TempDir(), "hooks")}
+	r.setHooks(t)
+	return r
+}
+
+const baseConfig = `
 talosVersion:
 talosInstallVersion:
 kubeVersion:
 ciliumVersion:
 ciliumRepository:
-rollout: {timeouts: {pull: 1m, drain: 1m, node: 1m, gate: 1m}}`)
-	require.NoError(t, h.Workloads.Install(t.Context(), workloads.App{Name: "web", Replicas: 2}))
-	return &rig{Harness: h, kind: s.kind}
+rollout: {timeouts: {pull: 1m, drain: 1m, node: 1m, gate: 1m}}`
+
+func (r *rig) setHooks(t *testing.T) {
+	log := []string{"sh", "-c", `echo "$HOP_NODE $HOP_EVENT" >> "$0"`, r.hookLog}
+	r.Set(t, "hooks", []map[string]any{{"at": "beforeNode", "command": log}, {"at": "afterNode", "command": log}})
+}
+
+// rival is a second stack that asks for the same hop.
+func (r *rig) rival(t *testing.T) *rig {
+	other, h := *r, *r.Harness
+	h.Stack, other.Harness = r.NewStack(t), &h
+	other.SetYAML(t, baseConfig)
+	other.setHooks(t)
+	r.kind.ask(t, &other, r.target)
+	return &other
+}
+
+// owedHooks names the nodes whose last hook was beforeNode.
+func (r *rig) owedHooks(t *testing.T) []string {
+	log, err := os.ReadFile(r.hookLog)
+	if !errors.Is(err, fs.ErrNotExist) {
+		require.NoError(t, err)
+	}
+	last := map[string]string{}
+	for line := range strings.Lines(string(log)) {
+		node, event, _ := strings.Cut(strings.TrimSpace(line), " ")
+		last[node] = event
+	}
+	maps.DeleteFunc(last, func(_, event string) bool { return event == "afterNode" })
+	return slices.Collect(maps.Keys(last))
 }
 
 // next asks for another hop.
@@ -108,14 +146,18 @@ func (r *rig) strike(t *testing.T, m mishap, point string) (reached bool) {
 	return true
 }
 
-// resume runs `pulumi up` at once, or when a lone node is back: without it there is no cluster to talk to.
-func (r *rig) resume(t *testing.T) {
-	backups := r.backups(t)
+// awaitLoneNode waits for a cluster's only node, without which there is nothing to talk to.
+func (r *rig) awaitLoneNode(t *testing.T) {
 	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
 	defer cancel()
 	if len(r.Nodes()) == 1 {
 		require.NoError(t, r.Nodes()[0].WaitReady(ctx))
 	}
+}
+
+func (r *rig) resume(t *testing.T) {
+	backups := r.backups(t)
+	r.awaitLoneNode(t)
 	r.Up(t).Succeeds()
 	r.requireFinished(t, backups)
 	r.Preview(t, "--expect-no-changes").Succeeds()
@@ -128,6 +170,7 @@ func (r *rig) requireFinished(t *testing.T, earlierBackups map[string]int64) {
 	assert.Empty(t, r.needlessReboots(), "reboots of finished nodes")
 	assert.Empty(t, r.leftovers(t))
 	assert.Empty(t, r.cordoned(t), "cordoned nodes")
+	assert.Empty(t, r.owedHooks(t), "nodes without their afterNode hook")
 
 	status, err := r.Kube().CoreV1().ConfigMaps(system).Get(t.Context(), progressRecord, metav1.GetOptions{})
 	require.NoError(t, err)

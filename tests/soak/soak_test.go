@@ -2,15 +2,19 @@
 //
 // The stopping points are the changes of a recorded clean run, so a new step in a hop is covered without anyone
 // listing it. One lab serves many cases, each hopping on to the next patch. With HOP_SOAK=1 every point is taken;
-// otherwise a sample is, which HOP_SOAK_SEED chooses.
+// otherwise a sample is, which the commit chooses, or HOP_SOAK_SEED.
 package soak_test
 
 import (
+	"cmp"
 	"fmt"
 	"hash/fnv"
 	"math/rand/v2"
 	"os"
+	"os/exec"
 	"slices"
+	"strings"
+	"sync"
 	"testing"
 
 	"golang.org/x/sync/errgroup"
@@ -28,6 +32,11 @@ const (
 
 var full = os.Getenv("HOP_SOAK") != ""
 
+var seed = sync.OnceValue(func() string {
+	commit, _ := exec.Command("git", "rev-parse", "--short", "HEAD").Output() // Outside a checkout, any seed will do.
+	return cmp.Or(os.Getenv("HOP_SOAK_SEED"), strings.TrimSpace(string(commit)))
+})
+
 func TestMain(m *testing.M) {
 	// Only the lab's own chart exists at every patch.
 	os.Unsetenv(charts.PublishedVariable)
@@ -37,7 +46,7 @@ func TestMain(m *testing.M) {
 // shuffled orders a list by the seed and a name, so that one lab's choice does not depend on another's.
 func shuffled[T any](name string, list []T) []T {
 	hash := fnv.New64()
-	fmt.Fprint(hash, os.Getenv("HOP_SOAK_SEED"), name)
+	fmt.Fprint(hash, seed(), name)
 	list = slices.Clone(list)
 	rand.New(rand.NewPCG(hash.Sum64(), 0)).Shuffle(len(list), func(i, j int) { list[i], list[j] = list[j], list[i] })
 	return list
@@ -48,6 +57,7 @@ func TestAStoppedHopResumes(t *testing.T) {
 		t.Skip("needs the lab")
 	}
 	t.Parallel()
+	fmt.Printf("HOP_SOAK_SEED=%s\n", seed())
 	var labs errgroup.Group
 	labs.SetLimit(labsAtOnce)
 	for _, b := range batches() {
@@ -73,7 +83,7 @@ func batches() (all []batch) {
 	}
 	if !full {
 		for i, kind := range shuffled("kinds", kinds)[:sampledLabs] {
-			add(setup{kind, []size{oneNode, fiveNodes}[i%2]}, "", ctrlC, kill)
+			add(setup{kind, []size{oneNode, fiveNodes}[i%2]}, "", ctrlC, kill, shuffled(kind.name, rivals)[0])
 		}
 		return all
 	}
@@ -82,6 +92,7 @@ func batches() (all []batch) {
 			add(setup{kind, size}, ", killed", kill)
 			add(setup{kind, size}, ", interrupted", ctrlC)
 			add(setup{kind, size}, ", with faults", faults(size)...)
+			add(setup{kind, size}, ", with rivals", rivals...)
 		}
 	}
 	return all

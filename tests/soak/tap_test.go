@@ -33,22 +33,15 @@ type place struct {
 	node, front string
 	// rebooting is true when the change is that node's reboot, which nobody can call off any more.
 	rebooting bool
+	// answer lets the held change be answered before the mishap is over.
+	answer func()
 }
 
 func newTap(l *lab.Lab, target string) *tap {
 	tp := &tap{target: target, reached: make(chan place, 1), counts: map[string]int{}, last: place{node: "cp-1", front: "cp-1"}}
-	hold := l.Journal.Hold(func(e journal.Entry) bool {
-		// Entries with a user are writes to Kubernetes.
-		return e.User == "" && tp.hits("Talos "+string(e.Event), place{node: e.Node, rebooting: e.Event == journal.Reboot})
-	})
+	var hold *journal.Hold
+	var remove func()
 	released := make(chan struct{})
-	remove := l.Plane.Intercept(func(w plane.Write, next func() int) {
-		status := next()
-		renewal := w.Method == http.MethodPut && strings.Contains(w.Path, "/leases/")
-		if status/100 == 2 && !renewal && tp.hits(describe(w), place{front: w.Front}) {
-			<-released
-		}
-	})
 	tp.release = sync.OnceFunc(func() {
 		tp.mu.Lock()
 		tp.ended = true
@@ -56,6 +49,17 @@ func newTap(l *lab.Lab, target string) *tap {
 		remove()
 		hold.Release()
 		close(released)
+	})
+	hold = l.Journal.Hold(func(e journal.Entry) bool {
+		// Entries with a user are writes to Kubernetes.
+		return e.User == "" && tp.hits("Talos "+string(e.Event), place{node: e.Node, rebooting: e.Event == journal.Reboot})
+	})
+	remove = l.Plane.Intercept(func(w plane.Write, next func() int) {
+		status := next()
+		renewal := w.Method == http.MethodPut && strings.Contains(w.Path, "/leases/")
+		if status/100 == 2 && !renewal && tp.hits(describe(w), place{front: w.Front}) {
+			<-released
+		}
 	})
 	return tp
 }
@@ -70,7 +74,7 @@ func (tp *tap) hits(change string, at place) bool {
 	tp.counts[change]++
 	point := fmt.Sprint(change, " ", tp.counts[change])
 	tp.points = append(tp.points, point)
-	tp.last = place{cmp.Or(at.node, tp.last.node), cmp.Or(at.front, tp.last.front), at.rebooting}
+	tp.last = place{cmp.Or(at.node, tp.last.node), cmp.Or(at.front, tp.last.front), at.rebooting, tp.release}
 	if point == tp.target {
 		tp.reached <- tp.last
 	}

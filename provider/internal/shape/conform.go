@@ -20,6 +20,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/hop-cluster/hop/internal/spelling"
+	"github.com/hop-cluster/hop/provider/internal/base/secret"
 	"github.com/hop-cluster/hop/provider/internal/base/userfile"
 )
 
@@ -175,7 +176,7 @@ func unquoted(at place, err error, text string) string {
 	if !at.secret {
 		return err.Error()
 	}
-	return strings.Replace(err.Error(), strconv.Quote(text), Masked, 1)
+	return strings.Replace(err.Error(), strconv.Quote(text), secret.Masked, 1)
 }
 
 // spell is a scalar as it was probably written. YAML makes a number of `equals: 0`, and of `1.20`.

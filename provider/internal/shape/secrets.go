@@ -1,21 +1,12 @@
 package shape
 
 import (
-	"cmp"
 	"reflect"
 	"slices"
-	"strconv"
-	"strings"
 
 	"github.com/pulumi/pulumi/sdk/v3/go/common/resource"
 	"github.com/pulumi/pulumi/sdk/v3/go/property"
 )
-
-// Masked stands in for a secret, as it does in Pulumi's own output.
-const Masked = "[secret]"
-
-// shortestSecret keeps a secret such as "1" from blotting out every version in a message.
-const shortestSecret = 4
 
 // SecretPaths lists where the user marked values as secret. It passes over the fields that T makes secret: those
 // may hold a mere path, which a message must be free to name, and their readers never quote content.
@@ -70,17 +61,4 @@ func walk(path resource.PropertyPath, v property.Value, visit func(resource.Prop
 			walk(append(slices.Clip(path), i), item, visit)
 		}
 	}
-}
-
-// Masker takes secrets out of text, as they stand and as %q writes them.
-func Masker(secrets []string) *strings.Replacer {
-	// The longest goes first, or a secret that starts with another would show its end.
-	secrets = slices.SortedFunc(slices.Values(secrets), func(a, b string) int { return cmp.Compare(len(b), len(a)) })
-	var pairs []string
-	for _, secret := range secrets {
-		if quoted := strconv.Quote(secret); len(secret) >= shortestSecret {
-			pairs = append(pairs, secret, Masked, quoted[1:len(quoted)-1], Masked)
-		}
-	}
-	return strings.NewReplacer(pairs...)
 }

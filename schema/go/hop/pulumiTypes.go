@@ -1758,6 +1758,8 @@ func (o PodExecCheckPtrOutput) Selector() pulumi.StringPtrOutput {
 
 // The pace and reach of a hop. A change to it alone touches no node, unless it lets an unfinished hop go on.
 type Rollout struct {
+	// Whether undoing a completed hop is blocked as an `unexpected-downgrade`, until that is waived. Default: false.
+	ConfirmRollback *bool `pulumi:"confirmRollback"`
 	// Disruption budgets, as `namespace/name`, whose pods are deleted with their normal grace period and not evicted.
 	DeleteBehind []string `pulumi:"deleteBehind"`
 	// How pods leave a node. Default: `auto`.
@@ -1791,6 +1793,8 @@ type RolloutInput interface {
 
 // The pace and reach of a hop. A change to it alone touches no node, unless it lets an unfinished hop go on.
 type RolloutArgs struct {
+	// Whether undoing a completed hop is blocked as an `unexpected-downgrade`, until that is waived. Default: false.
+	ConfirmRollback pulumi.BoolPtrInput `pulumi:"confirmRollback"`
 	// Disruption budgets, as `namespace/name`, whose pods are deleted with their normal grace period and not evicted.
 	DeleteBehind pulumi.StringArrayInput `pulumi:"deleteBehind"`
 	// How pods leave a node. Default: `auto`.
@@ -1889,6 +1893,11 @@ func (o RolloutOutput) ToRolloutPtrOutputWithContext(ctx context.Context) Rollou
 	}).(RolloutPtrOutput)
 }
 
+// Whether undoing a completed hop is blocked as an `unexpected-downgrade`, until that is waived. Default: false.
+func (o RolloutOutput) ConfirmRollback() pulumi.BoolPtrOutput {
+	return o.ApplyT(func(v Rollout) *bool { return v.ConfirmRollback }).(pulumi.BoolPtrOutput)
+}
+
 // Disruption budgets, as `namespace/name`, whose pods are deleted with their normal grace period and not evicted.
 func (o RolloutOutput) DeleteBehind() pulumi.StringArrayOutput {
 	return o.ApplyT(func(v Rollout) []string { return v.DeleteBehind }).(pulumi.StringArrayOutput)
@@ -1956,6 +1965,16 @@ func (o RolloutPtrOutput) Elem() RolloutOutput {
 		var ret Rollout
 		return ret
 	}).(RolloutOutput)
+}
+
+// Whether undoing a completed hop is blocked as an `unexpected-downgrade`, until that is waived. Default: false.
+func (o RolloutPtrOutput) ConfirmRollback() pulumi.BoolPtrOutput {
+	return o.ApplyT(func(v *Rollout) *bool {
+		if v == nil {
+			return nil
+		}
+		return v.ConfirmRollback
+	}).(pulumi.BoolPtrOutput)
 }
 
 // Disruption budgets, as `namespace/name`, whose pods are deleted with their normal grace period and not evicted.

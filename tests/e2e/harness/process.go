@@ -196,6 +196,20 @@ func (p *Process) KillProvider() (found bool) {
 	return found
 }
 
+// SuspendProvider stops the hop provider below this command, as a laptop's lid would, until resume is called.
+func (p *Process) SuspendProvider(t testing.TB) (resume func()) {
+	t.Helper()
+	pids := p.Providers()
+	require.NotEmpty(t, pids)
+	signal := func(sent syscall.Signal) {
+		for _, pid := range pids {
+			require.NoError(t, syscall.Kill(pid, sent))
+		}
+	}
+	signal(syscall.SIGSTOP)
+	return func() { signal(syscall.SIGCONT) }
+}
+
 // Providers lists the processes of the hop provider below this command.
 func (p *Process) Providers() (pids []int) {
 	for _, pid := range p.descendants() {

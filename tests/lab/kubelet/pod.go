@@ -20,6 +20,22 @@ type run struct {
 	started  time.Time
 	running  bool
 	restarts int32
+	// crashingSince is zero unless it is in a crash loop.
+	crashingSince time.Time
+}
+
+// firstBackOff stands for a kubelet's ten seconds.
+const firstBackOff = 2 * time.Second
+
+// crashLoop counts the restarts so far, each of which took twice as long as the one before.
+func (r *run) crashLoop() (restarts int32, next time.Duration) {
+	if r.crashingSince.IsZero() {
+		r.crashingSince = time.Now()
+	}
+	for next = -time.Since(r.crashingSince); next <= 0; restarts++ {
+		next += firstBackOff << restarts
+	}
+	return restarts, next
 }
 
 func (r *run) restart(now time.Time) {
@@ -82,7 +98,7 @@ func (k *Kubelet) report(pod *corev1.Pod) (remove bool) {
 	}
 	r := k.runOf(pod)
 	a := k.assess(pod, r)
-	if a.state == starting {
+	if a.state == starting || a.state == crashing {
 		k.fleet.podQueue.AddAfter(key, a.wait)
 	}
 	k.setStatus(pod, r, a)

@@ -93,9 +93,10 @@ const (
 
 type assessment struct {
 	state state
-	// wait is how long a starting pod still needs.
-	wait time.Duration
-	logs string
+	// wait is how long a starting pod still needs, or a crashing one until its next restart.
+	wait    time.Duration
+	crashes int32
+	logs    string
 }
 
 // assess works out what a pod does now.
@@ -110,6 +111,9 @@ func (k *Kubelet) assess(pod *corev1.Pod, r *run) assessment {
 			a.logs += rule.Logs
 		}
 	}
+	if !fail {
+		r.crashingSince = time.Time{}
+	}
 	r.running = r.running || a.wait <= 0
 	switch {
 	case !r.running:
@@ -118,6 +122,7 @@ func (k *Kubelet) assess(pod *corev1.Pod, r *run) assessment {
 		a.state = failed
 	case fail:
 		a.state = crashing
+		a.crashes, a.wait = r.crashLoop()
 	case neverReady:
 		a.state = unready
 	case completes(pod):

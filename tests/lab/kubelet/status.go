@@ -79,7 +79,7 @@ func containerStatus(c corev1.Container, r *run, a assessment, since metav1.Time
 	case crashing:
 		status.State.Waiting = &corev1.ContainerStateWaiting{Reason: "CrashLoopBackOff", Message: "back-off restarting failed container"}
 		status.LastTerminationState.Terminated = crash
-		status.RestartCount++
+		status.RestartCount += a.crashes
 	case succeeded:
 		status.State.Terminated = &corev1.ContainerStateTerminated{Reason: "Completed", StartedAt: since, FinishedAt: since}
 	case failed:

@@ -32,7 +32,7 @@ type Event struct {
 }
 
 // Write is a request through a front that may change the cluster. A dry run is none.
-type Write struct{ Front, User, Method, Path string }
+type Write struct{ Front, User, UserAgent, Method, Path string }
 
 // Interceptor runs around a write. next makes the write and returns its HTTP status, or 0 if there was no answer.
 // The client hears nothing until the interceptor returns. If next is never called, the write is lost and the
@@ -54,7 +54,7 @@ func (f *Front) forward(r *http.Request) (*http.Response, error) {
 	if !isWrite(r) {
 		return f.fronts.upstream.RoundTrip(r)
 	}
-	write := Write{Front: f.name, User: r.Header.Get(userHeader), Method: r.Method, Path: r.URL.Path}
+	write := Write{Front: f.name, User: r.Header.Get(userHeader), UserAgent: r.UserAgent(), Method: r.Method, Path: r.URL.Path}
 	// A write that has arrived is carried out, even if its client dies meanwhile.
 	r = r.WithContext(f.fronts.plane.ctx)
 	if _, err := bufferBody(r); err != nil {

@@ -22,6 +22,7 @@ const (
 	Skew          Rule = "skew"
 	SecondInstall Rule = "second-install"
 	Unbootable    Rule = "unbootable"
+	Unlocked      Rule = "unlocked"
 )
 
 // Objection is one breach of a rule.

@@ -66,7 +66,9 @@ type boot struct {
 	sequence     *sequence
 	stage        runtime.MachineStage
 	// services has the health of the running services, and pods the readiness of the static pods.
-	services, pods   map[string]bool
+	services, pods map[string]bool
+	// podLogs has the path of each static pod's newest log.
+	podLogs          map[string]string
 	etcdVersion      string
 	nodeReady        bool
 	manifestsApplied bool
@@ -82,7 +84,7 @@ func newBoot(supply context.Context, n *Node, image factory.Installer, config *n
 		resources: newResources(image.Release), events: newEventLog(),
 		woken: make(chan struct{}, 1), manifestsChanged: make(chan struct{}, 1),
 		config: config, systemImages: imageStore{}, stage: runtime.MachineStageBooting,
-		services: map[string]bool{}, pods: map[string]bool{}, stopWaitingForStorage: func() {},
+		services: map[string]bool{}, pods: map[string]bool{}, podLogs: map[string]string{}, stopWaitingForStorage: func() {},
 	}
 	b.ctx, b.end = context.WithCancel(supply)
 	b.loop, b.stopLoop = context.WithCancel(b.ctx)

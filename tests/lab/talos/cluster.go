@@ -85,6 +85,7 @@ func Start(config Config) (*Cluster, error) {
 	if c.network, err = apid.Listen(hosts); err != nil {
 		return nil, err
 	}
+	c.network.OnChange = func(userAgent, method string) { c.Referee.Change(c.Plane.Client(), userAgent, method) }
 	c.ctx, c.stop = context.WithCancel(context.Background())
 	for i, n := range c.nodes {
 		n.apid = c.network.Daemons[i]

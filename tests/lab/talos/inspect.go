@@ -89,6 +89,15 @@ func (b *boot) Dmesg(_ *machine.DmesgRequest, stream grpc.ServerStreamingServer[
 	return stream.Send(&common.Data{Bytes: fmt.Appendf(nil, "kern:  notice: Linux version %s\n", b.image.Release.Kernel)})
 }
 
+func (b *boot) Logs(request *machine.LogsRequest, stream grpc.ServerStreamingServer[common.Data]) error {
+	var runs bool
+	b.locked(func() { _, runs = b.services[request.GetId()] })
+	if !runs && request.GetId() != "controller-runtime" {
+		return fmt.Errorf("log %q was not registered", request.GetId())
+	}
+	return stream.Send(&common.Data{Bytes: fmt.Appendf(nil, "%s has started\n", request.GetId())})
+}
+
 func (b *boot) files() map[string]string {
 	b.node.mu.Lock()
 	defer b.node.mu.Unlock()
@@ -100,6 +109,9 @@ func (b *boot) files() map[string]string {
 		"/proc/sys/kernel/random/boot_id":            b.id + "\n",
 		"/proc/sys/net/ipv4/conf/all/src_valid_mark": "0\n",
 		"/sys/kernel/btf/vmlinux":                    "\x9f\xeb\x01\x00",
+	}
+	for name, path := range b.podLogs {
+		files[path] = name + " has started\n"
 	}
 	for key, value := range b.sysctls() {
 		files["/proc/sys/"+strings.ReplaceAll(key, ".", "/")] = value + "\n"

@@ -2,6 +2,9 @@ package talos
 
 import (
 	"context"
+	"crypto/sha256"
+	"encoding/json"
+	"fmt"
 	"reflect"
 	"slices"
 	"strings"
@@ -192,6 +195,12 @@ func (b *boot) setPod(pod *corev1.Pod, ready bool) {
 
 func (b *boot) setContainer(pod *corev1.Pod, container corev1.ContainerStatus) {
 	container.Name, container.Image = pod.Spec.Containers[0].Name, pod.Spec.Containers[0].Image
+	uid := sha256.Sum256(must(json.Marshal(pod)))
+	b.podLogs[container.Name] = fmt.Sprintf("/var/log/pods/%s_%s-%s_%.16x/%[2]s/%[5]d.log", pod.Namespace, container.Name, b.hostname, uid, container.RestartCount)
+	if container.Name == nodeconfig.APIServer && container.RestartCount > 0 && b.cluster.Scenario.ControlPlanes == 1 {
+		// The kubelet asks an API server whether Talos may read its pods. With none, the status stays as it was.
+		return
+	}
 	b.pods[container.Name] = container.Ready
 	condition := corev1.PodCondition{Type: corev1.PodReady, Status: corev1.ConditionFalse}
 	if container.Ready {

@@ -43,7 +43,19 @@ func Final(err error) error {
 // For calls assert until it returns nil, and tells awaited (which may be nil) why not: when the reason changes,
 // and now and then while it stays.
 // It fails with a *Timeout, with a Final error, or with the reason why ctx ended.
+//
+// A wait that the process has slept through starts again, since what it saw last may no longer be true.
 func For(ctx context.Context, timeout time.Duration, awaited func(reason string), assert func(context.Context) error) error {
+	for {
+		stop := watchForSuspension()
+		err := poll(ctx, timeout, awaited, assert)
+		if suspended := stop(); !suspended || !errors.As(err, new(*Timeout)) || errors.As(err, new(final)) {
+			return err
+		}
+	}
+}
+
+func poll(ctx context.Context, timeout time.Duration, awaited func(reason string), assert func(context.Context) error) error {
 	start := time.Now()
 	bounded, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()

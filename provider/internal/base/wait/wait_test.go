@@ -3,6 +3,7 @@ package wait_test
 import (
 	"context"
 	"errors"
+	"os/exec"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -51,4 +52,15 @@ func TestTheTimeoutStartsAgainOnlyWhileWorkAdvances(t *testing.T) {
 		require.ErrorAs(t, err, new(*wait.Timeout))
 		assert.InDelta(t, (pods*perPod + time.Minute).Seconds(), time.Since(start).Seconds(), 2)
 	})
+}
+
+func TestATimeoutIsNotDecidedByAReadingFromBeforeASuspension(t *testing.T) {
+	calls := 0
+	require.NoError(t, wait.For(t.Context(), time.Second, nil, func(context.Context) error {
+		if calls++; calls > 1 {
+			return nil
+		}
+		require.NoError(t, exec.Command("sh", "-c", "kill -STOP $PPID; sleep 3; kill -CONT $PPID").Run())
+		return errNotYet
+	}))
 }

@@ -10,7 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/hop-cluster/hop/provider/internal/cli/stack"
-	"github.com/hop-cluster/hop/provider/internal/upgrade"
+	"github.com/hop-cluster/hop/provider/internal/session"
 )
 
 // access is the flags that say which stack and cluster are meant. A flag wins over the stack's setting.
@@ -35,17 +35,17 @@ func (a *access) addFlags(cmd *cobra.Command) {
 }
 
 // open reads the stack and the provider's settings. It fails without a stack.
-func (a *access) open(ctx context.Context) (*stack.Stack, upgrade.Settings, error) {
+func (a *access) open(ctx context.Context) (*stack.Stack, session.Settings, error) {
 	s, err := stack.Open(ctx, a.stack)
 	if err != nil {
-		return nil, upgrade.Settings{}, err
+		return nil, session.Settings{}, err
 	}
 	settings, err := a.settings(s.Config)
 	return s, settings, err
 }
 
 // read is open for a verb that can do without a stack. The config is then empty.
-func (a *access) read(ctx context.Context, t *terminal) (stack.Config, upgrade.Settings, error) {
+func (a *access) read(ctx context.Context, t *terminal) (stack.Config, session.Settings, error) {
 	s, settings, err := a.open(ctx)
 	if errors.Is(err, stack.ErrNone) && a.stack == "" {
 		t.tell("Going by flags and the environment alone (%v).", err)
@@ -57,7 +57,7 @@ func (a *access) read(ctx context.Context, t *terminal) (stack.Config, upgrade.S
 	return s.Config, settings, nil
 }
 
-func (a *access) settings(config stack.Config) (upgrade.Settings, error) {
+func (a *access) settings(config stack.Config) (session.Settings, error) {
 	s, err := config.Settings()
 	s.Talosconfig, s.TalosContext = cmp.Or(fromHere(a.talosconfig), s.Talosconfig), cmp.Or(a.talosContext, s.TalosContext)
 	s.Kubeconfig, s.KubeContext = cmp.Or(fromHere(a.kubeconfig), s.Kubeconfig), cmp.Or(a.kubeContext, s.KubeContext)

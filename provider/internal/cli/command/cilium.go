@@ -15,11 +15,11 @@ import (
 
 	"github.com/hop-cluster/hop/provider/internal/hops/charthop"
 	"github.com/hop-cluster/hop/provider/internal/model/cluster"
-	"github.com/hop-cluster/hop/provider/internal/upgrade"
+	"github.com/hop-cluster/hop/provider/internal/session"
 )
 
 // addCilium adopts Cilium's Helm release, if there is one and nobody else owns it.
-func (a *adoption) addCilium(ctx context.Context, session *upgrade.Session, at position, workloads *cluster.Workloads) error {
+func (a *adoption) addCilium(ctx context.Context, conn *session.Session, at position, workloads *cluster.Workloads) error {
 	i := slices.IndexFunc(workloads.DaemonSets, func(set appsv1.DaemonSet) bool { return set.Name == "cilium" })
 	if i < 0 {
 		return nil
@@ -33,7 +33,7 @@ func (a *adoption) addCilium(ctx context.Context, session *upgrade.Session, at p
 		a.note("Cilium is left out: it is no Helm release, and may come from Talos's inline manifests.")
 		return nil
 	}
-	release, err := charthop.Installed(ctx, session, name, namespace)
+	release, err := charthop.Installed(ctx, conn, name, namespace)
 	if err != nil {
 		return err
 	}

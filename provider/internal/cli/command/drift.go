@@ -14,7 +14,7 @@ import (
 	"github.com/hop-cluster/hop/provider/internal/model/version"
 	"github.com/hop-cluster/hop/provider/internal/rules/report"
 	"github.com/hop-cluster/hop/provider/internal/rules/route"
-	"github.com/hop-cluster/hop/provider/internal/upgrade"
+	"github.com/hop-cluster/hop/provider/internal/session"
 )
 
 type driftFlags struct {
@@ -63,12 +63,12 @@ func (f *driftFlags) drift(ctx context.Context, t *terminal) error {
 	if len(wanted.Configs)+len(wanted.Patches)+len(wanted.NodePatches)+len(versions) == 0 {
 		return errors.New("there is nothing to compare the nodes with: select a stack that has versions or machine configs, or pass --config or --patch")
 	}
-	session, err := upgrade.Connect(ctx, settings)
+	conn, err := session.Connect(ctx, settings)
 	if err != nil {
 		return err
 	}
-	defer session.Close()
-	drifts, err := confighop.Drift(ctx, session, wanted)
+	defer conn.Close()
+	drifts, err := confighop.Drift(ctx, conn, wanted)
 	if err != nil {
 		return err
 	}

@@ -15,7 +15,7 @@ import (
 	"github.com/hop-cluster/hop/provider/internal/model/version"
 	"github.com/hop-cluster/hop/provider/internal/rules/report"
 	"github.com/hop-cluster/hop/provider/internal/rules/route"
-	"github.com/hop-cluster/hop/provider/internal/upgrade"
+	"github.com/hop-cluster/hop/provider/internal/session"
 )
 
 type initFlags struct {
@@ -76,16 +76,16 @@ func (f *initFlags) adopt(ctx context.Context, t *terminal) error {
 	if err != nil {
 		return err
 	}
-	session, err := upgrade.Connect(ctx, settings)
+	conn, err := session.Connect(ctx, settings)
 	if err != nil {
 		return err
 	}
-	defer session.Close()
-	c, workloads, err := session.ObserveAll(ctx)
+	defer conn.Close()
+	c, workloads, err := conn.ObserveAll(ctx)
 	if err != nil {
 		return err
 	}
-	at, err := locate(session.Catalog, c, workloads)
+	at, err := locate(conn.Catalog, c, workloads)
 	if err != nil {
 		return err
 	}
@@ -99,7 +99,8 @@ func (f *initFlags) adopt(ctx context.Context, t *terminal) error {
 	a.set("hop:catalogFile", fromHere(f.catalog))
 	a.setVersion(at, cluster.Talos)
 	a.setVersion(at, cluster.Kubernetes)
-	if err := a.addCilium(ctx, session, at, workloads); err != nil {
+	a.set("rollout.confirmRollback", "true")
+	if err := a.addCilium(ctx, conn, at, workloads); err != nil {
 		return err
 	}
 	if !f.force {

@@ -14,7 +14,6 @@ import (
 	"github.com/hop-cluster/hop/provider/internal/rules/compat"
 	"github.com/hop-cluster/hop/provider/internal/rules/guard"
 	"github.com/hop-cluster/hop/provider/internal/rules/route"
-	"github.com/hop-cluster/hop/provider/internal/upgrade"
 )
 
 // itinerary is a route as one stack can walk it.
@@ -132,7 +131,7 @@ func (it *itinerary) excuseWayBack(at position) {
 		return
 	}
 	first := &it.route[0]
-	if last := (upgrade.Situation{Last: at.progress[first.Component]}); last.WayBack(first.Component.Spell(first.To)) {
+	if at.progress[first.Component].UndoneBy(first.Component.Spell(first.To)) {
 		first.Waivers = nil
 	}
 }

@@ -15,7 +15,7 @@ import (
 	"github.com/hop-cluster/hop/provider/internal/model/cluster"
 	"github.com/hop-cluster/hop/provider/internal/model/version"
 	"github.com/hop-cluster/hop/provider/internal/rules/compat"
-	"github.com/hop-cluster/hop/provider/internal/upgrade"
+	"github.com/hop-cluster/hop/provider/internal/session"
 )
 
 type routeFlags struct {
@@ -144,26 +144,26 @@ func (f *routeFlags) planLive(ctx context.Context, t *terminal, wanted compat.St
 	if err != nil {
 		return nil, err
 	}
-	session, err := upgrade.Connect(ctx, settings)
+	conn, err := session.Connect(ctx, settings)
 	if err != nil {
 		return nil, err
 	}
-	defer session.Close()
-	return planFrom(ctx, session, config, wanted)
+	defer conn.Close()
+	return planFrom(ctx, conn, config, wanted)
 }
 
-func planFrom(ctx context.Context, session *upgrade.Session, config stack.Config, wanted compat.State) (*itinerary, error) {
-	at, err := look(ctx, session)
+func planFrom(ctx context.Context, conn *session.Session, config stack.Config, wanted compat.State) (*itinerary, error) {
+	at, err := look(ctx, conn)
 	if err != nil {
 		return nil, err
 	}
-	return newItinerary(session.Catalog, at, config, wanted)
+	return newItinerary(conn.Catalog, at, config, wanted)
 }
 
-func look(ctx context.Context, session *upgrade.Session) (position, error) {
-	c, workloads, err := session.ObserveAll(ctx)
+func look(ctx context.Context, conn *session.Session) (position, error) {
+	c, workloads, err := conn.ObserveAll(ctx)
 	if err != nil {
 		return position{}, err
 	}
-	return locate(session.Catalog, c, workloads)
+	return locate(conn.Catalog, c, workloads)
 }

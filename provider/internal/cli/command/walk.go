@@ -16,7 +16,7 @@ import (
 	"github.com/hop-cluster/hop/provider/internal/rules/compat"
 	"github.com/hop-cluster/hop/provider/internal/rules/report"
 	"github.com/hop-cluster/hop/provider/internal/rules/route"
-	"github.com/hop-cluster/hop/provider/internal/upgrade"
+	"github.com/hop-cluster/hop/provider/internal/session"
 )
 
 // exportFile is the stack's state from before a hop, in that hop's backup.
@@ -28,8 +28,8 @@ const goOn = "run this again to go on"
 type walker struct {
 	*terminal
 	*itinerary
-	stack   *stack.Stack
-	session *upgrade.Session
+	stack *stack.Stack
+	conn  *session.Session
 	// answers is nil when the operator has said yes to everything.
 	answers *bufio.Reader
 	// log takes Pulumi's output.
@@ -43,11 +43,11 @@ func (f *routeFlags) walk(ctx context.Context, t *terminal, wanted compat.State)
 		return err
 	}
 	w := &walker{terminal: t, stack: s, log: t.Out}
-	if w.session, err = upgrade.Connect(ctx, settings); err != nil {
+	if w.conn, err = session.Connect(ctx, settings); err != nil {
 		return err
 	}
-	defer w.session.Close()
-	if w.itinerary, err = planFrom(ctx, w.session, s.Config, wanted); err != nil {
+	defer w.conn.Close()
+	if w.itinerary, err = planFrom(ctx, w.conn, s.Config, wanted); err != nil {
 		return err
 	}
 	if len(w.managed) == 0 {
@@ -119,7 +119,7 @@ func (w *walker) hop(ctx context.Context, step route.Step, state compat.State) e
 		return errors.Join(err, w.restore(context.WithoutCancel(ctx), before))
 	}
 
-	backups := w.session.Backups()
+	backups := w.conn.Backups
 	older := backups.Folders()
 	err = explain(ctx, "update", w.stack.Update(ctx, w.log))
 	for _, folder := range backups.Folders() {
@@ -207,7 +207,7 @@ func (w *walker) confirm(ctx context.Context, step route.Step) error {
 
 // verify sees the hop's version on every node, which an update under rollout.only or rollout.skip does not promise.
 func (w *walker) verify(ctx context.Context, step route.Step) error {
-	at, err := look(ctx, w.session)
+	at, err := look(ctx, w.conn)
 	if err != nil {
 		return fmt.Errorf("the update succeeded, but was not followed up: %w; %s", err, goOn)
 	}

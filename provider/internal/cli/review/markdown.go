@@ -36,6 +36,7 @@ func (r *Review) markdown(planLines int) string {
 		}
 	}
 	section("Reinstall refused", r.Reinstalls)
+	section("Rollback", r.Rollbacks)
 	section("Allowed past the reinstall guard", r.Allowed)
 	section("Errors", r.Errors)
 	for _, hop := range r.Hops {
@@ -54,6 +55,8 @@ func (r *Review) verdict() string {
 		return "hop: do not merge, this would reinstall a node"
 	case len(r.Errors) > 0:
 		return "hop: do not merge, the preview failed"
+	case len(r.Rollbacks) > 0:
+		return "hop: this is a rollback, and its preview passed"
 	case len(r.Changes) == 0:
 		return "hop: no changes"
 	}

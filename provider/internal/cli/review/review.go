@@ -19,6 +19,7 @@ import (
 	"golang.org/x/text/transform"
 
 	"github.com/hop-cluster/hop/program/reinstall"
+	"github.com/hop-cluster/hop/provider/internal/rules/report"
 )
 
 // Review is a preview, sorted for reading. It is also what `hop review --json` prints.
@@ -29,8 +30,10 @@ type Review struct {
 	// Reinstalls are the refusals of the reinstall guard, and Allowed names the resources that were let past it.
 	Reinstalls []string `json:"reinstalls"`
 	Allowed    []string `json:"allowed"`
-	Warnings   []string `json:"warnings"`
-	Errors     []string `json:"errors"`
+	// Rollbacks are the warnings of hops that undo the last one.
+	Rollbacks []string `json:"rollbacks"`
+	Warnings  []string `json:"warnings"`
+	Errors    []string `json:"errors"`
 }
 
 // Hop is the plan of one of hop's resources.
@@ -81,7 +84,7 @@ func Read(input io.Reader, rule reinstall.Rule) (*Review, error) {
 	if rule, err = withStackRule(rule, p); err != nil {
 		return nil, err
 	}
-	r := &Review{Hops: []Hop{}, Changes: []Change{}, Reinstalls: []string{}, Allowed: []string{}, Warnings: []string{}, Errors: []string{}}
+	r := &Review{Hops: []Hop{}, Changes: []Change{}, Reinstalls: []string{}, Allowed: []string{}, Rollbacks: []string{}, Warnings: []string{}, Errors: []string{}}
 	r.readSteps(p, rule)
 	r.readDiagnostics(p)
 	return r, nil
@@ -170,6 +173,8 @@ func (r *Review) readDiagnostics(p preview) {
 		switch named := strings.TrimPrefix(name+": "+text, ": "); {
 		case diagnostic.Severity == "error":
 			r.Errors = addOnce(r.Errors, named)
+		case ours && strings.HasPrefix(text, report.RollbackWarning):
+			r.Rollbacks = addOnce(r.Rollbacks, text)
 		case diagnostic.Severity == "warning":
 			r.Warnings = addOnce(r.Warnings, named)
 		case ours:

@@ -13,7 +13,7 @@ import (
 	"github.com/hop-cluster/hop/provider/internal/model/policy"
 	"github.com/hop-cluster/hop/provider/internal/rules/guard"
 	"github.com/hop-cluster/hop/provider/internal/rules/route"
-	"github.com/hop-cluster/hop/provider/internal/upgrade"
+	"github.com/hop-cluster/hop/provider/internal/session"
 )
 
 // Config is a stack's config as text, with lists and mappings in JSON. The project's own keys have no namespace.
@@ -60,8 +60,8 @@ func (c Config) Lookup(path string) (string, bool) {
 }
 
 // Settings are the provider's.
-func (c Config) Settings() (upgrade.Settings, error) {
-	settings := upgrade.Settings{
+func (c Config) Settings() (session.Settings, error) {
+	settings := session.Settings{
 		Talosconfig: c["hop:talosconfig"], TalosContext: c["hop:talosContext"],
 		Kubeconfig: c["hop:kubeconfig"], KubeContext: c["hop:kubeContext"],
 		ClusterID: c["hop:clusterId"], BackupDir: c["hop:backupDir"], CatalogFile: c["hop:catalogFile"],

@@ -5,6 +5,7 @@
 package kube
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"net"
@@ -32,6 +33,8 @@ type Client struct {
 	Discovery discovery.CachedDiscoveryInterface
 	Mapper    meta.ResettableRESTMapper
 	Config    *rest.Config
+	// BeforeChange, if set, can stop each write.
+	BeforeChange func(context.Context) error
 
 	servers *failover
 	reach   reach
@@ -44,11 +47,13 @@ func New(config *rest.Config) (*Client, error) {
 		return nil, err
 	}
 	config = rest.CopyConfig(config)
-	config.UserAgent = "hop"
+	config.UserAgent = cmp.Or(config.UserAgent, "hop")
 	config.QPS = -1
 	config.WarningHandler = rest.NoWarnings{}
 	config.Dial = servers.connections.DialContext
+	c := &Client{Config: config, servers: servers}
 	config.Wrap(servers.watch)
+	config.Wrap(c.fence)
 
 	shared, err := rest.HTTPClientFor(config)
 	if err != nil {
@@ -68,11 +73,9 @@ func New(config *rest.Config) (*Client, error) {
 	if err != nil {
 		return nil, err
 	}
-	cached := memory.NewMemCacheClient(groups)
-	return &Client{
-		Core: core, Dynamic: dyn, Discovery: cached, Mapper: restmapper.NewDeferredDiscoveryRESTMapper(cached),
-		Config: config, servers: servers,
-	}, nil
+	c.Core, c.Dynamic, c.Discovery = core, dyn, memory.NewMemCacheClient(groups)
+	c.Mapper = restmapper.NewDeferredDiscoveryRESTMapper(c.Discovery)
+	return c, nil
 }
 
 // Close ends every connection.

@@ -47,10 +47,20 @@ func List[T any, L runtime.Object](ctx context.Context, list func(context.Contex
 	}
 }
 
-// Objects lists any kind. One that the cluster does not serve has no objects.
+// Objects lists any kind, in another version if the cluster serves only that. One that it does not serve at all has no objects.
 func (c *Client) Objects(ctx context.Context, kind schema.GroupVersionResource, namespace, selector string) ([]unstructured.Unstructured, error) {
-	objects, err := List[unstructured.Unstructured](ctx, c.Dynamic.Resource(kind).Namespace(namespace).List, metav1.ListOptions{LabelSelector: selector})
-	if apierrors.IsNotFound(err) {
+	list := func(kind schema.GroupVersionResource) ([]unstructured.Unstructured, error) {
+		return List[unstructured.Unstructured](ctx, c.Dynamic.Resource(kind).Namespace(namespace).List, metav1.ListOptions{LabelSelector: selector})
+	}
+	objects, err := list(kind)
+	if !apierrors.IsNotFound(err) {
+		return objects, err
+	}
+	served, err := c.Mapper.ResourceFor(kind.GroupResource().WithVersion(""))
+	if err == nil && served.Group == kind.Group {
+		objects, err = list(served)
+	}
+	if meta.IsNoMatchError(err) || apierrors.IsNotFound(err) {
 		return nil, nil
 	}
 	return objects, err

@@ -54,8 +54,8 @@ func (c *Client) Progress(ctx context.Context) (cluster.Progress, error) {
 	return progress, nil
 }
 
-// WriteProgress replaces the summary and, unless record is nil, the component's record. Other keys stay.
-func (c *Client) WriteProgress(ctx context.Context, summary Summary, record *cluster.Record) error {
+// WriteProgress replaces the summary and, unless record is nil, the record under a key. Other keys stay.
+func (c *Client) WriteProgress(ctx context.Context, summary Summary, key cluster.Component, record *cluster.Record) error {
 	data := map[string]string{
 		"format":         progressFormat,
 		"component":      string(summary.Component),
@@ -69,7 +69,7 @@ func (c *Client) WriteProgress(ctx context.Context, summary Summary, record *clu
 		if err != nil {
 			return err
 		}
-		data[recordPrefix+string(summary.Component)] = string(encoded)
+		data[recordPrefix+string(key)] = string(encoded)
 	}
 	whole := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Name: progressName, Labels: Labels()}, Data: data}
 	patch, err := json.Marshal(whole)

@@ -31,6 +31,9 @@ const anyNode = ""
 
 // Client reaches every node of one cluster. It is safe for concurrent use.
 type Client struct {
+	// BeforeChange, if set, can stop each call that changes a node.
+	BeforeChange func(context.Context) error
+
 	credentials *credentials
 	endpoints   []*endpoint
 	// routes remembers, by node, the endpoint that last reached it.
@@ -38,7 +41,7 @@ type Client struct {
 }
 
 // Connect reads a talosconfig (a path, its content, or "" for the usual file) and proves that an endpoint answers.
-func Connect(ctx context.Context, talosconfig, contextName string) (*Client, error) {
+func Connect(ctx context.Context, talosconfig, contextName, userAgent string) (*Client, error) {
 	creds, err := loadCredentials(talosconfig, contextName)
 	if err != nil {
 		return nil, err
@@ -48,7 +51,7 @@ func Connect(ctx context.Context, talosconfig, contextName string) (*Client, err
 	}
 	c := &Client{credentials: creds}
 	for _, address := range creds.context.Endpoints {
-		c.endpoints = append(c.endpoints, &endpoint{address: address, context: creds.context})
+		c.endpoints = append(c.endpoints, &endpoint{address: address, context: creds.context, userAgent: userAgent})
 	}
 	if _, err := c.route(ctx, anyNode); err != nil {
 		c.Close()
@@ -108,6 +111,11 @@ func (c *Client) read(ctx context.Context, node string, fn call) error {
 
 // write makes a call once, through an endpoint that reached the node a moment ago.
 func (c *Client) write(ctx context.Context, node string, timeout time.Duration, fn call) error {
+	if c.BeforeChange != nil {
+		if err := c.BeforeChange(ctx); err != nil {
+			return wait.Final(err)
+		}
+	}
 	c.routes.Delete(node)
 	sent := false
 	err := c.send(ctx, node, timeout, func(ctx context.Context, api *client.Client) error {

@@ -16,8 +16,8 @@ import (
 
 // endpoint is one address of a talosconfig, and its current connection.
 type endpoint struct {
-	address string
-	context *clientconfig.Context
+	address, userAgent string
+	context            *clientconfig.Context
 
 	mu      sync.Mutex
 	current *connection
@@ -47,7 +47,7 @@ func (e *endpoint) use() (api *client.Client, release func(), err error) {
 	defer e.mu.Unlock()
 	if e.current == nil {
 		api, err := client.New(context.Background(),
-			client.WithConfigContext(e.context), client.WithEndpoints(e.address), client.WithGRPCDialOptions(redial))
+			client.WithConfigContext(e.context), client.WithEndpoints(e.address), client.WithGRPCDialOptions(redial, grpc.WithUserAgent(e.userAgent)))
 		if err != nil {
 			return nil, nil, err
 		}

@@ -113,7 +113,7 @@ func (c *Client) Install(ctx context.Context, node, image string) error {
 // install lock before it looks for the image, so asking for an image that cannot exist tells, and starts nothing.
 func (c *Client) Installing(ctx context.Context, node string) (bool, error) {
 	err := c.Install(ctx, node, "hop.invalid/no-such-installer:probe")
-	if Interrupted(err) {
+	if _, answered := status.FromError(err); Interrupted(err) || !answered {
 		return false, err
 	}
 	return status.Code(err) == codes.FailedPrecondition, nil

@@ -1,13 +1,18 @@
 package charthop_test
 
 import (
+	"path/filepath"
 	"testing"
 	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	"helm.sh/helm/v3/pkg/action"
+	"helm.sh/helm/v3/pkg/chart/loader"
+	"helm.sh/helm/v3/pkg/chartutil"
 
 	"github.com/hop-cluster/hop/provider/internal/hops/charthop"
+	"github.com/hop-cluster/hop/provider/internal/model/catalog"
 	"github.com/hop-cluster/hop/provider/internal/model/cluster"
 	"github.com/hop-cluster/hop/provider/internal/model/policy"
 	"github.com/hop-cluster/hop/provider/internal/model/version"
@@ -16,13 +21,16 @@ import (
 )
 
 func TestComponent(t *testing.T) {
+	cat, err := catalog.Load([]byte("components: {strimzi: {title: Strimzi, chart: strimzi-kafka-operator, oneMinorAtATime: true}}"))
+	require.NoError(t, err)
 	for want, hop := range map[cluster.Component]charthop.Hop{
 		"cilium":   {ReleaseName: "cni"},
 		"rook":     {Chart: "rook-ceph"},
+		"strimzi":  {Chart: "strimzi-kafka-operator"},
 		"traefik":  {Chart: "traefik"},
 		"internal": {Chart: "traefik", ReleaseName: "internal"},
 	} {
-		assert.Equal(t, want, hop.Component())
+		assert.Equal(t, want, hop.Subject(cat).Component)
 	}
 }
 
@@ -33,7 +41,7 @@ func TestAddons(t *testing.T) {
 		run  func(*testing.T, *rig)
 	}{
 		{"one that the catalog has never seen", addonUnknown}, {"Longhorn", addonLonghorn}, {"Argo CD's", addonOfArgo},
-		{"a Helm hook", addonHook},
+		{"a Helm hook", addonHook}, {"two releases of one chart", addonTwice}, {"no version of its own", addonUnversioned},
 		{"made by Helm 3", func(t *testing.T, r *rig) { besideHelm(t, r, "helm3") }},
 		{"made by Helm 4", func(t *testing.T, r *rig) { besideHelm(t, r, "helm4") }},
 		{"made as cilium-cli does", func(t *testing.T, r *rig) { besideHelm(t, r, "helm4", "--server-side=false") }},
@@ -75,7 +83,7 @@ func addonUnknown(t *testing.T, r *rig) {
 	r.preview(t, r.addon(t, "dial", "1.1.0", "")).passes("this is a rollback", "widgets.dial.example is left as it is")
 
 	defer r.Fleet.AddRule(kubelet.Rule{Image: "dial:v1.5.0", NeverReady: true})()
-	r.apply(t, r.addon(t, "dial", "1.5.0", ""), impatient).fails("Rolled back to revision 2 (1.4.0), and verified")
+	r.apply(t, r.addon(t, "dial", "1.5.0", ""), impatient).fails("hop rolled it back, and every pod is ready again as in revision 2 (1.4.0)")
 	assert.Equal(t, []string{"1.5.0 superseded", "1.4.0 deployed"}, r.history(t, "dial-system", "dial", 2))
 }
 
@@ -86,7 +94,7 @@ func addonLonghorn(t *testing.T, r *rig) {
 
 	heal := r.Fleet.AddRule(kubelet.Rule{Image: "longhorn-manager:v1.10.1", NeverReady: true})
 	hop := r.addon(t, "longhorn", "1.10.1", "")
-	r.apply(t, hop, impatient).fails("Nothing was rolled back: Longhorn cannot go back to 1.9.2.")
+	r.apply(t, hop, impatient).fails("It was not rolled back: Longhorn cannot go back to 1.9.2.")
 	heal()
 	r.apply(t, hop).passes()
 	assert.Equal(t, []string{"1.9.2 superseded", "1.10.1 deployed"}, r.history(t, "longhorn-system", "longhorn", 9))
@@ -96,10 +104,42 @@ func addonHook(t *testing.T, r *rig) {
 	r.install(t, "ledger", "1.2.0", "")
 	hop := r.addon(t, "ledger", "1.3.0", "{migrate: true}")
 	heal := r.Fleet.AddRule(kubelet.Rule{Selector: "task=migrate", Fail: true})
-	r.apply(t, hop).fails("Job ledger-migrate (pre-upgrade)", "pre-upgrade hooks failed", "Rolled back to revision 1 (1.2.0), and verified")
+	r.apply(t, hop).fails("Job ledger-migrate (pre-upgrade)", "pre-upgrade hooks failed", "hop rolled it back, and every pod is ready again as in revision 1 (1.2.0)")
 	heal()
 	r.apply(t, hop).passes()
 	assert.Equal(t, []string{"1.3.0 failed", "1.2.0 superseded", "1.3.0 deployed"}, r.history(t, "ledger-system", "ledger", 3))
+}
+
+func addonTwice(t *testing.T, r *rig) {
+	first, second := r.addon(t, "cert-manager", "1.18.2", ""), r.addon(t, "cert-manager", "1.18.2", "")
+	first.Namespace, second.Namespace = "one", "two"
+	require.NoError(t, charts.Addon(r.Charts, "cert-manager", "1.18.1"))
+	for _, hop := range []charthop.Hop{first, second} {
+		install := action.NewInstall(r.helm(t, hop.Namespace))
+		install.ReleaseName, install.Namespace, install.CreateNamespace = "certs-"+hop.Namespace, hop.Namespace, true
+		chart, err := loader.Load(filepath.Join(r.Charts, "cert-manager-1.18.1.tgz"))
+		require.NoError(t, err)
+		_, err = install.Run(chart, nil)
+		require.NoError(t, err)
+	}
+	first.ReleaseName, second.ReleaseName = "certs-one", "certs-two"
+	require.NoError(t, r.Settle(t.Context()))
+
+	defer r.Fleet.AddRule(kubelet.Rule{Namespace: "two", Image: "v1.18.2", NeverReady: true})()
+	r.apply(t, second, impatient, func(p *policy.Policy) { p.Rollout.OnFailure = policy.Stop }).fails("left as it is")
+	r.apply(t, first).passes().omits("resume")
+	r.apply(t, second, impatient).fails("every pod is ready again as in revision 1 (1.18.1)")
+}
+
+func addonUnversioned(t *testing.T, r *rig) {
+	r.install(t, "kyverno", "1.13.1", "")
+	hop := r.addon(t, "kyverno", "1.13.2", "")
+	chart, err := loader.Load(filepath.Join(r.Charts, "kyverno-1.13.2.tgz"))
+	require.NoError(t, err)
+	chart.Metadata.AppVersion = "latest"
+	_, err = chartutil.Save(chart, r.Charts)
+	require.NoError(t, err)
+	r.preview(t, hop).fails("block   [unknown-version] kyverno-system/kyverno: The appVersion")
 }
 
 func addonOfArgo(t *testing.T, r *rig) {

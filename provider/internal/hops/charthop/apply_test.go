@@ -41,7 +41,7 @@ func TestCiliumUpdates(t *testing.T) {
 		{"a failed pre-flight", updatePreflightFails}, {"a patch", updatePatch}, {"config alone", updateConfig},
 		{"a failed check", updateCheckFails}, {"a rendering that changed", updateRenderChanged}, {"Ctrl-C", updateCancelled},
 		{"a pre-flight left behind", updatePreflightLeft}, {"a half-applied revision", updateHalfApplied}, {"an image set by hand", updateStrayAgents},
-		{"resuming into a rollback", updateResumesAndRollsBack}, {"stop, and the way back", updateStopsAndReturns},
+		{"resuming into a rollback", updateResumesAndRollsBack}, {"a crash loop", updateCrashes}, {"stop, and the way back", updateStopsAndReturns},
 		{"a workload that was sick before", updateBesideASickWorkload},
 	} {
 		if !t.Run(test.name, func(t *testing.T) { test.run(t, r) }) {
@@ -137,7 +137,7 @@ func updateCheckFails(t *testing.T, r *rig) {
 		p.Checks = []policy.Check{{Name: "debugging", Timeout: time.Minute, Object: &policy.ObjectCheck{
 			APIVersion: "v1", Kind: "ConfigMap", Namespace: system, Name: "cilium-config", Expression: `object.data.debug == "true"`,
 		}}}
-	}).fails("debugging", "Rolled back to revision 3 (1.18.14), and verified")
+	}).fails("debugging", "hop rolled it back, and every pod is ready again as in revision 3 (1.18.14)")
 	assert.Equal(t, "true", r.config(t)["debug"])
 	assert.NotEqual(t, during, r.pods(t, agents))
 
@@ -193,7 +193,7 @@ func updateResumesAndRollsBack(t *testing.T, r *rig) {
 	hop := r.cilium(t, "1.19.7", "")
 	do(ctx, t, r.session.Apply, hop).fails("interrupted")
 
-	r.apply(t, hop, impatient).fails("Helm has nothing to apply", "(1.18.14), and verified")
+	r.apply(t, hop, impatient).fails("Helm has nothing to apply", "hop rolled it back", "(1.18.14).")
 	r.runs(t, agents, "v1.18.14")
 	r.runs(t, operators, "v1.18.14")
 }
@@ -247,4 +247,19 @@ func updateBesideASickWorkload(t *testing.T, r *rig) {
 
 	r.apply(t, r.cilium(t, "1.18.15", "")).passes("[workload-unhealthy]", "hubble-ui was not ready before the hop, so hop does not wait for it")
 	r.runs(t, agents, "v1.18.15")
+}
+
+func updateCrashes(t *testing.T, r *rig) {
+	defer r.Fleet.AddRule(kubelet.Rule{Selector: agents, Image: "v1.19.8", Fail: true, Logs: "level=fatal msg=why"})()
+	failed := r.apply(t, r.cilium(t, "1.19.8", "")).fails("keeps crashing on cp-1", "hop rolled it back")
+	r.runs(t, agents, "v1.18.14")
+
+	_, folder, _ := strings.Cut(failed.err.Error(), "The logs that should say why are in ")
+	folder, _, _ = strings.Cut(folder, "\n")
+	logs, err := filepath.Glob(filepath.Join(folder, "kube-system_cilium-*_cilium-agent.log"))
+	require.NoError(t, err)
+	require.Len(t, logs, 1)
+	log, err := os.ReadFile(logs[0])
+	require.NoError(t, err)
+	assert.Equal(t, "level=fatal msg=why", string(log))
 }

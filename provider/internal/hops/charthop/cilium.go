@@ -13,8 +13,8 @@ import (
 	"github.com/hop-cluster/hop/provider/internal/client/kube"
 	"github.com/hop-cluster/hop/provider/internal/model/imageref"
 	"github.com/hop-cluster/hop/provider/internal/model/version"
+	"github.com/hop-cluster/hop/provider/internal/plan"
 	"github.com/hop-cluster/hop/provider/internal/rules/diff"
-	"github.com/hop-cluster/hop/provider/internal/upgrade"
 )
 
 // Cilium's objects have these names whatever the release is called.
@@ -25,13 +25,13 @@ const (
 	ciliumCA     = "cilium-ca"
 )
 
-func (st *standing) id(group, kind, name string) diff.ID {
+func (st *releaseState) id(group, kind, name string) diff.ID {
 	return diff.ID{Group: group, Kind: kind, Namespace: st.release.Namespace, Name: name}
 }
 
-func (st *standing) agentID() diff.ID        { return st.id("apps", "DaemonSet", agentName) }
-func (st *standing) operatorID() diff.ID     { return st.id("apps", "Deployment", operatorName) }
-func (st *standing) ciliumConfigID() diff.ID { return st.id("", "ConfigMap", ciliumConfig) }
+func (st *releaseState) agentID() diff.ID        { return st.id("apps", "DaemonSet", agentName) }
+func (st *releaseState) operatorID() diff.ID     { return st.id("apps", "Deployment", operatorName) }
+func (st *releaseState) ciliumConfigID() diff.ID { return st.id("", "ConfigMap", ciliumConfig) }
 
 // imageVersion is that of a pod's main container. Versions are compared, not images, as admission may swap registries.
 func imageVersion(pod corev1.PodSpec) version.Version {
@@ -43,7 +43,7 @@ func imageVersion(pod corev1.PodSpec) version.Version {
 	return version.Version{}
 }
 
-func (st *standing) readCilium(ctx context.Context, client *kube.Client) (err error) {
+func (st *releaseState) readCilium(ctx context.Context, client *kube.Client) (err error) {
 	if st.preflight, err = chart.Remains(ctx, client, preflightRelease, st.release.Namespace); err != nil {
 		return err
 	}
@@ -59,7 +59,7 @@ func (st *standing) readCilium(ctx context.Context, client *kube.Client) (err er
 	st.noAgents = st.noAgents && declared != nil
 
 	wanted := imageVersion(chart.PodSpec(declared))
-	st.agents, st.strays = map[string]version.Version{}, map[string]version.Version{}
+	st.agents, st.outdatedAgents = map[string]version.Version{}, map[string]version.Version{}
 	for _, pod := range agents.Pods {
 		runs := imageVersion(pod.Spec)
 		// A node that is down keeps its old pod, terminating, until it is back.
@@ -68,21 +68,21 @@ func (st *standing) readCilium(ctx context.Context, client *kube.Client) (err er
 		}
 		st.agents[pod.Spec.NodeName] = runs
 		if runs != wanted && !wanted.IsZero() && !agents.Manual {
-			st.strays[pod.Spec.NodeName] = runs
+			st.outdatedAgents[pod.Spec.NodeName] = runs
 		}
 	}
 	return nil
 }
 
 // ciliumStatus goes by the agents too: Helm's record does not show a rollout that stalled, or was undone with kubectl.
-func (st *standing) ciliumStatus(status *upgrade.Status) {
+func (st *releaseState) ciliumStatus(status *plan.Status) {
 	status.Nodes = map[string]string{}
 	for node, runs := range st.agents {
 		status.Nodes[node] = runs.String()
 	}
-	for _, node := range slices.Sorted(maps.Keys(st.strays)) {
-		status.Current = version.Lowest(status.Current, st.strays[node])
-		status.Pending = append(status.Pending, fmt.Sprintf("the agent on %s runs %s", node, st.strays[node]))
+	for _, node := range slices.Sorted(maps.Keys(st.outdatedAgents)) {
+		status.Current = version.Lowest(status.Current, st.outdatedAgents[node])
+		status.Pending = append(status.Pending, fmt.Sprintf("the agent on %s runs %s", node, st.outdatedAgents[node]))
 	}
 	if st.noAgents {
 		status.Pending = append(status.Pending, st.agentID().String()+" is missing")

@@ -17,7 +17,7 @@ import (
 	"github.com/hop-cluster/hop/provider/internal/rules/diff"
 	"github.com/hop-cluster/hop/provider/internal/rules/guard"
 	"github.com/hop-cluster/hop/provider/internal/rules/machineconfig"
-	"github.com/hop-cluster/hop/provider/internal/upgrade"
+	"github.com/hop-cluster/hop/provider/internal/session"
 )
 
 const parallelNodes = 16
@@ -34,7 +34,7 @@ func data(object *unstructured.Unstructured) map[string]string {
 	return texts
 }
 
-func (p *plan) judgeCilium(ctx context.Context, s *upgrade.Situation) ([]guard.Finding, error) {
+func (p *rollout) judgeCilium(ctx context.Context, s *session.Observation) ([]guard.Finding, error) {
 	config := data(p.trial.Result[p.ciliumConfigID()])
 	rules := guard.PolicyRules(p.known, p.base.Version, p.Target, config)
 	if err := readObjects(ctx, s.Kube, rules); err != nil {
@@ -56,7 +56,7 @@ func (p *plan) judgeCilium(ctx context.Context, s *upgrade.Situation) ([]guard.F
 	return findings, nil
 }
 
-func (p *plan) datapath() guard.DatapathHop {
+func (p *rollout) datapath() guard.DatapathHop {
 	config, ca := p.ciliumConfigID(), p.id("", "Secret", ciliumCA)
 	hop := guard.DatapathHop{
 		Before: data(cmp.Or(p.trial.Live[config], p.stored[config])), After: data(p.trial.Result[config]), Stored: data(p.stored[config]),
@@ -71,7 +71,7 @@ func (p *plan) datapath() guard.DatapathHop {
 }
 
 // keptDefaults finds out what upgradeCompatibility would do, by rendering with it.
-func (p *plan) keptDefaults() []string {
+func (p *rollout) keptDefaults() []string {
 	key := cluster.ValueKey{"upgradeCompatibility"}
 	if set, _ := p.values.At(key); set != nil || !p.base.Version.Line().Less(p.Target.Line()) {
 		return nil
@@ -112,7 +112,7 @@ func readObjects(ctx context.Context, client *kube.Client, rules []guard.PolicyR
 	return nil
 }
 
-func ciliumNodes(ctx context.Context, s *upgrade.Situation) []guard.CiliumNode {
+func ciliumNodes(ctx context.Context, s *session.Observation) []guard.CiliumNode {
 	nodes := make([]guard.CiliumNode, len(s.Cluster.Nodes))
 	var group errgroup.Group
 	group.SetLimit(parallelNodes)
@@ -129,7 +129,7 @@ func ciliumNodes(ctx context.Context, s *upgrade.Situation) []guard.CiliumNode {
 	return nodes
 }
 
-func ciliumNode(ctx context.Context, s *upgrade.Situation, node cluster.Node) (guard.CiliumNode, error) {
+func ciliumNode(ctx context.Context, s *session.Observation, node cluster.Node) (guard.CiliumNode, error) {
 	if node.Unreachable != "" {
 		return guard.CiliumNode{}, errors.New(node.Unreachable)
 	}

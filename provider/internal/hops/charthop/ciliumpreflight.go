@@ -11,13 +11,14 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/utils/ptr"
 
+	"github.com/hop-cluster/hop/provider/internal/base/urgent"
 	"github.com/hop-cluster/hop/provider/internal/base/wait"
 	"github.com/hop-cluster/hop/provider/internal/client/chart"
 	"github.com/hop-cluster/hop/provider/internal/client/kube"
 	"github.com/hop-cluster/hop/provider/internal/model/cluster"
+	"github.com/hop-cluster/hop/provider/internal/plan"
 	"github.com/hop-cluster/hop/provider/internal/rules/guard"
 	"github.com/hop-cluster/hop/provider/internal/rules/report"
-	"github.com/hop-cluster/hop/provider/internal/upgrade"
 )
 
 const (
@@ -27,8 +28,8 @@ const (
 )
 
 // needsPreflight is false on the way down: the agents that it runs beside may be the very ones that are broken.
-func (p *plan) needsPreflight() bool {
-	return p.isCilium() && p.base.Version.Less(p.Target) && !p.wayBack && !p.release.Interrupted()
+func (p *rollout) needsPreflight() bool {
+	return p.isCilium() && p.base.Version.Less(p.Target) && !p.rollback && !p.release.Interrupted()
 }
 
 // preflightValues forwards only what the pre-flight needs. With all the user's values it would render Hubble, the CA
@@ -54,38 +55,32 @@ func preflightValues(values cluster.Values) cluster.Values {
 }
 
 // prepare clears away what an interrupted pre-flight left, and runs this hop's.
-func (p *plan) prepare(ctx context.Context, run *upgrade.Run) (err error) {
+func (p *rollout) prepare(ctx context.Context, env plan.Env) (err error) {
 	if p.preflight != nil && p.preflight.Last().ByHop {
-		if err := run.Confirm(ctx); err != nil {
-			return err
-		}
 		if err := p.uninstallPreflight(ctx); err != nil {
 			return fmt.Errorf("removing the pre-flight of an interrupted hop: %w", err)
 		}
-		run.Say("Removed the pre-flight that an interrupted hop left behind")
+		env.Say("Removed the pre-flight that an interrupted hop left behind")
 	}
 	if !p.needsPreflight() {
 		return nil
 	}
-	if err := run.Confirm(ctx); err != nil {
-		return err
-	}
-	defer func() { err = errors.Join(err, p.removePreflight(ctx, run)) }()
+	defer func() { err = errors.Join(err, p.removePreflight(ctx, env)) }()
 	if err := p.helm.Install(preflightRelease, p.chart, preflightValues(p.values)); err != nil {
 		return fmt.Errorf("installing Cilium's pre-flight: %w", err)
 	}
-	if err := wait.For(ctx, run.Policy.Rollout.Timeouts.Pull, run.Awaiting, func(ctx context.Context) error { return p.preflightPassed(ctx, run) }); err != nil {
+	if err := wait.For(ctx, env.Policy.Rollout.Timeouts.Pull, env.Awaiting, func(ctx context.Context) error { return p.preflightPassed(ctx, env) }); err != nil {
 		return fmt.Errorf("the pre-flight did not pass: %w", err)
 	}
-	run.Say("The pre-flight passed: the nodes have the images of %s", p.Target)
+	env.Say("The pre-flight passed: the nodes have the images of %s", p.Target)
 	return nil
 }
 
 // removePreflight also runs after Ctrl-C. It spares a release of that name that somebody else made meanwhile.
-func (p *plan) removePreflight(ctx context.Context, run *upgrade.Run) error {
-	ctx, cancel := upgrade.Detached(ctx, upgrade.CleanUpTimeout)
+func (p *rollout) removePreflight(ctx context.Context, env plan.Env) error {
+	ctx, cancel := urgent.CleanUp(ctx)
 	defer cancel()
-	release, err := chart.Remains(ctx, run.Kube, preflightRelease, p.release.Namespace)
+	release, err := chart.Remains(ctx, env.Kube, preflightRelease, p.release.Namespace)
 	if release != nil && release.Last().ByHop {
 		err = p.uninstallPreflight(ctx)
 	}
@@ -96,21 +91,21 @@ func (p *plan) removePreflight(ctx context.Context, run *upgrade.Run) error {
 }
 
 // uninstallPreflight tries again whatever the error, since Helm's do not tell a lost connection from a refusal.
-func (p *plan) uninstallPreflight(ctx context.Context) error {
+func (p *rollout) uninstallPreflight(ctx context.Context) error {
 	var last error
-	_ = wait.For(ctx, upgrade.CleanUpTimeout, nil, func(context.Context) error { // Its error says only that time ran out.
+	_ = wait.For(ctx, urgent.Grace, nil, func(context.Context) error { // Its error says only that time ran out.
 		last = p.helm.Uninstall(preflightRelease)
 		return last
 	})
 	return last
 }
 
-func (p *plan) preflightPassed(ctx context.Context, run *upgrade.Run) error {
-	agents, err := run.Kube.Rollout(ctx, p.agentID())
+func (p *rollout) preflightPassed(ctx context.Context, env plan.Env) error {
+	agents, err := env.Kube.Rollout(ctx, p.agentID())
 	if err != nil && !apierrors.IsNotFound(err) {
 		return err
 	}
-	pulls, err := run.Kube.Rollout(ctx, p.id("apps", "DaemonSet", preflightWorkload))
+	pulls, err := env.Kube.Rollout(ctx, p.id("apps", "DaemonSet", preflightWorkload))
 	if err != nil {
 		return err
 	}
@@ -120,7 +115,7 @@ func (p *plan) preflightPassed(ctx context.Context, run *upgrade.Run) error {
 		return err
 	}
 
-	validator, err := run.Kube.Rollout(ctx, p.id("apps", "Deployment", preflightWorkload))
+	validator, err := env.Kube.Rollout(ctx, p.id("apps", "Deployment", preflightWorkload))
 	if apierrors.IsNotFound(err) {
 		// The values turned preflight.validateCNPs off.
 		return nil
@@ -129,21 +124,21 @@ func (p *plan) preflightPassed(ctx context.Context, run *upgrade.Run) error {
 	}
 	for _, pod := range validator.Pods {
 		if container, _ := kube.Crashing(pod); container != "" && pod.DeletionTimestamp == nil {
-			return wait.Final(p.invalidPolicies(ctx, run, pod, container))
+			return wait.Final(p.invalidPolicies(ctx, env, pod, container))
 		}
 	}
 	return validator.Unfinished(nil)
 }
 
-func (p *plan) invalidPolicies(ctx context.Context, run *upgrade.Run, pod corev1.Pod, container string) guard.Finding {
+func (p *rollout) invalidPolicies(ctx context.Context, env plan.Env, pod corev1.Pod, container string) guard.Finding {
 	options := &corev1.PodLogOptions{Container: container, TailLines: ptr.To[int64](preflightLogLines)}
-	log, err := run.Kube.Core.CoreV1().Pods(pod.Namespace).GetLogs(pod.Name, options).DoRaw(ctx)
+	log, err := env.Kube.Core.CoreV1().Pods(pod.Namespace).GetLogs(pod.Name, options).DoRaw(ctx)
 	if err != nil {
 		log = fmt.Appendf(nil, "(it cannot be read: %v)", err)
 	}
 	return guard.Finding{
 		Guard: guard.CiliumPolicy, Level: guard.Refuse,
 		Seen: fmt.Sprintf("The policy validator of Cilium %s failed. Its log ends:\n%s", p.Target, report.Printable(strings.TrimSpace(string(log)))),
-		Next: "Mend the policies that it names. To go ahead without it, set preflight.validateCNPs: false in the values.",
+		Next: "Fix the policies that it names. To go ahead without it, set preflight.validateCNPs: false in the values.",
 	}
 }

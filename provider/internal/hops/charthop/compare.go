@@ -26,11 +26,11 @@ type comparison struct {
 	generated, derived diff.Diff
 }
 
-func (p *plan) render(values cluster.Values) (*chart.Rendering, error) {
+func (p *rollout) render(values cluster.Values) (*chart.Rendering, error) {
 	return p.helm.Render(p.release, p.chart, values)
 }
 
-func (p *plan) compare(ctx context.Context) (*comparison, error) {
+func (p *rollout) compare(ctx context.Context) (*comparison, error) {
 	c := &comparison{}
 	if err := p.renderAll(c); err != nil {
 		return nil, err
@@ -58,7 +58,7 @@ func (p *plan) compare(ctx context.Context) (*comparison, error) {
 }
 
 // renderAll renders the target, then again to learn what is generated, and with decoys to learn what is secret.
-func (p *plan) renderAll(c *comparison) error {
+func (p *rollout) renderAll(c *comparison) error {
 	var (
 		again *chart.Rendering
 		group errgroup.Group
@@ -81,7 +81,7 @@ func (p *plan) renderAll(c *comparison) error {
 	return nil
 }
 
-func (p *plan) printer() diff.Printer {
+func (p *rollout) printer() diff.Printer {
 	withheld := p.derived
 	if withheld == nil {
 		withheld = p.generated
@@ -89,7 +89,7 @@ func (p *plan) printer() diff.Printer {
 	return diff.Printer{Mask: p.mask, Withheld: withheld, Namespace: p.release.Namespace}
 }
 
-func (p *plan) review() string {
+func (p *rollout) review() string {
 	if !p.upgrades() && !p.release.Interrupted() {
 		return "Helm has nothing to apply. The hop waits until the release's pods are updated and ready."
 	}
@@ -103,15 +103,15 @@ func (p *plan) review() string {
 	return p.printer().Review(review)
 }
 
-func (p *plan) workloads(objects diff.Objects) []diff.ID {
+func (p *rollout) workloads(objects diff.Objects) []diff.ID {
 	return slices.DeleteFunc(objects.IDs(), func(id diff.ID) bool { return !id.IsWorkload() })
 }
 
 // rolls reports whether the upgrade itself replaces a workload's pods.
-func (p *plan) rolls(id diff.ID) bool { return p.effect.Find(id).Touches("spec", "template") }
+func (p *rollout) rolls(id diff.ID) bool { return p.effect.Find(id).Touches("spec", "template") }
 
 // changedConfig names the ConfigMaps that a workload reads and that the hop changes.
-func (p *plan) changedConfig(id diff.ID) []string {
+func (p *rollout) changedConfig(id diff.ID) []string {
 	names := chart.ConfigMaps(chart.PodSpec(p.trial.Result[id]))
 	if p.isCilium() && id == p.agentID() {
 		// The agent reads it through the API.
@@ -126,13 +126,13 @@ func (p *plan) changedConfig(id diff.ID) []string {
 
 // restarts are the workloads that hop restarts because only their config changes. Cilium reads its config once, at
 // start. Other add-ons may reload theirs, or come back sealed, so they are left as Helm leaves them.
-func (p *plan) restarts() []diff.ID {
+func (p *rollout) restarts() []diff.ID {
 	return slices.DeleteFunc(p.workloads(p.trial.Live), func(id diff.ID) bool {
 		return !p.isCilium() || p.rolls(id) || len(p.changedConfig(id)) == 0
 	})
 }
 
-func (p *plan) restartLines() []string {
+func (p *rollout) restartLines() []string {
 	var lines []string
 	for _, id := range p.workloads(p.trial.Live) {
 		name, config := p.printer().Name(id), strings.Join(p.changedConfig(id), ", ")

@@ -9,15 +9,15 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"sync"
 
+	"github.com/hop-cluster/hop/provider/internal/base/secret"
 	"github.com/hop-cluster/hop/provider/internal/client/chart"
 	"github.com/hop-cluster/hop/provider/internal/client/kube"
 	"github.com/hop-cluster/hop/provider/internal/model/catalog"
 	"github.com/hop-cluster/hop/provider/internal/model/cluster"
 	"github.com/hop-cluster/hop/provider/internal/model/version"
-	"github.com/hop-cluster/hop/provider/internal/rules/diff"
-	"github.com/hop-cluster/hop/provider/internal/upgrade"
+	"github.com/hop-cluster/hop/provider/internal/plan"
+	"github.com/hop-cluster/hop/provider/internal/session"
 )
 
 // Hop is the target of one release.
@@ -34,17 +34,15 @@ type Hop struct {
 	SecretValues []string
 }
 
-var _ upgrade.Hop = Hop{}
+var _ plan.Hop = Hop{}
 
-// embedded is the catalog without an overlay, for Component, which is asked before there is a session.
-var embedded = sync.OnceValues(func() (*catalog.Catalog, error) { return catalog.Load(nil) })
-
-// Component is the catalog's name for the chart. Any other release goes by its own name, since one chart may serve several.
-func (h Hop) Component() cluster.Component {
-	if cat, err := embedded(); err == nil && cat.Components[cat.OfChart(h.chartName())].Chart == h.chartName() {
-		return cat.OfChart(h.chartName())
+// Subject goes by the catalog's name for the chart. Any other release goes by its own, since one chart may serve several.
+func (h Hop) Subject(cat *catalog.Catalog) cluster.Subject {
+	subject := cluster.Subject{Component: cat.OfChart(h.chartName()), Namespace: h.Namespace, Release: h.releaseName()}
+	if cat.Components[subject.Component].Chart != h.chartName() {
+		subject.Component = cluster.Component(h.releaseName())
 	}
-	return cluster.Component(h.releaseName())
+	return subject
 }
 
 func (h Hop) chartName() string   { return cmp.Or(h.Chart, string(cluster.Cilium)) }
@@ -60,7 +58,7 @@ type Release struct {
 }
 
 // Installed reads a release; the name is Cilium's by default. The error wraps chart.ErrNoRelease when there is none.
-func Installed(ctx context.Context, s *upgrade.Session, releaseName, namespace string) (Release, error) {
+func Installed(ctx context.Context, s *session.Session, releaseName, namespace string) (Release, error) {
 	r, err := find(ctx, s.Kube, Hop{ReleaseName: releaseName}.releaseName(), namespace)
 	if err != nil {
 		return Release{}, err
@@ -77,23 +75,23 @@ func find(ctx context.Context, client *kube.Client, name, namespace string) (r *
 	return r, err
 }
 
-// standing is a release beside its target.
-type standing struct {
+// releaseState is a release beside its target.
+type releaseState struct {
 	Hop
 	release *chart.Release
 	base    chart.Revision
 	layers  chart.Layers
 	// values are those that the release is to have.
 	values cluster.Values
-	// agents is what Cilium's agents run, by node, and strays are those that do not run the base revision's image.
-	agents, strays map[string]version.Version
+	// agents is what Cilium's agents run, by node, and outdatedAgents are those that do not run the base revision's image.
+	agents, outdatedAgents map[string]version.Version
 	// noAgents is true when their DaemonSet was deleted.
 	noAgents bool
 	// preflight is Cilium's pre-flight release, if there is one.
 	preflight *chart.Release
 }
 
-func (h Hop) stand(ctx context.Context, s *upgrade.Situation) (*standing, error) {
+func (h Hop) readState(ctx context.Context, s *session.Observation) (*releaseState, error) {
 	layers, err := chart.ReadValues(h.ValuesFiles, h.Values)
 	if err != nil {
 		return nil, err
@@ -102,7 +100,7 @@ func (h Hop) stand(ctx context.Context, s *upgrade.Situation) (*standing, error)
 	if err != nil {
 		return nil, err
 	}
-	st := &standing{Hop: h, release: release, base: release.Base(), layers: layers, values: layers.Merged()}
+	st := &releaseState{Hop: h, release: release, base: release.Base(), layers: layers, values: layers.Merged()}
 	if st.base.Chart != h.chartName() {
 		return nil, fmt.Errorf("release %s is of chart %s, not %s: check chart and releaseName", release, st.base.Chart, h.chartName())
 	}
@@ -119,20 +117,20 @@ func (h Hop) stand(ctx context.Context, s *upgrade.Situation) (*standing, error)
 }
 
 // isTarget reports whether a revision has the wanted chart and values.
-func (st *standing) isTarget(revision chart.Revision) bool {
+func (st *releaseState) isTarget(revision chart.Revision) bool {
 	return revision.Version == st.Target && revision.Values.Equal(st.values)
 }
 
 // Status compares the release's chart version and values with the target. It fetches and renders nothing.
-func (h Hop) Status(ctx context.Context, s *upgrade.Situation) (upgrade.Status, error) {
-	st, err := h.stand(ctx, s)
+func (h Hop) Status(ctx context.Context, s *session.Observation) (plan.Status, error) {
+	st, err := h.readState(ctx, s)
 	if errors.Is(err, chart.ErrNoRelease) {
-		return upgrade.Status{Pending: []string{err.Error()}}, nil
+		return plan.Status{Pending: []string{err.Error()}}, nil
 	} else if err != nil {
-		return upgrade.Status{}, diff.NewMask(h.SecretValues).Error(err)
+		return plan.Status{}, secret.NewMask(h.SecretValues).Error(err)
 	}
 
-	status := upgrade.Status{Current: st.base.Version}
+	status := plan.Status{Current: st.base.Version}
 	if st.base.Version != h.Target {
 		status.Pending = append(status.Pending, fmt.Sprintf("release %s is at %s", st.release, st.base.Version))
 	}

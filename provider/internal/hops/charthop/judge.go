@@ -14,28 +14,31 @@ import (
 	"github.com/hop-cluster/hop/provider/internal/model/catalog"
 	"github.com/hop-cluster/hop/provider/internal/model/cluster"
 	"github.com/hop-cluster/hop/provider/internal/model/version"
+	"github.com/hop-cluster/hop/provider/internal/plan"
 	"github.com/hop-cluster/hop/provider/internal/rules/diff"
 	"github.com/hop-cluster/hop/provider/internal/rules/guard"
-	"github.com/hop-cluster/hop/provider/internal/upgrade"
+	"github.com/hop-cluster/hop/provider/internal/session"
 )
 
 // versionFindings judges by the add-on's own version, where the chart is numbered apart from it.
-func (p *plan) versionFindings(ctx context.Context, s *upgrade.Situation) ([]guard.Finding, error) {
-	component := s.Catalog.Components[p.Component()]
+func (p *rollout) versionFindings(ctx context.Context, s *session.Observation) ([]guard.Finding, error) {
+	component := s.Catalog.Components[s.Component]
 	release := p.release.String()
 	running, target := map[string]version.Version{release: p.base.Version}, p.Target
 	if component.ChartNumberedApart {
-		if p.chart == nil || p.chart.AppVersion.IsZero() || p.base.AppVersion.IsZero() {
+		if p.chart == nil {
 			return nil, nil
+		} else if p.chart.AppVersion.IsZero() || p.base.AppVersion.IsZero() {
+			return []guard.Finding{guard.UnreadableVersion(release, s.Catalog.Title(s.Component))}, nil
 		}
 		running[release], target = p.base.AppVersion, p.chart.AppVersion
 	} else if from, err := version.Parse(s.Last.From); err == nil && s.Last.Unfinished() && from != p.base.Version && !p.isCilium() {
 		running["the pods of its unfinished hop"] = from
 	}
-	maps.Copy(running, p.strays)
+	maps.Copy(running, p.outdatedAgents)
 
 	findings, err := s.VersionFindings(ctx, running, target)
-	if p.wayBack {
+	if component.ChartNumberedApart && s.Last.UndoneBy(p.Target.String()) {
 		// The record holds chart versions, in which the guard cannot find an add-on's own.
 		findings = slices.DeleteFunc(findings, func(f guard.Finding) bool { return f.Guard == guard.UnexpectedDowngrade })
 	}
@@ -43,8 +46,8 @@ func (p *plan) versionFindings(ctx context.Context, s *upgrade.Situation) ([]gua
 }
 
 // oneWay reports whether the add-on could not return from the target to a revision.
-func (p *plan) oneWay(s *upgrade.Situation, to chart.Revision) bool {
-	component := s.Catalog.Components[p.Component()]
+func (p *rollout) oneWay(s *session.Observation, to chart.Revision) bool {
+	component := s.Catalog.Components[s.Component]
 	from, target := to.Version, p.Target
 	if component.ChartNumberedApart {
 		from, target = to.AppVersion, p.chart.AppVersion
@@ -52,7 +55,7 @@ func (p *plan) oneWay(s *upgrade.Situation, to chart.Revision) bool {
 	return from.Less(target) && (component.NoWayBack == catalog.Patch || component.NoWayBack == catalog.Minor && from.Line() != target.Line())
 }
 
-func (p *plan) judge(ctx context.Context, s *upgrade.Situation) ([]guard.Finding, error) {
+func (p *rollout) judge(ctx context.Context, s *session.Observation) ([]guard.Finding, error) {
 	findings, err := p.ownerFindings(ctx, s, p.release.String(), p.trial.Live)
 	if err != nil {
 		return nil, err
@@ -65,7 +68,7 @@ func (p *plan) judge(ctx context.Context, s *upgrade.Situation) ([]guard.Finding
 	}
 
 	kindsMayCome := slices.ContainsFunc(slices.Collect(maps.Keys(s.Planned)), func(c cluster.Component) bool {
-		return !slices.Contains([]cluster.Component{cluster.Talos, cluster.Kubernetes, cluster.Cilium, p.Component()}, c)
+		return !slices.Contains([]cluster.Component{cluster.Talos, cluster.Kubernetes, cluster.Cilium, s.Component}, c)
 	})
 	values := guard.ValuesHop{
 		Chart: p.chartName(), Release: p.release.Name, Namespace: p.release.Namespace, From: p.base.Version, To: p.Target,
@@ -87,13 +90,13 @@ func (p *plan) judge(ctx context.Context, s *upgrade.Situation) ([]guard.Finding
 }
 
 // returns reports whether the hop goes back to exactly what ran before the last one. New values are judged in full.
-func (p *plan) returns(s *upgrade.Situation) bool {
+func (p *rollout) returns(s *session.Observation) bool {
 	if before, ok := p.release.Revision(p.notes(s).Fallback); ok && p.isTarget(before) {
 		return true
 	}
 	for _, revision := range slices.Backward(p.release.History) {
 		if revision.Version == p.Target && revision.Number < p.base.Number {
-			return p.wayBack && p.isTarget(revision)
+			return p.rollback && p.isTarget(revision)
 		}
 	}
 	return false
@@ -101,7 +104,7 @@ func (p *plan) returns(s *upgrade.Situation) bool {
 
 // unread lists the values that the old chart knew, and that the new one neither has nor names. Charts also pass whole
 // tables on, so a value counts only if it makes no difference to the rendering.
-func (p *plan) unread() []cluster.ValueKey {
+func (p *rollout) unread() []cluster.ValueKey {
 	if p.base.Version == p.Target {
 		return nil
 	}
@@ -120,7 +123,7 @@ func (p *plan) unread() []cluster.ValueKey {
 }
 
 // hasPlaceFor reports whether the new chart's values have the key, or an empty table that is there to take any.
-func (p *plan) hasPlaceFor(key cluster.ValueKey) bool {
+func (p *rollout) hasPlaceFor(key cluster.ValueKey) bool {
 	for n := range key {
 		value, there := p.chart.Defaults.At(key[:n+1])
 		if table, _ := value.(map[string]any); !there || len(table) == 0 {
@@ -131,7 +134,7 @@ func (p *plan) hasPlaceFor(key cluster.ValueKey) bool {
 }
 
 // ignores renders with each key the other way round: left out if it is set, and as the release has it if it is not.
-func (p *plan) ignores(keys ...cluster.ValueKey) bool {
+func (p *rollout) ignores(keys ...cluster.ValueKey) bool {
 	if len(keys) == 0 {
 		return true
 	}
@@ -148,7 +151,7 @@ func (p *plan) ignores(keys ...cluster.ValueKey) bool {
 	return err == nil && len(diff.Compare(p.rendering.Objects, rendering.Objects).Without(p.generated)) == 0
 }
 
-func (h Hop) ownerFindings(ctx context.Context, s *upgrade.Situation, release string, live diff.Objects) ([]guard.Finding, error) {
+func (h Hop) ownerFindings(ctx context.Context, s *session.Observation, release string, live diff.Objects) ([]guard.Finding, error) {
 	owners, err := chart.Owners(ctx, s.Kube, live)
 	if h.isCilium() {
 		owners = append(owners, inlineCilium(s.Cluster)...)
@@ -157,7 +160,7 @@ func (h Hop) ownerFindings(ctx context.Context, s *upgrade.Situation, release st
 }
 
 // withoutRelease explains why there is no release: Argo CD and Talos apply a chart's objects without making one.
-func (h Hop) withoutRelease(ctx context.Context, s *upgrade.Situation, missing error) (*upgrade.Plan, error) {
+func (h Hop) withoutRelease(ctx context.Context, s *session.Observation, missing error) (*plan.Plan, error) {
 	s.Kube.Mapper.Reset()
 	live := diff.Objects{}
 	for _, resource := range []string{"daemonsets", "deployments", "statefulsets"} {
@@ -176,7 +179,7 @@ func (h Hop) withoutRelease(ctx context.Context, s *upgrade.Situation, missing e
 		return nil, err
 	}
 	if len(findings) > 0 {
-		return &upgrade.Plan{From: h.Target.String(), To: h.Target.String(), Summary: "no Helm release", Findings: findings}, nil
+		return &plan.Plan{From: h.Target.String(), To: h.Target.String(), Summary: "no Helm release", Findings: findings}, nil
 	}
 
 	all, err := chart.All(ctx, s.Kube)

@@ -9,38 +9,41 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/hop-cluster/hop/provider/internal/base/secret"
 	"github.com/hop-cluster/hop/provider/internal/client/chart"
 	"github.com/hop-cluster/hop/provider/internal/model/catalog"
 	"github.com/hop-cluster/hop/provider/internal/model/cluster"
 	"github.com/hop-cluster/hop/provider/internal/model/policy"
-	"github.com/hop-cluster/hop/provider/internal/rules/diff"
+	"github.com/hop-cluster/hop/provider/internal/plan"
 	"github.com/hop-cluster/hop/provider/internal/rules/guard"
 	"github.com/hop-cluster/hop/provider/internal/rules/report"
-	"github.com/hop-cluster/hop/provider/internal/upgrade"
+	"github.com/hop-cluster/hop/provider/internal/session"
 )
 
-// plan is a hop that has been rendered and tried out.
-type plan struct {
-	*standing
+// rollout is a hop that has been rendered and tried out.
+type rollout struct {
+	*releaseState
 	*comparison
 	known catalog.Chart
 	helm  *chart.Helm
 	chart *chart.Chart
-	mask  diff.Mask
-	// wayBack is true when the hop undoes the last one.
-	wayBack bool
+	mask  secret.Mask
+	// rollback is true when the hop undoes the last one.
+	rollback bool
+	// owed is what this run has written down.
+	owed notes
 }
 
 // Plan renders the target, compares it with the live release, and judges the difference.
-func (h Hop) Plan(ctx context.Context, s *upgrade.Situation) (*upgrade.Plan, error) {
-	st, err := h.stand(ctx, s)
+func (h Hop) Plan(ctx context.Context, s *session.Observation) (*plan.Plan, error) {
+	st, err := h.readState(ctx, s)
 	if errors.Is(err, chart.ErrNoRelease) {
 		return h.withoutRelease(ctx, s, err)
 	} else if err != nil {
-		return nil, diff.NewMask(h.SecretValues).Error(err)
+		return nil, secret.NewMask(h.SecretValues).Error(err)
 	}
-	p := &plan{standing: st, known: s.Catalog.Charts[h.chartName()], mask: diff.NewMask(st.secrets()), wayBack: s.WayBack(h.Target.String())}
-	out := &upgrade.Plan{From: st.base.Version.String(), To: h.Target.String(), Digest: st.digest(), Summary: "release " + st.release.String()}
+	p := &rollout{releaseState: st, known: s.Catalog.Charts[h.chartName()], mask: secret.NewMask(st.secrets()), rollback: s.IsRollback(h.Target.String())}
+	out := &plan.Plan{From: st.base.Version.String(), To: h.Target.String(), Digest: st.digest(), Summary: "release " + st.release.String()}
 
 	fetchErr := p.fetch(ctx)
 	if out.Findings, err = p.versionFindings(ctx, s); err != nil {
@@ -63,7 +66,7 @@ func (h Hop) Plan(ctx context.Context, s *upgrade.Situation) (*upgrade.Plan, err
 	return out, nil
 }
 
-func (p *plan) fetch(ctx context.Context) (err error) {
+func (p *rollout) fetch(ctx context.Context) (err error) {
 	repository := cmp.Or(p.Repository, p.known.Repository)
 	if repository == "" {
 		return fmt.Errorf("hop does not know where chart %s is published: set repository", p.chartName())
@@ -72,7 +75,7 @@ func (p *plan) fetch(ctx context.Context) (err error) {
 	return err
 }
 
-func (p *plan) fill(ctx context.Context, s *upgrade.Situation, out *upgrade.Plan) (err error) {
+func (p *rollout) fill(ctx context.Context, s *session.Observation, out *plan.Plan) (err error) {
 	if p.helm, err = chart.New(s.Kube, p.release.Namespace, s.Planned[cluster.Kubernetes]); err != nil {
 		return err
 	}
@@ -88,20 +91,18 @@ func (p *plan) fill(ctx context.Context, s *upgrade.Situation, out *upgrade.Plan
 	}
 	out.Findings, out.Rows, out.Detail = append(out.Findings, findings...), p.rows(s), p.review()
 	out.Saves = map[string][]byte{"helm/" + p.release.String() + ".manifest.yaml": []byte(p.base.Manifest())}
-	// What an unfinished hop left unready is this one's to mend or to roll back, so the gates cannot come first.
-	out.MendsFirst = s.Last.Unfinished()
-	out.Prepare = func(ctx context.Context, run *upgrade.Run) error { return p.mask.Error(p.prepare(ctx, run)) }
-	out.Execute = func(ctx context.Context, run *upgrade.Run) error { return p.mask.Error(p.execute(ctx, run)) }
+	out.Prepare = func(ctx context.Context, env plan.Env) error { return p.mask.Error(p.prepare(ctx, env)) }
+	out.Steps = []plan.Step{p.step(s)}
 	return nil
 }
 
 // upgrades reports whether Helm has to write a revision, once an interrupted one is out of the way.
-func (p *plan) upgrades() bool {
+func (p *rollout) upgrades() bool {
 	resumes := p.release.Interrupted() && p.isTarget(p.release.Last())
-	return resumes || !p.isTarget(p.base) || !p.base.Deployed() || p.noAgents || len(p.strays) > 0 && len(p.trial.Edits) > 0
+	return resumes || !p.isTarget(p.base) || !p.base.Deployed() || p.noAgents || len(p.outdatedAgents) > 0 && len(p.trial.Edits) > 0
 }
 
-func (p *plan) rows(s *upgrade.Situation) []report.Row {
+func (p *rollout) rows(s *session.Observation) []report.Row {
 	rows := []report.Row{{Label: "chart", Text: p.chart.Origin}}
 	add := func(label string, lines ...string) {
 		if len(lines) > 0 {
@@ -121,7 +122,7 @@ func (p *plan) rows(s *upgrade.Situation) []report.Row {
 	}
 	switch to, ok := p.fallback(s); {
 	case ok && p.oneWay(s, to):
-		add("failure", fmt.Sprintf("stops the hop: %s cannot go back", s.Catalog.Title(p.Component())))
+		add("failure", fmt.Sprintf("stops the hop: %s cannot go back", s.Catalog.Title(s.Component)))
 	case ok && s.Policy.Rollout.OnFailure == policy.RollBack:
 		add("failure", fmt.Sprintf("rolls back to revision %d (%s)", to.Number, to.Version))
 	}
@@ -129,7 +130,7 @@ func (p *plan) rows(s *upgrade.Situation) []report.Row {
 }
 
 // valueChanges names keys alone. What they do is in the diff.
-func (p *plan) valueChanges() []string {
+func (p *rollout) valueChanges() []string {
 	var changed []string
 	for _, key := range slices.Concat(p.values.Leaves(), p.base.Values.Leaves()) {
 		was, wasSet := p.base.Values.At(key)

@@ -14,7 +14,7 @@ import (
 	"github.com/hop-cluster/hop/provider/internal/model/cluster"
 	"github.com/hop-cluster/hop/provider/internal/model/version"
 	"github.com/hop-cluster/hop/provider/internal/rules/guard"
-	"github.com/hop-cluster/hop/provider/internal/upgrade/upgradetest"
+	"github.com/hop-cluster/hop/provider/internal/runner/runnertest"
 	"github.com/hop-cluster/hop/tests/lab/charts"
 	"github.com/hop-cluster/hop/tests/lab/plane"
 )
@@ -52,7 +52,7 @@ func previewAdoption(t *testing.T, r *rig) {
 		assert.Equal(t, "1.18.14", adopted.Current.String())
 		assert.Equal(t, map[string]string{"cp-1": "1.18.14"}, adopted.Nodes)
 	}
-	installed, err := charthop.Installed(t.Context(), r.session, "", "")
+	installed, err := charthop.Installed(t.Context(), r.session.Session, "", "")
 	require.NoError(t, err)
 	assert.Equal(t, system, installed.Namespace)
 	assert.Equal(t, map[string]any{"name": "home"}, installed.Values["cluster"])
@@ -66,7 +66,7 @@ func previewMinor(t *testing.T, r *rig) {
 }
 
 func previewPlanned(t *testing.T, r *rig) {
-	request, log := upgradetest.Request(t, r.cilium(t, "1.18.15", ""))
+	request, log := runnertest.Request(t, r.cilium(t, "1.18.15", ""))
 	request.Planned = map[cluster.Component]version.Version{cluster.Kubernetes: version.MustParse("1.29.0")}
 	_, _ = r.session.Preview(t.Context(), request)
 	assert.Contains(t, log.String(), "- pod.securityContext: {appArmorProfile", "the chart renders that from Kubernetes 1.30 on")

@@ -20,8 +20,8 @@ import (
 	"github.com/hop-cluster/hop/provider/internal/hops/charthop"
 	"github.com/hop-cluster/hop/provider/internal/model/policy"
 	"github.com/hop-cluster/hop/provider/internal/model/version"
-	"github.com/hop-cluster/hop/provider/internal/upgrade"
-	"github.com/hop-cluster/hop/provider/internal/upgrade/upgradetest"
+	"github.com/hop-cluster/hop/provider/internal/runner"
+	"github.com/hop-cluster/hop/provider/internal/runner/runnertest"
 	"github.com/hop-cluster/hop/tests/lab"
 	"github.com/hop-cluster/hop/tests/lab/charts"
 	"github.com/hop-cluster/hop/tests/lab/labtest"
@@ -32,7 +32,7 @@ const system = "kube-system"
 // rig is a lab on the lab's own charts, and a session with it.
 type rig struct {
 	*lab.Lab
-	session *upgrade.Session
+	session *runner.Runner
 	backups string
 }
 
@@ -41,8 +41,8 @@ func start(t *testing.T, scenario string) *rig {
 	t.Helper()
 	t.Setenv(charts.PublishedVariable, "")
 	l := labtest.Start(t, "{talos: v1.12.6, kubernetes: v1.33.4, "+scenario+"}")
-	settings := upgradetest.Settings(t, l)
-	return &rig{l, upgradetest.Connect(t, settings), settings.BackupDir}
+	settings := runnertest.Settings(t, l)
+	return &rig{l, runnertest.Connect(t, settings), settings.BackupDir}
 }
 
 func parse(t *testing.T, text string) (values map[string]any) {
@@ -72,16 +72,16 @@ func (r *rig) cilium(t *testing.T, target, values string) charthop.Hop {
 // result is all that a preview or an update said.
 type result struct {
 	t       *testing.T
-	outcome upgrade.Outcome
+	outcome runner.Outcome
 	text    string
 	err     error
 }
 
-type call func(context.Context, upgrade.Request) (upgrade.Outcome, error)
+type call func(context.Context, runner.Request) (runner.Outcome, error)
 
 func do(ctx context.Context, t *testing.T, call call, hop charthop.Hop, changes ...func(*policy.Policy)) result {
 	t.Helper()
-	request, log := upgradetest.Request(t, hop)
+	request, log := runnertest.Request(t, hop)
 	for _, change := range changes {
 		change(&request.Policy)
 	}

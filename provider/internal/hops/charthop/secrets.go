@@ -7,14 +7,14 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/hop-cluster/hop/provider/internal/base/secret"
 	"github.com/hop-cluster/hop/provider/internal/client/chart"
 	"github.com/hop-cluster/hop/provider/internal/model/cluster"
-	"github.com/hop-cluster/hop/provider/internal/rules/diff"
 )
 
 // secrets are the marked values, and what the release's revisions hold in their places: rotating a secret must not
 // show the one before it.
-func (st *standing) secrets() []string {
+func (st *releaseState) secrets() []string {
 	secrets := slices.Clone(st.SecretValues)
 	for _, revision := range st.release.History {
 		secrets = append(secrets, st.predecessors(map[string]any(st.values), map[string]any(revision.Values))...)
@@ -22,7 +22,7 @@ func (st *standing) secrets() []string {
 	return secrets
 }
 
-func (st *standing) predecessors(now, before any) (found []string) {
+func (st *releaseState) predecessors(now, before any) (found []string) {
 	switch now := now.(type) {
 	case map[string]any:
 		table, _ := before.(map[string]any)
@@ -70,7 +70,7 @@ func (h Hop) replaceSecrets(value any, standIn func(any) any) any {
 
 // renderDecoys renders with other secrets, and is nil if there are none. Whatever then comes out differently derives
 // from a secret, however the chart encoded, hashed or cut it.
-func (p *plan) renderDecoys() *chart.Rendering {
+func (p *rollout) renderDecoys() *chart.Rendering {
 	attempt := func(secrets ...string) *chart.Rendering {
 		decoy := p.decoy(secrets)
 		if decoy.Equal(p.values) {
@@ -87,7 +87,7 @@ func (p *plan) renderDecoys() *chart.Rendering {
 }
 
 // decoy is the values with some secrets changed, but kept in shape.
-func (st *standing) decoy(secrets []string) cluster.Values {
+func (st *releaseState) decoy(secrets []string) cluster.Values {
 	return st.replaceSecrets(map[string]any(st.values), func(secret any) any {
 		if !slices.Contains(secrets, fmt.Sprint(secret)) {
 			return secret
@@ -112,8 +112,8 @@ func shifted(r rune) rune {
 }
 
 // digest identifies the values for a waiver. It is printed, so secrets stay out of it: a weak one could be guessed.
-func (st *standing) digest() string {
+func (st *releaseState) digest() string {
 	// The values were read from JSON.
-	text, _ := json.Marshal(st.replaceSecrets(map[string]any(st.values), func(any) any { return diff.Masked }))
+	text, _ := json.Marshal(st.replaceSecrets(map[string]any(st.values), func(any) any { return secret.Masked }))
 	return fmt.Sprintf("values-%.5x", sha256.Sum256(text))
 }

@@ -14,8 +14,9 @@ import (
 	"github.com/hop-cluster/hop/provider/internal/hops/kubehop"
 	"github.com/hop-cluster/hop/provider/internal/model/policy"
 	"github.com/hop-cluster/hop/provider/internal/model/version"
-	"github.com/hop-cluster/hop/provider/internal/upgrade"
-	"github.com/hop-cluster/hop/provider/internal/upgrade/upgradetest"
+	"github.com/hop-cluster/hop/provider/internal/plan"
+	"github.com/hop-cluster/hop/provider/internal/runner"
+	"github.com/hop-cluster/hop/provider/internal/runner/runnertest"
 	"github.com/hop-cluster/hop/tests/lab/journal"
 	"github.com/hop-cluster/hop/tests/lab/labtest"
 )
@@ -33,7 +34,7 @@ func without(flag string) string {
 func TestConfigsThatBreakAControlPlane(t *testing.T) {
 	t.Parallel()
 	l := labtest.Start(t, "{talos: v1.13.9, kubernetes: v1.35.9, controlPlanes: 3, defaults: {platform: container}}")
-	s := site{l, upgradetest.Connect(t, upgradetest.Settings(t, l))}
+	s := site{l, runnertest.Connect(t, runnertest.Settings(t, l))}
 	for _, c := range []struct {
 		name string
 		run  func(*testing.T)
@@ -54,8 +55,8 @@ func TestConfigsThatBreakAControlPlane(t *testing.T) {
 	}
 }
 
-func (s site) apply(t *testing.T, hop upgrade.Hop, rollout func(*policy.Rollout)) (string, error) {
-	request, log := upgradetest.Request(t, hop)
+func (s site) apply(t *testing.T, hop plan.Hop, rollout func(*policy.Rollout)) (string, error) {
+	request, log := runnertest.Request(t, hop)
 	if rollout != nil {
 		rollout(&request.Policy.Rollout)
 	}
@@ -95,13 +96,13 @@ func (s site) denied(t *testing.T) {
 
 // notRendered has a catalog that lacks the flag, as it would lack one that a later Talos denies.
 func (s site) notRendered(t *testing.T) {
-	settings := upgradetest.Settings(t, s.Lab)
+	settings := runnertest.Settings(t, s.Lab)
 	settings.CatalogFile = filepath.Join(t.TempDir(), "catalog.yaml")
 	require.NoError(t, os.WriteFile(settings.CatalogFile, []byte("deniedFlags: {kube-apiserver: {etcd-servers: null}}"), 0o600))
-	s.session = upgradetest.Connect(t, settings)
+	s.session = runnertest.Connect(t, settings)
 
 	_, err := s.apply(t, patch("controlplane", deniedFlag), nil)
-	require.ErrorContains(t, err, "Talos has not rendered its --etcd-servers for kube-apiserver; hop put the previous one back, and it is well again")
+	require.ErrorContains(t, err, "Talos has not rendered its --etcd-servers for kube-apiserver\nhop rolled it back, and it is well again")
 	s.requireOneNodePutBack(t)
 }
 
@@ -117,7 +118,7 @@ func (s site) requireOneNodePutBack(t *testing.T) {
 func (s site) neverServes(t *testing.T) {
 	_, err := s.apply(t, patch("controlplane", fatalFlag), nil)
 	require.ErrorContains(t, err, "its kube-apiserver has exited 3 times")
-	assert.ErrorContains(t, err, "it is well again\nNo node has the change.")
+	assert.Regexp(t, "it is well again .*\nThe logs .*\nNo node has the change.", err)
 	s.requireOneNodePutBack(t)
 }
 
@@ -132,7 +133,7 @@ func (s site) undoWithoutWaiver(t *testing.T) {
 }
 
 func (s site) lastAPIServer(t *testing.T) {
-	request, _ := upgradetest.Request(t, patch("cp-1", "cluster: {apiServer: {extraArgs: {event-ttl: 2h}}}"))
+	request, _ := runnertest.Request(t, patch("cp-1", "cluster: {apiServer: {extraArgs: {event-ttl: 2h}}}"))
 	for _, node := range []string{"cp-2", "cp-3"} {
 		s.Plane.Front(node).Stop()
 		defer s.Plane.Front(node).Start()
@@ -147,8 +148,8 @@ func (s site) lastAPIServer(t *testing.T) {
 	assert.Empty(t, s.Journal.Entries(journal.ApplyConfig))
 }
 
-func (s site) target(t *testing.T, request upgrade.Request) string {
-	request, log := upgradetest.Request(t, request.Hop)
+func (s site) target(t *testing.T, request runner.Request) string {
+	request, log := runnertest.Request(t, request.Hop)
 	_, _ = s.session.Preview(t.Context(), request)
 	return headline.FindStringSubmatch(log.String())[1]
 }
@@ -156,7 +157,7 @@ func (s site) target(t *testing.T, request upgrade.Request) string {
 var headline = regexp.MustCompile(`Machine config mc-\w+ -> (mc-\w+)`)
 
 func (s site) failsLater(t *testing.T) {
-	request, _ := upgradetest.Request(t, confighop.Hop{Patches: []string{"cluster: {apiServer: {extraArgs: {event-ttl: 3h}}}"}})
+	request, _ := runnertest.Request(t, confighop.Hop{Patches: []string{"cluster: {apiServer: {extraArgs: {event-ttl: 3h}}}"}})
 	request.Policy.Rollout.Timeouts.Gate = 2 * time.Second
 	applies := 0
 	second := s.Journal.Hold(func(e journal.Entry) bool {
@@ -172,7 +173,7 @@ func (s site) failsLater(t *testing.T) {
 	second.Release()
 
 	err := <-done
-	require.ErrorContains(t, err, order[0]+" is not well with its new config: its kube-apiserver does not answer; hop put the previous one back")
+	require.ErrorContains(t, err, order[0]+" is not well with its new config: its kube-apiserver does not answer\nhop rolled it back")
 	assert.ErrorContains(t, err, "The change is on "+order[1]+".")
 	assert.Equal(t, []string{order[0], order[1], order[0]}, s.Journal.Nodes(journal.ApplyConfig))
 	assert.Len(t, s.serving(), 3)
@@ -182,7 +183,7 @@ func (s site) failsLater(t *testing.T) {
 func (s site) notInEffect(t *testing.T) {
 	require.NoError(t, s.Node("cp-3").PatchConfig(deniedFlag))
 	require.EventuallyWithT(t, func(c *assert.CollectT) {
-		drift, err := confighop.Drift(t.Context(), s.session, patch("cp-3", deniedFlag))
+		drift, err := confighop.Drift(t.Context(), s.session.Session, patch("cp-3", deniedFlag))
 		require.NoError(c, err)
 		assert.False(c, drift[2].InSync())
 		assert.Contains(c, drift[2].String(), "has a config that is not in effect")

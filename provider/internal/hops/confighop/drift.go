@@ -6,7 +6,7 @@ import (
 	"strings"
 
 	"github.com/hop-cluster/hop/provider/internal/model/policy"
-	"github.com/hop-cluster/hop/provider/internal/upgrade"
+	"github.com/hop-cluster/hop/provider/internal/session"
 )
 
 // NodeDrift is how one node stands against the configs and patches. It holds no secret.
@@ -41,17 +41,17 @@ func (d NodeDrift) String() string {
 }
 
 // Drift compares every node with the configs and patches, and changes nothing. A node that does not answer is an error.
-func Drift(ctx context.Context, session *upgrade.Session, h Hop) ([]NodeDrift, error) {
-	c, err := session.Observe(ctx)
+func Drift(ctx context.Context, s *session.Session, h Hop) ([]NodeDrift, error) {
+	c, err := s.Observe(ctx)
 	if err != nil {
 		return nil, err
 	}
 	for _, node := range c.Nodes {
 		if node.Unreachable != "" {
-			return nil, fmt.Errorf("%w: %s does not answer (%s), so it is not known to be in sync", upgrade.ErrUnreachable, node.Name, node.Unreachable)
+			return nil, fmt.Errorf("%w: %s does not answer (%s), so it is not known to be in sync", session.ErrUnreachable, node.Name, node.Unreachable)
 		}
 	}
-	surveyed, err := h.survey(&upgrade.Situation{Session: session, Cluster: c, Policy: policy.Default()})
+	surveyed, err := h.survey(&session.Observation{Session: s, Cluster: c, Policy: policy.Default()})
 	if err != nil {
 		return nil, err
 	}

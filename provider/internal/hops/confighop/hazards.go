@@ -13,13 +13,13 @@ import (
 	"github.com/hop-cluster/hop/provider/internal/client/kube"
 	"github.com/hop-cluster/hop/provider/internal/model/cluster"
 	"github.com/hop-cluster/hop/provider/internal/rules/guard"
-	"github.com/hop-cluster/hop/provider/internal/upgrade"
+	"github.com/hop-cluster/hop/provider/internal/session"
 )
 
 const longhorn cluster.Component = "longhorn"
 
 // judgeHazards reads from the cluster only what some config makes relevant.
-func judgeHazards(ctx context.Context, s *upgrade.Situation, configs []guard.NodeConfig) ([]guard.Finding, error) {
+func judgeHazards(ctx context.Context, s *session.Observation, configs []guard.NodeConfig) ([]guard.Finding, error) {
 	runs, err := s.Versions(ctx)
 	if err != nil {
 		return nil, err
@@ -73,7 +73,7 @@ func hasDNSRule(value any) bool {
 }
 
 // bpfHostRouting follows the agent, which uses it when it masquerades in BPF and replaces kube-proxy.
-func bpfHostRouting(ctx context.Context, s *upgrade.Situation) (bool, error) {
+func bpfHostRouting(ctx context.Context, s *session.Observation) (bool, error) {
 	workloads, err := s.Workloads(ctx)
 	if err != nil {
 		return false, err

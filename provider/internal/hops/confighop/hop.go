@@ -12,9 +12,11 @@ import (
 	"strings"
 
 	"github.com/hop-cluster/hop/internal/spelling"
+	"github.com/hop-cluster/hop/provider/internal/model/catalog"
 	"github.com/hop-cluster/hop/provider/internal/model/cluster"
+	"github.com/hop-cluster/hop/provider/internal/plan"
 	"github.com/hop-cluster/hop/provider/internal/rules/machineconfig"
-	"github.com/hop-cluster/hop/provider/internal/upgrade"
+	"github.com/hop-cluster/hop/provider/internal/session"
 )
 
 // Hop is the machine configs that the operator wants. Each text is a path, or a file's content.
@@ -27,10 +29,12 @@ type Hop struct {
 	NodePatches map[string][]string
 }
 
-var _ upgrade.Hop = Hop{}
+var _ plan.Hop = Hop{}
 
-// Component is cluster.MachineConfig.
-func (Hop) Component() cluster.Component { return cluster.MachineConfig }
+// Subject is cluster.MachineConfig.
+func (Hop) Subject(*catalog.Catalog) cluster.Subject {
+	return cluster.Subject{Component: cluster.MachineConfig}
+}
 
 // Validate reads and parses everything, without a cluster. Errors name the file and line, and quote no value.
 func (h Hop) Validate() error {
@@ -39,12 +43,12 @@ func (h Hop) Validate() error {
 }
 
 // Status says which fields differ on which node. A node that the hop concerns and that does not answer is an error.
-func (h Hop) Status(_ context.Context, s *upgrade.Situation) (upgrade.Status, error) {
+func (h Hop) Status(_ context.Context, s *session.Observation) (plan.Status, error) {
 	surveyed, err := h.survey(s)
 	if err != nil {
-		return upgrade.Status{}, err
+		return plan.Status{}, err
 	}
-	status := upgrade.Status{Nodes: map[string]string{}, Strangers: surveyed.strangers}
+	status := plan.Status{Nodes: map[string]string{}, Strangers: surveyed.strangers}
 	var pending, notes byText
 	for _, t := range surveyed.targets {
 		status.Nodes[t.Name] = t.standing()
@@ -52,6 +56,7 @@ func (h Hop) Status(_ context.Context, s *upgrade.Situation) (upgrade.Status, er
 		case t.due():
 			pending.add(t.standing(), t.Name)
 		case len(t.changes) > 0:
+			status.LeftOut = append(status.LeftOut, t.Name)
 			notes.add("the config differs, but rollout.only or rollout.skip leaves it as it is", t.Name)
 		case t.Unrendered != "":
 			notes.add(t.standing(), t.Name)

@@ -12,8 +12,8 @@ import (
 	"github.com/hop-cluster/hop/provider/internal/client/talos"
 	"github.com/hop-cluster/hop/provider/internal/hops/confighop"
 	"github.com/hop-cluster/hop/provider/internal/model/policy"
-	"github.com/hop-cluster/hop/provider/internal/upgrade"
-	"github.com/hop-cluster/hop/provider/internal/upgrade/upgradetest"
+	"github.com/hop-cluster/hop/provider/internal/runner"
+	"github.com/hop-cluster/hop/provider/internal/runner/runnertest"
 	"github.com/hop-cluster/hop/tests/lab"
 	"github.com/hop-cluster/hop/tests/lab/journal"
 	"github.com/hop-cluster/hop/tests/lab/labtest"
@@ -25,7 +25,7 @@ const header = "apiVersion: v1alpha1\nkind: "
 
 type site struct {
 	*lab.Lab
-	session *upgrade.Session
+	session *runner.Runner
 }
 
 func patch(nodes string, patches ...string) confighop.Hop {
@@ -37,7 +37,7 @@ func (s site) config(node string) string { return string(s.Node(node).State().Co
 // The cases share one lab, whose configs are Talos 1.14's documents. Each leaves it healthy.
 func TestOnTalos114(t *testing.T) {
 	l := labtest.Start(t, "{talos: v1.14.2, kubernetes: v1.36.2, workers: 2, cilium: {version: 1.20.3}, timings: {boot: 200ms}}")
-	s := site{l, upgradetest.Connect(t, upgradetest.Settings(t, l))}
+	s := site{l, runnertest.Connect(t, runnertest.Settings(t, l))}
 	for _, c := range []struct {
 		name string
 		run  func(*testing.T)
@@ -61,12 +61,12 @@ func (s site) componentFails(t *testing.T) {
 	defer s.Node("cp-1").SetFaults()
 	hop := patch("controlplane", header+"KubeSchedulerConfig\nimage: mirror.example/kube-scheduler:v1.30.0")
 	hop.Patches = []string{header + "SysctlConfig\nparams: {vm.swappiness: '1'}"}
-	request, log := upgradetest.Request(t, hop)
+	request, log := runnertest.Request(t, hop)
 	request.Policy.Rollout.Timeouts.Node = 3 * time.Second
 
 	_, err := s.session.Apply(t.Context(), request)
 	require.ErrorContains(t, err, "cp-1 is not well with its new config")
-	assert.ErrorContains(t, err, "hop put the previous one back, and it is well again")
+	assert.ErrorContains(t, err, "hop rolled it back, and it is well again")
 	assert.Contains(t, log.String(), "~ KubeSchedulerConfig.image: registry.k8s.io/kube-scheduler:v1.36.2 -> mirror.example/kube-scheduler:v1.36.2")
 	assert.Equal(t, before, s.config("cp-1"))
 	assert.Equal(t, []string{"cp-1", "cp-1"}, s.Journal.Nodes(journal.ApplyConfig), "no other node gets the change")
@@ -78,7 +78,7 @@ func (s site) nodeFails(t *testing.T) {
 		s.Node(node).SetFile(path, "yes")
 	}
 	before := s.config("worker-1")
-	request, log := upgradetest.Request(t, patch("worker-1", "machine: {env: {MODE: broken}}"))
+	request, log := runnertest.Request(t, patch("worker-1", "machine: {env: {MODE: broken}}"))
 	request.Policy.Checks = []policy.Check{{Name: "marker", Timeout: time.Minute, NodeFile: &policy.NodeFileCheck{Path: path}}}
 
 	first := s.Journal.Hold(journal.On("worker-1", journal.Reboot))
@@ -97,7 +97,7 @@ func (s site) nodeFails(t *testing.T) {
 	assert.Equal(t, []string{"worker-1", "worker-1"}, s.Journal.Nodes(journal.Reboot))
 }
 
-func (s site) applyInBackground(ctx context.Context, request upgrade.Request) <-chan error {
+func (s site) applyInBackground(ctx context.Context, request runner.Request) <-chan error {
 	done := make(chan error, 1)
 	go func() {
 		_, err := s.session.Apply(ctx, request)
@@ -126,22 +126,22 @@ func held(t *testing.T, hold *journal.Hold, done <-chan error) error {
 func (s site) othersChanges(t *testing.T) {
 	const label = header + "KubeNodeConfig\nlabels: {tier: one}"
 	hop := patch("worker", label)
-	request, log := upgradetest.Request(t, hop)
+	request, log := runnertest.Request(t, hop)
 
 	node := s.Node("worker-2")
 	live := node.State().Config
 	staged := string(live) + "---\n" + header + "EnvironmentConfig\nvariables: {A: b}\n"
-	require.NoError(t, s.session.Talos.ApplyConfig(t.Context(), node.Address(), []byte(staged), talos.Staged))
+	require.NoError(t, runnertest.ByHand(t, s.Lab).ApplyConfig(t.Context(), node.Address(), []byte(staged), talos.Staged))
 	_, err := s.session.Apply(t.Context(), request)
 	require.ErrorContains(t, err, "[config-dropped]")
 	assert.Contains(t, log.String(), "worker-2: Someone staged a config for its next boot")
 	assert.Equal(t, staged, string(node.State().StoredConfig))
 
-	drift, err := confighop.Drift(t.Context(), s.session, confighop.Hop{Configs: map[string]string{"worker-2": string(live), "cp-1": s.config("cp-1")}})
+	drift, err := confighop.Drift(t.Context(), s.session.Session, confighop.Hop{Configs: map[string]string{"worker-2": string(live), "cp-1": s.config("cp-1")}})
 	require.NoError(t, err)
 	assert.Equal(t, "cp-1: in sync (Talos v1.14.2, Kubernetes v1.36.2, no extensions)", drift[0].String())
 	assert.Equal(t, []bool{true, true, false}, []bool{drift[0].InSync(), drift[1].InSync(), drift[2].InSync()})
-	require.NoError(t, s.session.Talos.ApplyConfig(t.Context(), node.Address(), live, talos.NoReboot))
+	require.NoError(t, runnertest.ByHand(t, s.Lab).ApplyConfig(t.Context(), node.Address(), live, talos.NoReboot))
 
 	// The plan has been judged by the time of the backup.
 	backup := s.Journal.Hold(journal.On("cp-1", journal.Snapshot))
@@ -150,7 +150,7 @@ func (s site) othersChanges(t *testing.T) {
 	require.NoError(t, held(t, backup, done))
 	require.NoError(t, node.PatchConfig(header+"KubeNodeConfig\nlabels: {by: hand}"))
 	backup.Release()
-	require.ErrorContains(t, <-done, "applying the config of worker-2: its config was changed by someone else while this hop ran")
+	require.ErrorContains(t, <-done, "worker-2 was changed by someone else while this hop ran")
 	assert.Contains(t, s.config("worker-2"), "by: hand")
 }
 
@@ -158,7 +158,7 @@ func (s site) interrupted(t *testing.T) {
 	node := s.Node("worker-1")
 	file := patch("worker-1", "machine: {files: [{path: /var/a, op: create, permissions: 0o644, content: marker}]}")
 	stopOnceStaged := func() {
-		request, _ := upgradetest.Request(t, file)
+		request, _ := runnertest.Request(t, file)
 		ctx, interrupt := context.WithCancel(t.Context())
 		defer interrupt()
 		staging := s.Journal.Hold(journal.On("worker-1", journal.ApplyConfig))
@@ -171,7 +171,7 @@ func (s site) interrupted(t *testing.T) {
 	}
 
 	stopOnceStaged()
-	request, log := upgradetest.Request(t, confighop.Hop{})
+	request, log := runnertest.Request(t, confighop.Hop{})
 	_, err := s.session.Apply(t.Context(), request)
 	require.NoError(t, err)
 	assert.Contains(t, log.String(), "takes back the config that the last run staged")
@@ -179,7 +179,7 @@ func (s site) interrupted(t *testing.T) {
 	assert.Empty(t, s.Journal.Nodes(journal.Reboot))
 
 	stopOnceStaged()
-	request, _ = upgradetest.Request(t, file)
+	request, _ = runnertest.Request(t, file)
 	outcome, err := s.session.Apply(t.Context(), request)
 	require.NoError(t, err)
 	assert.Equal(t, "in sync", outcome.Nodes["worker-1"])
@@ -209,7 +209,7 @@ func (s site) hazards(t *testing.T) {
 	require.NoError(t, s.Plane.Apply(t.Context(), append(longhorn, "\n---"+dnsPolicy...)))
 	require.NoError(t, s.Node("worker-1").PatchConfig(header+"SecurityProfileConfig\nworkloadIsolation: false"))
 
-	request, log := upgradetest.Request(t, patch("worker-1",
+	request, log := runnertest.Request(t, patch("worker-1",
 		header+"SecurityProfileConfig\nworkloadIsolation: true", header+"SysctlConfig\nparams: {net.ipv4.conf.all.src_valid_mark: '1'}"))
 	_, err = s.session.Preview(t.Context(), request)
 	require.ErrorContains(t, err, "[config-hazard]")

@@ -13,72 +13,68 @@ import (
 	"github.com/hop-cluster/hop/provider/internal/client/talos"
 	"github.com/hop-cluster/hop/provider/internal/model/cluster"
 	"github.com/hop-cluster/hop/provider/internal/model/imageref"
+	"github.com/hop-cluster/hop/provider/internal/plan"
 	"github.com/hop-cluster/hop/provider/internal/rules/guard"
 	"github.com/hop-cluster/hop/provider/internal/rules/machineconfig"
 	"github.com/hop-cluster/hop/provider/internal/rules/report"
-	"github.com/hop-cluster/hop/provider/internal/upgrade"
+	"github.com/hop-cluster/hop/provider/internal/session"
 )
 
 const parallelDryRuns = 16
 
-// step is the change of one node.
-type step struct {
+// change is what one node is to take.
+type change struct {
 	target
 	answer talos.DryRun
 }
 
-func (s step) takes() machineconfig.Takes {
-	if s.answer.NeedsReboot {
+func (c change) takes() machineconfig.Takes {
+	if c.answer.NeedsReboot {
 		return machineconfig.Boot
 	}
 	most := machineconfig.Nothing
-	for _, change := range s.changes {
-		most = max(most, change.Takes)
+	for _, field := range c.changes {
+		most = max(most, field.Takes)
 	}
 	return most
 }
 
-func (s step) reboots() bool { return s.takes() == machineconfig.Boot }
+func (c change) reboots() bool { return c.takes() == machineconfig.Boot }
 
 // Plan asks each node that would change what it makes of its new config, and judges the changes.
-func (h Hop) Plan(ctx context.Context, s *upgrade.Situation) (*upgrade.Plan, error) {
+func (h Hop) Plan(ctx context.Context, s *session.Observation) (*plan.Plan, error) {
 	surveyed, err := h.survey(s)
 	if err != nil {
 		return nil, err
 	}
-	steps, err := surveyed.steps(ctx, s)
+	changes, err := surveyed.changes(ctx, s)
 	if err != nil {
 		return nil, err
 	}
-	plan := &upgrade.Plan{
-		Summary: summary(steps),
-		Rows:    rows(steps),
-		Detail:  detail(steps),
-		Execute: func(ctx context.Context, run *upgrade.Run) error { return surveyed.execute(ctx, run, steps) },
-	}
-	plan.From, plan.To, plan.Digest = surveyed.digests(s.Last)
+	p := &plan.Plan{Summary: summary(changes), Rows: rows(changes), Detail: detail(changes), Notes: map[string]string{addedNote: added(s.Last, changes)}}
+	p.From, p.To, p.Digest = surveyed.digests(s.Last)
 
+	var appliers []*applier
+	p.Aftermath = func() string { return surveyed.whoHasIt(s.Last, p.To, appliers) }
 	var configs []guard.NodeConfig
-	for _, step := range steps {
+	for _, c := range changes {
 		configs = append(configs, guard.NodeConfig{
-			Node: step.Name, Talos: step.Talos, Live: step.live, Wanted: step.wanted, Staged: step.staged, Rejected: step.answer.Rejected,
+			Node: c.Name, Talos: c.Talos, Live: c.live, Wanted: c.wanted, Staged: c.staged, Rejected: c.answer.Rejected,
 			Undoable: undoable(s.Last),
 		})
-		if step.reboots() {
-			plan.Reboots = append(plan.Reboots, step.Node)
-		}
+		a := &applier{change: c, key: surveyed.key, hop: p.To}
+		appliers, p.Steps = append(appliers, a), append(p.Steps, a.step())
 	}
-	plan.Drains = plan.Reboots
 
 	hazards, err := judgeHazards(ctx, s, configs)
-	plan.Findings = slices.Concat(
+	p.Findings = slices.Concat(
 		guard.ConfigReinstall(configs), guard.ConfigRejections(configs, s.Cluster.TalosVersion()), guard.DeniedFlags(configs, s.Catalog.DeniedFlags),
-		guard.ContainerReboots(plan.Reboots), guard.ConfigDrops(configs), hazards)
-	return plan, err
+		guard.ContainerReboots(p.Disrupts(plan.Reboot)), guard.ConfigDrops(configs), hazards)
+	return p, err
 }
 
-// steps lists the nodes to change, in order, each with its answer to a dry run.
-func (v *survey) steps(ctx context.Context, s *upgrade.Situation) ([]step, error) {
+// changes lists the nodes to change, in order, each with its answer to a dry run.
+func (v *survey) changes(ctx context.Context, s *session.Observation) ([]change, error) {
 	due := map[string]target{}
 	var nodes []cluster.Node
 	for _, t := range v.targets {
@@ -91,57 +87,57 @@ func (v *survey) steps(ctx context.Context, s *upgrade.Situation) ([]step, error
 		return nil, err
 	}
 
-	steps := make([]step, len(nodes))
+	changes := make([]change, len(nodes))
 	var dryRuns errgroup.Group
 	dryRuns.SetLimit(parallelDryRuns)
 	for i, node := range nodes {
-		step := &steps[i]
-		step.target = due[node.Name]
+		c := &changes[i]
+		c.target = due[node.Name]
 		// A worker is never sent a control plane's keys, not even to look at. The reinstall guard refuses that config.
-		if len(step.wanted.IssuingKey()) > 0 && !step.live.ControlPlane() {
+		if len(c.wanted.IssuingKey()) > 0 && !c.live.ControlPlane() {
 			continue
 		}
 		dryRuns.Go(func() (err error) {
-			if step.answer, err = s.Talos.DryRunConfig(ctx, node.Address, step.wanted.Bytes()); err != nil {
-				return fmt.Errorf("asking %s about its new config: %s", node.Name, step.wanted.Redact(err.Error()))
+			if c.answer, err = s.Talos.DryRunConfig(ctx, node.Address, c.wanted.Bytes()); err != nil {
+				return fmt.Errorf("asking %s about its new config: %s", node.Name, c.wanted.Redact(err.Error()))
 			}
 			return nil
 		})
 	}
-	return steps, dryRuns.Wait()
+	return changes, dryRuns.Wait()
 }
 
-func summary(steps []step) string {
-	if len(steps) == 0 {
+func summary(changes []change) string {
+	if len(changes) == 0 {
 		return "no node left to change"
 	}
-	text := report.Count(len(steps), "node")
-	if len(steps) > 1 {
+	text := report.Count(len(changes), "node")
+	if len(changes) > 1 {
 		text += ", one at a time"
 	}
-	if slices.ContainsFunc(steps, step.rejected) {
+	if slices.ContainsFunc(changes, change.rejected) {
 		return text
 	}
-	if reboots := len(slices.DeleteFunc(slices.Clone(steps), func(s step) bool { return !s.reboots() })); reboots > 0 {
+	if reboots := len(slices.DeleteFunc(slices.Clone(changes), func(c change) bool { return !c.reboots() })); reboots > 0 {
 		return text + ", " + report.Count(reboots, "reboot")
 	}
 	return text + ", no reboot"
 }
 
-func (s step) rejected() bool { return s.answer.Rejected != "" }
+func (c change) rejected() bool { return c.answer.Rejected != "" }
 
-func rows(steps []step) []report.Row {
+func rows(changes []change) []report.Row {
 	var order []string
 	var kept byText
 	delayed := map[string][]machineconfig.Change{}
-	for _, step := range steps {
-		order = append(order, step.Name)
-		for _, change := range step.changes {
-			if change.Delay != "" {
-				delayed[change.Delay] = append(delayed[change.Delay], change)
+	for _, c := range changes {
+		order = append(order, c.Name)
+		for _, field := range c.changes {
+			if field.Delay != "" {
+				delayed[field.Delay] = append(delayed[field.Delay], field)
 			}
 		}
-		for _, image := range step.overruled {
+		for _, image := range c.overruled {
 			kept.add(keptInstead(image), image.What)
 		}
 	}
@@ -169,28 +165,28 @@ func keptInstead(image machineconfig.Overruled) string {
 }
 
 // detail is the diff, once for each group of nodes that read alike.
-func detail(steps []step) string {
+func detail(changes []change) string {
 	var groups byText
-	for _, step := range steps {
-		lines := []string{step.consequence()}
-		for _, change := range step.changes {
-			lines = append(lines, "  "+change.String())
+	for _, c := range changes {
+		lines := []string{c.consequence()}
+		for _, field := range c.changes {
+			lines = append(lines, "  "+field.String())
 		}
-		if len(step.changes) == 0 {
+		if len(c.changes) == 0 {
 			lines = append(lines, "  takes back the config that the last run staged")
 		}
-		groups.add(strings.Join(lines, "\n"), step.Name)
+		groups.add(strings.Join(lines, "\n"), c.Name)
 	}
 	return strings.Join(groups.lines(), "\n")
 }
 
-func (s step) consequence() string {
+func (c change) consequence() string {
 	switch {
-	case s.rejected():
+	case c.rejected():
 		return "rejected"
-	case s.reboots():
+	case c.reboots():
 		return "needs a reboot"
-	case s.takes() == machineconfig.Restart:
+	case c.takes() == machineconfig.Restart:
 		return "no reboot, but the kubelet or control plane pods may restart"
 	}
 	return "no reboot"

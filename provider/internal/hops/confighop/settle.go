@@ -9,9 +9,10 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/hop-cluster/hop/provider/internal/base/wait"
+	"github.com/hop-cluster/hop/provider/internal/hops/nodeops"
 	"github.com/hop-cluster/hop/provider/internal/model/cluster"
+	"github.com/hop-cluster/hop/provider/internal/plan"
 	"github.com/hop-cluster/hop/provider/internal/rules/machineconfig"
-	"github.com/hop-cluster/hop/provider/internal/service/health"
 )
 
 const (
@@ -24,20 +25,20 @@ const (
 	renderPatience     = 15 * time.Second
 )
 
-func (a *applier) patience() time.Duration {
-	return min(a.run.Policy.Rollout.Timeouts.Node, longestPatience)
+func patience(env plan.Env) time.Duration {
+	return min(env.Policy.Rollout.Timeouts.Node, longestPatience)
 }
 
 // settle waits until the node runs a config, and has been well with it for a moment.
-func (a *applier) settle(ctx context.Context, config *machineconfig.Config) error {
+func (a *applier) settle(ctx context.Context, env plan.Env, config *machineconfig.Config) error {
 	steady := steadyFor
 	if a.takes() == machineconfig.Restart {
-		steady = min(steadyAfterRestart, a.patience())
+		steady = min(steadyAfterRestart, patience(env))
 	}
 	var since time.Time
 	a.unrenderedSince = time.Time{}
-	err := wait.For(ctx, a.patience()+steady, a.awaiting, func(ctx context.Context) error {
-		if err := a.well(ctx, config); err != nil {
+	err := wait.For(ctx, patience(env)+steady, a.awaiting(env), func(ctx context.Context) error {
+		if err := a.healthy(ctx, env, config); err != nil {
 			since = time.Time{}
 			return err
 		}
@@ -55,8 +56,8 @@ func (a *applier) settle(ctx context.Context, config *machineconfig.Config) erro
 	return err
 }
 
-func (a *applier) well(ctx context.Context, config *machineconfig.Config) error {
-	machine, err := a.run.Talos.Machine(ctx, a.Address)
+func (a *applier) healthy(ctx context.Context, env plan.Env, config *machineconfig.Config) error {
+	machine, err := env.Talos.Machine(ctx, a.Address)
 	if err != nil {
 		return fmt.Errorf("it does not answer (%w)", err)
 	}
@@ -67,7 +68,7 @@ func (a *applier) well(ctx context.Context, config *machineconfig.Config) error 
 	if !a.Ready() || a.Unready != "" && !a.ServesAPI() {
 		return nil
 	}
-	specs, err := a.run.Talos.Specs(ctx, a.Node)
+	specs, err := env.Talos.Specs(ctx, a.Node)
 	if err != nil {
 		return err
 	}
@@ -82,21 +83,19 @@ func (a *applier) well(ctx context.Context, config *machineconfig.Config) error 
 	if machine.Unready != "" {
 		return errors.New(machine.Unready)
 	}
-	if healthy, err := a.run.Talos.KubeletHealthy(ctx, a.Address); err != nil {
+	if healthy, err := env.Talos.KubeletHealthy(ctx, a.Address); err != nil {
 		return err
 	} else if !healthy {
 		return errors.New("its kubelet is not healthy")
 	}
-	object, err := a.run.Kube.Core.CoreV1().Nodes().Get(ctx, machine.Nodename, metav1.GetOptions{})
+	object, err := env.Kube.Core.CoreV1().Nodes().Get(ctx, machine.Nodename, metav1.GetOptions{})
 	if err != nil {
 		return fmt.Errorf("its Node cannot be read: %w", err)
 	}
-	node := a.Node
-	if node.Name, node.Machine, node.Object = machine.Nodename, machine, *object; !node.Ready() {
+	if !(cluster.Node{Object: *object}).Ready() {
 		return errors.New("its Node is not Ready")
 	}
-	gates := health.Gates{Talos: a.run.Talos, Kube: a.run.Kube, Catalog: a.run.Catalog, Policy: a.run.Policy}
-	return gates.NodeChecks(ctx, node, a.run.Last.Baseline)
+	return nil
 }
 
 // unrendered is final once Talos has had its time, which is all but none where it can render a config at all.
@@ -112,33 +111,35 @@ func (a *applier) unrendered(problem string) error {
 
 // awaitMended gives an API server that was down before the change its time to come up. The change need not have been
 // meant to mend it, so the hop goes on either way.
-func (a *applier) awaitMended(ctx context.Context) {
+func (a *applier) awaitMended(ctx context.Context, env plan.Env) {
 	if a.API.Problem == "" || a.takes() != machineconfig.Restart {
 		return
 	}
-	controlPlane := a.run.WatchControlPlane(ctx, a.Node, cluster.ControlPlaneProcesses()...)
-	err := wait.For(ctx, a.patience(), a.awaiting, func(ctx context.Context) error {
-		specs, err := a.run.Talos.Specs(ctx, a.Node)
+	controlPlane := nodeops.WatchControlPlane(ctx, env, cluster.ControlPlaneProcesses()...)
+	err := wait.For(ctx, patience(env), a.awaiting(env), func(ctx context.Context) error {
+		specs, err := env.Talos.Specs(ctx, a.Node)
 		if err != nil {
 			return err
 		}
 		return controlPlane.Up(ctx, specs)
 	})
 	if err != nil && ctx.Err() == nil {
-		a.run.Warn("%s was not well before, and still is not: %v", a.Name, err)
+		env.Warn("%s was not well before, and still is not: %v", a.Name, err)
 	}
 }
 
 // lostAPIServer says why a control plane that settled in place serves no longer, or is nil.
-func (a *applier) lostAPIServer(ctx context.Context) error {
-	if !a.settled || !a.ServesAPI() || a.takes() != machineconfig.Restart {
+func (a *applier) lostAPIServer(ctx context.Context, env plan.Env) error {
+	if !a.ServesAPI() || a.takes() != machineconfig.Restart {
 		return nil
 	}
 	now := []cluster.Node{a.Node}
-	if a.run.Kube.AskAPIServers(ctx, now); now[0].API.Problem == "" {
+	if env.Kube.AskAPIServers(ctx, now); now[0].API.Problem == "" {
 		return nil
 	}
-	return errors.New("its kube-apiserver " + now[0].API.Problem)
+	return fmt.Errorf("%s is not well with its new config: its kube-apiserver %s", a.Name, now[0].API.Problem)
 }
 
-func (a *applier) awaiting(why string) { a.run.Awaiting(a.Name + ": " + why) }
+func (a *applier) awaiting(env plan.Env) func(string) {
+	return func(why string) { env.Awaiting(a.Name + ": " + why) }
+}

@@ -9,7 +9,7 @@ import (
 
 	"github.com/hop-cluster/hop/provider/internal/model/cluster"
 	"github.com/hop-cluster/hop/provider/internal/rules/machineconfig"
-	"github.com/hop-cluster/hop/provider/internal/upgrade"
+	"github.com/hop-cluster/hop/provider/internal/session"
 )
 
 // target is one node, with the config that it runs and the one that it should.
@@ -56,7 +56,7 @@ type survey struct {
 	strangers error
 }
 
-func (h Hop) survey(s *upgrade.Situation) (*survey, error) {
+func (h Hop) survey(s *session.Observation) (*survey, error) {
 	in, err := h.load()
 	if err != nil {
 		return nil, err
@@ -77,14 +77,14 @@ func (h Hop) survey(s *upgrade.Situation) (*survey, error) {
 	return surveyed, nil
 }
 
-func (v *survey) look(s *upgrade.Situation, node cluster.Node) (t target, err error) {
+func (v *survey) look(s *session.Observation, node cluster.Node) (t target, err error) {
 	rendered, patches := v.inputs.of(node)
 	t = target{Node: node, rendered: rendered != nil, managed: rendered != nil || len(patches) > 0, covered: s.Policy.Rollout.Covers(node)}
 	if node.Unreachable != "" {
 		// One that the last run rebooted is waited for.
 		if _, rebooted := s.Last.Steps[node.Address]; t.managed && t.covered && !rebooted {
-			return t, fmt.Errorf("%w: %s does not answer (%s), so its machine config is unknown; bring it back, or leave it out with rollout.skip",
-				upgrade.ErrUnreachable, node.Name, node.Unreachable)
+			return t, fmt.Errorf("%s does not answer (%s), so its machine config is unknown; bring it back, or leave it out with rollout.skip",
+				node.Name, node.Unreachable)
 		}
 		return t, nil
 	}
@@ -150,7 +150,7 @@ func keyOf(c *cluster.Cluster) (digestKey, error) {
 			return key, nil
 		}
 	}
-	return nil, fmt.Errorf("%w: no control plane gives its machine config over the Talos API", upgrade.ErrUnreachable)
+	return nil, errors.New("no control plane gives its machine config over the Talos API")
 }
 
 func (k digestKey) digest(parts ...[]byte) string {

@@ -12,7 +12,7 @@ import (
 
 	"github.com/hop-cluster/hop/provider/internal/model/cluster"
 	"github.com/hop-cluster/hop/provider/internal/model/policy"
-	"github.com/hop-cluster/hop/provider/internal/upgrade"
+	"github.com/hop-cluster/hop/provider/internal/session"
 )
 
 const (
@@ -20,8 +20,8 @@ const (
 	workerConfig       = "machine:\n  type: worker\n  kubelet: {image: a.example/kubelet:v1.34.0}\n"
 )
 
-func threeNodes() *upgrade.Situation {
-	return &upgrade.Situation{Policy: policy.Default(), Cluster: &cluster.Cluster{Nodes: []cluster.Node{
+func threeNodes() *session.Observation {
+	return &session.Observation{Policy: policy.Default(), Cluster: &cluster.Cluster{Nodes: []cluster.Node{
 		{Name: "cp-1", Address: "10.0.0.1", ControlPlane: true, Machine: cluster.Machine{Config: []byte(controlPlaneConfig)}},
 		{Name: "worker-1", Address: "10.0.1.1", Machine: cluster.Machine{Config: []byte(workerConfig)}},
 		{Name: "worker-2", Address: "10.0.1.2", Machine: cluster.Machine{Config: []byte(workerConfig)}},
@@ -52,7 +52,7 @@ func TestTheMostSpecificInputWins(t *testing.T) {
 func TestStatus(t *testing.T) {
 	for name, c := range map[string]struct {
 		hop            Hop
-		arrange        func(s *upgrade.Situation, last *cluster.Node)
+		arrange        func(s *session.Observation, last *cluster.Node)
 		pending, notes []string
 	}{
 		"a stale config is in sync": {hop: Hop{Configs: map[string]string{"worker": strings.Replace(workerConfig, "34", "33", 1)}}},
@@ -62,22 +62,24 @@ func TestStatus(t *testing.T) {
 		},
 		"a skipped node": {
 			hop:     Hop{Patches: label("b")},
-			arrange: func(s *upgrade.Situation, _ *cluster.Node) { s.Policy.Rollout.Skip = []string{"worker-2"} },
+			arrange: func(s *session.Observation, _ *cluster.Node) { s.Policy.Rollout.Skip = []string{"worker-2"} },
 			pending: []string{"cp-1, worker-1: differs in machine.nodeLabels.a"},
 			notes:   []string{"worker-2: the config differs, but rollout.only or rollout.skip leaves it as it is"},
 		},
 		"someone's staged config": {
-			arrange: func(_ *upgrade.Situation, n *cluster.Node) { n.StagedConfig = []byte(workerConfig + "  env: {A: b}\n") },
-			notes:   []string{"worker-2: another config is staged for the next boot; it differs in machine.env.A"},
+			arrange: func(_ *session.Observation, n *cluster.Node) {
+				n.StagedConfig = []byte(workerConfig + "  env: {A: b}\n")
+			},
+			notes: []string{"worker-2: another config is staged for the next boot; it differs in machine.env.A"},
 		},
 		"a silent node that no input is for": {
 			hop:     Hop{NodePatches: map[string][]string{"controlplane": label("b")}},
-			arrange: func(_ *upgrade.Situation, n *cluster.Node) { n.Unreachable = "timeout" },
+			arrange: func(_ *session.Observation, n *cluster.Node) { n.Unreachable = "timeout" },
 			pending: []string{"cp-1: differs in machine.nodeLabels.a"},
 		},
 		"a silent node that the last run rebooted": {
 			hop: Hop{NodePatches: map[string][]string{"worker-2": label("b")}},
-			arrange: func(s *upgrade.Situation, n *cluster.Node) {
+			arrange: func(s *session.Observation, n *cluster.Node) {
 				n.Unreachable, s.Last.Steps = "timeout", map[string]cluster.Step{n.Address: {}}
 			},
 			pending: []string{"worker-2: does not answer"},
@@ -100,7 +102,7 @@ func TestASilentNodeIsNeverInSync(t *testing.T) {
 	s := threeNodes()
 	s.Cluster.Nodes[1].Unreachable = "timeout"
 	_, err := Hop{Patches: label("b")}.Status(t.Context(), s)
-	require.ErrorIs(t, err, upgrade.ErrUnreachable)
+	require.NotErrorIs(t, err, session.ErrUnreachable, "that would stop every other resource too")
 	assert.ErrorContains(t, err, "worker-1 does not answer (timeout), so its machine config is unknown; bring it back, or leave it out with rollout.skip")
 }
 
@@ -141,7 +143,7 @@ func TestFiles(t *testing.T) {
 
 func TestDigests(t *testing.T) {
 	const password = "machine: {env: {PASSWORD: guessable}}"
-	digests := func(s *upgrade.Situation, patch string) [3]string {
+	digests := func(s *session.Observation, patch string) [3]string {
 		surveyed, err := Hop{NodePatches: map[string][]string{"worker": {patch}}}.survey(s)
 		require.NoError(t, err)
 		from, to, inputs := surveyed.digests(s.Last)

@@ -9,9 +9,10 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/hop-cluster/hop/provider/internal/model/cluster"
+	"github.com/hop-cluster/hop/provider/internal/plan"
 	"github.com/hop-cluster/hop/provider/internal/rules/diff"
 	"github.com/hop-cluster/hop/provider/internal/rules/report"
-	"github.com/hop-cluster/hop/provider/internal/upgrade"
+	"github.com/hop-cluster/hop/provider/internal/session"
 )
 
 const (
@@ -38,7 +39,7 @@ func argoControllers(workloads *cluster.Workloads) []diff.ID {
 	return found
 }
 
-func (r *rollout) planRestart(ctx context.Context, s *upgrade.Situation, plan *upgrade.Plan) error {
+func (r *rollout) planRestart(ctx context.Context, s *session.Observation, p *plan.Plan) error {
 	if !r.newMinor {
 		return nil
 	}
@@ -48,36 +49,27 @@ func (r *rollout) planRestart(ctx context.Context, s *upgrade.Situation, plan *u
 	}
 	r.restarts = argoControllers(workloads)
 	for _, controller := range r.restarts {
-		plan.Rows = append(plan.Rows, report.Row{Label: "restart", Text: fmt.Sprintf("%s, which caches the Kubernetes version", controller)})
+		p.Notes[restartNote] = r.target.Line().String()
+		p.Rows = append(p.Rows, report.Row{Label: "restart", Text: fmt.Sprintf("%s, which caches the Kubernetes version", controller)})
 	}
 	return nil
 }
 
-func (r *rollout) oweRestart(ctx context.Context, run *upgrade.Run) error {
-	if len(r.restarts) == 0 {
-		return nil
-	}
-	return run.Note(ctx, restartNote, r.target.Line().String())
-}
-
 // restartArgoCD does what `kubectl rollout restart` does, with the annotation that Argo CD ignores on itself.
-func (r *rollout) restartArgoCD(ctx context.Context, run *upgrade.Run) error {
+func (r *rollout) restartArgoCD(ctx context.Context, env plan.Env) error {
 	if len(r.restarts) == 0 {
 		return nil
 	}
 	stamp := time.Now().UTC().Format(time.RFC3339Nano)
 	for _, controller := range r.restarts {
-		if err := run.Confirm(ctx); err != nil {
-			return err
-		}
-		err := run.Kube.Restart(ctx, controller, stamp)
+		err := env.Kube.Restart(ctx, controller, stamp)
 		if err == nil {
-			err = awaitRollout(ctx, run, controller, r.policy.Timeouts.Node)
+			err = awaitRollout(ctx, env, controller, r.policy.Timeouts.Node)
 		}
 		if err != nil {
 			return fmt.Errorf("restarting %s: %w", controller, err)
 		}
-		run.Say("restarted %s", controller)
+		env.Say("restarted %s", controller)
 	}
-	return run.Note(ctx, restartNote, "")
+	return env.Note(ctx, restartNote, "")
 }

@@ -14,7 +14,8 @@ import (
 
 	"github.com/hop-cluster/hop/provider/internal/client/talos"
 	"github.com/hop-cluster/hop/provider/internal/model/policy"
-	"github.com/hop-cluster/hop/provider/internal/upgrade"
+	"github.com/hop-cluster/hop/provider/internal/runner"
+	"github.com/hop-cluster/hop/provider/internal/runner/runnertest"
 	"github.com/hop-cluster/hop/tests/lab/journal"
 	"github.com/hop-cluster/hop/tests/lab/scenario"
 	"github.com/hop-cluster/hop/tests/lab/workloads"
@@ -76,7 +77,7 @@ nodes:
 		defer o.Node("cp-2").SetFaults()
 		outcome, _, err := o.try(t, "v1.35.9", skipWorker)
 		require.ErrorContains(t, err, "kube-scheduler on cp-2 did not come up at v1.35.9: its kube-scheduler has exited")
-		assert.ErrorContains(t, err, "It was put back, and runs v1.34.12 again")
+		assert.ErrorContains(t, err, "hop rolled it back, and it runs v1.34.12 again")
 		assert.Equal(t, "v1.34.12", outcome.Current.Tag())
 		assert.Contains(t, outcome.Nodes["cp-2"], "kube-controller-manager v1.35.9, kube-scheduler v1.34.12")
 		assert.Contains(t, o.configs("cp-2")["cp-2"], "kube-scheduler:v1.34.12")
@@ -87,7 +88,7 @@ nodes:
 	o.then(t, "the next run goes on from there", func(t *testing.T) {
 		calls := filepath.Join(t.TempDir(), "calls")
 		note := []string{"sh", "-c", `echo "$HOP_EVENT $HOP_NODE" >> "$0"`, calls}
-		outcome, output := o.hop(t, "v1.35.9", skipWorker, func(r *upgrade.Request) {
+		outcome, output := o.hop(t, "v1.35.9", skipWorker, func(r *runner.Request) {
 			r.Policy.Hooks = []policy.Hook{{At: policy.BeforeNode, Command: note}, {At: policy.AfterNode, Command: note}}
 		})
 		assert.Equal(t, []string{"kube-scheduler", "kubelet"}, kinds(output))
@@ -115,7 +116,7 @@ nodes:
 		defer o.Node("worker-3").SetFaults()
 		_, _, err := o.try(t, "v1.35.9", rollout(func(r *policy.Rollout) { r.Timeouts.Node = 6 * time.Second }))
 		require.ErrorContains(t, err, "kubelet on worker-3 did not come up at v1.35.9")
-		assert.ErrorContains(t, err, "It was put back")
+		assert.ErrorContains(t, err, "hop rolled it back")
 		assert.Equal(t, before["worker-3"], o.configs("worker-3")["worker-3"])
 	})
 
@@ -123,7 +124,7 @@ nodes:
 		address := o.Node("worker-3").Address()
 		staged := strings.Replace(before["worker-3"], "\nmachine:\n", "\nmachine:\n    env: {STAGED: \"yes\"}\n", 1)
 		require.NotEqual(t, before["worker-3"], staged)
-		require.NoError(t, o.session.Talos.ApplyConfig(t.Context(), address, []byte(staged), talos.Staged))
+		require.NoError(t, runnertest.ByHand(t, o.Lab).ApplyConfig(t.Context(), address, []byte(staged), talos.Staged))
 
 		outcome, output := o.hop(t, "v1.35.9")
 		assert.Equal(t, []string{"kubelet on worker-3"}, moved(output))
@@ -139,7 +140,7 @@ nodes:
 		assert.Contains(t, o.configMap(t, "coredns")["Corefile"], "policy sequential")
 	})
 
-	waiver := func(r *upgrade.Request) {
+	waiver := func(r *runner.Request) {
 		r.Policy.Waivers = []policy.Waiver{{Guard: "unexpected-downgrade", Component: "kubernetes", Target: "v1.35.8", Reason: "a regression"}}
 	}
 	drained := rollout(func(r *policy.Rollout) { r.DrainKubelets, r.MaxUnavailable = true, 2 })

@@ -7,13 +7,14 @@ package kubehop
 
 import (
 	"context"
-	"fmt"
 	"slices"
 
+	"github.com/hop-cluster/hop/provider/internal/model/catalog"
 	"github.com/hop-cluster/hop/provider/internal/model/cluster"
 	"github.com/hop-cluster/hop/provider/internal/model/version"
+	"github.com/hop-cluster/hop/provider/internal/plan"
 	"github.com/hop-cluster/hop/provider/internal/rules/diff"
-	"github.com/hop-cluster/hop/provider/internal/upgrade"
+	"github.com/hop-cluster/hop/provider/internal/session"
 )
 
 // Hop is a Kubernetes version to reach.
@@ -23,22 +24,24 @@ type Hop struct {
 	SkipManifests bool
 }
 
-var _ upgrade.Hop = Hop{}
+var _ plan.Hop = Hop{}
 
-// Component is Kubernetes.
-func (Hop) Component() cluster.Component { return cluster.Kubernetes }
+// Subject is Kubernetes.
+func (Hop) Subject(*catalog.Catalog) cluster.Subject {
+	return cluster.Subject{Component: cluster.Kubernetes}
+}
 
 // Status compares each component on each node with the target.
-func (h Hop) Status(ctx context.Context, s *upgrade.Situation) (upgrade.Status, error) {
+func (h Hop) Status(ctx context.Context, s *session.Observation) (plan.Status, error) {
 	seen, err := observe(ctx, s, h.Target)
 	if err != nil {
-		return upgrade.Status{}, err
+		return plan.Status{}, err
 	}
 	return seen.status(), nil
 }
 
 // Plan orders the components that are not at the target, and judges the way there.
-func (h Hop) Plan(ctx context.Context, s *upgrade.Situation) (*upgrade.Plan, error) {
+func (h Hop) Plan(ctx context.Context, s *session.Observation) (*plan.Plan, error) {
 	seen, err := observe(ctx, s, h.Target)
 	if err != nil {
 		return nil, err
@@ -49,38 +52,32 @@ func (h Hop) Plan(ctx context.Context, s *upgrade.Situation) (*upgrade.Plan, err
 	}
 	r := &rollout{
 		survey:   seen,
-		steps:    seen.steps(order, s.Last.Unfinished()),
+		groups:   seen.order(order, s.Last.Unfinished()),
 		sync:     !h.SkipManifests && len(seen.leftBehind()) == 0,
 		newMinor: seen.apiServerLine().Less(h.Target.Line()) || (s.Last.Unfinished() && s.Last.Notes[restartNote] == h.Target.Line().String()),
 	}
-	if r.from = seen.origin(); s.Last.Unfinished() && s.Last.To == h.Target.Tag() {
+	if r.from = seen.origin(); s.Resumes(h.Target.Tag()) {
 		r.from, _ = version.Parse(s.Last.From)
 	}
-	plan := &upgrade.Plan{
+	p := &plan.Plan{
 		From: r.from.Tag(), To: h.Target.Tag(), Summary: r.summary(), Rows: r.rows(),
-		Prepare: r.pull, Execute: r.execute,
-		// A component that an earlier run left down is seen up or put back, which no gate would do.
-		MendsFirst: s.Last.Unfinished() && len(r.steps) > 0 && !r.steps[0].components[0].running.Ready,
+		Notes: r.stagedNotes(), Prepare: r.pull,
 	}
-	if s.Policy.Rollout.DrainKubelets {
-		for _, kubelet := range r.moves(cluster.Kubelet) {
-			plan.Drains = append(plan.Drains, kubelet.node)
-		}
-	}
-	for _, add := range []func(context.Context, *upgrade.Situation, *upgrade.Plan) error{r.planManifests, r.planRestart, r.judge} {
-		if err := add(ctx, s, plan); err != nil {
+	for _, add := range []func(context.Context, *session.Observation, *plan.Plan) error{r.planManifests, r.planRestart, r.judge} {
+		if err := add(ctx, s, p); err != nil {
 			return nil, err
 		}
 	}
-	return plan, nil
+	p.Steps = r.steps(s.Last.Unfinished())
+	return p, nil
 }
 
 // rollout is one planned hop.
 type rollout struct {
 	*survey
 	// from is where the hop began, in this run or in one that was cut short.
-	from  version.Version
-	steps []step
+	from   version.Version
+	groups []group
 	// sync says that the bootstrap manifests follow the components.
 	sync bool
 	// newMinor says that the API servers reach a new minor in this hop, in this run or in one that was cut short.
@@ -93,33 +90,10 @@ type rollout struct {
 // moves lists the planned moves of the given components, in order.
 func (r *rollout) moves(processes ...cluster.Process) []component {
 	var moves []component
-	for _, step := range r.steps {
-		if slices.Contains(processes, step.process) {
-			moves = append(moves, step.components...)
+	for _, group := range r.groups {
+		if slices.Contains(processes, group.process) {
+			moves = append(moves, group.components...)
 		}
 	}
 	return moves
-}
-
-func (r *rollout) execute(ctx context.Context, run *upgrade.Run) error {
-	for _, begin := range []func(context.Context, *upgrade.Run) error{r.noteStagedConfigs, r.oweRestart, r.callOwedHooks} {
-		if err := begin(ctx, run); err != nil {
-			return err
-		}
-	}
-	for i, step := range r.steps {
-		if err := run.At(ctx, fmt.Sprintf("%s (step %d of %d)", step, i+1, len(r.steps))); err != nil {
-			return err
-		}
-		if err := r.mover(run).take(ctx, step, r.proxy); err != nil {
-			return err
-		}
-		if err := run.Gates(ctx); err != nil {
-			return err
-		}
-	}
-	if err := r.finishClusterWide(ctx, run); err != nil {
-		return err
-	}
-	return r.restartArgoCD(ctx, run)
 }

@@ -7,11 +7,12 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/hop-cluster/hop/provider/internal/client/talos"
+	"github.com/hop-cluster/hop/provider/internal/hops/nodeops"
 	"github.com/hop-cluster/hop/provider/internal/model/cluster"
 	"github.com/hop-cluster/hop/provider/internal/model/imageref"
 	"github.com/hop-cluster/hop/provider/internal/model/version"
+	"github.com/hop-cluster/hop/provider/internal/plan"
 	"github.com/hop-cluster/hop/provider/internal/rules/machineconfig"
-	"github.com/hop-cluster/hop/provider/internal/upgrade"
 )
 
 // imageAt is the image that the component has now, at another version.
@@ -32,10 +33,10 @@ func setImage(process cluster.Process, image string) func(*machineconfig.Config)
 }
 
 // pull gets every image onto every node that needs it, so that a missing one stops the hop before its first change.
-func (r *rollout) pull(ctx context.Context, run *upgrade.Run) error {
+func (r *rollout) pull(ctx context.Context, env plan.Env) error {
 	moves := r.moves(cluster.Processes()...)
 	onNode := byNode(moves)
-	return run.Pull(ctx, nodesOf(moves), func(ctx context.Context, node cluster.Node) error {
+	return nodeops.Pull(ctx, env, nodesOf(moves), func(ctx context.Context, node cluster.Node) error {
 		pulls, ctx := errgroup.WithContext(ctx)
 		for _, c := range onNode[node.Name] {
 			image, store := c.imageAt(r.target), talos.CRI
@@ -43,7 +44,7 @@ func (r *rollout) pull(ctx context.Context, run *upgrade.Run) error {
 				store = talos.System
 			}
 			pulls.Go(func() error {
-				if err := run.Talos.PullImage(ctx, node, image, store); err != nil {
+				if err := env.Talos.PullImage(ctx, node, image, store); err != nil {
 					return fmt.Errorf("cannot pull %s: %w", image, err)
 				}
 				return nil

@@ -10,12 +10,13 @@ import (
 	"github.com/hop-cluster/hop/provider/internal/client/kube"
 	"github.com/hop-cluster/hop/provider/internal/model/cluster"
 	"github.com/hop-cluster/hop/provider/internal/model/version"
+	"github.com/hop-cluster/hop/provider/internal/plan"
 	"github.com/hop-cluster/hop/provider/internal/rules/guard"
 	"github.com/hop-cluster/hop/provider/internal/rules/machineconfig"
-	"github.com/hop-cluster/hop/provider/internal/upgrade"
+	"github.com/hop-cluster/hop/provider/internal/session"
 )
 
-func (r *rollout) judge(ctx context.Context, s *upgrade.Situation, plan *upgrade.Plan) error {
+func (r *rollout) judge(ctx context.Context, s *session.Observation, p *plan.Plan) error {
 	moves := r.moves(cluster.Processes()...)
 	versions, err := s.VersionFindings(ctx, r.subjects(), r.target)
 	if err != nil {
@@ -25,7 +26,7 @@ func (r *rollout) judge(ctx context.Context, s *upgrade.Situation, plan *upgrade
 	if err != nil {
 		return err
 	}
-	plan.Findings = slices.Concat(
+	p.Findings = slices.Concat(
 		versions,
 		guard.Skew(instances(r.components, version.Version{}), instances(moves, r.target)),
 		guard.Editable(nodesOf(moves)),
@@ -86,7 +87,7 @@ func commandLines(moves []component) ([]guard.CommandLine, error) {
 }
 
 // removedAPIs searches only while an API server has a minor to cross.
-func (r *rollout) removedAPIs(ctx context.Context, s *upgrade.Situation) []guard.Finding {
+func (r *rollout) removedAPIs(ctx context.Context, s *session.Observation) []guard.Finding {
 	from, to := r.apiServerLine(), r.target.Line()
 	if !from.Less(to) || len(r.moves(cluster.APIServer)) == 0 {
 		return nil
@@ -113,19 +114,17 @@ func (r *rollout) removedAPIs(ctx context.Context, s *upgrade.Situation) []guard
 // two writes, and the note is how a later run can tell that a kill came between them.
 func stagedNote(node cluster.Node) string { return "staged " + node.Address }
 
-func (r *rollout) noteStagedConfigs(ctx context.Context, run *upgrade.Run) error {
+func (r *rollout) stagedNotes() map[string]string {
+	notes := map[string]string{}
 	for _, node := range r.nodes {
-		if node.StagedConfig == nil {
-			continue
-		}
-		if err := run.Note(ctx, stagedNote(node), node.BootID); err != nil {
-			return err
+		if node.StagedConfig != nil {
+			notes[stagedNote(node)] = node.BootID
 		}
 	}
-	return nil
+	return notes
 }
 
-func lostStagedConfigs(s *upgrade.Situation) []guard.Finding {
+func lostStagedConfigs(s *session.Observation) []guard.Finding {
 	var findings []guard.Finding
 	for _, node := range s.Cluster.Nodes {
 		if node.Unreachable == "" && node.StagedConfig == nil && s.Last.Notes[stagedNote(node)] == node.BootID {

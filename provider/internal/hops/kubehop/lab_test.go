@@ -14,8 +14,8 @@ import (
 	"github.com/hop-cluster/hop/provider/internal/hops/kubehop"
 	"github.com/hop-cluster/hop/provider/internal/model/policy"
 	"github.com/hop-cluster/hop/provider/internal/model/version"
-	"github.com/hop-cluster/hop/provider/internal/upgrade"
-	"github.com/hop-cluster/hop/provider/internal/upgrade/upgradetest"
+	"github.com/hop-cluster/hop/provider/internal/runner"
+	"github.com/hop-cluster/hop/provider/internal/runner/runnertest"
 	"github.com/hop-cluster/hop/tests/lab"
 	"github.com/hop-cluster/hop/tests/lab/labtest"
 )
@@ -23,13 +23,13 @@ import (
 // operator makes Kubernetes hops on one lab. The cases of a test follow each other, so the first failure ends it.
 type operator struct {
 	*lab.Lab
-	session *upgrade.Session
+	session *runner.Runner
 }
 
 func start(t *testing.T, scenario string) operator {
 	t.Parallel()
 	l := labtest.Start(t, scenario)
-	return operator{l, upgradetest.Connect(t, upgradetest.Settings(t, l))}
+	return operator{l, runnertest.Connect(t, runnertest.Settings(t, l))}
 }
 
 func (o operator) then(t *testing.T, name string, step func(t *testing.T)) {
@@ -40,18 +40,18 @@ func (o operator) then(t *testing.T, name string, step func(t *testing.T)) {
 	}
 }
 
-type option func(*upgrade.Request)
+type option func(*runner.Request)
 
 func rollout(change func(*policy.Rollout)) option {
-	return func(r *upgrade.Request) { change(&r.Policy.Rollout) }
+	return func(r *runner.Request) { change(&r.Policy.Rollout) }
 }
 
-func skipManifests(r *upgrade.Request) {
+func skipManifests(r *runner.Request) {
 	r.Hop = kubehop.Hop{Target: r.Hop.(kubehop.Hop).Target, SkipManifests: true}
 }
 
-func request(t *testing.T, target string, options []option) (upgrade.Request, *upgradetest.Log) {
-	r, log := upgradetest.Request(t, kubehop.Hop{Target: version.MustParse(target)})
+func request(t *testing.T, target string, options []option) (runner.Request, *runnertest.Log) {
+	r, log := runnertest.Request(t, kubehop.Hop{Target: version.MustParse(target)})
 	for _, set := range options {
 		set(&r)
 	}
@@ -68,13 +68,13 @@ func (o operator) preview(t *testing.T, target string, options ...option) (strin
 	return log.String(), err
 }
 
-func (o operator) try(t *testing.T, target string, options ...option) (upgrade.Outcome, string, error) {
+func (o operator) try(t *testing.T, target string, options ...option) (runner.Outcome, string, error) {
 	r, log := request(t, target, options)
 	outcome, err := o.session.Apply(t.Context(), r)
 	return outcome, log.String(), err
 }
 
-func (o operator) hop(t *testing.T, target string, options ...option) (upgrade.Outcome, string) {
+func (o operator) hop(t *testing.T, target string, options ...option) (runner.Outcome, string) {
 	t.Helper()
 	outcome, output, err := o.try(t, target, options...)
 	require.NoError(t, err)
@@ -153,6 +153,6 @@ func (o operator) editCorefile(t *testing.T, manager string, labels map[string]s
 
 func (o operator) restore(t *testing.T, node string, config []byte) {
 	t.Helper()
-	require.NoError(t, o.session.Talos.ApplyConfig(t.Context(), o.Node(node).Address(), config, talos.NoReboot))
+	require.NoError(t, runnertest.ByHand(t, o.Lab).ApplyConfig(t.Context(), o.Node(node).Address(), config, talos.NoReboot))
 	require.NoError(t, o.WaitReady(t.Context(), node))
 }

@@ -15,16 +15,17 @@ import (
 	"github.com/hop-cluster/hop/provider/internal/client/kube"
 	"github.com/hop-cluster/hop/provider/internal/model/cluster"
 	"github.com/hop-cluster/hop/provider/internal/model/version"
+	"github.com/hop-cluster/hop/provider/internal/plan"
 	"github.com/hop-cluster/hop/provider/internal/rules/diff"
 	"github.com/hop-cluster/hop/provider/internal/rules/report"
 	"github.com/hop-cluster/hop/provider/internal/service/manifests"
-	"github.com/hop-cluster/hop/provider/internal/upgrade"
+	"github.com/hop-cluster/hop/provider/internal/session"
 )
 
 const skipHint = "To make the hop without them, set bootstrapManifests to skip"
 
 // readManifests asks each control plane that answers. The one with the newest Talos comes first.
-func (r *rollout) readManifests(ctx context.Context, s *upgrade.Situation) ([][]cluster.Manifest, error) {
+func (r *rollout) readManifests(ctx context.Context, s *session.Observation) ([][]cluster.Manifest, error) {
 	nodes := slices.DeleteFunc(slices.Clone(r.nodes), func(n cluster.Node) bool { return !n.ControlPlane || n.Unreachable != "" })
 	slices.SortStableFunc(nodes, func(a, b cluster.Node) int { return b.Talos.Compare(a.Talos) })
 	rendered := make([][]cluster.Manifest, len(nodes))
@@ -41,14 +42,14 @@ func (r *rollout) readManifests(ctx context.Context, s *upgrade.Situation) ([][]
 }
 
 // syncer compares the manifests with a cluster whose API servers run a given minor.
-func syncer(s *upgrade.Situation, rendered [][]cluster.Manifest, served version.Line) manifests.Syncer {
+func syncer(s *session.Observation, rendered [][]cluster.Manifest, served version.Line) manifests.Syncer {
 	return manifests.Syncer{Kube: s.Kube, Rendered: rendered, Deprecated: func(kind schema.GroupVersionKind) bool {
 		return s.Catalog.Removals.Deprecated(kind, served)
 	}}
 }
 
 // planManifests shows what the sync would do, and backs up the objects that it would change.
-func (r *rollout) planManifests(ctx context.Context, s *upgrade.Situation, plan *upgrade.Plan) error {
+func (r *rollout) planManifests(ctx context.Context, s *session.Observation, p *plan.Plan) error {
 	if !r.sync {
 		return nil
 	}
@@ -63,13 +64,13 @@ func (r *rollout) planManifests(ctx context.Context, s *upgrade.Situation, plan 
 		return fmt.Errorf("comparing the bootstrap manifests: %w\n%s", err, skipHint)
 	}
 	text := cmp.Or(strings.Join(preview.Lines(), "\n"), "the bootstrap manifests need no change")
-	plan.Rows = append(plan.Rows, report.Row{Label: "sync", Text: text})
+	p.Rows = append(p.Rows, report.Row{Label: "sync", Text: text})
 
-	plan.Saves = map[string][]byte{}
+	p.Saves = map[string][]byte{}
 	for _, change := range preview.Changes(manifests.Update, manifests.Prune) {
 		// Windows allows no colon in a file name, and RBAC names have them.
 		name := strings.ReplaceAll(strings.Join([]string{change.Kind, change.Namespace, change.Name}, "_"), ":", "-")
-		if plan.Saves[path.Join("bootstrap-manifests", name+".yaml")], err = yaml.Marshal(change.Live.Object); err != nil {
+		if p.Saves[path.Join("bootstrap-manifests", name+".yaml")], err = yaml.Marshal(change.Live.Object); err != nil {
 			return err
 		}
 	}
@@ -77,33 +78,26 @@ func (r *rollout) planManifests(ctx context.Context, s *upgrade.Situation, plan 
 }
 
 // finishClusterWide does what belongs to no node, once every node is at the target.
-func (r *rollout) finishClusterWide(ctx context.Context, run *upgrade.Run) error {
+func (r *rollout) finishClusterWide(ctx context.Context, env plan.Env) error {
 	if len(r.leftBehind()) == 0 && len(r.moves(cluster.Proxy)) == 0 {
 		// kube-proxy does not run, or is someone else's. Should that change, it must not come back at an old version.
-		for _, pin := range r.proxy.pins {
-			if !pin.stale(r.target) {
-				continue
-			}
-			if err := r.mover(run).movePin(ctx, pin, ""); err != nil {
-				return err
-			}
+		stale := slices.DeleteFunc(slices.Clone(r.proxy.pins), func(p pin) bool { return !p.stale(r.target) })
+		if err := movePins(ctx, env, stale, r.target, ""); err != nil {
+			return err
 		}
 	}
 	if !r.sync {
 		return nil
 	}
-	if err := run.At(ctx, "the bootstrap manifests"); err != nil {
-		return err
-	}
-	rendered, err := r.readManifests(ctx, run.Situation)
+	rendered, err := r.readManifests(ctx, env.Observation)
 	if err != nil {
 		return err
 	}
 	// The new API servers may serve other versions.
-	run.Kube.Mapper.Reset()
-	done, err := syncer(run.Situation, rendered, r.target.Line()).Sync(ctx, run.Confirm)
+	env.Kube.Mapper.Reset()
+	done, err := syncer(env.Observation, rendered, r.target.Line()).Sync(ctx)
 	for _, line := range done.Lines() {
-		run.Say("bootstrap manifests: %s", line)
+		env.Say("bootstrap manifests: %s", line)
 	}
 	if err != nil {
 		return fmt.Errorf("syncing the bootstrap manifests: %w\n%s", err, skipHint)
@@ -113,7 +107,7 @@ func (r *rollout) finishClusterWide(ctx context.Context, run *upgrade.Run) error
 			continue
 		}
 		changed := diff.ID{Group: change.Group, Kind: change.Kind, Namespace: change.Namespace, Name: change.Name}
-		if err := awaitRollout(ctx, run, changed, r.policy.Timeouts.Node); err != nil {
+		if err := awaitRollout(ctx, env, changed, r.policy.Timeouts.Node); err != nil {
 			return fmt.Errorf("a bootstrap workload did not roll out %w\nThe hop's backup has it as it was, under bootstrap-manifests/", err)
 		}
 	}

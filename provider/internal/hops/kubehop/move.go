@@ -5,169 +5,126 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
-	"sync"
 	"time"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/hop-cluster/hop/provider/internal/base/wait"
+	"github.com/hop-cluster/hop/provider/internal/hops/nodeops"
 	"github.com/hop-cluster/hop/provider/internal/model/cluster"
 	"github.com/hop-cluster/hop/provider/internal/model/imageref"
-	"github.com/hop-cluster/hop/provider/internal/model/policy"
 	"github.com/hop-cluster/hop/provider/internal/model/version"
-	"github.com/hop-cluster/hop/provider/internal/upgrade"
+	"github.com/hop-cluster/hop/provider/internal/plan"
+	"github.com/hop-cluster/hop/provider/internal/rules/machineconfig"
 )
 
-// putBackTimeout is the least time that an undo gets, however soon the operator wants a new version given up on.
-const putBackTimeout = 5 * time.Minute
+// kubeletPatience ends before Kubernetes evicts the pods of a silent node, which it does after five minutes.
+const kubeletPatience = 4 * time.Minute
 
-// mover takes one step.
-type mover struct {
-	*upgrade.Run
-	from, target version.Version
+// move sets one component's image on one node, and watches it and the rest of its control plane.
+type move struct {
+	component
+	wanted, previous string
+	controlPlane     *nodeops.ControlPlane
 }
 
-func (r *rollout) mover(run *upgrade.Run) mover { return mover{run, r.from, r.target} }
-
-func (m mover) take(ctx context.Context, s step, kubeProxy proxy) error {
-	if s.process == cluster.Proxy {
-		return m.moveProxy(ctx, kubeProxy, s.components)
+// configured is the version that a node's config names now, or zero where it names none.
+func (m *move) configured(now cluster.Node) version.Version {
+	config, err := machineconfig.Parse(now.Config)
+	if err != nil {
+		return version.Version{}
 	}
-	if s.process != cluster.Kubelet {
-		return m.move(ctx, s.components[0])
-	}
-	// One kubelet's failure does not cancel the others of its batch, which would leave them half moved.
-	failures := make([]error, len(s.components))
-	var batch sync.WaitGroup
-	for i, c := range s.components {
-		batch.Go(func() { failures[i] = m.moveKubelet(ctx, c) })
-	}
-	batch.Wait()
-	return errors.Join(failures...)
+	return imageref.Version(config.Image(m.process))
 }
 
-// moveKubelet is the step that every node has and that has it once, so the node hooks run around it.
-func (m mover) moveKubelet(ctx context.Context, c component) error {
-	if len(m.Policy.Hooks) == 0 {
-		return m.hooked(ctx, c)
-	}
-	if err := m.Note(ctx, hookNote(c.node), "owed"); err != nil {
-		return err
-	}
-	if err := m.hooked(ctx, c); err != nil {
-		return err
-	}
-	return m.Note(ctx, hookNote(c.node), "")
+// done is false for an image that an earlier run had set, since that has yet to be seen running.
+func (m *move) done(now cluster.Node) bool {
+	return m.configured(now) == imageref.Version(m.wanted) && m.configured(now) != m.configured(m.node)
 }
 
-// hookNote marks a node whose afterNode hooks have not passed yet. They may have to undo what beforeNode did.
-func hookNote(node cluster.Node) string { return "afterNode " + node.Address }
-
-// callOwedHooks ends the nodes whose kubelets an earlier run moved without getting past their hooks.
-func (r *rollout) callOwedHooks(ctx context.Context, run *upgrade.Run) error {
-	ahead := nodeNames(r.moves(cluster.Kubelet))
-	for _, node := range r.nodes {
-		if run.Last.Notes[hookNote(node)] == "" || slices.Contains(ahead, node.Name) {
-			continue
-		}
-		if err := run.Hook(ctx, policy.AfterNode, node); err != nil {
-			return err
-		}
-		if err := run.Note(ctx, hookNote(node), ""); err != nil {
-			return err
-		}
+func (m *move) recheck(now cluster.Node) error {
+	if configured := m.configured(now); configured != m.configured(m.node) {
+		return fmt.Errorf("its config names %s %s", m.process, cmp.Or(configured.Tag(), "by no version"))
 	}
 	return nil
 }
 
-func (m mover) hooked(ctx context.Context, c component) error {
-	if m.Policy.Rollout.DrainKubelets {
-		return m.Drained(ctx, c.node, func(ctx context.Context) error { return m.move(ctx, c) })
-	}
-	if err := m.Hook(ctx, policy.BeforeNode, c.node); err != nil {
-		return err
-	}
-	if err := m.move(ctx, c); err != nil {
-		return err
-	}
-	return m.Hook(ctx, policy.AfterNode, c.node)
+func (m *move) apply(ctx context.Context, env plan.Env) error {
+	m.controlPlane = nodeops.WatchControlPlane(ctx, env, m.process, cluster.APIServer)
+	_, err := nodeops.EditConfig(ctx, env, m.node, setImage(m.process, m.wanted))
+	return err
 }
 
-// move sets one component's image on one node and sees it running, or puts it back.
-func (m mover) move(ctx context.Context, c component) error {
-	image := c.imageAt(m.target)
-	if err := m.SpareAPIServer(ctx, c.node); err != nil {
-		return err
-	}
-	w := m.watch(ctx, c)
-	if _, err := m.EditConfig(ctx, c.node, setImage(c.process, image)); err != nil {
-		return err
-	}
-	err := w.await(ctx, image, w.patience())
+func (m *move) verify(ctx context.Context, env plan.Env) error {
+	tag := imageref.Version(m.wanted).Tag()
+	err := m.await(ctx, env, m.wanted, m.patience(env))
 	if err == nil {
-		m.Say("%s runs %s", c, m.target.Tag())
+		env.Say("%s runs %s", m.component, tag)
 		return nil
 	}
-	previous := m.previousImage(c)
-	if ctx.Err() != nil {
-		if c.node.ControlPlane && len(m.Cluster.ControlPlanes()) == 1 && previous != "" {
-			// No later run can do it, since each starts by asking this API server.
-			m.Warn("The only API server may have been restarting. If it stays away, %s.", byHand(c, previous))
-		}
-		return err
+	if ctx.Err() != nil && m.node.ControlPlane && len(env.Cluster.ControlPlanes()) == 1 && m.previous != "" {
+		// No later run can do it, since each starts by asking this API server.
+		env.Warn("The only API server may have been restarting. If it stays away, %s.", m.byHand())
 	}
-	failure := fmt.Errorf("%s did not come up at %s: %w", c, m.target.Tag(), err)
-	return m.fail(ctx, failure, c, previous, func(ctx context.Context) error {
-		if err := m.UndoConfig(ctx, c.node, setImage(c.process, previous)); err != nil {
+	return fmt.Errorf("%s did not come up at %s: %w", m.component, tag, err)
+}
+
+func (m *move) undo(ctx context.Context, env plan.Env) (string, error) {
+	_, err := nodeops.EditConfig(ctx, env, m.node, setImage(m.process, m.previous))
+	if err == nil {
+		err = m.await(ctx, env, m.previous, max(m.patience(env), undoTimeout))
+	}
+	if err != nil {
+		return "", fmt.Errorf("%w\nTo do that by hand, %s", err, m.byHand())
+	}
+	return "it runs " + imageref.Version(m.previous).Tag() + " again", nil
+}
+
+func (m *move) byHand() string {
+	return fmt.Sprintf("set the image of %s to %s with `talosctl -n %s edit machineconfig`", m.process, m.previous, m.node.Address)
+}
+
+func (m *move) patience(env plan.Env) time.Duration {
+	if m.process == cluster.Kubelet {
+		return min(env.Policy.Rollout.Timeouts.Node, kubeletPatience)
+	}
+	return env.Policy.Rollout.Timeouts.Node
+}
+
+// await waits until the component runs an image and is ready.
+func (m *move) await(ctx context.Context, env plan.Env, image string, timeout time.Duration) error {
+	return wait.For(ctx, timeout, func(reason string) { env.Awaiting(m.node.Name + ": " + reason) }, func(ctx context.Context) error {
+		specs, err := env.Talos.Specs(ctx, m.node)
+		if err != nil {
 			return err
 		}
-		return w.await(ctx, previous, max(w.patience(), putBackTimeout))
+		if specs[m.process].Image != image {
+			return errors.New("the node has not taken up its new config")
+		}
+		if m.process == cluster.Kubelet {
+			if err := m.kubeletUp(ctx, env, image); err != nil {
+				return err
+			}
+		}
+		return m.controlPlane.Up(ctx, specs)
 	})
 }
 
-// fail ends the hop at a component that did not come up. Undoing takes no lock, which may live behind that component.
-func (m mover) fail(ctx context.Context, failure error, c component, previous string, undo func(context.Context) error) error {
-	switch {
-	case previous == "":
-		return fmt.Errorf("%w\nNo earlier version is known, so it was left as it is. %s", failure, logsHint(c))
-	case m.Policy.Rollout.OnFailure == policy.Stop:
-		return fmt.Errorf("%w\nIt was left as it is, because rollout.onFailure is stop. %s", failure, logsHint(c))
+func (m *move) kubeletUp(ctx context.Context, env plan.Env, image string) error {
+	if healthy, err := env.Talos.KubeletHealthy(ctx, m.node.Address); err != nil {
+		return err
+	} else if !healthy {
+		return errors.New("its service is not healthy")
 	}
-	from := imageref.Version(previous).Tag()
-	m.Warn("%v; putting it back to %s", failure, from)
-	ctx, cancel := upgrade.Detached(ctx, m.Policy.Rollout.Timeouts.Node+putBackTimeout)
-	defer cancel()
-	if err := undo(ctx); err != nil {
-		return fmt.Errorf("%w\nPutting it back failed too: %w\nTo do that by hand, %s", failure, err, byHand(c, previous))
+	object, err := env.Kube.Core.CoreV1().Nodes().Get(ctx, m.node.Name, metav1.GetOptions{})
+	if err != nil {
+		return err
 	}
-	return fmt.Errorf("%w\nIt was put back, and runs %s again. %s", failure, from, logsHint(c))
-}
-
-// previousImage is what the component had before this hop, which an earlier run may have replaced already.
-func (m mover) previousImage(c component) string {
-	for _, image := range []string{c.spec.Image, c.running.Image} {
-		if v := imageref.Version(image); !v.IsZero() && v != m.target {
-			return image
-		}
+	if reported, _ := version.Parse(object.Status.NodeInfo.KubeletVersion); reported != imageref.Version(image) {
+		return fmt.Errorf("its Node still reports %s", object.Status.NodeInfo.KubeletVersion)
 	}
-	from := m.from
-	if c.running.Version != m.target {
-		from = cmp.Or(c.running.Version, from)
+	if !(cluster.Node{Object: *object}).Ready() {
+		return errors.New("its Node is not Ready")
 	}
-	if from.IsZero() || from == m.target {
-		return ""
-	}
-	return c.imageAt(from)
-}
-
-func logsHint(c component) string {
-	if c.process == cluster.Kubelet {
-		return fmt.Sprintf("`talosctl -n %s logs kubelet` should say why.", c.node.Address)
-	}
-	return "Its log, in the node's /var/log/pods, should say why."
-}
-
-func byHand(c component, image string) string {
-	if c.process == cluster.Proxy {
-		return fmt.Sprintf("run `kubectl -n kube-system set image daemonset/kube-proxy kube-proxy=%s`", image)
-	}
-	return fmt.Sprintf("set the image of %s to %s with `talosctl -n %s edit machineconfig`", c.process, image, c.node.Address)
+	return nil
 }

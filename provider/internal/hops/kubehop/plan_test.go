@@ -131,7 +131,7 @@ func TestPlan(t *testing.T) {
 			}
 			seen := newSurvey(version.MustParse(target), s.rollout, s.nodes, s.specs, s.proxy)
 			var order string
-			if rows := (&rollout{survey: seen, steps: seen.steps(s.nodes, c.resuming)}).rows(); rows != nil {
+			if rows := (&rollout{survey: seen, groups: seen.order(s.nodes, c.resuming)}).rows(); rows != nil {
 				order = rows[1].Text
 			}
 			assert.Equal(t, c.order, order)

@@ -1,6 +1,7 @@
 package kubehop
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -15,13 +16,15 @@ import (
 
 	"github.com/hop-cluster/hop/provider/internal/base/wait"
 	"github.com/hop-cluster/hop/provider/internal/client/kube"
+	"github.com/hop-cluster/hop/provider/internal/hops/nodeops"
 	"github.com/hop-cluster/hop/provider/internal/model/cluster"
 	"github.com/hop-cluster/hop/provider/internal/model/imageref"
 	"github.com/hop-cluster/hop/provider/internal/model/version"
+	"github.com/hop-cluster/hop/provider/internal/plan"
 	"github.com/hop-cluster/hop/provider/internal/rules/diff"
 	"github.com/hop-cluster/hop/provider/internal/rules/machineconfig"
 	"github.com/hop-cluster/hop/provider/internal/service/manifests"
-	"github.com/hop-cluster/hop/provider/internal/upgrade"
+	"github.com/hop-cluster/hop/provider/internal/session"
 )
 
 const proxyName = string(cluster.Proxy)
@@ -54,7 +57,7 @@ func (p pin) stale(target version.Version) bool {
 	return p.image != "" && imageref.Version(p.image) != target
 }
 
-func observeProxy(ctx context.Context, s *upgrade.Situation) (proxy, error) {
+func observeProxy(ctx context.Context, s *session.Observation) (proxy, error) {
 	p := proxy{kept: "it does not come from DaemonSet kube-system/kube-proxy"}
 	for _, node := range s.Cluster.ControlPlanes() {
 		if node.Unreachable != "" || !s.Policy.Rollout.Covers(node) {
@@ -97,41 +100,42 @@ func observeProxy(ctx context.Context, s *upgrade.Situation) (proxy, error) {
 	return p, nil
 }
 
-// moveProxy sets the image in the configs first: while the DaemonSet is behind, a later run sees that it is.
-func (m mover) moveProxy(ctx context.Context, p proxy, pods []component) error {
-	image := pods[0].imageAt(m.target)
-	for _, pin := range p.pins {
-		if err := m.movePin(ctx, pin, image); err != nil {
-			return err
-		}
-	}
-	if err := m.Confirm(ctx); err != nil {
-		return err
-	}
-	if err := m.setProxyImage(ctx, image); err != nil {
-		return err
-	}
-	err := awaitRollout(ctx, m.Run, proxyDaemonSet, m.Policy.Rollout.Timeouts.Node)
-	if err == nil {
-		m.Say("kube-proxy runs %s on every node", m.target.Tag())
-	}
-	if err == nil || ctx.Err() != nil {
-		return err
-	}
+// proxyMove takes kube-proxy from one image to another.
+type proxyMove struct {
+	proxy
+	wanted, previous string
+}
 
-	previous := m.previousImage(pods[len(pods)-1])
-	failure := fmt.Errorf("kube-proxy did not come up at %s: %w", m.target.Tag(), err)
-	return m.fail(ctx, failure, pods[0], previous, func(ctx context.Context) error {
-		if err := m.setProxyImage(ctx, previous); err != nil {
-			return err
-		}
-		for _, pin := range p.pins {
-			if err := m.UndoConfig(ctx, pin.node, setImage(cluster.Proxy, pin.at(imageref.Version(previous), previous))); err != nil {
-				return err
-			}
-		}
-		return awaitRollout(ctx, m.Run, proxyDaemonSet, max(m.Policy.Rollout.Timeouts.Node, putBackTimeout))
-	})
+// apply sets the image in the configs first: while the DaemonSet is behind, a later run sees that it is.
+func (m proxyMove) apply(ctx context.Context, env plan.Env) error {
+	if err := movePins(ctx, env, m.pins, imageref.Version(m.wanted), m.wanted); err != nil {
+		return err
+	}
+	return setProxyImage(ctx, env, m.wanted)
+}
+
+func (m proxyMove) verify(ctx context.Context, env plan.Env) error {
+	tag := imageref.Version(m.wanted).Tag()
+	if err := awaitRollout(ctx, env, proxyDaemonSet, env.Policy.Rollout.Timeouts.Node); err != nil {
+		return fmt.Errorf("kube-proxy did not come up at %s: %w", tag, err)
+	}
+	env.Say("kube-proxy runs %s on every node", tag)
+	return nil
+}
+
+func (m proxyMove) undo(ctx context.Context, env plan.Env) (string, error) {
+	from := imageref.Version(m.previous)
+	err := setProxyImage(ctx, env, m.previous)
+	if err == nil {
+		err = movePins(ctx, env, m.pins, from, m.previous)
+	}
+	if err == nil {
+		err = awaitRollout(ctx, env, proxyDaemonSet, max(env.Policy.Rollout.Timeouts.Node, undoTimeout))
+	}
+	if err != nil {
+		return "", fmt.Errorf("%w\nTo do that by hand, run `kubectl -n kube-system set image daemonset/kube-proxy kube-proxy=%s`", err, m.previous)
+	}
+	return "it runs " + from.Tag() + " again", nil
 }
 
 // at is what a config should name at a version. One that names nothing gets the image that runs.
@@ -142,20 +146,24 @@ func (p pin) at(v version.Version, running string) string {
 	return retag(p.image, v)
 }
 
-func (m mover) movePin(ctx context.Context, p pin, running string) error {
-	_, err := m.EditConfig(ctx, p.node, setImage(cluster.Proxy, p.at(m.target, running)))
-	return err
+func movePins(ctx context.Context, env plan.Env, pins []pin, to version.Version, running string) error {
+	for _, p := range pins {
+		if _, err := nodeops.EditConfig(ctx, env, p.node, setImage(cluster.Proxy, p.at(to, running))); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // setProxyImage writes as Talos, so that neither hop nor talosctl later takes the image for someone's edit.
-func (m mover) setProxyImage(ctx context.Context, image string) error {
+func setProxyImage(ctx context.Context, env plan.Env, image string) error {
 	quoted, err := json.Marshal(image)
 	if err != nil {
 		return err
 	}
 	patch := fmt.Appendf(nil, `{"spec":{"template":{"spec":{"containers":[{"name":%q,"image":%s}]}}}}`, proxyName, quoted)
 	err = kube.Retry(ctx, func(ctx context.Context) error {
-		_, err := m.Kube.Core.AppsV1().DaemonSets(metav1.NamespaceSystem).Patch(ctx, proxyName, types.StrategicMergePatchType, patch,
+		_, err := env.Kube.Core.AppsV1().DaemonSets(metav1.NamespaceSystem).Patch(ctx, proxyName, types.StrategicMergePatchType, patch,
 			metav1.PatchOptions{FieldManager: manifests.FieldManager})
 		return err
 	})
@@ -166,15 +174,19 @@ func (m mover) setProxyImage(ctx context.Context, image string) error {
 }
 
 // awaitRollout gives each pod the timeout, since the whole takes as long as the cluster is large.
-func awaitRollout(ctx context.Context, run *upgrade.Run, workload diff.ID, perPod time.Duration) error {
-	return wait.WhileAdvancing(ctx, perPod, run.Awaiting, func(ctx context.Context) (updated int, err error) {
-		rollout, err := run.Kube.Rollout(ctx, workload)
+func awaitRollout(ctx context.Context, env plan.Env, workload diff.ID, perPod time.Duration) error {
+	crashes := kube.Crashes{}
+	return wait.WhileAdvancing(ctx, perPod, env.Awaiting, func(ctx context.Context) (updated int, err error) {
+		rollout, err := env.Kube.Rollout(ctx, workload)
 		if err != nil {
 			return 0, err
 		}
 		if rollout.Observed {
 			updated = rollout.Updated
 		}
-		return updated, rollout.Unfinished(run.Cluster.Down())
+		if err = rollout.Unfinished(env.Cluster.Down()); err != nil {
+			err = cmp.Or(crashes.Loop(rollout, kube.CrashLimit), err)
+		}
+		return updated, err
 	})
 }

@@ -20,7 +20,7 @@ func TestTheOnlyAPIServerRestartsWithTheOthers(t *testing.T) {
 		defer o.Node("cp-1").SetFaults()
 		_, _, err := o.try(t, "v1.36.5")
 		require.ErrorContains(t, err, "kube-scheduler on cp-1 did not come up at v1.36.5: its kube-scheduler has exited")
-		assert.ErrorContains(t, err, "It was put back")
+		assert.ErrorContains(t, err, "hop rolled it back")
 		assert.True(t, front.Running())
 		assert.True(t, o.Node("cp-1").State().Ready)
 	})

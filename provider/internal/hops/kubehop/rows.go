@@ -27,16 +27,16 @@ func (r *rollout) summary() string {
 // rows shows the steps, a line for each component. Nodes that move together are joined by a plus.
 func (r *rollout) rows() []report.Row {
 	var lines []string
-	for i, step := range r.steps {
-		nodes := strings.Join(nodeNames(step.components), " + ")
-		if step.process == cluster.Proxy {
+	for i, group := range r.groups {
+		nodes := strings.Join(nodeNames(group.components), " + ")
+		if group.process == cluster.Proxy {
 			nodes = "its DaemonSet"
 		}
-		if i > 0 && r.steps[i-1].process == step.process {
+		if i > 0 && r.groups[i-1].process == group.process {
 			lines[len(lines)-1] += ", " + nodes
 			continue
 		}
-		lines = append(lines, fmt.Sprintf("%s: %s", step.process, nodes))
+		lines = append(lines, fmt.Sprintf("%s: %s", group.process, nodes))
 	}
 	if len(lines) == 0 {
 		return nil

@@ -14,7 +14,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/hop-cluster/hop/provider/internal/model/policy"
-	"github.com/hop-cluster/hop/provider/internal/upgrade"
+	"github.com/hop-cluster/hop/provider/internal/runner"
 	"github.com/hop-cluster/hop/tests/lab/journal"
 	"github.com/hop-cluster/hop/tests/lab/kubelet"
 	"github.com/hop-cluster/hop/tests/lab/plane/planetest"
@@ -68,8 +68,8 @@ func TestHopOnOneNodeWithDocuments(t *testing.T) {
 		node.SetFaults(scenario.ComponentFails("kube-apiserver"))
 		defer node.SetFaults()
 		outcome, _, err := o.try(t, "v1.37.1")
-		require.ErrorContains(t, err, "kube-apiserver on cp-1 did not come up at v1.37.1")
-		assert.ErrorContains(t, err, "It was put back, and runs v1.36.5 again")
+		require.ErrorContains(t, err, "kube-apiserver on cp-1 did not come up at v1.37.1: its kube-apiserver has exited")
+		assert.ErrorContains(t, err, "hop rolled it back, and it runs v1.36.5 again")
 		assert.Equal(t, before, o.configs("cp-1"))
 		assert.EqualValues(t, "Failed", outcome.Last.Phase)
 	})
@@ -84,11 +84,11 @@ func TestHopOnOneNodeWithDocuments(t *testing.T) {
 		node.SetFaults(scenario.ComponentFails("kube-controller-manager"))
 		defer node.SetFaults()
 		_, _, err := o.try(t, "v1.37.1", rollout(func(r *policy.Rollout) { r.OnFailure = policy.Stop }))
-		require.ErrorContains(t, err, "It was left as it is, because rollout.onFailure is stop")
+		require.ErrorContains(t, err, "It was left as it is, since rollout.onFailure is stop")
 		assert.Contains(t, o.configs("cp-1")["cp-1"], "kube-controller-manager:v1.37.1")
 
 		_, _, err = o.try(t, "v1.37.1")
-		require.ErrorContains(t, err, "It was put back, and runs v1.36.5 again")
+		require.ErrorContains(t, err, "hop rolled it back, and it runs v1.36.5 again")
 	})
 
 	o.then(t, "without the manifests kube-proxy still moves", func(t *testing.T) {
@@ -125,7 +125,7 @@ configPatches: ["cluster: {proxy: {disabled: false, image: registry.k8s.io/kube-
 		defer o.Fleet.AddRule(kubelet.Rule{Image: "kube-proxy:v1.36.3", Fail: true})()
 		_, _, err := o.try(t, "v1.36.3", rollout(func(r *policy.Rollout) { r.Timeouts.Node = 3 * time.Second }))
 		require.ErrorContains(t, err, "kube-proxy did not come up at v1.36.3")
-		assert.ErrorContains(t, err, "It was put back, and runs v1.36.2 again")
+		assert.ErrorContains(t, err, "hop rolled it back, and it runs v1.36.2 again")
 		assert.Equal(t, "registry.k8s.io/kube-proxy:v1.36.2", o.proxyImage(t))
 		assert.Equal(t, before, o.configs("cp-1"))
 	})
@@ -141,7 +141,7 @@ configPatches: ["cluster: {proxy: {disabled: false, image: registry.k8s.io/kube-
 	o.then(t, "an afterNode hook that failed is called again", func(t *testing.T) {
 		o.restore(t, "cp-1", withoutInline)
 		hook := func(command ...string) option {
-			return func(r *upgrade.Request) { r.Policy.Hooks = []policy.Hook{{At: policy.AfterNode, Command: command}} }
+			return func(r *runner.Request) { r.Policy.Hooks = []policy.Hook{{At: policy.AfterNode, Command: command}} }
 		}
 		_, _, err := o.try(t, "v1.36.5", hook("false"))
 		require.ErrorContains(t, err, "afterNode")

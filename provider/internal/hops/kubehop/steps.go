@@ -2,90 +2,80 @@ package kubehop
 
 import (
 	"cmp"
-	"fmt"
-	"slices"
-	"strings"
+	"context"
+	"time"
 
 	"github.com/hop-cluster/hop/provider/internal/model/cluster"
+	"github.com/hop-cluster/hop/provider/internal/model/imageref"
+	"github.com/hop-cluster/hop/provider/internal/plan"
 )
 
-// step is what moves between two passes of the gates: one component on one node, a batch of workers' kubelets, or
-// all of kube-proxy, which its DaemonSet paces.
-type step struct {
-	process    cluster.Process
-	components []component
-}
+// undoTimeout is the least time that an undo gets, however soon the operator wants a new version given up on.
+const undoTimeout = 5 * time.Minute
 
-func (s step) String() string {
-	if s.process == cluster.Proxy {
-		return string(s.process)
-	}
-	return fmt.Sprintf("%s on %s", s.process, strings.Join(nodeNames(s.components), " and "))
-}
-
-// steps orders the work so that nothing is ever newer than an API server: whatever goes down does so first, from the
-// kubelets to the API servers, and whatever goes up then does so the other way round.
-func (s *survey) steps(order []cluster.Node, resuming bool) []step {
-	work := s.pending()
-	if inReach := s.inReach(); resuming {
-		// A run that was cut short may have set an image without seeing it come up.
-		work = append(work, s.where(func(c component) bool {
-			return inReach(c) && c.at(s.target) && !c.running.Ready && (c.process != cluster.Proxy || !s.proxy.stalePin(s.target))
-		})...)
-	}
-	names := cluster.Names(order)
-	slices.SortStableFunc(work, func(a, b component) int {
-		// One that is down already goes first, so that no second one is taken down beside it.
-		return cmp.Or(compareBools(a.running.Ready, b.running.Ready), slices.Index(names, a.node.Name)-slices.Index(names, b.node.Name))
-	})
-
-	var down, up []step
-	goingDown := s.target.Less(s.origin())
-	for _, process := range cluster.Processes() {
-		var falling, rising []component
-		for _, c := range work {
-			switch {
-			case c.process != process:
-			case s.target.Less(c.version()), goingDown && c.at(s.target):
-				falling = append(falling, c)
-			default:
-				rising = append(rising, c)
-			}
-		}
-		if process == cluster.Proxy && len(falling) > 0 {
-			falling, rising = append(falling, rising...), nil
-		}
-		down = append(s.batch(falling), down...)
-		up = append(up, s.batch(rising)...)
-	}
-	return append(down, up...)
-}
-
-// batch splits the moves of one component into steps.
-func (s *survey) batch(moves []component) []step {
-	var steps []step
-	for _, c := range moves {
-		if last := len(steps) - 1; last >= 0 && s.joins(c, steps[last]) {
-			steps[last].components = append(steps[last].components, c)
+func (r *rollout) steps(resuming bool) (steps []plan.Step) {
+	for _, group := range r.groups {
+		if group.process == cluster.Proxy {
+			steps = append(steps, r.proxyStep(group.components))
 			continue
 		}
-		steps = append(steps, step{process: c.process, components: []component{c}})
+		for _, c := range group.components {
+			steps = append(steps, r.componentStep(c))
+		}
 	}
-	return steps
+	// A component that an earlier run left down is seen up or put back, which no gate would do.
+	if len(steps) > 0 {
+		steps[0].Mends = resuming && !r.groups[0].components[0].running.Ready
+	}
+	return append(steps,
+		plan.Step{Name: "the bootstrap manifests", Apply: r.finishClusterWide},
+		plan.Step{Name: "Argo CD", Apply: r.restartArgoCD})
 }
 
-func (s *survey) joins(c component, with step) bool {
-	workers := !c.node.ControlPlane && !with.components[0].node.ControlPlane
-	return c.process == cluster.Proxy || (workers && len(with.components) < s.policy.MaxUnavailable)
+func (r *rollout) componentStep(c component) plan.Step {
+	m := &move{component: c, wanted: c.imageAt(r.target), previous: r.previousImage(c)}
+	step := plan.Step{
+		Name: string(c.process), Node: c.node, Disruption: plan.Restart,
+		Done: m.done, Recheck: m.recheck,
+		Apply: m.apply, Verify: m.verify,
+		OneWay: oneWay(m.previous), Undo: m.undo,
+	}
+	// The kubelet's is the step that every node has and that has it once, so the node hooks run around it.
+	if c.process == cluster.Kubelet {
+		if step.Hooks, step.Parallel = true, true; r.policy.DrainKubelets {
+			step.Disruption = plan.Drain
+		}
+	}
+	return step
 }
 
-// compareBools puts false first.
-func compareBools(a, b bool) int {
-	switch {
-	case a == b:
-		return 0
-	case a:
-		return 1
+func (r *rollout) proxyStep(pods []component) plan.Step {
+	m := proxyMove{proxy: r.proxy, wanted: pods[0].imageAt(r.target), previous: r.previousImage(pods[len(pods)-1])}
+	return plan.Step{Name: proxyName, Disruption: plan.Restart, Apply: m.apply, Verify: m.verify, OneWay: oneWay(m.previous), Undo: m.undo}
+}
+
+func oneWay(previous string) func(context.Context, plan.Env) string {
+	return func(context.Context, plan.Env) string {
+		if previous == "" {
+			return "no earlier version is known"
+		}
+		return ""
 	}
-	return -1
+}
+
+// previousImage is what the component had before this hop, which an earlier run may have replaced already.
+func (r *rollout) previousImage(c component) string {
+	for _, image := range []string{c.spec.Image, c.running.Image} {
+		if v := imageref.Version(image); !v.IsZero() && v != r.target {
+			return image
+		}
+	}
+	from := r.from
+	if c.running.Version != r.target {
+		from = cmp.Or(c.running.Version, from)
+	}
+	if from.IsZero() || from == r.target {
+		return ""
+	}
+	return c.imageAt(from)
 }

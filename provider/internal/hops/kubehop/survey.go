@@ -13,7 +13,8 @@ import (
 	"github.com/hop-cluster/hop/provider/internal/model/imageref"
 	"github.com/hop-cluster/hop/provider/internal/model/policy"
 	"github.com/hop-cluster/hop/provider/internal/model/version"
-	"github.com/hop-cluster/hop/provider/internal/upgrade"
+	"github.com/hop-cluster/hop/provider/internal/plan"
+	"github.com/hop-cluster/hop/provider/internal/session"
 )
 
 // parallelCalls bounds the calls that go through one Talos endpoint at a time.
@@ -50,7 +51,7 @@ type survey struct {
 	proxy      proxy
 }
 
-func observe(ctx context.Context, s *upgrade.Situation, target version.Version) (*survey, error) {
+func observe(ctx context.Context, s *session.Observation, target version.Version) (*survey, error) {
 	nodes := slices.Clone(s.Cluster.Nodes)
 	specs := make([]map[cluster.Process]cluster.Spec, len(nodes))
 	var reads errgroup.Group
@@ -147,8 +148,8 @@ func (s *survey) apiServerLine() version.Line {
 	return cmp.Or(version.Lowest(versions(servers)...), s.target).Line()
 }
 
-func (s *survey) status() upgrade.Status {
-	status := upgrade.Status{Nodes: map[string]string{}}
+func (s *survey) status() plan.Status {
+	status := plan.Status{Nodes: map[string]string{}}
 	for name, components := range byNode(s.where(s.own)) {
 		status.Nodes[name] = describe(components)
 		for _, c := range components {
@@ -160,9 +161,9 @@ func (s *survey) status() upgrade.Status {
 	for _, name := range nodeNames(pending) {
 		status.Pending = append(status.Pending, name+" "+s.describePending(onNode[name]))
 	}
-	if left := s.leftBehind(); len(left) > 0 {
+	if status.LeftOut = s.leftBehind(); len(status.LeftOut) > 0 {
 		status.Notes = append(status.Notes, fmt.Sprintf("The rollout leaves out %s. kube-proxy and the bootstrap manifests wait until every node is at %s.",
-			strings.Join(left, ", "), s.target.Tag()))
+			strings.Join(status.LeftOut, ", "), s.target.Tag()))
 	}
 	if lagging := s.where(func(c component) bool { return !s.own(c) && !c.at(s.target) }); len(lagging) > 0 {
 		status.Notes = append(status.Notes, fmt.Sprintf("kube-proxy stays at %s, because %s. Move it to %s there.",

@@ -17,8 +17,8 @@ import (
 
 	"github.com/hop-cluster/hop/provider/internal/hops/taloshop"
 	"github.com/hop-cluster/hop/provider/internal/model/policy"
-	"github.com/hop-cluster/hop/provider/internal/upgrade"
-	"github.com/hop-cluster/hop/provider/internal/upgrade/upgradetest"
+	"github.com/hop-cluster/hop/provider/internal/runner"
+	"github.com/hop-cluster/hop/provider/internal/runner/runnertest"
 	"github.com/hop-cluster/hop/tests/lab/journal"
 	"github.com/hop-cluster/hop/tests/lab/kubelet"
 	"github.com/hop-cluster/hop/tests/lab/plane"
@@ -26,19 +26,19 @@ import (
 )
 
 func withPolicy(edit func(*policy.Policy)) option {
-	return func(r *upgrade.Request) { edit(&r.Policy) }
+	return func(r *runner.Request) { edit(&r.Policy) }
 }
 
 // underWay is a hop that runs beside its test.
 type underWay struct {
-	log   *upgradetest.Log
+	log   *runnertest.Log
 	ctrlC func()
 	ended chan struct{}
 	err   error
 }
 
 func (b bench) launch(t *testing.T, hop taloshop.Hop, options ...option) *underWay {
-	request, log := upgradetest.Request(t, hop)
+	request, log := runnertest.Request(t, hop)
 	for _, set := range options {
 		set(&request)
 	}

@@ -10,7 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/hop-cluster/hop/provider/internal/model/policy"
-	"github.com/hop-cluster/hop/provider/internal/upgrade"
+	"github.com/hop-cluster/hop/provider/internal/runner"
 	"github.com/hop-cluster/hop/tests/lab/journal"
 	"github.com/hop-cluster/hop/tests/lab/plane"
 	"github.com/hop-cluster/hop/tests/lab/scenario"
@@ -22,7 +22,7 @@ func TestAFailingNodeStopsTheHop(t *testing.T) {
 			b := start(t, "talos: "+flow.from+"\nkubernetes: v1.35.4\nworkers: 2")
 			hop, worker := to(flow.to), b.Node("worker-1")
 			untouched := map[string]string{"cp-1": flow.from, "worker-1": flow.from, "worker-2": flow.from}
-			workersFirst := func(r *upgrade.Request) {
+			workersFirst := func(r *runner.Request) {
 				r.Policy.Rollout.Order, r.Policy.Rollout.Skip = policy.WorkersFirst, []string{"worker-2"}
 			}
 
@@ -61,9 +61,9 @@ func TestAFailingNodeStopsTheHop(t *testing.T) {
 			})
 
 			t.Run("with onFailure stop it stays cordoned, and the old version is the way back", func(t *testing.T) {
-				stop := func(r *upgrade.Request) { r.Policy.Rollout.OnFailure = policy.Stop }
+				stop := func(r *runner.Request) { r.Policy.Rollout.OnFailure = policy.Stop }
 				_, err := b.up(t, hop, workersFirst, nodeTimeout(6*time.Second), stop)
-				require.ErrorContains(t, err, "it was left as it is, since rollout.onFailure is stop")
+				require.ErrorContains(t, err, "It was left as it is, since rollout.onFailure is stop")
 				require.Equal(t, []string{"worker-1"}, b.cordoned(t))
 				require.Equal(t, flow.to, worker.State().Version)
 
@@ -99,7 +99,7 @@ func TestControlPlaneFailures(t *testing.T) {
 
 	t.Run("a failed nodeFile check is rolled back", func(t *testing.T) {
 		const btf = "/sys/kernel/btf/vmlinux"
-		check := func(r *upgrade.Request) {
+		check := func(r *runner.Request) {
 			r.Policy.Checks = []policy.Check{{Name: "btf", Timeout: time.Minute, NodeFile: &policy.NodeFileCheck{Path: btf}}}
 		}
 		node := b.Node("cp-2")
@@ -117,7 +117,7 @@ func TestControlPlaneFailures(t *testing.T) {
 		require.Equal(t, "v1.13.5", node.State().Version)
 	})
 
-	brief := func(r *upgrade.Request) { r.Policy.Rollout.Timeouts.Gate = 8 * time.Second }
+	brief := func(r *runner.Request) { r.Policy.Rollout.Timeouts.Gate = 8 * time.Second }
 	t.Run("another control plane dies between install and reboot", func(t *testing.T) {
 		_, err := b.upWith(t, journal.On("cp-2", journal.Install), func(func()) { b.Node("cp-3").PowerOff() }, hop, only("cp-2"), brief)
 		require.ErrorContains(t, err, "cp-2 was not rebooted")
@@ -162,7 +162,7 @@ func TestNoRollbackAcrossAnEtcdMinor(t *testing.T) {
 	b := start(t, "talos: v1.13.11\nkubernetes: v1.36.2")
 	b.Node("cp-1").SetFaults(scenario.NotReadyAfterUpgrade)
 	_, err := b.up(t, to("v1.14.2"), nodeTimeout(8*time.Second))
-	require.ErrorContains(t, err, "it was not rolled back: every etcd member has moved to a newer minor")
+	require.ErrorContains(t, err, "It was not rolled back: every etcd member has moved to a newer minor")
 	require.Empty(t, b.Journal.Entries(journal.Rollback))
 
 	said, err := b.preview(t, to("v1.13.11"))

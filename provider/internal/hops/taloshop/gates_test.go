@@ -135,7 +135,7 @@ func TestWorkloadsAndHooksCanStopAHop(t *testing.T) {
 		heal := b.Fleet.AddRule(kubelet.Rule{Selector: "app=web", OnlyNew: true, NeverReady: true})
 		defer heal()
 		impatient := withPolicy(func(p *policy.Policy) { p.Rollout.Timeouts.Gate = 4 * time.Second })
-		const shut = "the gates are still shut after 4s: Deployment default/web has 0 of 1 pods ready."
+		const shut = "the health gates still fail after 4s: Deployment default/web has 0 of 1 pods ready."
 		_, err := b.up(t, hop, only("worker-2"), impatient)
 		require.ErrorContains(t, err, shut)
 		assert.Empty(t, b.Journal.Entries(journal.Rollback))

@@ -8,12 +8,15 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/hop-cluster/hop/internal/spelling"
+	"github.com/hop-cluster/hop/provider/internal/model/catalog"
 	"github.com/hop-cluster/hop/provider/internal/model/cluster"
 	"github.com/hop-cluster/hop/provider/internal/model/imageref"
 	"github.com/hop-cluster/hop/provider/internal/model/version"
+	"github.com/hop-cluster/hop/provider/internal/plan"
 	"github.com/hop-cluster/hop/provider/internal/rules/installer"
 	"github.com/hop-cluster/hop/provider/internal/rules/machineconfig"
-	"github.com/hop-cluster/hop/provider/internal/upgrade"
+	"github.com/hop-cluster/hop/provider/internal/session"
 )
 
 // Hop is a Talos version, and the image to get it from.
@@ -31,10 +34,12 @@ type Hop struct {
 // Override is one node's own image settings.
 type Override struct{ Schematic, InstallerRepository string }
 
-var _ upgrade.Hop = Hop{}
+var _ plan.Hop = Hop{}
 
-// Component is Talos.
-func (Hop) Component() cluster.Component { return cluster.Talos }
+// Subject is Talos.
+func (Hop) Subject(*catalog.Catalog) cluster.Subject {
+	return cluster.Subject{Component: cluster.Talos}
+}
 
 // Validate names the first input that is malformed, without the cluster.
 func (h Hop) Validate() error {
@@ -96,7 +101,7 @@ type target struct {
 	image installer.Image
 }
 
-func (h Hop) targets(s *upgrade.Situation) (targets []target, schematics string, err error) {
+func (h Hop) targets(s *session.Observation) (targets []target, schematics string, err error) {
 	wishes, err := h.wishes()
 	if err != nil {
 		return nil, "", err
@@ -124,15 +129,22 @@ func (h Hop) targets(s *upgrade.Situation) (targets []target, schematics string,
 }
 
 // Status compares each node's version, and its schematic where that is due.
-func (h Hop) Status(_ context.Context, s *upgrade.Situation) (upgrade.Status, error) {
+func (h Hop) Status(_ context.Context, s *session.Observation) (plan.Status, error) {
 	targets, schematics, err := h.targets(s)
 	if err != nil {
-		return upgrade.Status{}, err
+		return plan.Status{}, err
 	}
-	status := upgrade.Status{Current: s.Cluster.TalosVersion(), Nodes: map[string]string{}}
+	status := plan.Status{Current: s.Cluster.TalosVersion(), Nodes: map[string]string{}}
 	status.Strangers = s.KnownNodes("nodeOverrides", slices.Sorted(maps.Keys(h.Overrides)))
 	for _, node := range s.Cluster.Nodes {
 		status.Nodes[node.Name] = node.Talos.Tag()
+		if !s.Policy.Rollout.Covers(node) && node.Talos != h.Target {
+			status.LeftOut = append(status.LeftOut, node.Name)
+		}
+	}
+	if len(status.LeftOut) > 0 {
+		status.Notes = append(status.Notes, fmt.Sprintf("Talos %s does not run on %s, which rollout.only or rollout.skip leaves out.",
+			h.Target.Tag(), spelling.Some(status.LeftOut, 10, ", ")))
 	}
 
 	schematicDue := h.SchematicChanged || (schematics != "" && s.Last.Digest == schematics)

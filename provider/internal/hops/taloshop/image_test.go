@@ -12,7 +12,7 @@ import (
 	"github.com/hop-cluster/hop/provider/internal/hops/taloshop"
 	"github.com/hop-cluster/hop/provider/internal/model/policy"
 	"github.com/hop-cluster/hop/provider/internal/rules/installer"
-	"github.com/hop-cluster/hop/provider/internal/upgrade"
+	"github.com/hop-cluster/hop/provider/internal/runner"
 	"github.com/hop-cluster/hop/tests/lab/journal"
 	"github.com/hop-cluster/hop/tests/lab/scenario"
 )
@@ -38,7 +38,7 @@ nodes:
   worker-3: {installImage: "mirror.example/factory/metal-installer/376567988ad370138ad8b2698212367b8edcb69b5fd68c80be1f2ec7d603b4ba:v1.11.0"}`)
 	require.NoError(t, b.Plane.Apply(t.Context(), []byte("{apiVersion: v1, kind: Node, metadata: {name: windows-1}}")))
 	id, kubernetes := b.Node("cp-1").State().Schematic, b.Node("cp-1").State().Kubernetes
-	twoAtOnce := func(r *upgrade.Request) { r.Policy.Rollout.MaxUnavailable = 2 }
+	twoAtOnce := func(r *runner.Request) { r.Policy.Rollout.MaxUnavailable = 2 }
 	hop := to("v1.13.11")
 
 	t.Run("a wrong variant is refused, and a lost extension blocks", func(t *testing.T) {
@@ -120,7 +120,7 @@ nodes:
 
 	t.Run("a node that could still fall back does not count", func(t *testing.T) {
 		b.Node("worker-1").SetFaults(scenario.MarkerStays)
-		stop := func(r *upgrade.Request) { r.Policy.Rollout.OnFailure = policy.Stop }
+		stop := func(r *runner.Request) { r.Policy.Rollout.OnFailure = policy.Stop }
 		_, err := b.up(t, to("v1.14.2"), only("worker-1"), nodeTimeout(10*time.Second), stop)
 		require.ErrorContains(t, err, "it has not cleared its upgrade marker")
 	})

@@ -8,8 +8,8 @@ import (
 
 	"github.com/hop-cluster/hop/provider/internal/client/talos"
 	"github.com/hop-cluster/hop/provider/internal/model/cluster"
+	"github.com/hop-cluster/hop/provider/internal/plan"
 	"github.com/hop-cluster/hop/provider/internal/rules/machineconfig"
-	"github.com/hop-cluster/hop/provider/internal/upgrade"
 )
 
 // kernelArgs are the extraKernelArgs that an install must write. A node that boots a UKI takes none from its config.
@@ -28,14 +28,14 @@ func installsApart(node cluster.Node) bool {
 }
 
 // compareCommandLine fails a node that booted without an argument of its config, and warns of any other that is gone.
-func compareCommandLine(run *upgrade.Run, before, back cluster.Node) error {
+func compareCommandLine(env plan.Env, before, back cluster.Node) error {
 	if missing := missingArgs(kernelArgs(back), back.KernelArgs); len(missing) > 0 {
 		return fmt.Errorf("%s runs Talos %s, but booted without %s of machine.install.extraKernelArgs; compare `talosctl -n %s read /proc/cmdline` with its config",
 			back.Name, back.Talos.Tag(), strings.Join(argNames(missing), ", "), back.Address)
 	}
 	// GRUB adds BOOT_IMAGE, and a reboot through kexec does not pass GRUB.
 	if gone := missingArgs(argNames(before.KernelArgs), append(argNames(back.KernelArgs), "BOOT_IMAGE")); len(gone) > 0 {
-		run.Warn("%s booted without these kernel arguments, which it had before: %s. An install keeps only those of the schematic and of machine.install.extraKernelArgs.",
+		env.Warn("%s booted without these kernel arguments, which it had before: %s. An install keeps only those of the schematic and of machine.install.extraKernelArgs.",
 			back.Name, strings.Join(gone, ", "))
 	}
 	return nil
@@ -60,9 +60,12 @@ func argNames(args []string) (names []string) {
 }
 
 // arrive ends the change of a node that runs its new image.
-func arrive(ctx context.Context, run *upgrade.Run, before target, back cluster.Node) error {
-	if err := alignInstallImage(ctx, run, target{back, before.image}); err != nil {
+func (t target) arrive(ctx context.Context, env plan.Env) error {
+	if !t.image.Runs(env.Node.Machine) {
+		return nil
+	}
+	if err := alignInstallImage(ctx, env, target{env.Node, t.image}); err != nil {
 		return err
 	}
-	return compareCommandLine(run, before.Node, back)
+	return compareCommandLine(env, env.Before, env.Node)
 }

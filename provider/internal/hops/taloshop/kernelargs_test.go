@@ -8,7 +8,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/hop-cluster/hop/provider/internal/model/policy"
-	"github.com/hop-cluster/hop/provider/internal/upgrade"
+	"github.com/hop-cluster/hop/provider/internal/runner"
 	"github.com/hop-cluster/hop/tests/lab/journal"
 	"github.com/hop-cluster/hop/tests/lab/labtest"
 )
@@ -47,7 +47,7 @@ nodes:
 
 	t.Run("a node that boots without them stops the hop", func(t *testing.T) {
 		b.Node("worker-2").SetFile("/proc/cmdline", "talos.platform=metal")
-		_, err := b.up(t, hop, only("cp-1", "worker-2"), func(r *upgrade.Request) { r.Policy.Rollout.Order = policy.WorkersFirst })
+		_, err := b.up(t, hop, only("cp-1", "worker-2"), func(r *runner.Request) { r.Policy.Rollout.Order = policy.WorkersFirst })
 		require.ErrorContains(t, err, "worker-2 runs Talos v1.13.11, but booted without intel_iommu of machine.install.extraKernelArgs")
 		require.Equal(t, "v1.13.5", b.versions()["cp-1"])
 	})

@@ -11,8 +11,9 @@ import (
 
 	"github.com/hop-cluster/hop/provider/internal/hops/taloshop"
 	"github.com/hop-cluster/hop/provider/internal/model/version"
-	"github.com/hop-cluster/hop/provider/internal/upgrade"
-	"github.com/hop-cluster/hop/provider/internal/upgrade/upgradetest"
+	"github.com/hop-cluster/hop/provider/internal/runner"
+	"github.com/hop-cluster/hop/provider/internal/runner/runnertest"
+	"github.com/hop-cluster/hop/provider/internal/session"
 	"github.com/hop-cluster/hop/tests/lab"
 	"github.com/hop-cluster/hop/tests/lab/journal"
 	"github.com/hop-cluster/hop/tests/lab/labtest"
@@ -21,36 +22,36 @@ import (
 // bench is a lab, and a session on it.
 type bench struct {
 	*lab.Lab
-	settings upgrade.Settings
-	session  *upgrade.Session
+	settings session.Settings
+	session  *runner.Runner
 }
 
 func start(t *testing.T, scenario string) bench {
 	t.Helper()
 	t.Parallel()
 	l := labtest.Start(t, scenario+"\ntimings: {boot: 300ms}")
-	settings := upgradetest.Settings(t, l)
-	return bench{l, settings, upgradetest.Connect(t, settings)}
+	settings := runnertest.Settings(t, l)
+	return bench{l, settings, runnertest.Connect(t, settings)}
 }
 
-type option func(*upgrade.Request)
+type option func(*runner.Request)
 
 func to(target string) taloshop.Hop { return taloshop.Hop{Target: version.MustParse(target)} }
 
 func only(nodes ...string) option {
-	return func(r *upgrade.Request) { r.Policy.Rollout.Only = nodes }
+	return func(r *runner.Request) { r.Policy.Rollout.Only = nodes }
 }
 
 func nodeTimeout(d time.Duration) option {
-	return func(r *upgrade.Request) { r.Policy.Rollout.Timeouts.Node = d }
+	return func(r *runner.Request) { r.Policy.Rollout.Timeouts.Node = d }
 }
 
-type verb func(context.Context, upgrade.Request) (upgrade.Outcome, error)
+type verb func(context.Context, runner.Request) (runner.Outcome, error)
 
 // run clears the journal first, so that it holds this run alone.
 func (b bench) run(ctx context.Context, t *testing.T, do verb, hop taloshop.Hop, options ...option) (said string, err error) {
 	t.Helper()
-	request, log := upgradetest.Request(t, hop)
+	request, log := runnertest.Request(t, hop)
 	for _, set := range options {
 		set(&request)
 	}

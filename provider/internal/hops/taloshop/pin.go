@@ -4,9 +4,10 @@ import (
 	"cmp"
 	"context"
 
+	"github.com/hop-cluster/hop/provider/internal/hops/nodeops"
 	"github.com/hop-cluster/hop/provider/internal/model/cluster"
+	"github.com/hop-cluster/hop/provider/internal/plan"
 	"github.com/hop-cluster/hop/provider/internal/rules/machineconfig"
-	"github.com/hop-cluster/hop/provider/internal/upgrade"
 )
 
 // pins are the images that a node runs and its config leaves to Talos's default, which each Talos release moves.
@@ -25,8 +26,8 @@ func pins(node cluster.Node, config *machineconfig.Config) map[cluster.Process]s
 	return images
 }
 
-func pinImages(ctx context.Context, run *upgrade.Run, node cluster.Node) error {
-	changed, err := run.EditConfig(ctx, node, func(config *machineconfig.Config) error {
+func pinImages(ctx context.Context, env plan.Env, node cluster.Node) error {
+	changed, err := nodeops.EditConfig(ctx, env, node, func(config *machineconfig.Config) error {
 		images := pins(node, config)
 		for _, process := range cluster.Processes() {
 			if image, ok := images[process]; ok {
@@ -38,15 +39,15 @@ func pinImages(ctx context.Context, run *upgrade.Run, node cluster.Node) error {
 		return nil
 	})
 	if changed && err == nil {
-		run.Say("%s: pinned its Kubernetes images at what it runs", node.Name)
+		env.Say("%s: pinned its Kubernetes images at what it runs", node.Name)
 	}
 	return err
 }
 
 // alignInstallImage makes the config name what the node runs. Talos ignores that field in an upgrade, but a later
 // reinstall from a stale one would bring back an old version, or drop extensions.
-func alignInstallImage(ctx context.Context, run *upgrade.Run, t target) error {
-	_, err := run.EditConfig(ctx, t.Node, func(config *machineconfig.Config) error {
+func alignInstallImage(ctx context.Context, env plan.Env, t target) error {
+	_, err := nodeops.EditConfig(ctx, env, t.Node, func(config *machineconfig.Config) error {
 		if !config.HasInstall() {
 			return nil
 		}

@@ -10,10 +10,11 @@ import (
 	"github.com/hop-cluster/hop/provider/internal/model/cluster"
 	"github.com/hop-cluster/hop/provider/internal/model/imageref"
 	"github.com/hop-cluster/hop/provider/internal/model/version"
+	"github.com/hop-cluster/hop/provider/internal/plan"
 	"github.com/hop-cluster/hop/provider/internal/rules/guard"
 	"github.com/hop-cluster/hop/provider/internal/rules/installer"
 	"github.com/hop-cluster/hop/provider/internal/rules/machineconfig"
-	"github.com/hop-cluster/hop/provider/internal/upgrade"
+	"github.com/hop-cluster/hop/provider/internal/session"
 )
 
 // rollout is the planned hop.
@@ -24,13 +25,13 @@ type rollout struct {
 }
 
 // Plan picks each node's image and the order of the reboots.
-func (h Hop) Plan(ctx context.Context, s *upgrade.Situation) (*upgrade.Plan, error) {
+func (h Hop) Plan(ctx context.Context, s *session.Observation) (*plan.Plan, error) {
 	targets, schematics, err := h.targets(s)
 	if err != nil {
 		return nil, err
 	}
 	r := &rollout{to: h.Target}
-	plan := &upgrade.Plan{To: h.Target.Tag(), Digest: schematics, Prepare: r.pull, Execute: r.execute}
+	p := &plan.Plan{To: h.Target.Tag(), Digest: schematics, Prepare: r.pull}
 	running := map[string]version.Version{}
 	var behind []version.Version
 	for _, t := range targets {
@@ -46,25 +47,24 @@ func (h Hop) Plan(ctx context.Context, s *upgrade.Situation) (*upgrade.Plan, err
 			r.done = append(r.done, t)
 		}
 	}
-	plan.From = cmp.Or(version.Lowest(behind...), h.Target).Tag()
+	p.From = cmp.Or(version.Lowest(behind...), h.Target).Tag()
 
 	if err := r.sort(ctx, s); err != nil {
 		return nil, err
 	}
 	unread := r.lookUpSchematics(ctx, s.Cluster)
-	plan.Reboots = nodes(r.due)
-	plan.Drains = plan.Reboots
-	plan.Summary = pace(plan.Reboots, s.Policy.Rollout)
-	plan.Rows = slices.Concat(r.imageRows(unread), r.orderRows(s))
+	p.Steps = r.steps(s)
+	p.Summary = pace(nodes(r.due), s.Policy.Rollout)
+	p.Rows = slices.Concat(r.imageRows(unread), r.orderRows(s))
 
-	if plan.Findings, err = s.VersionFindings(ctx, running, h.Target); err != nil {
+	if p.Findings, err = s.VersionFindings(ctx, running, h.Target); err != nil {
 		return nil, err
 	}
-	plan.Findings = slices.Concat(plan.Findings, r.judge(s))
-	return plan, nil
+	p.Findings = slices.Concat(p.Findings, r.judge(s))
+	return p, nil
 }
 
-func (r *rollout) sort(ctx context.Context, s *upgrade.Situation) error {
+func (r *rollout) sort(ctx context.Context, s *session.Observation) error {
 	ordered, err := s.Order(ctx, nodes(r.due))
 	if err != nil {
 		return err
@@ -101,7 +101,7 @@ func (r *rollout) lookUpSchematics(ctx context.Context, c *cluster.Cluster) map[
 	return unread
 }
 
-func (r *rollout) judge(s *upgrade.Situation) []guard.Finding {
+func (r *rollout) judge(s *session.Observation) []guard.Finding {
 	due := nodes(r.due)
 	findings := slices.Concat(guard.DiskRoom(due), guard.StagedConfig(due), guard.Unrendered(due))
 	for _, t := range r.due {
@@ -129,8 +129,8 @@ func (r *rollout) judge(s *upgrade.Situation) []guard.Finding {
 
 // movesEtcd reports whether a node on the newer Talos leaves no member on the older one's etcd minor.
 // etcd then rewrites its data, and the older Talos cannot read it.
-func movesEtcd(s *upgrade.Situation, etcd cluster.Etcd, node cluster.Node, older, newer version.Version) bool {
-	if !node.ControlPlane || upgrade.EtcdPinned(node) {
+func movesEtcd(s *session.Observation, etcd cluster.Etcd, node cluster.Node, older, newer version.Version) bool {
+	if !node.ControlPlane || session.EtcdPinned(node) {
 		return false
 	}
 	releases := s.Catalog.Components[cluster.Talos]

@@ -9,7 +9,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/hop-cluster/hop/provider/internal/model/cluster"
-	"github.com/hop-cluster/hop/provider/internal/upgrade/upgradetest"
+	"github.com/hop-cluster/hop/provider/internal/runner/runnertest"
 	"github.com/hop-cluster/hop/tests/lab/journal"
 	"github.com/hop-cluster/hop/tests/lab/scenario"
 )
@@ -77,8 +77,8 @@ func TestTheLock(t *testing.T) {
 	hop := to("v1.13.11")
 
 	t.Run("a second stack is warned, and then refused", func(t *testing.T) {
-		other := upgradetest.Connect(t, b.settings)
-		request, log := upgradetest.Request(t, hop)
+		other := runnertest.Connect(t, b.settings)
+		request, log := runnertest.Request(t, hop)
 		var previewErr, applyErr error
 		_, err := b.upWith(t, journal.On("", journal.Snapshot), func(func()) {
 			_, previewErr = other.Preview(t.Context(), request)

@@ -11,7 +11,7 @@ import (
 	"github.com/hop-cluster/hop/provider/internal/rules/installer"
 	"github.com/hop-cluster/hop/provider/internal/rules/machineconfig"
 	"github.com/hop-cluster/hop/provider/internal/rules/report"
-	"github.com/hop-cluster/hop/provider/internal/upgrade"
+	"github.com/hop-cluster/hop/provider/internal/session"
 )
 
 func pace(due []cluster.Node, rollout policy.Rollout) string {
@@ -67,7 +67,7 @@ func describe(change installer.Change, unread error) string {
 	return cmp.Or(strings.Join(parts, "; "), "same extensions")
 }
 
-func (r *rollout) orderRows(s *upgrade.Situation) []report.Row {
+func (r *rollout) orderRows(s *session.Observation) []report.Row {
 	workers := slices.DeleteFunc(nodes(r.due), func(n cluster.Node) bool { return n.ControlPlane })
 	var order []string
 	var unpinned, undrained, withArgs []cluster.Node

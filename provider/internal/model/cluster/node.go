@@ -132,6 +132,14 @@ func (n Node) ServesAPI() bool {
 	return n.Ready() && n.Runs[APIServer].Ready
 }
 
+// Running reports whether the machine is through its boot, and not on its way down.
+func (m Machine) Running() bool { return m.Stage == "running" }
+
+// SameImage reports whether two machines run the same Talos, with the same extensions.
+func (m Machine) SameImage(other Machine) bool {
+	return m.Talos == other.Talos && m.Schematic == other.Schematic
+}
+
 // InContainer reports whether Talos runs in a container, where it has no disk to install to and cannot reboot.
 func (m Machine) InContainer() bool { return m.Platform == "container" }
 

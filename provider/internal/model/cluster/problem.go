@@ -19,6 +19,8 @@ type Problem struct {
 	Key     string
 	Area    Area
 	Subject string
+	// Node is the one node that it lies on, if any.
+	Node string
 	// Seen follows the subject in a sentence, as in "is degraded".
 	Seen string
 	// Advice is the operator's next step, where the gate knows one.

@@ -68,7 +68,9 @@ type Rollout struct {
 	DeleteBehind  []string
 	DrainKubelets bool
 	OnFailure     OnFailure
-	Timeouts      Timeouts
+	// ConfirmRollback makes undoing a completed hop need a waiver.
+	ConfirmRollback bool
+	Timeouts        Timeouts
 }
 
 // Timeouts bound each wait.

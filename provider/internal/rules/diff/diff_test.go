@@ -2,9 +2,7 @@ package diff
 
 import (
 	"encoding/base64"
-	"errors"
 	"fmt"
-	"io/fs"
 	"strings"
 	"testing"
 
@@ -12,6 +10,8 @@ import (
 	"github.com/stretchr/testify/require"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	utilyaml "k8s.io/apimachinery/pkg/util/yaml"
+
+	"github.com/hop-cluster/hop/provider/internal/base/secret"
 )
 
 func objects(t *testing.T, documents ...string) Objects {
@@ -33,7 +33,7 @@ func object(apiVersion, kind string) func(name, fields string) string {
 
 var (
 	configMap = object("v1", "ConfigMap")
-	secret    = object("v1", "Secret")
+	secretOf  = object("v1", "Secret")
 	role      = object("rbac.authorization.k8s.io/v1", "Role")
 	binding   = object("rbac.authorization.k8s.io/v1", "RoleBinding")
 	crd       = object("apiextensions.k8s.io/v1", "CustomResourceDefinition")
@@ -93,7 +93,7 @@ func TestChanges(t *testing.T) {
 			configMap("x", `data: {c: "a: 1\n---\nb: 1\n"}`), configMap("x", `data: {c: "a: 1\n---\nb: 2\n"}`), []string{`~ data.c.(line)[3]: "b: 1" -> "b: 2"`},
 		},
 		"a Secret shows key names": {
-			secret("x", "data: {same: YQ==, changed: YQ==, gone: YQ==}"), secret("x", `stringData: {same: a, changed: "k: v\n", new: b}`),
+			secretOf("x", "data: {same: YQ==, changed: YQ==, gone: YQ==}"), secretOf("x", `stringData: {same: a, changed: "k: v\n", new: b}`),
 			[]string{"~ data.changed", "- data.gone", "+ data.new"},
 		},
 		"a CRD's documentation is counted": {
@@ -120,10 +120,10 @@ func TestChanges(t *testing.T) {
 
 func TestReviewPutsWhatMattersFirst(t *testing.T) {
 	digest := "@sha256:" + strings.Repeat("ab", 32)
-	before := objects(t, configMap("main", "data: {mode: a}"), configMap("same", "data: {}"), role("old", "rules: []"), secret("certs", "data: {key: YQ==}"),
+	before := objects(t, configMap("main", "data: {mode: a}"), configMap("same", "data: {}"), role("old", "rules: []"), secretOf("certs", "data: {key: YQ==}"),
 		pod("agent", "initContainers: [{name: init, image: r.example/a:v1}], containers: [{name: main, image: r.example/a:v1}], hostPID: false"))
 	after := func(key string) Objects {
-		return objects(t, configMap("main", "data: {mode: b}"), configMap("same", "data: {}"), secret("certs", "data: {key: "+key+"}"), secret("new", "stringData: {password: hunter2}"),
+		return objects(t, configMap("main", "data: {mode: b}"), configMap("same", "data: {}"), secretOf("certs", "data: {key: "+key+"}"), secretOf("new", "stringData: {password: hunter2}"),
 			pod("agent", "initContainers: [{name: init, image: 'r.example/a:v2"+digest+"'}], containers: [{name: main, image: 'r.example/a:v2"+digest+"'}], hostPID: true"))
 	}
 	generated := Compare(after("Yg=="), after("Yw=="))
@@ -156,7 +156,7 @@ func TestSecretsAreMaskedWhereverTheyRender(t *testing.T) {
 			"--password="+password, encoded, "  second marker line", hash)), configMap("token-marker", fmt.Sprintf("data: {token-marker: %q}", `{"p": "pass\"word\u0026marker"}`)))
 	}
 	after := rendered("hashed-marker")
-	printer := Printer{Mask: NewMask([]string{password, key, "token-marker", "77"}), Withheld: Compare(after, rendered("other"))}
+	printer := Printer{Mask: secret.NewMask([]string{password, key, "token-marker", "77"}), Withheld: Compare(after, rendered("other"))}
 
 	for _, before := range []Objects{{}, objects(t, pod("x", "containers: [{name: a, image: r.example/a:v1, args: [], env: [{name: HASH, value: old-marker}]}]"))} {
 		text := printer.Review(Review{Diff: Compare(before, after)})
@@ -164,11 +164,4 @@ func TestSecretsAreMaskedWhereverTheyRender(t *testing.T) {
 		assert.NotContains(t, text, "marker")
 		assert.NotContains(t, text, encoded)
 	}
-}
-
-func TestMaskedErrorsKeepTheirCause(t *testing.T) {
-	err := NewMask([]string{"hunter2", "", "1"}).Error(fmt.Errorf("line 1: hunter2: %w", fs.ErrNotExist))
-	assert.EqualError(t, err, "line 1: [secret]: file does not exist")
-	assert.True(t, errors.Is(err, fs.ErrNotExist))
-	assert.NoError(t, Mask{}.Error(nil))
 }

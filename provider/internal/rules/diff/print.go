@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/hop-cluster/hop/provider/internal/base/secret"
 )
 
 // width is how long a value may be before it is taken apart into a line for each of its fields.
@@ -13,7 +15,7 @@ const width = 120
 
 // Printer writes changes as text.
 type Printer struct {
-	Mask Mask
+	Mask secret.Mask
 	// Withheld are fields whose values are not shown: those that change when the secret values do, and generated ones.
 	Withheld Diff
 	// Namespace is left out of names.
@@ -140,7 +142,7 @@ func (p Printer) value(id ID, path Path, value any) string {
 	case nil:
 		return ""
 	case opaque:
-		return Masked
+		return secret.Masked
 	case map[string]any:
 		var fields []string
 		for _, key := range slices.Sorted(maps.Keys(value)) {
@@ -150,7 +152,7 @@ func (p Printer) value(id ID, path Path, value any) string {
 	case []any:
 		// Items are known by name or by position, so one that is withheld withholds its neighbours.
 		if p.withholds(id, path) {
-			return Masked
+			return secret.Masked
 		}
 		var items []string
 		for _, item := range value {
@@ -159,7 +161,7 @@ func (p Printer) value(id ID, path Path, value any) string {
 		return "[" + strings.Join(items, ", ") + "]"
 	}
 	if p.withholds(id, path) {
-		return Masked
+		return secret.Masked
 	}
 	return p.scalar(value)
 }
@@ -167,10 +169,10 @@ func (p Printer) value(id ID, path Path, value any) string {
 func (p Printer) scalar(value any) string {
 	switch value := value.(type) {
 	case string:
-		if masked := p.Mask.Text(value); masked != Masked {
+		if masked := p.Mask.Text(value); masked != secret.Masked {
 			return strconv.Quote(masked)
 		}
-		return Masked
+		return secret.Masked
 	case set:
 		return p.Mask.Text(strings.Join(value, ", "))
 	case float64:

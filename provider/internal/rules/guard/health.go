@@ -44,6 +44,29 @@ func Unhealthy(problems []cluster.Problem) []Finding {
 	return findings
 }
 
+// UnhealthySince judges what is red when a hop resumes. Nothing blocks, since the gates wait for whatever is not in
+// the baseline. Each such workload has a finding of its own, for a waiver to name.
+func UnhealthySince(problems []cluster.Problem, baseline []string) []Finding {
+	var (
+		turned []Finding
+		others []cluster.Problem
+	)
+	for _, problem := range problems {
+		switch {
+		case problem.Area != cluster.AreaWorkloads || slices.Contains(baseline, problem.Key):
+			others = append(others, problem)
+		case !slices.ContainsFunc(turned, func(f Finding) bool { return f.Subject == problem.Subject }):
+			turned = append(turned, Finding{
+				Guard: WorkloadUnhealthy, Level: Warn, Subject: problem.Subject, Seen: "It " + problem.Seen + ", and was well when the hop began.",
+				Next: "The gates wait for it. To go on without it, waive this guard with it as the subject.",
+			})
+		}
+	}
+	findings := Unhealthy(others)
+	Soften(findings, NodeUnhealthy, StorageUnhealthy, CheckFailed)
+	return append(findings, turned...)
+}
+
 func healthBlock(problem cluster.Problem) Finding {
 	finding := Finding{Level: Block, Subject: problem.Subject}
 	switch problem.Area {
@@ -52,7 +75,7 @@ func healthBlock(problem cluster.Problem) Finding {
 		finding.Next = "Storage must be sound before a hop. " + cmp.Or(problem.Advice, "Repair it first.")
 	case cluster.AreaChecks:
 		finding.Guard = CheckFailed
-		finding.Next = "A check must pass before a hop, to say anything after it. Mend the check, or what it tests."
+		finding.Next = "A check must pass before a hop, to say anything after it. Fix the check, or what it tests."
 	default:
 		finding.Guard = NodeUnhealthy
 		finding.Next = "Nodes and etcd must be sound before a hop. " + cmp.Or(problem.Advice, "Repair it first.")

@@ -14,7 +14,7 @@ func TestUnhealthy(t *testing.T) {
 	assert.Equal(t, []string{
 		"block [node-unhealthy] cp-2: It is not Ready. It has an unhealthy etcd member (no leader).\nNodes and etcd must be sound before a hop. Repair it first.",
 		"block [storage-unhealthy] Volume longhorn-system/data: It is degraded.\nStorage must be sound before a hop. Let it rebuild.",
-		"block [check-failed] site: It fails: the status is 503, and should be 200.\nA check must pass before a hop, to say anything after it. Mend the check, or what it tests.",
+		"block [check-failed] site: It fails: the status is 503, and should be 200.\nA check must pass before a hop, to say anything after it. Fix the check, or what it tests.",
 		"warn [workload-unhealthy] Unhealthy now: Deployment shop/web has 0 of 2 pods ready; Application argocd/apps is Degraded.\n" +
 			"The gates wait only for what was well when the hop began.",
 	}, workloadLines(guard.Unhealthy([]cluster.Problem{

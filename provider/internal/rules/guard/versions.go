@@ -65,3 +65,12 @@ func versionNoDetour(fallback string, err error) string {
 	reason := err.Error()
 	return fallback + "\n" + strings.ToUpper(reason[:1]) + strings.TrimSuffix(reason[1:], ".") + "."
 }
+
+// UnreadableVersion blocks a hop that no version guard can judge, because a chart does not say what it installs.
+func UnreadableVersion(release, title string) Finding {
+	return Finding{
+		Guard: UnknownVersion, Level: Block, Subject: release,
+		Seen: fmt.Sprintf("The appVersion of its chart, or of the new one, is no version number, so hop cannot tell which %s it runs.", title),
+		Next: fmt.Sprintf("Check in the upgrade notes of %s that it allows this step, on this Kubernetes.", title),
+	}
+}

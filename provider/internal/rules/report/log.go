@@ -11,17 +11,5 @@ type Log interface {
 	Status(text string)
 }
 
-// Discard is a Log that drops everything.
-type Discard struct{}
-
-// Info does nothing.
-func (Discard) Info(string) {}
-
-// Warn does nothing.
-func (Discard) Warn(string) {}
-
-// Status does nothing.
-func (Discard) Status(string) {}
-
 // Row is a labelled line of a plan, such as "order" or "image". Text may run over several lines.
 type Row struct{ Label, Text string }

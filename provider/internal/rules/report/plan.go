@@ -10,6 +10,12 @@ import (
 
 const labelWidth = 8
 
+// RollbackWarning begins the warning that heads a rollback's plan.
+const RollbackWarning = "This is a rollback: "
+
+// Rollback is that warning.
+func Rollback(title string) string { return RollbackWarning + title + " undoes the last hop." }
+
 // Plan is a hop as the preview shows it.
 type Plan struct {
 	Headline string

@@ -33,17 +33,24 @@ func (d *Drainer) cordon(ctx context.Context, name string) error {
 
 // Uncordon lifts a cordon that hop made, and no other.
 func (d *Drainer) Uncordon(ctx context.Context, name string) error {
-	err := kube.Retry(ctx, func(ctx context.Context) error {
+	_, err := d.Lift(ctx, name)
+	return err
+}
+
+// Lift is Uncordon, and reports whether there was such a cordon.
+func (d *Drainer) Lift(ctx context.Context, name string) (lifted bool, err error) {
+	err = kube.Retry(ctx, func(ctx context.Context) error {
 		node, err := d.Kube.Core.CoreV1().Nodes().Get(ctx, name, metav1.GetOptions{})
 		if err != nil || !metav1.HasAnnotation(node.ObjectMeta, cordonMark) {
 			return err
 		}
+		lifted = true
 		return d.patchCordon(ctx, node.ObjectMeta, "null", "null")
 	})
 	if err != nil && !apierrors.IsNotFound(err) {
-		return fmt.Errorf("%s is still cordoned, until the next `pulumi up` or `kubectl uncordon %[1]s`: %w", name, err)
+		return false, fmt.Errorf("%s is still cordoned, until the next `pulumi up` or `kubectl uncordon %[1]s`: %w", name, err)
 	}
-	return nil
+	return lifted, nil
 }
 
 // patchCordon takes JSON values, and fails with a conflict if the node has changed since it was read.

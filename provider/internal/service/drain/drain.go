@@ -11,7 +11,6 @@ import (
 	"fmt"
 	"slices"
 	"sync"
-	"time"
 
 	"golang.org/x/sync/errgroup"
 	corev1 "k8s.io/api/core/v1"
@@ -20,6 +19,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/hop-cluster/hop/internal/spelling"
+	"github.com/hop-cluster/hop/provider/internal/base/urgent"
 	"github.com/hop-cluster/hop/provider/internal/base/wait"
 	"github.com/hop-cluster/hop/provider/internal/client/kube"
 	"github.com/hop-cluster/hop/provider/internal/model/catalog"
@@ -29,7 +29,6 @@ import (
 )
 
 const (
-	uncordonTimeout   = 15 * time.Second
 	parallelEvictions = 16
 	controlPlaneTaint = "node-role.kubernetes.io/control-plane"
 )
@@ -39,9 +38,7 @@ type Drainer struct {
 	Kube    *kube.Client
 	Catalog *catalog.Catalog
 	Rollout policy.Rollout
-	// Confirm is called before each change, and stops the drain by failing.
-	Confirm func(context.Context) error
-	// Say keeps a line, and Awaiting hears what the drain waits for. Only Drain needs these three.
+	// Say keeps a line, and Awaiting hears what the drain waits for. Only Drain needs these two.
 	Say, Awaiting func(string)
 
 	// turn lets one drain at a time look and evict, so that two cannot each take one of a service's two replicas.
@@ -74,9 +71,6 @@ func (d *Drainer) Drain(ctx context.Context, node cluster.Node, mode policy.Drai
 	if mode == policy.DrainNone {
 		return nil, nil
 	}
-	if err := d.Confirm(ctx); err != nil {
-		return nil, err
-	}
 	run := &draining{Drainer: d, node: node.Name, mode: mode}
 	err := run.empty(ctx)
 	if err == nil {
@@ -86,7 +80,7 @@ func (d *Drainer) Drain(ctx context.Context, node cluster.Node, mode policy.Drai
 		err = fmt.Errorf("%s is not drained %w\nIt was not rebooted. Free those pods, add their budget to rollout.deleteBehind, "+
 			"or raise rollout.timeouts.drain; then run `pulumi up` again", node.Name, err)
 	}
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), uncordonTimeout)
+	ctx, cancel := urgent.CleanUp(ctx)
 	defer cancel()
 	return run.moved, errors.Join(err, d.Uncordon(ctx, node.Name))
 }
@@ -137,11 +131,6 @@ func (r *draining) round(ctx context.Context) error {
 
 	going, waiting := r.departure.pick(v)
 	if len(going) > 0 {
-		if err := r.Confirm(ctx); ctx.Err() != nil {
-			return ctx.Err()
-		} else if err != nil {
-			return wait.Final(err)
-		}
 		waiting = append(r.removeAll(ctx, v, going), waiting...)
 	}
 	if len(waiting) > 0 {

@@ -56,7 +56,7 @@ func (c *checking) attempt(ctx context.Context, nodes []cluster.Node) error {
 	c.pending = slices.DeleteFunc(c.pending, func(check policy.Check) bool {
 		return !slices.ContainsFunc(problems, func(p cluster.Problem) bool { return p.Subject == check.Name && !excused(c.baseline, p) })
 	})
-	c.failure, c.failed = shut(problems, c.baseline), time.Now()
+	c.failure, c.failed = blockingProblems(problems, c.baseline), time.Now()
 	return c.failure
 }
 

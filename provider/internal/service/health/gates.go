@@ -38,6 +38,7 @@ type Gates struct {
 type Verdict struct {
 	// Gates names what will be waited for.
 	Gates    []string
+	Problems []cluster.Problem
 	Findings []guard.Finding
 	// Unhealthy holds the keys of all that is red now: the baseline. A finding's subject may be added to it.
 	Unhealthy []string
@@ -71,7 +72,7 @@ func (g Gates) Judge(ctx context.Context, c *cluster.Cluster, w *cluster.Workloa
 		verdict.Unhealthy = append(verdict.Unhealthy, problem.Key)
 	}
 	slices.Sort(verdict.Unhealthy)
-	verdict.Findings = guard.Unhealthy(problems)
+	verdict.Problems, verdict.Findings = problems, guard.Unhealthy(problems)
 	return verdict, context.Cause(ctx)
 }
 
@@ -93,12 +94,12 @@ func (g Gates) Wait(ctx context.Context, baseline []string) error {
 		if err != nil {
 			return err
 		}
-		if err := shut(s.problems(), baseline); err != nil {
+		if err := blockingProblems(s.problems(), baseline); err != nil {
 			return err
 		}
 		// Members are asked at slightly different times, so one that seems behind gets a second look.
-		if shut(raft.behind(s.etcd), baseline) != nil {
-			if err := shut(raft.behind(g.Talos.Etcd(ctx, s.controlPlanes())), baseline); err != nil {
+		if blockingProblems(raft.behind(s.etcd), baseline) != nil {
+			if err := blockingProblems(raft.behind(g.Talos.Etcd(ctx, s.controlPlanes())), baseline); err != nil {
 				return err
 			}
 		}
@@ -121,7 +122,7 @@ func (g Gates) WaitDrained(ctx context.Context, node cluster.Node, baseline []st
 				return err
 			}
 		}
-		return shut(s.addonProblems(afterDrain), baseline)
+		return blockingProblems(s.addonProblems(afterDrain), baseline)
 	})
 }
 
@@ -143,25 +144,29 @@ func (g Gates) WaitChecks(ctx context.Context, baseline []string) error {
 // NodeChecks runs the nodeFile checks on one node, once.
 func (g Gates) NodeChecks(ctx context.Context, node cluster.Node, baseline []string) error {
 	checks := slices.DeleteFunc(slices.Clone(g.Policy.Checks), func(check policy.Check) bool { return check.NodeFile == nil })
-	return shut(g.runChecks(ctx, checks, []cluster.Node{node}), baseline)
+	return blockingProblems(g.runChecks(ctx, checks, []cluster.Node{node}), baseline)
 }
 
 // until takes every error for a shut gate, since the API is away at some point in each hop.
 func (g Gates) until(ctx context.Context, round func(context.Context) error) error {
 	err := wait.For(ctx, g.Policy.Rollout.Timeouts.Gate, g.Awaiting, round)
 	if timeout := (*wait.Timeout)(nil); errors.As(err, &timeout) {
-		return fmt.Errorf("the gates are still shut %w\nIf that only needs more time, raise rollout.timeouts.gate", err)
+		return fmt.Errorf("the health gates still fail %w\nIf that only needs more time, raise rollout.timeouts.gate", err)
 	}
 	return err
 }
 
-// excused reports whether the baseline holds the problem's key or, as after a waiver, its whole subject.
+// AllOn is an entry of a baseline that excuses whatever is wrong on one node.
+func AllOn(node string) string { return "on/" + node }
+
+// excused reports whether the baseline holds the problem's key, its node or, as after a waiver, its whole subject.
 func excused(baseline []string, problem cluster.Problem) bool {
-	return slices.Contains(baseline, problem.Key) || (problem.Area != cluster.AreaEtcd && slices.Contains(baseline, problem.Subject))
+	return slices.Contains(baseline, problem.Key) || slices.Contains(baseline, AllOn(problem.Node)) ||
+		(problem.Area != cluster.AreaEtcd && slices.Contains(baseline, problem.Subject))
 }
 
-// shut says what is red beyond the baseline, a subject once, with any advice.
-func shut(problems []cluster.Problem, baseline []string) error {
+// blockingProblems says what is red beyond the baseline, a subject once, with any advice.
+func blockingProblems(problems []cluster.Problem, baseline []string) error {
 	var subjects, lines, advice []string
 	for _, problem := range problems {
 		if excused(baseline, problem) || slices.Contains(subjects, problem.Subject) {

@@ -74,7 +74,7 @@ func TestNodeAndEtcdGates(t *testing.T) {
 	} {
 		s := healthy()
 		spoil(s)
-		assert.Equal(t, want, text(shut(s.problems(), nil)))
+		assert.Equal(t, want, text(blockingProblems(s.problems(), nil)))
 	}
 }
 
@@ -85,7 +85,7 @@ func TestMembersAreHeldToOneRaftIndex(t *testing.T) {
 		}}
 	}
 	var mark raftMark
-	assert.EqualError(t, shut(mark.behind(at(900, 500)), nil), "b has not caught up with etcd's raft index 900.")
+	assert.EqualError(t, blockingProblems(mark.behind(at(900, 500)), nil), "b has not caught up with etcd's raft index 900.")
 	assert.Empty(t, mark.behind(at(950, 940)), "a busy log never stands still")
 	assert.NotEmpty(t, mark.behind(cluster.Etcd{Unreadable: "no route"}))
 }
@@ -112,7 +112,9 @@ func TestWorkloadGate(t *testing.T) {
 			"Deployment kube-system/dns has 2 of 3 pods ready.",
 		},
 	} {
-		t.Run(name, func(t *testing.T) { assert.Equal(t, test.want, text(shut(healthy(test.pods...).problems(), nil))) })
+		t.Run(name, func(t *testing.T) {
+			assert.Equal(t, test.want, text(blockingProblems(healthy(test.pods...).problems(), nil)))
+		})
 	}
 }
 
@@ -122,16 +124,16 @@ func TestBaseline(t *testing.T) {
 		ct.Pod("shop/web-1", "a"), ct.Pod("shop/web-2", "a", ct.Unready), ct.Pod("ops/agent-1", "a", daemon), ct.Pod("ops/agent-2", "b", daemon, ct.Unready),
 	).problems())
 
-	assert.NoError(t, shut(healthy(
+	assert.NoError(t, blockingProblems(healthy(
 		ct.Pod("shop/web-3", "b"), ct.Pod("shop/web-4", "b", ct.Unready), ct.Pod("ops/agent-1", "a", daemon), ct.Pod("ops/agent-3", "b", daemon, ct.Unready),
 	).problems(), baseline), "the same trouble in other pods")
-	assert.EqualError(t, shut(healthy(
+	assert.EqualError(t, blockingProblems(healthy(
 		ct.Pod("shop/web-3", "b", ct.Unready), ct.Pod("shop/web-4", "b", ct.Unready), ct.Pod("ops/agent-1", "a", daemon, ct.Unready), ct.Pod("ops/agent-2", "b", daemon, ct.Unready),
 	).problems(), baseline), "DaemonSet ops/agent is not ready on a; Deployment shop/web has 0 of 2 pods ready.", "worse than before")
 
 	s := healthy()
 	s.nodes[1].Unreachable = "no route"
-	assert.NoError(t, shut(s.problems(), []string{"b"}), "a waived subject")
+	assert.NoError(t, blockingProblems(s.problems(), []string{"b"}), "a waived subject")
 }
 
 func TestAfterHopOwesTheChecksThatWaiversName(t *testing.T) {

@@ -13,7 +13,7 @@ import (
 func nodeProblems(nodes []cluster.Node) (problems []cluster.Problem) {
 	for _, node := range nodes {
 		add := func(aspect, seen string) {
-			problems = append(problems, cluster.Problem{Key: "node/" + node.Name + "/" + aspect, Subject: node.Name, Seen: seen})
+			problems = append(problems, cluster.Problem{Key: "node/" + node.Name + "/" + aspect, Subject: node.Name, Node: node.Name, Seen: seen})
 		}
 		switch reported := node.Object.Status.NodeInfo.BootID; {
 		case node.Unreachable != "":
@@ -44,7 +44,7 @@ func etcdProblems(etcd cluster.Etcd, controlPlanes []cluster.Node) (problems []c
 	for _, member := range etcd.Members {
 		if member.Node != "" && member.Problem != "" {
 			problems = append(problems, cluster.Problem{
-				Key: memberKey(member), Subject: member.Node, Seen: fmt.Sprintf("has an unhealthy etcd member (%s)", member.Problem),
+				Key: memberKey(member), Subject: member.Node, Node: member.Node, Seen: fmt.Sprintf("has an unhealthy etcd member (%s)", member.Problem),
 			})
 		}
 	}
@@ -72,7 +72,7 @@ func (m *raftMark) behind(etcd cluster.Etcd) (problems []cluster.Problem) {
 	for _, member := range etcd.Members {
 		if member.Node != "" && member.AppliedIndex < uint64(*m) {
 			problems = append(problems, cluster.Problem{
-				Key: memberKey(member), Subject: member.Node, Seen: fmt.Sprintf("has not caught up with etcd's raft index %d", *m),
+				Key: memberKey(member), Subject: member.Node, Node: member.Node, Seen: fmt.Sprintf("has not caught up with etcd's raft index %d", *m),
 			})
 		}
 	}

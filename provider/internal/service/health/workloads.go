@@ -21,9 +21,9 @@ func (s *snapshot) ready(pod *corev1.Pod) bool {
 
 // workloadProblems counts pods itself, since a controller's count is as stale as they are.
 func (s *snapshot) workloadProblems() (problems []cluster.Problem) {
-	add := func(subject, aspect, seen string) {
+	add := func(subject, node, aspect, seen string) {
 		problems = append(problems, cluster.Problem{
-			Key: "workload/" + subject + "/" + aspect, Area: cluster.AreaWorkloads, Subject: subject, Seen: seen,
+			Key: "workload/" + subject + "/" + aspect, Area: cluster.AreaWorkloads, Subject: subject, Node: node, Seen: seen,
 		})
 	}
 	nodes := cluster.Names(s.nodes)
@@ -39,9 +39,9 @@ func (s *snapshot) workloadProblems() (problems []cluster.Problem) {
 		case !slices.Contains(nodes, node):
 			// A machine that came back under a new name leaves its old Node, and that Node's own pods, behind.
 		case cluster.PodStatic(pod):
-			add("pod "+cluster.PodName(pod), "ready", "is not ready")
+			add("pod "+cluster.PodName(pod), node, "ready", "is not ready")
 		case owner.Kind == cluster.DaemonSet:
-			add(owner.String(), node, "is not ready on "+node)
+			add(owner.String(), node, node, "is not ready on "+node)
 		}
 		present[owner]++
 	}
@@ -49,13 +49,13 @@ func (s *snapshot) workloadProblems() (problems []cluster.Problem) {
 		set := &s.workloads.DaemonSets[i]
 		owner := cluster.Owner{Kind: cluster.DaemonSet, Namespace: set.Namespace, Name: set.Name}
 		if wanted := int(set.Status.DesiredNumberScheduled); present[owner] < wanted && set.DeletionTimestamp == nil {
-			add(owner.String(), "scheduled", fmt.Sprintf("has %d of %d pods", present[owner], wanted))
+			add(owner.String(), "", "scheduled", fmt.Sprintf("has %d of %d pods", present[owner], wanted))
 		}
 	}
 	for owner, wanted := range s.workloads.Replicas() {
 		for _, floor := range floors(owner, wanted) {
 			if ready[owner] < floor.pods {
-				add(owner.String(), floor.name, fmt.Sprintf("has %d of %d pods ready", ready[owner], wanted))
+				add(owner.String(), "", floor.name, fmt.Sprintf("has %d of %d pods ready", ready[owner], wanted))
 			}
 		}
 	}

@@ -6,13 +6,12 @@ package lock
 
 import (
 	"context"
-	"crypto/rand"
 	"errors"
 	"fmt"
 	"os"
 	"os/user"
-	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	coordinationv1 "k8s.io/api/coordination/v1"
@@ -35,6 +34,8 @@ const (
 	renewTimeout = 4 * time.Second
 	staleAfter   = 10 * time.Second
 	takeTimeout  = 2 * time.Minute
+	// urgentPatience is enough to give up a dead connection, and ask through a new one.
+	urgentPatience = 6 * time.Second
 )
 
 // ErrLost means that another run took the lock, or that someone removed it.
@@ -44,6 +45,10 @@ var ErrLost = errors.New("this run no longer holds the cluster's lock")
 type Lock struct {
 	leases leasesv1.LeaseInterface
 	holder string
+	// renewed is when the last renewal was sent, by the wall clock, which also counts a laptop's sleep.
+	renewed atomic.Int64
+	lost    context.Context
+	lose    context.CancelCauseFunc
 
 	stop    context.CancelFunc
 	renewer sync.WaitGroup
@@ -71,9 +76,10 @@ func locked(level guard.Level, lease *coordinationv1.Lease) guard.Finding {
 }
 
 // Take gets the lock, or fails with a `locked` finding as soon as it sees another run renew it.
-func Take(ctx context.Context, k *kube.Client, purpose string, awaiting func(string)) (*Lock, error) {
-	l := &Lock{leases: k.Core.CoordinationV1().Leases(kube.Namespace), holder: identity()}
-	var watch vigil
+func Take(ctx context.Context, k *kube.Client, run, purpose string, awaiting func(string)) (*Lock, error) {
+	l := &Lock{leases: k.Core.CoordinationV1().Leases(kube.Namespace), holder: identity(run)}
+	l.lost, l.lose = context.WithCancelCause(context.Background())
+	var watch leaseWatch
 	err := wait.For(ctx, takeTimeout, awaiting, func(ctx context.Context) error {
 		err := l.try(ctx, purpose, &watch)
 		switch {
@@ -97,11 +103,11 @@ func Take(ctx context.Context, k *kube.Client, purpose string, awaiting func(str
 
 // Sweep removes the lock of a run that was killed at its very end, and so left no hop to take it over.
 // A live run's lock stays.
-func Sweep(ctx context.Context, k *kube.Client) error {
+func Sweep(ctx context.Context, k *kube.Client, run string) error {
 	if held, err := Peek(ctx, k); len(held) == 0 {
 		return err
 	}
-	l, err := Take(ctx, k, "removing a stale lock", nil)
+	l, err := Take(ctx, k, run, "removing a stale lock", nil)
 	if errors.As(err, new(guard.Finding)) {
 		return nil
 	} else if err != nil {
@@ -111,15 +117,15 @@ func Sweep(ctx context.Context, k *kube.Client) error {
 	return nil
 }
 
-// vigil is how long one state of another run's lease has been watched.
-type vigil struct {
+// leaseWatch is how long one state of another run's lease has been watched.
+type leaseWatch struct {
 	version string
 	since   time.Time
 }
 
 var errWatching = errors.New("another run's lock, to see whether that run is alive")
 
-func (l *Lock) try(ctx context.Context, purpose string, watch *vigil) error {
+func (l *Lock) try(ctx context.Context, purpose string, watch *leaseWatch) error {
 	now := metav1.NowMicro()
 	ours := &coordinationv1.Lease{
 		ObjectMeta: metav1.ObjectMeta{Name: name, Labels: kube.Labels(), Annotations: map[string]string{purposeAnnotation: purpose}},
@@ -139,7 +145,7 @@ func (l *Lock) try(ctx context.Context, purpose string, watch *vigil) error {
 	case watch.version != "" && watch.version != found.ResourceVersion:
 		return locked(guard.Refuse, found)
 	case watch.since.IsZero():
-		*watch = vigil{found.ResourceVersion, time.Now()}
+		*watch = leaseWatch{found.ResourceVersion, time.Now()}
 	}
 	if time.Since(watch.since) < staleAfter {
 		return errWatching
@@ -151,45 +157,6 @@ func (l *Lock) try(ctx context.Context, purpose string, watch *vigil) error {
 
 func (l *Lock) holds(lease *coordinationv1.Lease) bool {
 	return ptr.Deref(lease.Spec.HolderIdentity, "") == l.holder
-}
-
-func (l *Lock) keep(ctx context.Context) {
-	for {
-		select {
-		case <-ctx.Done():
-			return
-		case <-time.After(renewEvery):
-		}
-		if errors.Is(l.renew(ctx), ErrLost) {
-			return
-		}
-	}
-}
-
-func (l *Lock) renew(ctx context.Context) error {
-	ctx, cancel := context.WithTimeout(ctx, renewTimeout)
-	defer cancel()
-	lease, err := l.leases.Get(ctx, name, metav1.GetOptions{})
-	switch {
-	case apierrors.IsNotFound(err):
-		return fmt.Errorf("%w: Lease %s/%s was deleted", ErrLost, kube.Namespace, name)
-	case err != nil:
-		return err
-	case !l.holds(lease):
-		return fmt.Errorf("%w: %s took it over", ErrLost, ptr.Deref(lease.Spec.HolderIdentity, "another run"))
-	}
-	lease.Spec.RenewTime = ptr.To(metav1.NowMicro())
-	_, err = l.leases.Update(ctx, lease, metav1.UpdateOptions{})
-	return err
-}
-
-// Confirm proves that the lock is still this run's, by renewing it. It waits for an API that is briefly away.
-func (l *Lock) Confirm(ctx context.Context) error {
-	err := kube.Retry(ctx, l.renew)
-	if err != nil && !errors.Is(err, ErrLost) && ctx.Err() == nil {
-		return fmt.Errorf("cannot confirm the cluster's lock: %w", err)
-	}
-	return err
 }
 
 // Release gives the lock up. If the API is away, the lock stays, and the next run finds it stale.
@@ -212,11 +179,11 @@ func (l *Lock) remove(ctx context.Context) {
 }
 
 // identity tells a person whose run this is, and tells two runs of one person apart.
-func identity() string {
+func identity(run string) string {
 	who := "someone"
 	if current, err := user.Current(); err == nil {
 		who = current.Username
 	}
 	host, _ := os.Hostname()
-	return fmt.Sprintf("%s@%s (process %d, run %s)", who, host, os.Getpid(), strings.ToLower(rand.Text()[:6]))
+	return fmt.Sprintf("%s@%s (process %d, run %s)", who, host, os.Getpid(), run)
 }

@@ -99,7 +99,7 @@ func (i *inventory) without(rendered [][]cluster.Manifest) []Ref {
 
 // update lists what was applied, and strikes off what is gone. It also strikes off what has left the manifests and
 // is another tool's by now, which a later talosctl would delete.
-func (i *inventory) update(ctx context.Context, k *kube.Client, changes []Change, confirm func(context.Context) error) error {
+func (i *inventory) update(ctx context.Context, k *kube.Client, changes []Change) error {
 	if i == nil {
 		return nil
 	}
@@ -115,9 +115,6 @@ func (i *inventory) update(ctx context.Context, k *kube.Client, changes []Change
 	}
 	if maps.Equal(entries, i.configMap.Data) {
 		return nil
-	}
-	if err := confirm(ctx); err != nil {
-		return err
 	}
 	updated := i.configMap.DeepCopy()
 	updated.Data = entries

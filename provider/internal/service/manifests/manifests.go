@@ -151,8 +151,8 @@ func (c Change) leave(why string) Change {
 }
 
 // Sync plans afresh and carries the plan out. Each write is conditional on the object being as it was judged, and a
-// conflict starts over. It calls confirm before each write, and returns all that it did and all that it left.
-func (s Syncer) Sync(ctx context.Context, confirm func(context.Context) error) (*Plan, error) {
+// conflict starts over. It returns all that it did and all that it left.
+func (s Syncer) Sync(ctx context.Context) (*Plan, error) {
 	result := &Plan{}
 	err := kube.Retry(ctx, func(ctx context.Context) error {
 		plan, err := s.Plan(ctx)
@@ -160,15 +160,12 @@ func (s Syncer) Sync(ctx context.Context, confirm func(context.Context) error) (
 			return err
 		}
 		for _, change := range plan.Changes(Create, Update, Prune) {
-			if err := confirm(ctx); err != nil {
-				return err
-			}
 			if err := change.carryOut(ctx); err != nil {
 				return fmt.Errorf("cannot %s %s: %w", change.Action, change.Ref, withoutValues(err))
 			}
 			result.changes = append(result.changes, change)
 		}
-		if err := plan.inventory.update(ctx, s.Kube, plan.changes, confirm); err != nil {
+		if err := plan.inventory.update(ctx, s.Kube, plan.changes); err != nil {
 			return fmt.Errorf("updating Talos's inventory: %w", err)
 		}
 		result.changes = append(result.changes, plan.Changes(Leave)...)

@@ -19,6 +19,7 @@ import (
 	"k8s.io/client-go/dynamic"
 	"sigs.k8s.io/yaml"
 
+	"github.com/hop-cluster/hop/provider/internal/base/wait"
 	"github.com/hop-cluster/hop/provider/internal/client/kube"
 	"github.com/hop-cluster/hop/provider/internal/model/cluster"
 	"github.com/hop-cluster/hop/provider/internal/service/manifests"
@@ -221,12 +222,12 @@ func TestSync(t *testing.T) {
 			}))
 			assert.Equal(t, c.lines, preview.Lines(), "the preview")
 
-			done, err := syncer.Sync(t.Context(), func(context.Context) error { return nil })
+			done, err := syncer.Sync(t.Context())
 			require.NoError(t, err)
 			assert.Equal(t, c.lines, done.Lines(), "the sync")
 			s.verify(c)
 
-			again, err := syncer.Sync(t.Context(), func(context.Context) error { return assert.AnError })
+			again, err := syncer.Sync(t.Context())
 			require.NoError(t, err, "a second sync writes nothing")
 			assert.Empty(t, again.Changes(manifests.Create, manifests.Update, manifests.Prune))
 		})
@@ -239,7 +240,9 @@ func TestSync(t *testing.T) {
 			Kube: client, Rendered: [][]cluster.Manifest{s.manifest([]string{configMap("never", "a: b")})},
 			Deprecated: func(schema.GroupVersionKind) bool { return false },
 		}
-		_, err := syncer.Sync(t.Context(), func(context.Context) error { return assert.AnError })
+		client.BeforeChange = func(context.Context) error { return wait.Final(assert.AnError) }
+		defer func() { client.BeforeChange = nil }()
+		_, err := syncer.Sync(t.Context())
 		require.ErrorIs(t, err, assert.AnError)
 		s.verify(syncCase{gone: []string{"ConfigMap never"}})
 	})

@@ -35,6 +35,8 @@ type Host struct {
 type Network struct {
 	Port    uint16
 	Daemons []*Daemon
+	// OnChange, if set, hears of each call that may change a node. Set it before any daemon is up.
+	OnChange func(userAgent, method string)
 }
 
 // Daemon is one node's apid. It keeps its port while the node is down, so that no other lab can take it,

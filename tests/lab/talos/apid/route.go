@@ -58,6 +58,9 @@ func (d *Daemon) route(s *session, stream grpc.ServerStream) error {
 		return err
 	}
 	md, _ := metadata.FromIncomingContext(stream.Context())
+	if d.network.OnChange != nil && c.changes() {
+		d.network.OnChange(strings.Join(md.Get("user-agent"), " "), c.method)
+	}
 	nodes, node := md.Get("nodes"), md.Get("node")
 	if len(node) > 1 {
 		return status.Error(codes.InvalidArgument, "node metadata must be single-valued")

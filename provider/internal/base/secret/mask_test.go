@@ -1,0 +1,19 @@
+package secret_test
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+
+	"github.com/hop-cluster/hop/provider/internal/base/secret"
+)
+
+func TestMaskedErrorsKeepTheirCause(t *testing.T) {
+	err := secret.NewMask([]string{"hunter2", "", "1"}).Error(fmt.Errorf("line 1: hunter2: %w", fs.ErrNotExist))
+	assert.EqualError(t, err, "line 1: [secret]: file does not exist")
+	assert.True(t, errors.Is(err, fs.ErrNotExist))
+	assert.NoError(t, secret.Mask{}.Error(nil))
+}

@@ -1,0 +1,127 @@
+package confighop
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/hop-cluster/hop/provider/internal/base/wait"
+	"github.com/hop-cluster/hop/provider/internal/client/talos"
+	"github.com/hop-cluster/hop/provider/internal/hops/nodeops"
+	"github.com/hop-cluster/hop/provider/internal/model/cluster"
+	"github.com/hop-cluster/hop/provider/internal/plan"
+	"github.com/hop-cluster/hop/provider/internal/rules/machineconfig"
+)
+
+// applier changes one node.
+type applier struct {
+	change
+	key digestKey
+	// hop is the digest of all wanted configs.
+	hop          string
+	controlPlane *nodeops.ControlPlane
+	// changed says that the node may have the wanted config.
+	changed         bool
+	unrenderedSince time.Time
+}
+
+func (a *applier) step() plan.Step {
+	step := plan.Step{
+		Node: a.Node, Disruption: plan.Restart, Hooks: true,
+		Done: func(now cluster.Node) bool {
+			return !a.leftover && now.StagedConfig == nil && runs(now.Config, a.wanted) == nil
+		},
+		Recheck: func(now cluster.Node) error { return a.expected(now.Config, now.StagedConfig) },
+	}
+	if !a.reboots() {
+		step.Apply, step.Verify, step.Commit, step.Undo, step.Relapse = a.apply, a.verify, a.commit, a.undo, a.lostAPIServer
+		return step
+	}
+	// The config is staged only once the node is drained, so that a failed drain leaves nothing for a later boot.
+	step.Disruption, step.Install, step.Apply, step.Undo = plan.Reboot, a.stage, a.reboot, a.rebootBack
+	step.Booted = func(booted cluster.Machine) error { return runs(booted.Config, a.wanted) }
+	return step
+}
+
+func (a *applier) apply(ctx context.Context, env plan.Env) error {
+	if err := env.Note(ctx, givenNote(a.Node), a.hop); err != nil {
+		return err
+	}
+	a.controlPlane = nodeops.WatchControlPlane(ctx, env)
+	return a.send(ctx, env, a.wanted, talos.NoReboot)
+}
+
+func (a *applier) verify(ctx context.Context, env plan.Env) error {
+	if err := a.settle(ctx, env, a.wanted); err != nil {
+		return fmt.Errorf("%s is not well with its new config: %w", a.Name, err)
+	}
+	return nil
+}
+
+func (a *applier) commit(ctx context.Context, env plan.Env) error {
+	env.Say("%s runs the wanted config, without a reboot", a.Name)
+	a.awaitMended(ctx, env)
+	return nil
+}
+
+func (a *applier) stage(ctx context.Context, env plan.Env) error {
+	if err := env.Note(ctx, givenNote(a.Node), a.hop); err != nil {
+		return err
+	}
+	if err := env.Note(ctx, stagedNote(a.Node), a.key.digest(a.wanted.Canonical())); err != nil {
+		return err
+	}
+	return a.send(ctx, env, a.wanted, talos.Staged)
+}
+
+func (a *applier) reboot(ctx context.Context, env plan.Env) error {
+	return env.Talos.Reboot(ctx, a.Address)
+}
+
+// runs says in what a node's active config differs from the expected one.
+func runs(active []byte, expected *machineconfig.Config) error {
+	config, err := machineconfig.Parse(active)
+	if err != nil {
+		return fmt.Errorf("its active config cannot be read: %w", err)
+	}
+	if changes := machineconfig.Compare(expected, config); len(changes) > 0 {
+		return fmt.Errorf("its active config differs from the one that it was given, in %s", fields(changes))
+	}
+	return nil
+}
+
+// send gives a node a config, unless someone else has changed it since the plan was judged. Sending one twice does
+// no harm, so a lost answer is asked again.
+func (a *applier) send(ctx context.Context, env plan.Env, config *machineconfig.Config, mode talos.Mode) error {
+	err := wait.For(ctx, patience(env), env.Awaiting, func(ctx context.Context) error {
+		active, staged, err := env.Talos.Config(ctx, a.Address)
+		if err == nil && a.expected(active, staged) != nil {
+			err = errors.New("its config was changed by someone else while this hop ran; preview again")
+		}
+		if err == nil {
+			err = env.Talos.ApplyConfig(ctx, a.Address, config.Bytes(), mode)
+			a.changed = a.changed || err == nil || errors.As(err, new(talos.Unanswered))
+		}
+		if talos.Interrupted(err) {
+			return fmt.Errorf("the Talos API of %s: %w", a.Name, err)
+		}
+		return wait.Final(err)
+	})
+	if err != nil {
+		// As text only: the runner must not take an unanswered apply for a reboot that may be under way.
+		return fmt.Errorf("applying the config of %s: %s", a.Name, config.Redact(err.Error()))
+	}
+	return nil
+}
+
+// expected says why a node's configs are not among those that the plan knew of.
+func (a *applier) expected(active, staged []byte) error {
+	for _, config := range [][]byte{active, staged} {
+		if config != nil && !bytes.Equal(config, a.StagedConfig) && runs(config, a.live) != nil && runs(config, a.wanted) != nil {
+			return errors.New("it has another machine config")
+		}
+	}
+	return nil
+}

@@ -1,0 +1,29 @@
+package guard
+
+import (
+	"fmt"
+
+	"github.com/hop-cluster/hop/provider/internal/model/cluster"
+	"github.com/hop-cluster/hop/provider/internal/model/version"
+)
+
+// Rollback blocks the return from a completed hop, unless the stack that made it was edited to ask for that.
+func Rollback(last cluster.Record, deliberate, confirm bool) []Finding {
+	from, fromErr := version.Parse(last.From)
+	to, toErr := version.Parse(last.To)
+	if fromErr != nil || toErr != nil || !from.Less(to) || last.Unfinished() || last.WayBack {
+		return nil
+	}
+	finding := Finding{Guard: UnexpectedDowngrade, Level: Block}
+	switch {
+	case !deliberate:
+		finding.Seen = fmt.Sprintf("The cluster has completed a hop from %s to %s, and this stack never had %[2]s. Its config looks stale, and would undo that hop.", last.From, last.To)
+		finding.Next = fmt.Sprintf("Set %s. To roll back from this stack, run `pulumi up` with that first, and then set %s again.", last.To, last.From)
+	case confirm:
+		finding.Seen = fmt.Sprintf("This undoes the completed hop from %s to %s, and rollout.confirmRollback is set.", last.From, last.To)
+		finding.Next = fmt.Sprintf("If the edit is a mistake, set %s again.", last.To)
+	default:
+		return nil
+	}
+	return []Finding{finding}
+}

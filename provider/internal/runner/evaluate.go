@@ -1,0 +1,212 @@
+package runner
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/hop-cluster/hop/provider/internal/model/cluster"
+	"github.com/hop-cluster/hop/provider/internal/model/policy"
+	"github.com/hop-cluster/hop/provider/internal/plan"
+	"github.com/hop-cluster/hop/provider/internal/rules/guard"
+	"github.com/hop-cluster/hop/provider/internal/rules/report"
+	"github.com/hop-cluster/hop/provider/internal/service/health"
+	"github.com/hop-cluster/hop/provider/internal/service/lock"
+	"github.com/hop-cluster/hop/provider/internal/session"
+)
+
+// evaluatedPlan is a plan with all that the runner has to add to it.
+type evaluatedPlan struct {
+	*plan.Plan
+	title              string
+	rollback, resuming bool
+	// baseline is what the gates will not wait for.
+	baseline []string
+	shown    report.Plan
+}
+
+func healthGuards() []guard.Name {
+	return []guard.Name{guard.NodeUnhealthy, guard.StorageUnhealthy, guard.WorkloadUnhealthy, guard.CheckFailed}
+}
+
+// evaluate plans the hop and logs it with its findings. Its error says whether those stop it.
+func evaluate(ctx context.Context, s *session.Observation, request Request) (*evaluatedPlan, error) {
+	planned, err := request.Hop.Plan(ctx, s)
+	if err != nil {
+		return nil, err
+	}
+	p := classify(s, planned)
+	workloads, err := s.Workloads(ctx)
+	if err != nil {
+		return nil, err
+	}
+	now, err := newGates(s, nil).Judge(ctx, s.Cluster, workloads, s.Preview)
+	if err != nil {
+		return nil, err
+	}
+	if p.baseline = now.Unhealthy; p.resuming {
+		// What is red now may be this hop's own doing. The gates wait for it before anything else changes.
+		p.baseline = slices.DeleteFunc(now.Unhealthy, func(key string) bool { return !slices.Contains(s.Last.Baseline, request.Mask.Text(key)) })
+		p.baseline = append(p.baseline, s.Last.Baseline...)
+		now.Findings = guard.UnhealthySince(now.Problems, p.baseline)
+	}
+	shared, err := p.sharedFindings(ctx, s, workloads)
+	if err != nil {
+		return nil, err
+	}
+	findings := slices.Concat(request.Findings, p.Findings, p.etcdFindings(s), now.Findings, shared)
+	if p.rollback {
+		guard.Soften(findings, append(healthGuards(), guard.LatestPatchFirst, guard.KnownBad, guard.UnknownVersion, guard.AddonWindow)...)
+	}
+
+	verdict := guard.Judge(p.waivable(s.Component), findings, s.Policy.Waivers)
+	p.excuse(s, now, verdict)
+	p.shown = report.Plan{Headline: p.headline(), Rows: p.rows(s, now.Gates), Verdict: verdict, Detail: p.Detail}
+	if p.rollback {
+		request.Log.Warn(report.Rollback(p.title))
+	}
+	request.Log.Info(p.shown.String())
+	return p, blockedError(p.title, verdict)
+}
+
+// excuse lets a resumed hop go on past what the operator has waived, and a rollback past a sick node that it leaves out.
+func (p *evaluatedPlan) excuse(s *session.Observation, now health.Verdict, verdict guard.Verdict) {
+	for _, finding := range now.Findings {
+		if p.resuming && verdict.Waives(finding) {
+			p.baseline = append(p.baseline, finding.Subject)
+		}
+	}
+	for _, problem := range now.Problems {
+		if node, known := s.Cluster.Node(problem.Node); p.rollback && known && problem.Area == cluster.AreaNodes && !s.Policy.Rollout.Covers(node) {
+			p.baseline = append(p.baseline, health.AllOn(node.Name))
+		}
+	}
+	slices.Sort(p.baseline)
+	p.baseline = slices.Compact(p.baseline)
+}
+
+// classify sets a plan against the last hop. Halfway through, only the record knows where a hop began.
+func classify(s *session.Observation, planned *plan.Plan) *evaluatedPlan {
+	p := &evaluatedPlan{Plan: planned, rollback: s.IsRollback(planned.To), resuming: s.Resumes(planned.To)}
+	switch {
+	case p.resuming, p.rollback && s.Last.WayBack:
+		p.From = s.Last.From
+	case p.rollback:
+		p.From = s.Last.To
+	}
+	p.title = fmt.Sprintf("%s %s -> %s", s.Component.Title(), p.From, p.To)
+	if p.From == p.To {
+		p.title = s.Component.Title() + " " + p.To
+	}
+	return p
+}
+
+// waivable is how a waiver names the hop. One written for the hop to a version must not cover later changes at it.
+func (p *evaluatedPlan) waivable(component cluster.Component) guard.Hop {
+	hop := guard.Hop{Component: component, Target: p.To, Digest: p.Digest}
+	if p.From == p.To && p.Digest != "" {
+		hop.Target = p.Digest
+	}
+	return hop
+}
+
+func (p *evaluatedPlan) headline() string {
+	headline := p.title
+	if p.Summary != "" {
+		headline += ": " + p.Summary
+	}
+	return headline
+}
+
+func (p *evaluatedPlan) rows(s *session.Observation, gates []string) []report.Row {
+	var rows []report.Row
+	switch {
+	case p.resuming:
+		rows = append(rows, report.Row{Label: "resume", Text: "the last run did not finish: " + s.Last.Message})
+	case p.rollback:
+		rows = append(rows, report.Row{Label: "back", Text: "this is a rollback, so what is unhealthy now does not hold it up"})
+	}
+	rows = append(rows, p.Rows...)
+	rows = append(rows, report.Row{Label: "backup", Text: p.backupSummary(s)}, report.Row{Label: "gates", Text: strings.Join(gates, ", ")})
+	if len(s.Policy.Hooks) > 0 {
+		rows = append(rows, report.Row{Label: "hooks", Text: hookSummary(s.Policy.Hooks)})
+	}
+	return rows
+}
+
+// hookSummary leaves out the arguments, which may hold secrets.
+func hookSummary(hooks []policy.Hook) string {
+	var each []string
+	for _, hook := range hooks {
+		each = append(each, string(hook.At))
+	}
+	return strings.Join(each, ", ")
+}
+
+func (p *evaluatedPlan) etcdFindings(s *session.Observation) []guard.Finding {
+	etcd := s.Cluster.Etcd
+	findings := guard.EtcdSound(etcd, s.Cluster.ControlPlanes())
+	if p.rollback && etcd.Unreadable == "" {
+		warnOnly(findings)
+	}
+	for _, node := range p.Disrupts(plan.Reboot) {
+		if node.ControlPlane {
+			findings = append(findings, guard.Quorum(etcd, node.Name)...)
+			if p.rollback {
+				// The sick member goes first, and its return is what lets the others go.
+				break
+			}
+		}
+	}
+	if p.resuming && len(s.Last.Steps) > 0 {
+		// The recorded node is waited for, and quorum is proved again before each reboot.
+		warnOnly(findings)
+	}
+	return findings
+}
+
+func warnOnly(findings []guard.Finding) {
+	for i := range findings {
+		findings[i].Level = guard.Warn
+	}
+}
+
+// sharedFindings judges what any hop meets on its way: the last hop, the drain, other hops' loose ends, and the lock.
+func (p *evaluatedPlan) sharedFindings(ctx context.Context, s *session.Observation, workloads *cluster.Workloads) ([]guard.Finding, error) {
+	findings := guard.NextBoot(p.Disrupts(plan.Reboot), s.Cluster.Progress, s.Component)
+	if s.Last.UndoneBy(p.To) {
+		findings = append(findings, guard.Rollback(s.Last, p.rollback, s.Policy.Rollout.ConfirmRollback)...)
+	}
+	if drains := slices.DeleteFunc(p.Disrupts(plan.Drain), func(n cluster.Node) bool { return !n.Ready() }); len(drains) > 0 {
+		predicted, err := newDrainer(s).Predict(ctx, s.Cluster, workloads, drains)
+		if err != nil {
+			return nil, err
+		}
+		findings = append(findings, predicted...)
+	}
+	if !s.Preview {
+		return findings, nil
+	}
+	held, err := lock.Peek(ctx, s.Kube)
+	return append(findings, held...), err
+}
+
+func newGates(s *session.Observation, awaiting func(string)) *health.Gates {
+	return &health.Gates{Talos: s.Talos, Kube: s.Kube, Catalog: s.Catalog, Policy: s.Policy, Awaiting: awaiting}
+}
+
+// blockedError is the error of a hop that may not run, or nil. The findings themselves were just printed with the plan.
+func blockedError(title string, verdict guard.Verdict) error {
+	var guards []string
+	for _, ruling := range verdict.Stopping() {
+		if name := "[" + string(ruling.Guard) + "]"; !slices.Contains(guards, name) {
+			guards = append(guards, name)
+		}
+	}
+	if len(guards) == 0 {
+		return nil
+	}
+	return errors.New(title + " is stopped by " + strings.Join(guards, " ") + ". Nothing was changed; each finding above names the next step.")
+}

@@ -1,0 +1,137 @@
+package runner
+
+import (
+	"context"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/hop-cluster/hop/provider/internal/base/urgent"
+	"github.com/hop-cluster/hop/provider/internal/base/wait"
+	"github.com/hop-cluster/hop/provider/internal/model/cluster"
+	"github.com/hop-cluster/hop/provider/internal/model/policy"
+	"github.com/hop-cluster/hop/provider/internal/rules/report"
+	"github.com/hop-cluster/hop/provider/internal/service/backup"
+	"github.com/hop-cluster/hop/provider/internal/service/health"
+)
+
+const reportFile = "REPORT.md"
+
+// perform runs a judged hop, and leaves the record and the report true whatever happens.
+func (r *run) perform(ctx context.Context, before Outcome) (Outcome, error) {
+	after, err := r.sequence(ctx)
+	if err == nil {
+		r.writeReport(cluster.PhaseCompleted, "")
+		return after, nil
+	}
+
+	cleanUp, cancel := urgent.CleanUp(ctx)
+	defer cancel()
+	if ctx.Err() != nil {
+		err = fmt.Errorf("interrupted%s", r.live.where())
+	}
+	firstLine, _, _ := strings.Cut(err.Error(), "\n")
+	recordErr := r.write(cleanUp, cluster.PhaseFailed, firstLine, nil)
+	nextSteps := r.nextSteps()
+	if lost := r.lock.Lost(); lost != nil {
+		err, nextSteps = lost, "It has changed nothing since. Once no other run is at work, preview to see what is left."
+	} else if recordErr != nil {
+		r.request.Log.Warn("The progress record still says that this hop runs, as the API is away. The next run resumes from it all the same.")
+	}
+	r.writeReport(cluster.PhaseFailed, err.Error())
+	if r.record == nil {
+		return before, fmt.Errorf("%s did not start: %w\nNothing that runs was changed.", r.plan.title, err) //nolint:revive,staticcheck // a message for the operator
+	}
+
+	if _, seen, readErr := r.runner.readStatus(cleanUp, r.request); readErr == nil {
+		before = seen
+	}
+	before.Last, before.Touched = *r.record, true
+	return before, fmt.Errorf("%s stopped: %w\n%s\nBackup, report and recovery commands: %s", r.plan.title, err, nextSteps, r.backupDir)
+}
+
+func (r *run) sequence(ctx context.Context) (seen Outcome, err error) {
+	for _, stage := range []func(context.Context) error{
+		r.prepare,
+		r.backUp,
+		func(ctx context.Context) error { return r.hook(ctx, policy.BeforeHop, cluster.Node{}) },
+		r.begin,
+		r.takeSteps,
+		func(ctx context.Context) error { return r.gates().Wait(ctx, r.lastBaseline()) },
+		func(ctx context.Context) (err error) {
+			if seen, err = r.observeDone(ctx); err == nil {
+				r.reportPileUp(ctx)
+			}
+			return err
+		},
+		func(ctx context.Context) error { return r.hook(ctx, policy.AfterHop, cluster.Node{}) },
+		func(ctx context.Context) error { return r.complete(ctx, seen.LeftOut) },
+	} {
+		if err := stage(ctx); err != nil {
+			return Outcome{}, err
+		}
+	}
+	r.Say("%s is %s, after %s. Backup and report: %s", r.plan.title, r.record.Message, r.live.elapsed(), r.backupDir)
+	seen.Last, seen.Touched = *r.record, true
+	return seen, nil
+}
+
+func (r *run) prepare(ctx context.Context) error {
+	if err := r.write(ctx, cluster.PhasePending, "pulling images and backing up", nil); err != nil || r.plan.Prepare == nil {
+		return err
+	}
+	return r.plan.Prepare(ctx, r.env(cluster.Node{}))
+}
+
+// lastBaseline no longer excuses a check that a waiver relies on.
+func (r *run) lastBaseline() []string {
+	var relied []policy.Waiver
+	for _, ruling := range r.plan.shown.Verdict.Rulings {
+		if ruling.Waiver != nil {
+			relied = append(relied, *ruling.Waiver)
+		}
+	}
+	return health.AfterHop(r.plan.baseline, relied)
+}
+
+// observeDone asks the same question that the next preview will: a hop is done only when that finds nothing.
+func (r *run) observeDone(ctx context.Context) (outcome Outcome, err error) {
+	err = wait.For(ctx, min(urgent.Grace, r.Policy.Rollout.Timeouts.Gate), r.Awaiting, func(ctx context.Context) error {
+		seen, err := r.runner.observe(ctx, r.request)
+		if err != nil {
+			return err
+		}
+		seen.Last.Phase = cluster.PhaseCompleted
+		if outcome, err = statusOf(ctx, seen, r.request.Hop); err == nil && len(outcome.Pending) > 0 {
+			return fmt.Errorf("not at the target: %s", strings.Join(outcome.Pending, "; "))
+		}
+		return err
+	})
+	return outcome, err
+}
+
+func (r *run) nextSteps() string {
+	steps := "Fix the cause and run `pulumi up` again: it goes on from here."
+	if p := r.plan; p.From != p.To && !p.rollback && r.Component != cluster.MachineConfig {
+		steps += fmt.Sprintf(" To go back, set the version to %s.", p.From)
+	}
+	return steps
+}
+
+func (r *run) writeReport(phase cluster.Phase, message string) {
+	if r.backupDir == "" {
+		return
+	}
+	mask := r.request.Mask
+	hop := report.Hop{
+		Title: r.plan.title, Plan: r.plan.shown, Phase: phase, Message: mask.Text(message),
+		Started: r.live.start, Ended: time.Now(), Events: r.live.kept(),
+	}
+	// Markdown's escapes would hide a secret from the mask.
+	for i := range hop.Events {
+		hop.Events[i].Text = mask.Text(hop.Events[i].Text)
+	}
+	if err := backup.Add(r.backupDir, reportFile, []byte(mask.Text(hop.Markdown()))); err != nil {
+		r.request.Log.Warn("Could not write the hop's report: " + err.Error())
+	}
+}

@@ -1,0 +1,166 @@
+// Package session connects to one cluster, and observes it.
+package session
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"k8s.io/client-go/rest"
+
+	"github.com/hop-cluster/hop/provider/internal/base/userfile"
+	"github.com/hop-cluster/hop/provider/internal/base/wait"
+	"github.com/hop-cluster/hop/provider/internal/client/kube"
+	"github.com/hop-cluster/hop/provider/internal/client/talos"
+	"github.com/hop-cluster/hop/provider/internal/model/catalog"
+	"github.com/hop-cluster/hop/provider/internal/rules/guard"
+	"github.com/hop-cluster/hop/provider/internal/service/backup"
+)
+
+const (
+	defaultBackupDir = ".hop/backups"
+	// contactTimeout keeps "the cluster is down" a quick answer.
+	contactTimeout = 6 * time.Second
+)
+
+// Settings are the provider's settings. An empty field takes its default.
+type Settings struct {
+	Talosconfig, TalosContext string
+	Kubeconfig, KubeContext   string
+	ClusterID                 string
+	BackupDir                 string
+	BackupRecipients          []string
+	CatalogFile               string
+}
+
+// Session is the connection to one cluster, shared by all resources of a run.
+type Session struct {
+	Talos   *talos.Client
+	Kube    *kube.Client
+	Catalog *catalog.Catalog
+
+	Backups *backup.Store
+
+	ClusterID string
+	// Run tells this process from any other: in the lock, and as the user agent in audit logs.
+	Run string
+
+	direct bool
+}
+
+// Connect reaches both APIs, and proves that they are one cluster's.
+func Connect(ctx context.Context, settings Settings) (*Session, error) {
+	s := &Session{Run: strings.ToLower(rand.Text()[:6])}
+	var err error
+	if s.Catalog, err = catalog.LoadFile(settings.CatalogFile); err != nil {
+		return nil, err
+	}
+	if s.Backups, err = backup.NewStore(userfile.Path(cmp.Or(settings.BackupDir, defaultBackupDir)), settings.BackupRecipients); err != nil {
+		return nil, err
+	}
+	if s.Talos, err = talos.Connect(ctx, settings.Talosconfig, settings.TalosContext, s.userAgent()); err != nil {
+		return nil, err
+	}
+	if err := s.connectKube(ctx, settings); err != nil {
+		s.Close()
+		return nil, err
+	}
+	return s, nil
+}
+
+// userAgent keeps "hop" before the slash, which Kubernetes takes for the field manager.
+func (s *Session) userAgent() string { return "hop/run-" + s.Run }
+
+// Close ends the connections.
+func (s *Session) Close() {
+	s.Talos.Close()
+	if s.Kube != nil {
+		s.Kube.Close()
+	}
+}
+
+func (s *Session) connectKube(ctx context.Context, settings Settings) error {
+	issued, err := s.Talos.Kubeconfig(ctx)
+	if err != nil {
+		return fmt.Errorf("cannot get a kubeconfig from Talos: %w; the talosconfig's endpoints must be control planes", err)
+	}
+	own, err := kube.ParseConfig(issued)
+	if err != nil {
+		return err
+	}
+	config := own
+	if settings.Kubeconfig != "" {
+		if config, err = kube.LoadConfig(settings.Kubeconfig, settings.KubeContext); err != nil {
+			return err
+		}
+	} else if settings.KubeContext != "" {
+		return errors.New("hop:kubeContext is set without hop:kubeconfig; name the kubeconfig that has this context, or remove the setting")
+	}
+
+	config.UserAgent = s.userAgent()
+	if s.Kube, err = kube.New(config); err != nil {
+		return fmt.Errorf("the kubeconfig is broken: %w", err)
+	}
+	// A kubeconfig that trusts another authority goes through a proxy, for which no node can stand in.
+	if s.direct = bytes.Equal(config.CAData, own.CAData); s.direct {
+		s.Kube.FailOverTo(s.Talos.Hosts())
+	}
+	if s.ClusterID, err = s.contact(ctx, config); err != nil {
+		return err
+	}
+	if findings := guard.SameCluster(s.ClusterID, "", settings.ClusterID); len(findings) > 0 {
+		return findings[0]
+	}
+	if s.direct {
+		return nil
+	}
+
+	trusted, err := s.Kube.ClientCA(ctx)
+	if err != nil {
+		return err
+	}
+	if !strings.Contains(trusted, strings.TrimSpace(string(own.CAData))) {
+		return otherCluster(config)
+	}
+	return nil
+}
+
+// contact makes the first call. It does not wait for an API that is down, but gives each stand-in its turn.
+func (s *Session) contact(ctx context.Context, config *rest.Config) (id string, err error) {
+	tries := 0
+	err = wait.For(ctx, contactTimeout, nil, func(ctx context.Context) error {
+		ctx, cancel := context.WithTimeout(ctx, contactTimeout*2/3)
+		defer cancel()
+		id, err = s.Kube.ID(ctx)
+		if tries++; !kube.Transient(err) || tries > len(s.Talos.Hosts()) {
+			return wait.Final(err)
+		}
+		return err
+	})
+	switch {
+	case err == nil:
+		return id, nil
+	case kube.Untrusted(err):
+		return "", otherCluster(config)
+	case kube.Denied(err):
+		return "", guard.Finding{
+			Guard: guard.Credentials, Level: guard.Refuse,
+			Seen: fmt.Sprintf("The Kubernetes API at %s turned the kubeconfig away (%v). A hop needs a cluster administrator.", config.Host, err),
+			Next: "Renew hop:kubeconfig, or remove the setting to have Talos issue one.",
+		}
+	}
+	return "", fmt.Errorf("cannot reach the Kubernetes API at %s, though Talos answers: %w; if a node is rebooting, try again once it is back", config.Host, err)
+}
+
+func otherCluster(config *rest.Config) guard.Finding {
+	return guard.Finding{
+		Guard: guard.WrongCluster, Level: guard.Refuse,
+		Seen: fmt.Sprintf("The kubeconfig, the Kubernetes API at %s and the talosconfig do not all belong to one cluster.", config.Host),
+		Next: "Check hop:kubeContext, or remove hop:kubeconfig to have Talos issue one.",
+	}
+}

@@ -1,0 +1,114 @@
+package e2e_test
+
+import (
+	"os"
+	"path/filepath"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/hop-cluster/hop/tests/e2e/harness"
+	"github.com/hop-cluster/hop/tests/lab/journal"
+)
+
+// site is a lab whose stack has adopted it.
+type site struct{ *harness.Harness }
+
+func adopted(t *testing.T, scenario string) site {
+	t.Parallel()
+	s := site{harness.Start(t, "{talos: v1.13.5, kubernetes: v1.36.2, timings: {boot: 300ms}, "+scenario+"}")}
+	s.Up(t).Succeeds()
+	return s
+}
+
+// upUntil starts an update, and holds it at a change that has been made and not yet answered.
+func (s site) upUntil(t *testing.T, at journal.Match) (run *harness.Process, release func()) {
+	t.Helper()
+	hold := s.Journal.Hold(at)
+	t.Cleanup(hold.Release)
+	run = s.StartUp(t)
+	reached := make(chan struct{})
+	go func() {
+		defer close(reached)
+		_, _ = hold.Wait(t.Context()) // It fails only once the test has ended.
+	}()
+	select {
+	case <-reached:
+	case <-run.Done():
+		t.Fatalf("the update ended early:\n%s", run.Output())
+	}
+	return run, hold.Release
+}
+
+func (s site) killAt(t *testing.T, at journal.Match) {
+	t.Helper()
+	run, release := s.upUntil(t, at)
+	require.True(t, run.KillProvider())
+	release()
+	run.Wait(t).Fails()
+	s.deleteLock(t) // This only spares the next run its ten seconds.
+}
+
+func (s site) deleteLock(t *testing.T) {
+	t.Helper()
+	require.NoError(t, s.Kube().CoordinationV1().Leases("kube-system").Delete(t.Context(), "hop-lock", metav1.DeleteOptions{}))
+}
+
+func (s site) record(t *testing.T) map[string]string {
+	t.Helper()
+	status, err := s.Kube().CoreV1().ConfigMaps("kube-system").Get(t.Context(), "hop-status", metav1.GetOptions{})
+	require.NoError(t, err)
+	return status.Data
+}
+
+func (s site) cordoned(t *testing.T, name string) bool {
+	t.Helper()
+	node, err := s.Kube().CoreV1().Nodes().Get(t.Context(), name, metav1.GetOptions{})
+	require.NoError(t, err)
+	return node.Spec.Unschedulable
+}
+
+func awaitFile(t *testing.T, path string) {
+	t.Helper()
+	require.Eventually(t, func() bool { _, err := os.Stat(path); return err == nil }, 2*time.Minute, 20*time.Millisecond, path)
+}
+
+func TestARunThatHasLostItsLockChangesNothing(t *testing.T) {
+	s := adopted(t, "workers: 1")
+
+	_ = t.Run("suspended while a node boots", func(t *testing.T) {
+		const timeout = 10 * time.Second
+		s.SetYAML(t, "{talosVersion: v1.13.8, rollout: {order: workersFirst, timeouts: {node: 10s}}}")
+		first, release := s.upUntil(t, journal.On("worker-1", journal.Boot))
+		time.Sleep(time.Second)
+		resume := first.SuspendProvider(t)
+		overdue := time.After(timeout)
+		release()
+
+		other := s.NewStack(t)
+		other.Set(t, "talosVersion", "v1.13.8")
+		other.Up(t).Succeeds("is done")
+		<-overdue
+		since, record := s.Mark(), s.record(t)
+		resume()
+		first.Wait(t).Fails("no longer holds the cluster's lock")
+		assert.Empty(t, since())
+		assert.Equal(t, record, s.record(t))
+	}) && t.Run("in a hook that then fails", func(t *testing.T) {
+		dir := t.TempDir()
+		begun, fail := filepath.Join(dir, "begun"), filepath.Join(dir, "fail")
+		s.SetYAML(t, "{talosVersion: v1.13.9, rollout: {order: workersFirst, drain: evict}}")
+		s.Set(t, "hooks", []map[string]any{{"at": "afterDrain", "command": []string{"sh", "-c", `touch "$0"; until [ -e "$1" ]; do sleep 0.05; done; false`, begun, fail}}})
+		run := s.StartUp(t)
+		awaitFile(t, begun)
+		since, record := s.Mark(), s.record(t)
+		s.deleteLock(t)
+		require.NoError(t, os.WriteFile(fail, nil, 0o600))
+		run.Wait(t).Fails("no longer holds the cluster's lock")
+		assert.Empty(t, since(), "not even an uncordon")
+		assert.Equal(t, record, s.record(t))
+	})
+}

@@ -1,0 +1,78 @@
+package e2e_test
+
+import (
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+
+	"github.com/hop-cluster/hop/tests/lab/journal"
+	"github.com/hop-cluster/hop/tests/lab/scenario"
+)
+
+func TestOnlyADeliberateEditUndoesACompletedHop(t *testing.T) {
+	s := adopted(t, "workers: 2")
+	stale := s.NewStack(t)
+	stale.Up(t).Succeeds()
+	s.Set(t, "talosVersion", "v1.13.9")
+	s.Up(t).Succeeds()
+
+	_ = t.Run("a stack that was not edited is blocked, also after a refresh", func(t *testing.T) {
+		since := s.Mark()
+		stale.Up(t).Fails("[unexpected-downgrade]", "this stack never had v1.13.9")
+		stale.Refresh(t).Succeeds()
+		stale.Up(t).Fails("[unexpected-downgrade]")
+		assert.Empty(t, since())
+	}) && t.Run("an edit is warned of, or blocked if the stack says so", func(t *testing.T) {
+		s.SetYAML(t, "{talosVersion: v1.13.5, rollout: {confirmRollback: true}}")
+		s.Preview(t).Fails("[unexpected-downgrade]", "rollout.confirmRollback is set")
+		s.Set(t, "rollout", nil)
+		review := s.Run(t, "sh", "-c", "pulumi preview --json | hop review").Succeeds().Stdout
+		assert.Regexp(t, `^## hop: this is a rollback.*\s+### Rollback\s+\S+\s+This is a rollback: Talos v1.13.9 -> v1.13.5`, review)
+	}) && t.Run("a node that is left out is not forgotten", func(t *testing.T) {
+		s.SetYAML(t, "rollout: {only: [worker-1]}")
+		s.Up(t).Succeeds("warning: This is a rollback")
+		assert.Equal(t, "done, but for cp-1, worker-2, which the rollout leaves out", s.record(t)["message"])
+		s.Preview(t).Succeeds("Talos v1.13.5 does not run on cp-1, worker-2")
+	}) && t.Run("and the rest of the rollback is no downgrade", func(t *testing.T) {
+		s.Set(t, "rollout", nil)
+		s.Up(t).Succeeds("Talos v1.13.9 -> v1.13.5 is done")
+		assert.Equal(t, "v1.13.5", s.Node("worker-2").State().Version)
+	})
+}
+
+func TestAHopPastABrokenNode(t *testing.T) {
+	s := adopted(t, "workers: 2")
+	s.Set(t, "machineConfigPatches", []string{"machine: {nodeLabels: {a: b}}"})
+	s.Up(t).Succeeds()
+	worker := s.Node("worker-1")
+
+	_ = t.Run("a resumed run rolls back as any other does", func(t *testing.T) {
+		worker.SetFaults(scenario.NotReadyAfterUpgrade)
+		defer worker.SetFaults()
+		s.SetYAML(t, "{talosVersion: v1.13.9, rollout: {only: [worker-1], timeouts: {node: 6s}}}")
+		s.killAt(t, journal.On("worker-1", journal.Reboot))
+		s.Up(t).Fails("hop rolled it back, and it is well again on Talos v1.13.5")
+		assert.False(t, s.cordoned(t, "worker-1"))
+	}) && t.Run("one that is skipped keeps its cordon", func(t *testing.T) {
+		s.SetYAML(t, `
+rollout: {only: [worker-1], onFailure: stop}
+checks: [{name: version, nodeFile: {path: /etc/os-release, contains: v1.13.5}}]`)
+		s.Up(t).Fails("rollout.onFailure is stop")
+		s.SetYAML(t, "{checks: null, rollout: {skip: [worker-1]}}")
+		s.Up(t).Succeeds("worker-1 stays cordoned")
+		assert.True(t, s.cordoned(t, "worker-1"))
+	}) && t.Run("a rollback does not wait for one that is dead and skipped", func(t *testing.T) {
+		worker.SetFaults(scenario.NeverReturns)
+		s.SetYAML(t, "{talosVersion: v1.13.11, rollout: {timeouts: {node: 6s}}}")
+		s.Up(t).Fails("worker-1 did not come back")
+		s.SetYAML(t, "{talosVersion: v1.13.9, rollout: {skip: [worker-1], timeouts: {node: 7m}}}")
+		assert.Less(t, s.Up(t).Succeeds("This is a rollback").Took, 5*time.Minute)
+		assert.Equal(t, "v1.13.9", s.Node("cp-1").State().Version)
+	}) && t.Run("its unknown config does not hide the other resources' plans", func(t *testing.T) {
+		s.SetYAML(t, "{kubeVersion: v1.36.5, rollout: null}")
+		said := s.Preview(t).Output
+		assert.Contains(t, said, "so its machine config is unknown")
+		assert.NotContains(t, said, "no connection to the cluster")
+	})
+}
