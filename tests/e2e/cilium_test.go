@@ -42,7 +42,10 @@ func startCilium(t *testing.T, version, values string) ciliumLab {
 func needPublishedCharts(t *testing.T, versions ...string) {
 	for _, version := range versions {
 		folder := os.Getenv(charts.PublishedVariable)
-		if _, err := os.Stat(charts.Archive(folder, "cilium", version)); folder == "" || err != nil {
+		_, err := os.Stat(charts.Archive(folder, "cilium", version))
+		if folder != "" && os.Getenv("CI") == "true" {
+			require.NoError(t, err)
+		} else if folder == "" || err != nil {
 			t.Skipf("needs Cilium's published charts %s: set %s to a folder that has them", strings.Join(versions, ", "), charts.PublishedVariable)
 		}
 	}

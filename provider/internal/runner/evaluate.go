@@ -50,6 +50,8 @@ func evaluate(ctx context.Context, s *session.Observation, request Request) (*ev
 		// What is red now may be this hop's own doing. The gates wait for it before anything else changes.
 		p.baseline = slices.DeleteFunc(now.Unhealthy, func(key string) bool { return !slices.Contains(s.Last.Baseline, request.Mask.Text(key)) })
 		p.baseline = append(p.baseline, s.Last.Baseline...)
+		// A node that was excused for being left out may be in the rollout by now.
+		p.baseline = slices.DeleteFunc(p.baseline, func(key string) bool { return strings.HasPrefix(key, health.AllOn("")) })
 		now.Findings = guard.UnhealthySince(now.Problems, p.baseline)
 	}
 	shared, err := p.sharedFindings(ctx, s, workloads)

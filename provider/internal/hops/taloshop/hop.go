@@ -43,28 +43,28 @@ func (Hop) Subject(*catalog.Catalog) cluster.Subject {
 
 // Validate names the first input that is malformed, without the cluster.
 func (h Hop) Validate() error {
-	_, err := h.wishes()
+	_, err := h.requests()
 	return err
 }
 
-// everyNode is the key of the wish that holds where no override does.
+// everyNode is the key of the request that holds where no override does.
 const everyNode = ""
 
-func (h Hop) wishes() (map[string]installer.Wish, error) {
-	base, err := wish("", Override{h.Schematic, h.InstallerRepository}, installer.Wish{})
+func (h Hop) requests() (map[string]installer.Request, error) {
+	base, err := request("", Override{h.Schematic, h.InstallerRepository}, installer.Request{})
 	if err != nil {
 		return nil, err
 	}
-	wishes := map[string]installer.Wish{everyNode: base}
+	requests := map[string]installer.Request{everyNode: base}
 	for _, node := range slices.Sorted(maps.Keys(h.Overrides)) {
-		if wishes[node], err = wish("nodeOverrides."+node+".", h.Overrides[node], base); err != nil {
+		if requests[node], err = request("nodeOverrides."+node+".", h.Overrides[node], base); err != nil {
 			return nil, err
 		}
 	}
-	return wishes, nil
+	return requests, nil
 }
 
-func wish(path string, inputs Override, base installer.Wish) (installer.Wish, error) {
+func request(path string, inputs Override, base installer.Request) (installer.Request, error) {
 	schematic, err := installer.ParseSchematic(inputs.Schematic)
 	if err != nil {
 		return base, fmt.Errorf("%sschematic: %w", path, err)
@@ -82,10 +82,10 @@ func wish(path string, inputs Override, base installer.Wish) (installer.Wish, er
 }
 
 // digest identifies the schematics asked for, or is empty when none is.
-func digest(wishes map[string]installer.Wish) string {
+func digest(requests map[string]installer.Request) string {
 	var ids []byte
-	for _, node := range slices.Sorted(maps.Keys(wishes)) {
-		if id := wishes[node].Schematic.ID; id != "" {
+	for _, node := range slices.Sorted(maps.Keys(requests)) {
+		if id := requests[node].Schematic.ID; id != "" {
 			ids = fmt.Appendln(ids, node, id)
 		}
 	}
@@ -102,7 +102,7 @@ type target struct {
 }
 
 func (h Hop) targets(s *session.Observation) (targets []target, schematics string, err error) {
-	wishes, err := h.wishes()
+	requests, err := h.requests()
 	if err != nil {
 		return nil, "", err
 	}
@@ -123,9 +123,9 @@ func (h Hop) targets(s *session.Observation) (targets []target, schematics strin
 			}
 			configured = config.InstallImage()
 		}
-		targets = append(targets, target{node, installer.For(node.Machine, configured, wishes[key], h.Target)})
+		targets = append(targets, target{node, installer.For(node.Machine, configured, requests[key], h.Target)})
 	}
-	return targets, digest(wishes), nil
+	return targets, digest(requests), nil
 }
 
 // Status compares each node's version, and its schematic where that is due.

@@ -121,7 +121,7 @@ func TestInstaller(t *testing.T) {
 		{node: cluster.Machine{Platform: "metal", Extensions: iscsi}, want: "block [extension-loss] n: It runs iscsi-tools, which ghcr.io/siderolabs/installer:v1.13.11 lacks."},
 		{node: cluster.Machine{Platform: "metal", Extensions: iscsi}, configured: "registry.example/mine:v1", want: "block [extension-loss] n: It runs iscsi-tools, and hop cannot tell"},
 	} {
-		image := installer.For(c.node, c.configured, installer.Wish{Repository: c.repository}, version.MustParse("1.13.11"))
+		image := installer.For(c.node, c.configured, installer.Request{Repository: c.repository}, version.MustParse("1.13.11"))
 		assertSays(t, c.want, guard.Installer(cluster.Node{Name: "n", Machine: c.node}, image))
 	}
 }

@@ -27,8 +27,8 @@ var plainImageEnds = version.Line{Major: 1, Minor: 14}
 // factoryImage matches <root>/[<platform>-]installer[-secureboot][/<schematic>].
 var factoryImage = regexp.MustCompile(`^(.+)/(?:([A-Za-z0-9-]+)-)?installer(-secureboot)?(?:/([0-9a-f]{64}))?$`)
 
-// Wish is what the operator asked for. Empty fields keep what the node has.
-type Wish struct {
+// Request is what the operator asked for. Empty fields keep what the node has.
+type Request struct {
 	Schematic Schematic
 	// Repository is a factory's root, one installer of a factory, or, for a node that runs no schematic, any installer image.
 	Repository string
@@ -46,15 +46,15 @@ type Image struct {
 }
 
 // For is the installer that takes a node to a version. configured is its install image, which may be empty.
-func For(node cluster.Machine, configured string, wish Wish, target version.Version) Image {
-	schematic := wish.Schematic
+func For(node cluster.Machine, configured string, request Request, target version.Version) Image {
+	schematic := request.Schematic
 	if schematic.ID == "" {
 		schematic = Schematic{ID: node.Schematic}
 	}
 	ref, _ := imageref.Parse(configured)
 	var image Image
-	if wish.Repository != "" {
-		image = named(node, strings.TrimSuffix(wish.Repository, "/"), schematic)
+	if request.Repository != "" {
+		image = named(node, strings.TrimSuffix(request.Repository, "/"), schematic)
 	} else {
 		image = derived(node, ref.Repository, schematic, target)
 	}

@@ -59,7 +59,7 @@ func TestTheImageFollowsWhatRuns(t *testing.T) {
 		"a factory's one installer":       {node: metal, repository: "factory.example/aws-installer", want: "factory.example/aws-installer/" + runs},
 	} {
 		target := version.MustParse(cmp.Or(c.target, "1.13.11"))
-		image := installer.For(c.node, c.configured, installer.Wish{Repository: c.repository}, target)
+		image := installer.For(c.node, c.configured, installer.Request{Repository: c.repository}, target)
 		assert.Equal(t, c.want+":"+target.Tag(), image.String(), name)
 	}
 }
@@ -72,7 +72,7 @@ func TestTheSchematicsOwnTextNamesItsExtensions(t *testing.T) {
 	}
 	wanted, err := installer.ParseSchematic(fmt.Sprintf(tools, ", siderolabs/fuse3"))
 	require.NoError(t, err)
-	change := installer.For(node, "", installer.Wish{Schematic: wanted}, version.MustParse("1.13.11")).ChangeOn(node)
+	change := installer.For(node, "", installer.Request{Schematic: wanted}, version.MustParse("1.13.11")).ChangeOn(node)
 	assert.Equal(t, []string{"fuse3"}, change.Gained)
 	assert.Empty(t, change.Lost)
 }
