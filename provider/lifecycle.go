@@ -55,7 +55,7 @@ func (r resource[I]) newCall(ctx context.Context, name string, inputs, oldInputs
 	return c, nil
 }
 
-// editOf says how the stack's wish has moved. A refresh moves the target in state too, and is no edit.
+// editOf says how the stack's target has moved. A refresh moves the target in state too, and is no edit.
 func editOf(oldInputs, inputs property.Map) session.Edit {
 	if _, versioned := inputs.GetOk(targetKey); !versioned {
 		return session.Edit{Made: diffInputs(oldInputs, inputs).HasChanges}

@@ -55,12 +55,13 @@ waivers: [{guard: workload-unhealthy, component: talos, target: v1.13.9, subject
 		said := s.Up(t).Succeeds("kubectl uncordon worker-2", "worker-2 has a config staged").Output
 		assert.Equal(t, 1, strings.Count(said, "still cordoned"))
 	}) && t.Run("but no secret is", func(t *testing.T) {
-		const program = "no-such-program-s3cret"
+		program := filepath.Join(t.TempDir(), "s3cret")
+		require.NoError(t, os.WriteFile(program, []byte("#!/bin/sh\nexit 1\n"), 0o700))
 		s.SetYAML(t, "{kubeVersion: v1.36.5, rollout: {only: [worker-2, cp-1]}}")
-		s.Set(t, "hooks", []map[string]any{{"at": "beforeNode", "command": []any{s.Secret(t, "/bin/false-"+program)}}})
+		s.Set(t, "hooks", []map[string]any{{"at": "beforeNode", "command": []any{s.Secret(t, program)}}})
 		s.Up(t).Fails("hooks[0]")
 		assert.Contains(t, s.record(t)["message"], "[secret]")
-		assert.NotContains(t, fmt.Sprint(s.record(t)), program)
+		assert.NotContains(t, fmt.Sprint(s.record(t)), "s3cret")
 		reports, err := filepath.Glob(filepath.Join(s.Workspace.BackupDir(), "*", "REPORT.md"))
 		require.NoError(t, err)
 		require.NotEmpty(t, reports)

@@ -18,6 +18,8 @@ type task struct {
 	env plan.Env
 	// resumed marks a step whose change an earlier run made, and did not see to its end.
 	resumed bool
+	// restored marks one that failed, and was undone.
+	restored bool
 }
 
 // batch is the tasks between two passes of the gates.

@@ -50,7 +50,7 @@ func (r *run) undo(ctx context.Context, t *task, failed failedChange) error {
 	if err != nil {
 		return fmt.Errorf("%w\nRolling it back failed too: %w%s", failed, err, logs)
 	}
-	if !t.AllChecks {
+	if t.restored = true; !t.AllChecks {
 		// No longer a failedChange, so that the node is uncordoned.
 		return fmt.Errorf("%s\nhop rolled it back, and %s.%s", failed.Error(), restored, logs)
 	}

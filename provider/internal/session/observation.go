@@ -32,7 +32,7 @@ type Observation struct {
 	workloads *cluster.Workloads
 }
 
-// Edit is how the stack's own wish has moved since its last update.
+// Edit is how the stack's own target has moved since its last update.
 type Edit struct {
 	// Made is false at adoption, and where the target is the one that the stack had.
 	Made bool

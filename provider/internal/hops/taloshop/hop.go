@@ -142,10 +142,6 @@ func (h Hop) Status(_ context.Context, s *session.Observation) (plan.Status, err
 			status.LeftOut = append(status.LeftOut, node.Name)
 		}
 	}
-	if len(status.LeftOut) > 0 {
-		status.Notes = append(status.Notes, fmt.Sprintf("Talos %s does not run on %s, which rollout.only or rollout.skip leaves out.",
-			h.Target.Tag(), spelling.Some(status.LeftOut, 10, ", ")))
-	}
 
 	schematicDue := h.SchematicChanged || (schematics != "" && s.Last.Digest == schematics)
 	var waiting []cluster.Node
@@ -164,6 +160,10 @@ func (h Hop) Status(_ context.Context, s *session.Observation) (plan.Status, err
 		default:
 			waiting = append(waiting, t.Node)
 		}
+	}
+	if len(status.LeftOut) > 0 && len(status.Pending) == 0 {
+		status.Notes = append(status.Notes, fmt.Sprintf("Talos %s does not run on %s, which rollout.only or rollout.skip leaves out.",
+			h.Target.Tag(), spelling.Some(status.LeftOut, 10, ", ")))
 	}
 	if len(waiting) > 0 && len(status.Pending) == 0 && !s.Last.Unfinished() {
 		status.Notes = append(status.Notes, fmt.Sprintf("The declared schematic is not the one running on %s. The next Talos hop will install it.", list(waiting)))
