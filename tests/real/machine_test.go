@@ -20,6 +20,7 @@ import (
 	"github.com/hop-cluster/hop/tests/lab"
 	"github.com/hop-cluster/hop/tests/lab/charts"
 	"github.com/hop-cluster/hop/tests/lab/labtest"
+	"github.com/hop-cluster/hop/tests/lab/realtalos"
 	"github.com/hop-cluster/hop/tests/lab/realtalos/image"
 )
 
@@ -124,12 +125,11 @@ func (s site) installing(t *testing.T, api *client.Client) bool {
 
 func (s site) brokenImage(t *testing.T) {
 	require.NoError(t, s.Real.PublishInstaller(t.Context(), image.Release{Version: image.Talos, Broken: true}))
-	s.SetYAML(t, "{talosVersion: v1.13.9, rollout: {only: [worker-1], timeouts: {node: 3m}}}")
+	s.SetYAML(t, "{talosVersion: v1.13.9, talosInstallerRepository: "+realtalos.BrokenFactory+", rollout: {only: [worker-1], timeouts: {node: 3m}}}")
 	s.Up(t).Fails("did not come back well within 3m", "hop rolled it back, and it is well again on Talos v1.13.8")
 	s.requireWorkerOn(t, image.OlderTalos)
 
-	require.NoError(t, s.Real.PublishInstaller(t.Context(), image.Release{Version: image.Talos}))
-	s.SetYAML(t, "{talosVersion: v1.13.8, rollout: {only: [worker-1]}}")
+	s.SetYAML(t, "{talosVersion: v1.13.8, talosInstallerRepository: null, rollout: {only: [worker-1]}}")
 	s.Up(t).Succeeds()
 }
 

@@ -63,11 +63,18 @@ func (c *Cluster) startMirror(ctx context.Context) error {
 	return nil
 }
 
-// PublishInstaller makes a release the one that the nodes get for its version.
+// BrokenFactory is the installer repository of the broken releases. A node never pulls a tag that it has, so they cannot
+// take the place of the good ones.
+const BrokenFactory = "factory.talos.dev/broken"
+
+// PublishInstaller offers a release to the nodes.
 func (c *Cluster) PublishInstaller(ctx context.Context, release image.Release) error {
 	installer, err := c.store.Installer(ctx, release)
 	if err != nil {
 		return err
+	}
+	if release.Broken {
+		return publish(ctx, "broken/"+installerPath(release.Version), installer)
 	}
 	return publish(ctx, installerPath(release.Version), installer)
 }

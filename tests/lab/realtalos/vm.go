@@ -45,7 +45,7 @@ func (n *vmNode) boot() *exec.Cmd {
 	address := n.Address.As4()
 	args := []string{
 		// Talos needs x86-64-v2. -no-reboot ends QEMU in place of a reset, so that the second boot can be from the disk.
-		"-accel", "tcg", "-cpu", "Nehalem", "-m", "3G", "-no-reboot", "-nodefaults", "-display", "none", "-serial", "stdio",
+		"-accel", "tcg,thread=multi", "-smp", "2", "-cpu", "Nehalem", "-m", "3G", "-no-reboot", "-nodefaults", "-display", "none", "-serial", "stdio",
 		"-drive", "if=virtio,format=raw,cache=unsafe,file=" + strings.ReplaceAll(n.disk(), ",", ",,"),
 		"-netdev", "tap,id=net,script=no,downscript=no,ifname=" + n.Name,
 		"-device", fmt.Sprintf("virtio-net-pci,netdev=net,romfile=,mac=02:00:00:01:%02x:%02x", address[2], address[3]),

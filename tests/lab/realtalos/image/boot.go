@@ -56,7 +56,7 @@ func (s *Store) Boot(ctx context.Context, release Release) (string, error) {
 		early := &tree{ctx: ctx, dir: out.path("early"), err: root.err}
 		s.fillInitramfs(early, release)
 		addEarlyModules(early, root.dir, linux)
-		early.run("mksquashfs", root.dir, "rootfs.sqsh", "-quiet", "-comp", "zstd", "-Xcompression-level", "1")
+		early.run("mksquashfs", root.dir, "rootfs.sqsh", "-quiet", "-comp", "zstd", "-Xcompression-level", "5", "-b", "256K")
 		early.run("sh", "-c", `find . | cpio --quiet --create --format=newc >"$0"`, out.path(Initramfs))
 
 		out.err = early.err
@@ -77,7 +77,7 @@ func (s *Store) fillMachineRoot(t *tree, release Release) {
 	t.link("lts_6.12.conf", "usr/share/xfsprogs/mkfs/lts_6.18.conf")
 	// Debian's other rules run programs that are not there, which is slow under emulation.
 	const storage = "usr/lib/udev/rules.d/60-persistent-storage.rules"
-	t.remove(filepath.Dir(storage), "usr/lib/udev/hwdb.d", "usr/lib/grub")
+	t.remove(filepath.Dir(storage), "usr/lib/grub")
 	t.copy(storage, s.tool("vm-userland", storage))
 }
 

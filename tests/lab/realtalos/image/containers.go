@@ -54,27 +54,45 @@ func (s *Store) fillApp(t *tree) {
 	t.own(entrypoint, "idle")
 }
 
-// Installer returns the image that installs a release.
+// Installer returns the image that installs a release. A node pulls only the layers that it has not seen.
 func (s *Store) Installer(ctx context.Context, release Release) (v1.Image, error) {
 	boot, err := s.Boot(ctx, release)
 	if err != nil {
 		return nil, err
 	}
-	return s.image(ctx, "installer-"+release.String(), func(t *tree) {
+	common, commonErr := s.layer(ctx, "installer", func(t *tree) {
 		t.userland(s.tools["vm-userland"])
 		t.link("lts_6.12.conf", "usr/share/xfsprogs/mkfs/lts_6.18.conf")
-		t.retagged("usr/bin/installer", s.tool("talos", "installer"), release.Version)
-		t.copy("usr/install/amd64", boot)
+		t.own("usr/bin/installer", "installer")
+		t.copy("usr/install/amd64/"+Kernel, filepath.Join(boot, Kernel))
 	})
+	program, programErr := s.layer(ctx, "installer-"+release.Version, func(t *tree) {
+		t.retagged("usr/libexec/installer", s.tool("talos", "installer"), release.Version)
+	})
+	system, systemErr := s.layer(ctx, "initramfs-"+release.String(), func(t *tree) {
+		t.copy("usr/install/amd64/"+Initramfs, filepath.Join(boot, Initramfs))
+	})
+	if err := errors.Join(commonErr, programErr, systemErr); err != nil {
+		return nil, err
+	}
+	return imageOf(common, program, system)
 }
 
 // entrypoint matters to the app only. Talos names the program of every other image.
 const entrypoint = "/bin/idle"
 
-// image builds an image of one layer. It is not compressed, since unpacking is what takes a slow node longest.
 func (s *Store) image(ctx context.Context, name string, fill func(*tree)) (v1.Image, error) {
+	only, err := s.layer(ctx, name, fill)
+	if err != nil {
+		return nil, err
+	}
+	return imageOf(only)
+}
+
+// layer is not compressed, since unpacking is what takes a slow node longest.
+func (s *Store) layer(ctx context.Context, name string, fill func(*tree)) (v1.Layer, error) {
 	const described = "layer.json"
-	dir, err := s.once(ctx, "image-"+name, func(out *tree) {
+	dir, err := s.once(ctx, "layer-"+name, func(out *tree) {
 		content := &tree{ctx: ctx, dir: out.path("content")}
 		fill(content)
 		out.do(func() error { return content.archive(out.path("layer")) })
@@ -92,10 +110,10 @@ func (s *Store) image(ctx context.Context, name string, fill func(*tree)) (v1.Im
 	if err := json.Unmarshal(text, &stored.Descriptor); err != nil {
 		return nil, err
 	}
-	only, err := partial.CompressedToLayer(stored)
-	if err != nil {
-		return nil, err
-	}
+	return partial.CompressedToLayer(stored)
+}
+
+func imageOf(layers ...v1.Layer) (v1.Image, error) {
 	base, err := mutate.ConfigFile(empty.Image, &v1.ConfigFile{
 		OS: "linux", Architecture: "amd64", RootFS: v1.RootFS{Type: "layers"},
 		Config: v1.Config{Entrypoint: []string{entrypoint}, Env: []string{"PATH=/usr/local/bin:/usr/bin:/bin"}},
@@ -103,5 +121,5 @@ func (s *Store) image(ctx context.Context, name string, fill func(*tree)) (v1.Im
 	if err != nil {
 		return nil, err
 	}
-	return mutate.AppendLayers(mutate.ConfigMediaType(mutate.MediaType(base, types.OCIManifestSchema1), types.OCIConfigJSON), only)
+	return mutate.AppendLayers(mutate.ConfigMediaType(mutate.MediaType(base, types.OCIManifestSchema1), types.OCIConfigJSON), layers...)
 }

@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -48,6 +49,13 @@ func (t *tree) mkdir(names ...string) {
 func (t *tree) remove(names ...string) {
 	for _, name := range names {
 		t.do(func() error { return os.RemoveAll(t.path(name)) })
+	}
+}
+
+func (t *tree) removeMatching(patterns ...string) {
+	for _, pattern := range patterns {
+		names, _ := fs.Glob(os.DirFS(t.dir), pattern)
+		t.remove(names...)
 	}
 }
 
@@ -97,6 +105,8 @@ func (t *tree) userland(packages string) {
 	t.copy("usr", filepath.Join(packages, "usr"))
 	t.copy("usr/bin", filepath.Join(packages, "usr/sbin"))
 	t.remove("usr/share/doc", "usr/share/man", "usr/share/locale", "usr/lib/x86_64-linux-gnu/gconv")
+	// The packages bring these along, and no node runs them.
+	t.removeMatching("usr/*/python*", "usr/lib/*/libicu*", "usr/lib/udev/hwdb.d", "usr/share/zoneinfo", "usr/share/grub/*.pf2")
 	t.link("bin", "usr/sbin")
 	t.link("usr/bin", "bin", "sbin")
 	t.link("usr/lib", "lib")
