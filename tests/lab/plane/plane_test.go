@@ -134,7 +134,7 @@ func (c cluster) interception(t *testing.T) {
 	var calls atomic.Int32
 	defer c.Intercept(func(w plane.Write, next func() int) {
 		calls.Add(1)
-		assert.Equal(t, plane.Write{Front: "cp-2", User: "admin", Method: "POST", Path: "/api/v1/namespaces/default/configmaps"}, w)
+		assert.Equal(t, plane.Write{Front: "cp-2", User: "admin", UserAgent: rest.DefaultKubernetesUserAgent(), Method: "POST", Path: "/api/v1/namespaces/default/configmaps"}, w)
 		assert.Equal(t, http.StatusCreated, next())
 		assert.Equal(t, before+1, count())
 	})()

@@ -19,7 +19,7 @@ spec:
 apiVersion: longhorn.io/v1beta1
 kind: Volume
 metadata: {name: files, namespace: default}
-status: {state: attached, robustness: degraded}
+status: {state: attached, robustness: faulted}
 `
 
 func TestAGateReadsTheVersionThatIsServed(t *testing.T) {
