@@ -38,6 +38,7 @@ func TestAControlPlaneInAContainer(t *testing.T) {
 		clause{"etcd", n.etcd},
 		clause{"logs", n.logs},
 		clause{"pulls", n.pulls},
+		clause{"the container runtime answers", n.runtime},
 		clause{"it cannot upgrade or reboot", n.containerLimits},
 		clause{"dry runs and staged configs", n.configModes},
 		clause{"a denied flag is taken and not rendered", n.deniedFlags},
@@ -46,6 +47,12 @@ func TestAControlPlaneInAContainer(t *testing.T) {
 		clause{"a kubelet's restart spares the pods", n.kubeletRestart},
 		clause{"a kubelet of another minor restarts them", n.kubeletUpgrade},
 	)
+}
+
+func (n node) runtime(t *testing.T) {
+	assert.True(t, get[*v1alpha1.Service](t, n, "cri").TypedSpec().Healthy)
+	_, err := n.api.Containers(n.to(t), "k8s.io", common.ContainerDriver_CRI) //nolint:staticcheck // the call that hop makes
+	assert.NoError(t, err)
 }
 
 func (n node) identity(t *testing.T) {

@@ -73,7 +73,13 @@ func newAuthority(pair KeyPair) (*authority, error) {
 }
 
 func (a *authority) issueClient(user string, groups ...string) (KeyPair, error) {
+	return a.issueClientFor(certLifetime, user, groups...)
+}
+
+func (a *authority) issueClientFor(lifetime time.Duration, user string, groups ...string) (KeyPair, error) {
 	return sign(&x509.Certificate{
+		// As Talos issues an administrator's.
+		NotBefore: time.Now().Add(-10 * time.Second), NotAfter: time.Now().Add(lifetime),
 		Subject:     pkix.Name{CommonName: user, Organization: groups},
 		KeyUsage:    x509.KeyUsageDigitalSignature,
 		ExtKeyUsage: []x509.ExtKeyUsage{x509.ExtKeyUsageClientAuth},
@@ -102,7 +108,9 @@ func sign(template *x509.Certificate, issuer *authority) (KeyPair, error) {
 	if err != nil {
 		return KeyPair{}, err
 	}
-	template.NotBefore, template.NotAfter = time.Now().Add(-time.Hour), time.Now().Add(certLifetime)
+	if template.NotAfter.IsZero() {
+		template.NotBefore, template.NotAfter = time.Now().Add(-time.Hour), time.Now().Add(certLifetime)
+	}
 	parent, parentKey := template, any(key)
 	if issuer != nil {
 		parent, parentKey = issuer.Leaf, issuer.PrivateKey
@@ -127,12 +135,21 @@ func (p *Plane) CA() []byte { return p.config.PKI.CA.Cert }
 
 // Kubeconfig returns an administrator's kubeconfig for a server, with a new certificate each time.
 func (p *Plane) Kubeconfig(server string) ([]byte, error) {
-	return p.KubeconfigFor(server, "admin", mastersGroup)
+	return p.ExpiringKubeconfig(server, certLifetime)
+}
+
+// ExpiringKubeconfig is Kubeconfig with a certificate that lasts for a given time.
+func (p *Plane) ExpiringKubeconfig(server string, lifetime time.Duration) ([]byte, error) {
+	return p.kubeconfig(server, lifetime, "admin", mastersGroup)
 }
 
 // KubeconfigFor returns a kubeconfig for any user.
 func (p *Plane) KubeconfigFor(server, user string, groups ...string) ([]byte, error) {
-	pair, err := p.ca.issueClient(user, groups...)
+	return p.kubeconfig(server, certLifetime, user, groups...)
+}
+
+func (p *Plane) kubeconfig(server string, lifetime time.Duration, user string, groups ...string) ([]byte, error) {
+	pair, err := p.ca.issueClientFor(lifetime, user, groups...)
 	if err != nil {
 		return nil, err
 	}

@@ -16,6 +16,12 @@ const (
 	BootFallback Fault = "boot-fallback"
 	// InstallerFails makes the installer exit with an error before it writes anything.
 	InstallerFails Fault = "installer-fails"
+	// InstallerFailsLate makes the installer exit with an error after it has switched the boot entry.
+	InstallerFailsLate Fault = "installer-fails-late"
+	// UnmountHangs keeps a reboot from getting past its unmounting, unless it is forced.
+	UnmountHangs Fault = "unmount-hangs"
+	// EtcdImageMissing makes pulls of etcd's image fail.
+	EtcdImageMissing Fault = "etcd-image-missing"
 	// ImageMissing makes every pull of an image that the node does not have yet fail.
 	ImageMissing Fault = "image-missing"
 	// NeverReturns keeps the node off after its next reboot.
@@ -44,7 +50,7 @@ const componentFails = "component-fails="
 
 var (
 	faults = []Fault{
-		BootFallback, InstallerFails, ImageMissing, NeverReturns, NotReadyAfterUpgrade, EtcdNotRejoining,
+		BootFallback, InstallerFails, InstallerFailsLate, UnmountHangs, EtcdImageMissing, ImageMissing, NeverReturns, NotReadyAfterUpgrade, EtcdNotRejoining,
 		MarkerStays, RenamedAfterBoot, SnapshotTruncated, SnapshotCorrupt, DiskFull, ConnectionsStall, ConnectionsDrop,
 	}
 	components = []string{"kube-apiserver", "kube-controller-manager", "kube-scheduler", "kubelet"}

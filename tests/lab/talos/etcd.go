@@ -40,7 +40,7 @@ func (b *boot) startEtcd(config *nodeconfig.Config) bool {
 	*spec.TypedSpec() = etcd.SpecSpec{Name: b.hostname, AdvertisedAddresses: b.node.addresses()[:1], Image: config.EtcdImage()}
 	b.resources.put(spec)
 	b.locked(func() { b.setService("etcd", false) })
-	if !c.admitEtcd(name, release.Minor(release.ImageVersion(config.EtcdImage()))) {
+	if !etcdTakesFlags(config) || !c.admitEtcd(name, release.Minor(release.ImageVersion(config.EtcdImage()))) {
 		return false
 	}
 	if !member.Running() && member.Start() != nil {

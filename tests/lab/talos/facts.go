@@ -40,7 +40,7 @@ func (b *boot) extensions() []extensions.Metadata {
 		all = append(all, extensions.Metadata{Name: path.Base(name), Version: "v1.0.0", Author: "Sidero Labs"})
 	}
 	if id := b.image.Schematic; id != "" {
-		all = append(all, extensions.Metadata{Name: "schematic", Version: id, Author: "Image Factory"})
+		all = append(all, extensions.Metadata{Name: "schematic", Version: id, Author: "Image Factory", ExtraInfo: b.image.SchematicYAML})
 	}
 	return all
 }

@@ -105,7 +105,7 @@ func (b *boot) pull(ctx context.Context, into store, ref string) error {
 		return nil
 	}
 	_, _, err := b.cluster.factory.Resolve(ref)
-	if err != nil || b.node.faulty(scenario.ImageMissing) {
+	if err != nil || b.node.faulty(scenario.ImageMissing) || strings.Contains(ref, "/etcd:") && b.node.faulty(scenario.EtcdImageMissing) {
 		return fmt.Errorf("failed to pull image %q: failed to resolve reference %q: %w", ref, ref, factory.ErrNotFound)
 	}
 	if !sleep(ctx, b.cluster.Scenario.Timings.Pull) {

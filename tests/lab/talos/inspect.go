@@ -10,6 +10,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/siderolabs/talos/pkg/machinery/api/common"
 	"github.com/siderolabs/talos/pkg/machinery/api/machine"
@@ -162,8 +163,11 @@ func (b *boot) Kubeconfig(_ *emptypb.Empty, stream grpc.ServerStreamingServer[co
 		return err
 	}
 	var endpoint string
-	b.locked(func() { endpoint = b.config.Cluster().Endpoint().String() })
-	kubeconfig, err := b.cluster.Plane.Kubeconfig(endpoint)
+	var lifetime time.Duration
+	b.locked(func() {
+		endpoint, lifetime = b.config.Cluster().Endpoint().String(), b.config.Cluster().AdminKubeconfig().CertLifetime()
+	})
+	kubeconfig, err := b.cluster.Plane.ExpiringKubeconfig(endpoint, lifetime)
 	if err != nil {
 		return err
 	}

@@ -137,6 +137,9 @@ func (n *Node) load(supply context.Context) (b *boot, detail string, err error) 
 	if err != nil {
 		return nil, "", fmt.Errorf("its config does not load on Talos %s: %w", image.Release.Tag, err)
 	}
+	if err := writeFiles(config); err != nil {
+		return nil, "", err
+	}
 	if n.last != nil {
 		if err := config.CheckWindow(); err != nil && n.last.config.CheckWindow() == nil {
 			n.cluster.Referee.Object(referee.Skew, "%s booted Talos %s: %v", n.Name(), image.Release.Tag, err)

@@ -2,6 +2,7 @@ package talos
 
 import (
 	"context"
+	"strings"
 	"time"
 
 	"github.com/google/uuid"
@@ -119,6 +120,10 @@ func (s *sequence) reboot(cause string) {
 		return
 	}
 	s.node.record(journal.Entry{Event: journal.Reboot, Detail: cause})
+	if cause != "force" && s.node.faulty(scenario.UnmountHangs) {
+		s.phase("unmount", "unmountPodMounts", func() { <-s.running.Done() })
+		return
+	}
 	s.halt()
 	if s.supply.Err() == nil && s.node.faulty(scenario.NeverReturns) {
 		s.node.power.cut()
@@ -134,11 +139,15 @@ func (s *sequence) shutDown(event journal.Event) {
 	}
 }
 
-func (b *boot) Reboot(context.Context, *machine.RebootRequest) (*machine.RebootResponse, error) {
+func (b *boot) Reboot(_ context.Context, request *machine.RebootRequest) (*machine.RebootResponse, error) {
 	if err := b.needsMachine(); err != nil {
 		return nil, err
 	}
-	actor := b.run("reboot", func(s *sequence) { s.reboot("") })
+	var mode string
+	if asked := request.GetMode(); asked == machine.RebootRequest_POWERCYCLE || asked == machine.RebootRequest_FORCE && b.image.Release.Minor >= 12 {
+		mode = strings.ToLower(asked.String())
+	}
+	actor := b.run("reboot", func(s *sequence) { s.reboot(mode) })
 	return &machine.RebootResponse{Messages: []*machine.Reboot{{ActorId: actor}}}, nil
 }
 

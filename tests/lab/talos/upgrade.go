@@ -134,6 +134,9 @@ func (b *boot) install(image factory.Installer) error {
 		b.cluster.Referee.Object(referee.SecondInstall, "%s got a second install before a reboot, which overwrote the boot entry of the running %s", n.Name(), b.image.Release.Tag)
 	}
 	n.disk.install(image)
+	if n.has(scenario.InstallerFailsLate) {
+		return errors.New("failed to install grub: exit status 1")
+	}
 	return nil
 }
 

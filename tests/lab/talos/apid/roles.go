@@ -20,7 +20,7 @@ var ErrNotAuthorized = status.Error(codes.PermissionDenied, "not authorized")
 
 // The methods that each role may call, by their last name. os:admin may call everything.
 var (
-	readerMethods = strings.Fields(`Version Events ServiceList Memory Mounts SystemStat Hostname Dmesg Logs ImageList
+	readerMethods = strings.Fields(`Version Events ServiceList Memory Mounts SystemStat Hostname Dmesg Logs Containers ImageList
 		EtcdStatus EtcdMemberList EtcdAlarmList Get List Watch`)
 	allowed = map[role.Role][]string{
 		role.Reader: readerMethods,

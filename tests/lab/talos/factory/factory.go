@@ -25,9 +25,11 @@ type Installer struct {
 	Ref     string
 	Release release.Release
 	// Schematic is empty for an image that does not come from the factory.
-	Schematic  string
-	Extensions []string
-	KernelArgs []string
+	Schematic string
+	// SchematicYAML is empty for a schematic that a scenario gave by its ID, as in images from an older factory.
+	SchematicYAML string
+	Extensions    []string
+	KernelArgs    []string
 	// Platform is empty where the image leaves the node's platform as it is.
 	Platform   string
 	SecureBoot bool
@@ -57,19 +59,21 @@ type schematic struct {
 }
 
 var (
-	schematicID  = regexp.MustCompile(`^[0-9a-f]{64}$`)
-	factoryImage = regexp.MustCompile(`/(?:([a-z0-9-]+)-)?installer(-secureboot)?/([^/:@]+)[:@]`)
-	plainImage   = regexp.MustCompile(`/installer[:@]`)
+	schematicID   = regexp.MustCompile(`^[0-9a-f]{64}$`)
+	factoryImage  = regexp.MustCompile(`/(?:([a-z0-9-]+)-)?installer(-secureboot)?/([^/:@]+)[:@]`)
+	mirroredImage = regexp.MustCompile(`()()/([0-9a-f]{64})[:@]`)
+	plainImage    = regexp.MustCompile(`/installer[:@]`)
 )
 
 // Factory is filled before the lab starts, and only read afterwards.
 type Factory struct {
 	schematics map[string]schematic
+	texts      map[string]string
 }
 
 // New returns a factory that knows the empty schematic and the given ones, which are YAML.
 func New(schematics []string) (*Factory, error) {
-	f := &Factory{schematics: map[string]schematic{}}
+	f := &Factory{schematics: map[string]schematic{}, texts: map[string]string{}}
 	for _, source := range append([]string{"customization: {}"}, schematics...) {
 		if _, err := f.upload(source); err != nil {
 			return nil, err
@@ -135,13 +139,16 @@ func (f *Factory) add(s schematic) (string, error) {
 	}
 	sum := sha256.Sum256(canonical)
 	id := hex.EncodeToString(sum[:])
-	f.schematics[id] = s
+	f.schematics[id], f.texts[id] = s, string(canonical)
 	return id, nil
 }
 
 // Resolve looks an image up. Images that are not installers always exist.
 func (f *Factory) Resolve(ref string) (installer Installer, isInstaller bool, err error) {
 	parts := factoryImage.FindStringSubmatch(ref)
+	if parts == nil {
+		parts = mirroredImage.FindStringSubmatch(ref)
+	}
 	if parts == nil && !plainImage.MatchString(ref) {
 		return Installer{}, false, nil
 	}
@@ -162,6 +169,7 @@ func (f *Factory) Resolve(ref string) (installer Installer, isInstaller bool, er
 	}
 	installer.Platform, installer.SecureBoot, installer.Schematic = parts[1], parts[2] != "", parts[3]
 	installer.Extensions = s.Customization.SystemExtensions.OfficialExtensions
+	installer.SchematicYAML = f.texts[parts[3]]
 	installer.KernelArgs = s.Customization.ExtraKernelArgs
 	return installer, true, nil
 }

@@ -139,7 +139,14 @@ func (c *Config) EtcdImage() string {
 
 // ExtraArgs returns a component's own flags, without dashes.
 func (c *Config) ExtraArgs(component string) map[string][]string {
-	given, _ := c.folded.get(components[component].section + ".extraArgs").(map[string]any)
+	return c.flags(components[component].section)
+}
+
+// EtcdArgs returns etcd's own flags.
+func (c *Config) EtcdArgs() map[string][]string { return c.flags("cluster.etcd") }
+
+func (c *Config) flags(section string) map[string][]string {
+	given, _ := c.folded.get(section + ".extraArgs").(map[string]any)
 	args := map[string][]string{}
 	for flag, value := range given {
 		values, isList := value.([]any)
