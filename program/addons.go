@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/hop-cluster/hop/internal/spelling"
+	"github.com/hop-cluster/hop/internal/stackconfig"
 )
 
 const (
@@ -61,11 +62,11 @@ func readAddon(entry any) (addon, error) {
 	if err := onlyKeys(fields, addonKeys); err != nil {
 		return addon{}, err
 	}
-	chart, _ := reveal(fields["chart"]).(string)
+	chart, _ := stackconfig.Reveal(fields["chart"]).(string)
 	if chart == "" {
 		return addon{}, errors.New("it names no chart")
 	}
-	release, _ := reveal(fields["releaseName"]).(string)
+	release, _ := stackconfig.Reveal(fields["releaseName"]).(string)
 	dependsOn, err := stringList(fields["dependsOn"])
 	if err != nil {
 		return addon{}, fmt.Errorf("dependsOn: %w", err)

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -11,6 +12,7 @@ import (
 	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
 
 	"github.com/hop-cluster/hop/internal/spelling"
+	"github.com/hop-cluster/hop/internal/stackconfig"
 	"github.com/hop-cluster/hop/program/reinstall"
 )
 
@@ -25,12 +27,14 @@ var providerSettings = []string{
 }
 
 // readConfig takes all of the stack's config, as JSON: Pulumi's own reader cannot list keys, so it misses a misspelt one.
-func readConfig(ctx *pulumi.Context, encoded string) (stackConfig, error) {
+func readConfig(ctx *pulumi.Context, encoded string) (config stackConfig, warnings []string, err error) {
 	var all map[string]string
 	if err := json.Unmarshal([]byte(encoded), &all); err != nil && encoded != "" {
-		return nil, fmt.Errorf("reading the stack config: %w", err)
+		return nil, nil, fmt.Errorf("reading the stack config: %w", err)
 	}
-	config, written := stackConfig{}, readStackFile(ctx)
+	config = stackConfig{}
+	// An older language host does not name the project's folder. It runs the program in its own, which lies just below.
+	file := stackconfig.Open(cmp.Or(ctx.RootDirectory(), ".."), ctx.Project(), ctx.Stack())
 	var errs []error
 	for _, full := range slices.Sorted(maps.Keys(all)) {
 		namespace, key, _ := strings.Cut(full, ":")
@@ -40,13 +44,12 @@ func readConfig(ctx *pulumi.Context, encoded string) (stackConfig, error) {
 		case !slices.Contains(knownKeys(), key):
 			errs = append(errs, fmt.Errorf("stack config: %w", unknownKey(key)))
 		case all[full] == "":
-		case ctx.IsConfigSecret(full):
-			config[key] = markSecrets(parse(all[full]), written.value(full, key))
 		default:
-			config[key] = parse(all[full])
+			value, doubts := file.Value(key, all[full], ctx.IsConfigSecret(full))
+			config[key], warnings = value, append(warnings, doubts...)
 		}
 	}
-	return config, errors.Join(errs...)
+	return config, warnings, errors.Join(errs...)
 }
 
 // misplaced catches one of our keys under another namespace. A stack's environment may bring other providers' keys along.
@@ -68,15 +71,6 @@ func unknownKey(key string) error {
 		meant = "hop:" + meant
 	}
 	return fmt.Errorf("unknown key %q; did you mean %q?", key, meant)
-}
-
-// parse undoes Pulumi's encoding of lists and mappings. Anything else stays text, so that "1.20" keeps its zero.
-func parse(text string) any {
-	var value any
-	if strings.IndexAny(text, "[{") == 0 && json.Unmarshal([]byte(text), &value) == nil {
-		return value
-	}
-	return text
 }
 
 func (c stackConfig) reinstallRule() (reinstall.Rule, error) {
@@ -115,7 +109,7 @@ func stringList(value any) ([]string, error) {
 	list := make([]string, len(items))
 	for i, item := range items {
 		var isString bool
-		if list[i], isString = reveal(item).(string); !isString {
+		if list[i], isString = stackconfig.Reveal(item).(string); !isString {
 			return nil, fmt.Errorf("item %d must be a string", i)
 		}
 	}

@@ -15,6 +15,7 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
+	"github.com/hop-cluster/hop/internal/stackconfig"
 	"github.com/hop-cluster/hop/program/reinstall"
 )
 
@@ -37,7 +38,7 @@ func main() {
 }
 
 func run(ctx *pulumi.Context) error {
-	config, err := readConfig(ctx, os.Getenv(pulumi.EnvConfig))
+	config, doubts, err := readConfig(ctx, os.Getenv(pulumi.EnvConfig))
 	if err != nil {
 		return err
 	}
@@ -52,7 +53,7 @@ func run(ctx *pulumi.Context) error {
 	if err != nil {
 		return err
 	}
-	for _, warning := range warnings {
+	for _, warning := range append(doubts, warnings...) {
 		if err := ctx.Log.Warn(warning, nil); err != nil {
 			return err
 		}
@@ -103,4 +104,24 @@ func register(ctx *pulumi.Context, steps []step) error {
 		ctx.Export("addonVersions", addonVersions)
 	}
 	return nil
+}
+
+func toInput(value any) pulumi.Input {
+	switch value := value.(type) {
+	case stackconfig.Secret:
+		return pulumi.ToSecret(value.Value)
+	case map[string]any:
+		entries := pulumi.Map{}
+		for key, entry := range value {
+			entries[key] = toInput(entry)
+		}
+		return entries
+	case []any:
+		items := make(pulumi.Array, len(value))
+		for i, item := range value {
+			items[i] = toInput(item)
+		}
+		return items
+	}
+	return pulumi.Any(value)
 }

@@ -106,14 +106,3 @@ func TestEveryInputOfTheProviderHasAKey(t *testing.T) {
 		assert.Contains(t, string(manual), "`"+key+"`")
 	}
 }
-
-func TestOnlyWhatTheFileShowsInClearIsNotSecret(t *testing.T) {
-	const decrypted = `{"token": "hunter2", "on": true, "mtu": 9000000, "peers": ["a", "b"], "edited": "new"}`
-	written := configOf(t, `{token: {secure: v1:abc}, "on": true, mtu: 9000000, peers: [a, {secure: v1:def}], edited: old}`)
-
-	assert.Equal(t, map[string]any{
-		"token": secret{"hunter2"}, "on": true, "mtu": 9e6, "peers": []any{"a", secret{"b"}}, "edited": secret{"new"},
-	}, markSecrets(parse(decrypted), map[string]any(written)))
-
-	assert.Equal(t, map[string]any{"on": secret{true}}, markSecrets(parse(`{"on": true}`), nil), "with no file, all is secret")
-}

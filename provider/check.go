@@ -5,6 +5,7 @@ import (
 	"crypto/sha256"
 	"errors"
 	"fmt"
+	"slices"
 
 	p "github.com/pulumi/pulumi-go-provider"
 	"github.com/pulumi/pulumi/sdk/v3/go/property"
@@ -24,7 +25,7 @@ const (
 )
 
 // Check finds all that can be found without a cluster, and spells each input in one way.
-func (resource[I]) Check(_ context.Context, req p.CheckRequest) (p.CheckResponse, error) {
+func (r resource[I]) Check(_ context.Context, req p.CheckRequest) (p.CheckResponse, error) {
 	inputs, problems := shape.Conform[I](req.Inputs.Delete(filesKey, secretsKey))
 	if len(problems) > 0 {
 		return p.CheckResponse{Inputs: inputs, Failures: failures(problems)}, nil
@@ -47,7 +48,7 @@ func (resource[I]) Check(_ context.Context, req p.CheckRequest) (p.CheckResponse
 		inputs = inputs.Set(filesKey, property.New(digest).WithSecret(true))
 	}
 	for _, err := range each(errors.Join(ownErr, given.shared().validatePolicy())) {
-		problems = append(problems, maskFor(inputs).Text(err.Error()))
+		problems = append(problems, r.cluster.maskFor(given, secretsOf(inputs)).Text(err.Error()))
 	}
 	return p.CheckResponse{Inputs: inputs, Failures: failures(problems)}, nil
 }
@@ -109,13 +110,20 @@ func secretsIn(inputs property.Map, key string) []string {
 	return shape.Leaves(property.Map{}.Set(key, inputs.Get(key)), paths)
 }
 
-// maskFor masks the secrets of checked inputs.
-func maskFor(checked ...property.Map) secret.Mask {
-	var secrets []string
+// secretsOf lists the secrets of checked inputs.
+func secretsOf(checked ...property.Map) (secrets []string) {
 	for _, inputs := range checked {
 		for key := range inputs.Keys() {
 			secrets = append(secrets, secretsIn(inputs, key)...)
 		}
 	}
-	return secret.NewMask(secrets)
+	return secrets
+}
+
+// maskFor is the one mask of a call: for the provider's secret settings, the secrets of its inputs, and those inside them.
+func (c *connection) maskFor(given any, secrets []string) secret.Mask {
+	if holder, ok := given.(documentHolder); ok {
+		secrets = slices.Concat(secrets, holder.secretsInside(secrets))
+	}
+	return secret.NewMask(slices.Concat(secrets, c.secrets))
 }

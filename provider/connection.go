@@ -9,6 +9,7 @@ import (
 
 	p "github.com/pulumi/pulumi-go-provider"
 
+	"github.com/hop-cluster/hop/provider/internal/base/secret"
 	"github.com/hop-cluster/hop/provider/internal/rules/guard"
 	"github.com/hop-cluster/hop/provider/internal/rules/report"
 	"github.com/hop-cluster/hop/provider/internal/runner"
@@ -19,7 +20,9 @@ import (
 // connection is the one session of a provider process. It is opened on first use, since a destroy needs none.
 type connection struct {
 	settings session.Settings
-	cache    session.Cache
+	// secrets are the settings that the operator has marked as secret.
+	secrets []string
+	cache   session.Cache
 	// told holds the leftovers that a resource has mentioned.
 	told sync.Map
 
@@ -31,6 +34,7 @@ type connection struct {
 
 func (c *connection) configure(_ context.Context, req p.ConfigureRequest) error {
 	s, err := shape.Decode[Settings](shape.FromJSON[Settings](req.Args))
+	c.secrets = shape.Leaves(req.Args, shape.SecretPaths[Settings](req.Args))
 	c.settings = session.Settings{
 		Talosconfig: string(s.Talosconfig), TalosContext: s.TalosContext,
 		Kubeconfig: string(s.Kubeconfig), KubeContext: s.KubeContext,
@@ -112,7 +116,7 @@ func (c *connection) openFor(ctx context.Context, resource string) (*runner.Runn
 	if other, told := toldAlready(err, resource); told {
 		return nil, fmt.Errorf("hop has no connection to the cluster, so state stays as it is; the message for %q says why", other)
 	}
-	return conn, err
+	return conn, secret.NewMask(c.secrets).Error(err)
 }
 
 func isWrongCluster(err error) bool {

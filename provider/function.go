@@ -15,11 +15,15 @@ import (
 // function is one of infer's, whose arguments are checked as a resource's inputs are.
 type function[I any] struct {
 	infer.InferredFunction
-	name string
+	name    string
+	cluster *connection
 }
 
-func newFunction[F infer.Fn[I, O], I, O any](name string, f F) function[I] {
-	return function[I]{InferredFunction: infer.Function(f), name: name}
+// secretsOfCall is the key under which a function finds the secrets among its arguments, whose marks infer drops.
+type secretsOfCall struct{}
+
+func newFunction[F infer.Fn[I, O], I, O any](name string, f F, cluster *connection) function[I] {
+	return function[I]{InferredFunction: infer.Function(f), name: name, cluster: cluster}
 }
 
 func (f function[I]) token() tokens.Type { return tokenFor(f.name) }
@@ -34,5 +38,11 @@ func (f function[I]) Invoke(ctx context.Context, req p.InvokeRequest) (p.InvokeR
 	if unknown := shape.Unknown(req.Args); len(unknown) > 0 {
 		return p.InvokeResponse{}, errors.New("the value of " + strings.Join(unknown, ", ") + " is not known yet")
 	}
-	return f.InferredFunction.Invoke(ctx, req)
+	secrets := shape.Leaves(req.Args, shape.SecretPaths[I](req.Args))
+	given, err := shape.Decode[I](req.Args)
+	if err != nil {
+		return p.InvokeResponse{}, err
+	}
+	response, err := f.InferredFunction.Invoke(context.WithValue(ctx, secretsOfCall{}, secrets), req)
+	return response, f.cluster.maskFor(given, secrets).Error(err)
 }

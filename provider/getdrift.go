@@ -60,7 +60,8 @@ func (f *getDrift) Invoke(ctx context.Context, req infer.FunctionRequest[WantedC
 	if err != nil {
 		return resp, err
 	}
-	drift, err := confighop.Drift(ctx, session.Session, req.Input.wanted())
+	secrets, _ := ctx.Value(secretsOfCall{}).([]string)
+	drift, err := confighop.Drift(ctx, session.Session, req.Input.wanted(secrets...))
 	if err != nil {
 		return resp, err
 	}

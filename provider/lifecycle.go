@@ -28,7 +28,6 @@ type call[I inputs[I]] struct {
 }
 
 func (r resource[I]) newCall(ctx context.Context, name string, inputs, oldInputs, state property.Map) (*call[I], error) {
-	c := &call[I]{name: name, inputs: inputs, oldInputs: oldInputs, state: state, log: newLog(ctx, maskFor(inputs, oldInputs))}
 	given, givenErr := shape.Decode[I](inputs)
 	previous, previousErr := shape.Decode[I](oldInputs)
 	seen, stateErr := shape.Decode[Observed](state)
@@ -38,10 +37,10 @@ func (r resource[I]) newCall(ctx context.Context, name string, inputs, oldInputs
 
 	// A secret that was rotated or removed still stands on the old side of a diff.
 	change := edit[I]{secretValues: append(secretsIn(inputs, valuesKey), secretsIn(oldInputs, valuesKey)...)}
-	if state.Len() > 0 {
+	if change.secrets = secretsOf(inputs, oldInputs); state.Len() > 0 {
 		change.previous = &previous
 	}
-	c.given = given
+	c := &call[I]{name: name, inputs: inputs, oldInputs: oldInputs, state: state, given: given, log: newLog(ctx, r.cluster.maskFor(given, change.secrets))}
 	c.request = runner.Request{
 		Hop: given.hop(change), Policy: given.shared().policy(), ClusterID: seen.ClusterID,
 		Mask: c.log.mask, Log: c.log, Cache: &r.cluster.cache,

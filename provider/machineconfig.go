@@ -22,6 +22,7 @@ type MachineConfig struct {
 var (
 	_ inputs[MachineConfig] = MachineConfig{}
 	_ validator             = MachineConfig{}
+	_ documentHolder        = MachineConfig{}
 	_ fileReader            = MachineConfig{}
 )
 
@@ -33,7 +34,7 @@ func (m *MachineConfig) Annotate(a infer.Annotator) {
 
 func (MachineConfig) id() string { return string(cluster.MachineConfig) }
 
-func (m MachineConfig) hop(edit[MachineConfig]) plan.Hop { return m.wanted() }
+func (m MachineConfig) hop(edit edit[MachineConfig]) plan.Hop { return m.wanted(edit.secrets...) }
 
 // imported leaves the configs out: they hold the cluster's keys, and Pulumi prints what it imports as code.
 func (MachineConfig) imported(context.Context, *session.Session, string) (map[string]property.Value, error) {
@@ -54,8 +55,8 @@ func (w *WantedConfig) Annotate(a infer.Annotator) {
 	a.Describe(&w.NodePatches, "Patches for some nodes, keyed as `configs` is. They follow `patches`: first the role's, then the node's.")
 }
 
-func (w WantedConfig) wanted() confighop.Hop {
-	hop := confighop.Hop{Configs: map[string]string{}, Patches: texts(w.Patches), NodePatches: map[string][]string{}}
+func (w WantedConfig) wanted(secrets ...string) confighop.Hop {
+	hop := confighop.Hop{Configs: map[string]string{}, Patches: texts(w.Patches), NodePatches: map[string][]string{}, Secret: secrets}
 	for node, config := range w.Configs {
 		hop.Configs[node] = string(config)
 	}
@@ -66,6 +67,10 @@ func (w WantedConfig) wanted() confighop.Hop {
 }
 
 func (w WantedConfig) validate() error { return w.wanted().Validate() }
+
+func (w WantedConfig) secretsInside(secrets []string) []string {
+	return w.wanted(secrets...).SecretValues()
+}
 
 func (w WantedConfig) files() []string { return w.wanted().Files() }
 

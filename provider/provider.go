@@ -47,9 +47,9 @@ func New() p.Provider {
 		middleware.Invoke
 		token() tokens.Type
 	}{
-		newFunction("getCluster", &getCluster{cluster}),
-		newFunction("planRoute", &planRoute{cluster}),
-		newFunction("getDrift", &getDrift{cluster}),
+		newFunction("getCluster", &getCluster{cluster}, cluster),
+		newFunction("planRoute", &planRoute{cluster}, cluster),
+		newFunction("getDrift", &getDrift{cluster}, cluster),
 	}
 
 	routes := dispatch.Options{Customs: map[tokens.Type]middleware.CustomResource{}, Invokes: map[tokens.Type]middleware.Invoke{}}

@@ -32,7 +32,7 @@ func (r resource[I]) Read(ctx context.Context, req p.ReadRequest) (p.ReadRespons
 		var kind I
 		running, err := kind.imported(ctx, conn.Session, req.ID)
 		if err != nil {
-			return p.ReadResponse{}, err
+			return p.ReadResponse{}, r.cluster.maskFor(nil, nil).Error(err)
 		}
 		inputs = property.NewMap(running)
 	}

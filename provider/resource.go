@@ -33,6 +33,8 @@ type edit[I any] struct {
 	previous *I
 	// secretValues are the leaves of `values` that are secret.
 	secretValues []string
+	// secrets are those of all inputs, now and before.
+	secrets []string
 }
 
 // The methods below are for the kinds of resource that need them.
@@ -41,6 +43,10 @@ type (
 	validator interface{ validate() error }
 	// fileReader names the files whose content is as much an input as their paths are.
 	fileReader interface{ files() []string }
+	// documentHolder has inputs that are YAML documents. It gives the values in those that are among the secrets.
+	documentHolder interface {
+		secretsInside(secrets []string) []string
+	}
 	// recorder has an input that is recorded once. It gives the outputs that hold it, and the findings against a change.
 	recorder interface {
 		recorded(state property.Map) (property.Map, []guard.Finding)

@@ -12,16 +12,17 @@ import (
 
 // Rollout is the pace and reach of a hop.
 type Rollout struct {
-	Order           *Order     `pulumi:"order,optional"`
-	MaxUnavailable  *int       `pulumi:"maxUnavailable,optional"`
-	Only            []string   `pulumi:"only,optional"`
-	Skip            []string   `pulumi:"skip,optional"`
-	Drain           *DrainMode `pulumi:"drain,optional"`
-	DeleteBehind    []string   `pulumi:"deleteBehind,optional"`
-	DrainKubelets   bool       `pulumi:"drainKubelets,optional"`
-	OnFailure       *OnFailure `pulumi:"onFailure,optional"`
-	ConfirmRollback bool       `pulumi:"confirmRollback,optional"`
-	Timeouts        *Timeouts  `pulumi:"timeouts,optional"`
+	Order           *Order      `pulumi:"order,optional"`
+	MaxUnavailable  *int        `pulumi:"maxUnavailable,optional"`
+	Only            []string    `pulumi:"only,optional"`
+	Skip            []string    `pulumi:"skip,optional"`
+	Drain           *DrainMode  `pulumi:"drain,optional"`
+	DeleteBehind    []string    `pulumi:"deleteBehind,optional"`
+	DrainKubelets   bool        `pulumi:"drainKubelets,optional"`
+	Reboot          *RebootMode `pulumi:"reboot,optional"`
+	OnFailure       *OnFailure  `pulumi:"onFailure,optional"`
+	ConfirmRollback bool        `pulumi:"confirmRollback,optional"`
+	Timeouts        *Timeouts   `pulumi:"timeouts,optional"`
 }
 
 // Annotate describes a rollout.
@@ -34,6 +35,7 @@ func (r *Rollout) Annotate(a infer.Annotator) {
 	a.Describe(&r.Drain, "How pods leave a node. Default: `auto`.")
 	a.Describe(&r.DeleteBehind, "Disruption budgets, as `namespace/name`, whose pods are deleted with their normal grace period and not evicted.")
 	a.Describe(&r.DrainKubelets, "Whether to drain a node before its kubelet is upgraded. Default: false, kubelets upgrade in place.")
+	a.Describe(&r.Reboot, "How a node restarts. Default: `default`.")
 	a.Describe(&r.OnFailure, "What happens when the node, component or release that hop changed fails. Default: `rollback`.")
 	a.Describe(&r.ConfirmRollback, "Whether undoing a completed hop is blocked as an `unexpected-downgrade`, until that is waived. Default: false.")
 	a.Describe(&r.Timeouts, "How long each wait may last.")
@@ -49,6 +51,7 @@ func (r Rollout) over(defaults policy.Rollout) policy.Rollout {
 		Drain:           policy.DrainMode(valueOr(r.Drain, DrainMode(defaults.Drain))),
 		DeleteBehind:    r.DeleteBehind,
 		DrainKubelets:   r.DrainKubelets,
+		Reboot:          policy.RebootMode(valueOr(r.Reboot, RebootMode(defaults.Reboot))),
 		OnFailure:       policy.OnFailure(valueOr(r.OnFailure, OnFailure(defaults.OnFailure))),
 		ConfirmRollback: r.ConfirmRollback,
 		Timeouts: policy.Timeouts{
@@ -117,6 +120,18 @@ func (DrainMode) Values() []infer.EnumValue[DrainMode] {
 		choice(DrainMode(policy.DrainEvict), "Evict, which respects disruption budgets."),
 		choice(DrainMode(policy.DrainDelete), "Delete pods with their normal grace period, whatever their budgets say."),
 		choice(DrainMode(policy.DrainNone), "Do not drain."),
+	}
+}
+
+// RebootMode says how a node restarts.
+type RebootMode string
+
+// Values lists the reboot modes.
+func (RebootMode) Values() []infer.EnumValue[RebootMode] {
+	return []infer.EnumValue[RebootMode]{
+		choice(RebootMode(policy.RebootDefault), "As Talos sees fit: through kexec where it can, which skips the firmware."),
+		choice(RebootMode(policy.RebootPowerCycle), "Through the firmware, for hardware that hangs after kexec."),
+		choice(RebootMode(policy.RebootForce), "Without stopping pods or unmounting, for volumes that hang at shutdown. Needs Talos 1.12, and 1.13 in a Talos hop."),
 	}
 }
 

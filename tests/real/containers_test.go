@@ -20,7 +20,8 @@ func TestOneControlPlane(t *testing.T) {
 	inTurn(t,
 		step{"a container is refused what it cannot do", s.containerRefusals},
 		step{"the commands", s.commands},
-		step{"a Kubernetes minor hop", s.kubernetesHop},
+		step{"patches as people write them", s.loosePatches},
+		step{"a Kubernetes minor hop, which outlasts its kubeconfig", s.kubernetesHop},
 	)
 }
 
@@ -51,6 +52,18 @@ func (s site) commands(t *testing.T) {
 	s.Run(t, "hop", "route", "--kubernetes", "v1.34.3").Succeeds("v1.34.3")
 	s.Run(t, "hop", "drift").Succeeds(s.nodes[0].Name)
 	assert.NotContains(t, s.Refresh(t).Succeeds().Output, "warning")
+}
+
+// loosePatches leaves the node issuing kubeconfigs that last a minute.
+func (s site) loosePatches(t *testing.T) {
+	const loose = `{cluster: {adminKubeconfig: {certLifetime: 60s}}, machine: {network: {extraHostEntries: [{ip: 10.9.9.9, aliases: [nas]}]}}}`
+	s.talosctl(t, s.nodes[0], "patch", "machineconfig", "--mode=no-reboot", "--patch", loose)
+	s.Set(t, "machineConfigPatches", []string{loose})
+	s.Run(t, "hop", "drift").Succeeds("in sync")
+
+	s.Set(t, "machineConfigPatches", []string{"machine: {files: [{op: append, path: /var/missing}, {op: overwrite, path: /etc/os-release}]}"})
+	assert.NotContains(t, s.Preview(t).Fails("machine.files[/var/missing]: On cp-1").Output, "machine.files[/etc/os-release]: On")
+	s.Set(t, "machineConfigPatches", nil)
 }
 
 func (s site) kubernetesHop(t *testing.T) {

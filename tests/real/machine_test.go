@@ -53,7 +53,7 @@ func TestTalosHops(t *testing.T) {
 			step{"a broken image is rolled back", s.brokenImage},
 		)
 	}
-	inTurn(t, step{"extraKernelArgs are kept", s.kernelArgs})
+	inTurn(t, step{"extraKernelArgs are kept", s.kernelArgs}, step{"a config that takes a reboot, which is forced", s.forcedReboot})
 }
 
 func (s site) worker() lab.Member { return s.nodes[1] }
@@ -138,4 +138,13 @@ func (s site) kernelArgs(t *testing.T) {
 	s.Up(t).Succeeds("machine.install.extraKernelArgs are kept on worker-1", "Talos v1.13.8 -> v1.13.9 is done")
 	s.requireWorkerOn(t, image.Talos)
 	assert.Contains(t, s.talosctl(t, s.worker(), "read", "/proc/cmdline"), "hop.example=kept")
+}
+
+func (s site) forcedReboot(t *testing.T) {
+	before := s.bootID(t)
+	s.SetYAML(t, `{rollout: {only: [worker-1], reboot: force}, machineConfigNodePatches: {worker-1: ["machine: {files: [{op: create, path: /var/shop.conf, content: open, permissions: 0o644}]}"]}}`)
+	s.Up(t).Succeeds("worker-1: needs a reboot", "is done")
+	assert.NotEqual(t, before, s.bootID(t))
+	assert.Contains(t, s.talosctl(t, s.worker(), "read", "/var/shop.conf"), "open")
+	s.requireWorkerOn(t, image.Talos)
 }

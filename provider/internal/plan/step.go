@@ -30,6 +30,8 @@ type Step struct {
 	Mends bool
 	// AllChecks holds the step to each of the operator's checks, and not only to those of its node.
 	AllChecks bool
+	// PullsAtBoot gives the node the time for a pull, on top of that for its reboot.
+	PullsAtBoot bool
 	// Image is what the step writes to the node's disk: in Install, or without one in Apply.
 	Image string
 

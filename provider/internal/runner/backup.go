@@ -14,6 +14,7 @@ import (
 	"github.com/hop-cluster/hop/provider/internal/client/chart"
 	"github.com/hop-cluster/hop/provider/internal/client/kube"
 	"github.com/hop-cluster/hop/provider/internal/model/cluster"
+	"github.com/hop-cluster/hop/provider/internal/rules/guard"
 	"github.com/hop-cluster/hop/provider/internal/rules/report"
 	"github.com/hop-cluster/hop/provider/internal/service/backup"
 	"github.com/hop-cluster/hop/provider/internal/session"
@@ -45,6 +46,23 @@ func (p *evaluatedPlan) backupSummary(s *session.Observation) string {
 		summary += ", encrypted"
 	}
 	return summary
+}
+
+// backupFindings only warns in a preview, which may run on another machine than the update.
+func backupFindings(s *session.Observation) []guard.Finding {
+	var largest int64
+	for _, member := range s.Cluster.Etcd.Members {
+		largest = max(largest, member.DBSize)
+	}
+	err := s.Backups.CheckRoom(largest)
+	if err == nil {
+		return nil
+	}
+	finding := guard.Finding{Guard: guard.Headroom, Level: guard.Refuse, Subject: "backup", Seen: err.Error() + ".", Next: "Free some space, or set hop:backupDir."}
+	if s.Preview {
+		finding.Level = guard.Warn
+	}
+	return []guard.Finding{finding}
 }
 
 func size(bytes int64) string { return humanize.Bytes(uint64(max(bytes, 0))) }

@@ -178,6 +178,7 @@ func warnOnly(findings []guard.Finding) {
 // sharedFindings judges what any hop meets on its way: the last hop, the drain, other hops' loose ends, and the lock.
 func (p *evaluatedPlan) sharedFindings(ctx context.Context, s *session.Observation, workloads *cluster.Workloads) ([]guard.Finding, error) {
 	findings := guard.NextBoot(p.Disrupts(plan.Reboot), s.Cluster.Progress, s.Component)
+	findings = slices.Concat(findings, p.rebootFindings(s), backupFindings(s))
 	if s.Last.UndoneBy(p.To) {
 		findings = append(findings, guard.Rollback(s.Last, p.rollback, s.Policy.Rollout.ConfirmRollback)...)
 	}
@@ -193,6 +194,14 @@ func (p *evaluatedPlan) sharedFindings(ctx context.Context, s *session.Observati
 	}
 	held, err := lock.Peek(ctx, s.Kube)
 	return append(findings, held...), err
+}
+
+func (p *evaluatedPlan) rebootFindings(s *session.Observation) []guard.Finding {
+	reboots := p.Disrupts(plan.Reboot)
+	if s.Policy.Rollout.Reboot == policy.RebootForce {
+		return nil
+	}
+	return guard.MountsMayHang(slices.DeleteFunc(reboots, func(n cluster.Node) bool { return s.DrainMode(n) != policy.DrainNone }))
 }
 
 func newGates(s *session.Observation, awaiting func(string)) *health.Gates {

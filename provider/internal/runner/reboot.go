@@ -46,7 +46,7 @@ func (r *run) reboot(ctx context.Context, t *task) error {
 
 func (r *run) install(ctx context.Context, t *task) error {
 	if t.Install == nil {
-		return nil
+		return t.do(ctx, t.Fetch)
 	}
 	// An install that no reboot could follow would leave a trap for the next one.
 	if err := r.awaitQuorum(ctx, t.env.Node); err != nil {
@@ -108,6 +108,9 @@ func (r *run) awaitEarlierReboot(ctx context.Context, t *task) error {
 func (r *run) awaitReturn(ctx context.Context, t *task, bootID string, verify func(cluster.Machine) error) error {
 	node, asked, booted := &t.env.Node, time.Now(), false
 	name, timeout := node.Name, r.Policy.Rollout.Timeouts.Node
+	if t.PullsAtBoot {
+		timeout += r.Policy.Rollout.Timeouts.Pull
+	}
 	err := wait.For(ctx, timeout, func(why string) { r.Awaiting(name + " to come back; " + why) }, func(ctx context.Context) error {
 		machine, err := r.Talos.Machine(ctx, node.Address)
 		if err != nil {
@@ -133,9 +136,24 @@ func (r *run) awaitReturn(ctx context.Context, t *task, bootID string, verify fu
 		return r.rejoined(ctx, node)
 	})
 	if timedOut, ok := errors.AsType[*wait.Timeout](err); ok {
-		return failedChange{fmt.Errorf("%s did not come back well within %s (rollout.timeouts.node): %w", name, timeout, timedOut.Last), booted}
+		return failedChange{fmt.Errorf("%s did not come back well within %s (rollout.timeouts.node): %w%s", name, timeout, timedOut.Last, r.stuckIn(ctx, *node, bootID)), booted}
 	} else if err != nil {
 		return fmt.Errorf("%s: %w", name, err)
 	}
 	return r.check(ctx, t)
+}
+
+// stuckIn says where a node's shutdown or boot hangs, if it still answers.
+func (r *run) stuckIn(ctx context.Context, node cluster.Node, bootID string) string {
+	if node.Running() {
+		return ""
+	}
+	switch task := r.Talos.Task(ctx, node.Address); {
+	case task == "":
+		return ""
+	case node.BootID == bootID:
+		return fmt.Sprintf("\nIts shutdown hangs in Talos's task %s. Cut its power; from then on, rollout.reboot: force skips the unmounting that usually causes this.", task)
+	default:
+		return fmt.Sprintf("\nIts boot hangs in Talos's task %s.", task)
+	}
 }

@@ -26,7 +26,7 @@ func (r *run) begin(ctx context.Context) error {
 	last := r.Last
 	record := &cluster.Record{
 		Release: r.request.Hop.Subject(r.Catalog).Owner(), From: r.plan.From, To: r.plan.To, Digest: r.plan.Digest, WayBack: r.plan.rollback,
-		Started: r.live.start.UTC().Truncate(time.Second), Backup: r.backupDir, Steps: map[string]cluster.Step{}, Notes: map[string]string{},
+		Started: r.live.start.UTC().Truncate(time.Second), Backup: r.request.Mask.Text(r.backupDir), Steps: map[string]cluster.Step{}, Notes: map[string]string{},
 	}
 	for _, key := range r.plan.baseline {
 		record.Baseline = append(record.Baseline, r.request.Mask.Text(key))

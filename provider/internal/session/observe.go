@@ -56,7 +56,21 @@ func (s *Session) Observe(ctx context.Context) (*cluster.Cluster, error) {
 	for i := range asked {
 		c.Nodes[i].API = asked[i].API
 	}
+	if err == nil && s.correctRoles(c.Nodes) {
+		return s.Observe(ctx)
+	}
 	return c, err
+}
+
+// correctRoles reports whether any node's label told another role than its machine type.
+func (s *Session) correctRoles(nodes []cluster.Node) (corrected bool) {
+	for _, node := range nodes {
+		if config, err := machineconfig.Parse(node.Config); err == nil && config.Complete() && config.ControlPlane() != node.ControlPlane {
+			s.Kube.KnowRole(node.Address, config.ControlPlane())
+			corrected = true
+		}
+	}
+	return corrected
 }
 
 // ReadMachine fills in what Talos says of a node now.

@@ -93,8 +93,9 @@ func (s *Session) connectKube(ctx context.Context, settings Settings) error {
 	if err != nil {
 		return err
 	}
-	config := own
+	config, issuer := own, kube.Issuer(s.Talos.Kubeconfig)
 	if settings.Kubeconfig != "" {
+		issuer = nil
 		if config, err = kube.LoadConfig(settings.Kubeconfig, settings.KubeContext); err != nil {
 			return err
 		}
@@ -103,7 +104,7 @@ func (s *Session) connectKube(ctx context.Context, settings Settings) error {
 	}
 
 	config.UserAgent = s.userAgent()
-	if s.Kube, err = kube.New(config); err != nil {
+	if s.Kube, err = kube.NewRenewing(config, issuer); err != nil {
 		return fmt.Errorf("the kubeconfig is broken: %w", err)
 	}
 	// A kubeconfig that trusts another authority goes through a proxy, for which no node can stand in.

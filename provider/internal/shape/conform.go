@@ -32,12 +32,9 @@ type Normalizer interface {
 // Document is YAML text, or the path of a file where the input allows one. It may also be given as a mapping.
 type Document string
 
-// longestPath is well above any real path, and well below a talosconfig in base64.
-const longestPath = 512
-
 // Normalize rejects what is neither text nor a path. It is likely an encoded secret, which "no such file" would quote.
 func (Document) Normalize(text string) (string, error) {
-	if len(text) > longestPath && !userfile.IsContent(text) {
+	if !userfile.IsContent(text) && userfile.CheckPath(strings.TrimSpace(text)) != nil {
 		return "", errors.New("it is neither YAML nor a path; if it is base64, decode it first")
 	}
 	return text, nil
@@ -131,10 +128,19 @@ func blank(v property.Value, t reflect.Type) bool {
 	return v.IsString() && v.AsString() == "" && t != reflect.TypeFor[*string]()
 }
 
+// exactNumbers is where a float stops holding every whole number.
+const exactNumbers = 1 << 53
+
 func (c *conformer) document(at place, v property.Value) property.Value {
 	if v.HasComputed() {
 		return property.New(property.Computed).WithSecret(v.HasSecrets())
 	}
+	walk(at.path, v, func(path resource.PropertyPath, leaf property.Value) bool {
+		if leaf.IsNumber() && math.Abs(leaf.AsNumber()) >= exactNumbers {
+			c.fail(place{path: path}, "Pulumi cannot carry a number this large without rounding it; put quotes around it")
+		}
+		return true
+	})
 	text, err := yaml.Marshal(Plain(v))
 	if err != nil {
 		c.fail(at, "it cannot be written as YAML")

@@ -8,14 +8,14 @@ import (
 	"github.com/pulumi/pulumi/sdk/v3/go/property"
 )
 
-// SecretPaths lists where the user marked values as secret. It passes over the fields that T makes secret: those
-// may hold a mere path, which a message must be free to name, and their readers never quote content.
+// SecretPaths lists where the user marked values as secret. Where T itself makes a field secret, only marks inside it
+// count: it may hold a mere path, which a message must be free to name, and its readers never quote content.
 func SecretPaths[T any](values property.Map) []string {
 	fields := fieldsOf(reflect.TypeFor[T]())
 	var paths []string
 	for key, v := range values.AllStable {
 		if fields[key].secret {
-			continue
+			v = v.WithSecret(false)
 		}
 		walk(resource.PropertyPath{key}, v, func(path resource.PropertyPath, v property.Value) bool {
 			if v.Secret() {

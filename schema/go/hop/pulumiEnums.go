@@ -1132,6 +1132,176 @@ func (in *orderPtr) ToOrderPtrOutputWithContext(ctx context.Context) OrderPtrOut
 	return pulumi.ToOutputWithContext(ctx, in).(OrderPtrOutput)
 }
 
+type RebootMode string
+
+const (
+	// As Talos sees fit: through kexec where it can, which skips the firmware.
+	RebootModeDefault = RebootMode("default")
+	// Through the firmware, for hardware that hangs after kexec.
+	RebootModePowerCycle = RebootMode("powerCycle")
+	// Without stopping pods or unmounting, for volumes that hang at shutdown. Needs Talos 1.12, and 1.13 in a Talos hop.
+	RebootModeForce = RebootMode("force")
+)
+
+func (RebootMode) ElementType() reflect.Type {
+	return reflect.TypeOf((*RebootMode)(nil)).Elem()
+}
+
+func (e RebootMode) ToRebootModeOutput() RebootModeOutput {
+	return pulumi.ToOutput(e).(RebootModeOutput)
+}
+
+func (e RebootMode) ToRebootModeOutputWithContext(ctx context.Context) RebootModeOutput {
+	return pulumi.ToOutputWithContext(ctx, e).(RebootModeOutput)
+}
+
+func (e RebootMode) ToRebootModePtrOutput() RebootModePtrOutput {
+	return e.ToRebootModePtrOutputWithContext(context.Background())
+}
+
+func (e RebootMode) ToRebootModePtrOutputWithContext(ctx context.Context) RebootModePtrOutput {
+	return RebootMode(e).ToRebootModeOutputWithContext(ctx).ToRebootModePtrOutputWithContext(ctx)
+}
+
+func (e RebootMode) ToStringOutput() pulumi.StringOutput {
+	return pulumi.ToOutput(pulumi.String(e)).(pulumi.StringOutput)
+}
+
+func (e RebootMode) ToStringOutputWithContext(ctx context.Context) pulumi.StringOutput {
+	return pulumi.ToOutputWithContext(ctx, pulumi.String(e)).(pulumi.StringOutput)
+}
+
+func (e RebootMode) ToStringPtrOutput() pulumi.StringPtrOutput {
+	return pulumi.String(e).ToStringPtrOutputWithContext(context.Background())
+}
+
+func (e RebootMode) ToStringPtrOutputWithContext(ctx context.Context) pulumi.StringPtrOutput {
+	return pulumi.String(e).ToStringOutputWithContext(ctx).ToStringPtrOutputWithContext(ctx)
+}
+
+type RebootModeOutput struct{ *pulumi.OutputState }
+
+func (RebootModeOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((*RebootMode)(nil)).Elem()
+}
+
+func (o RebootModeOutput) ToRebootModeOutput() RebootModeOutput {
+	return o
+}
+
+func (o RebootModeOutput) ToRebootModeOutputWithContext(ctx context.Context) RebootModeOutput {
+	return o
+}
+
+func (o RebootModeOutput) ToRebootModePtrOutput() RebootModePtrOutput {
+	return o.ToRebootModePtrOutputWithContext(context.Background())
+}
+
+func (o RebootModeOutput) ToRebootModePtrOutputWithContext(ctx context.Context) RebootModePtrOutput {
+	return o.ApplyTWithContext(ctx, func(_ context.Context, v RebootMode) *RebootMode {
+		return &v
+	}).(RebootModePtrOutput)
+}
+
+func (o RebootModeOutput) ToStringOutput() pulumi.StringOutput {
+	return o.ToStringOutputWithContext(context.Background())
+}
+
+func (o RebootModeOutput) ToStringOutputWithContext(ctx context.Context) pulumi.StringOutput {
+	return o.ApplyTWithContext(ctx, func(_ context.Context, e RebootMode) string {
+		return string(e)
+	}).(pulumi.StringOutput)
+}
+
+func (o RebootModeOutput) ToStringPtrOutput() pulumi.StringPtrOutput {
+	return o.ToStringPtrOutputWithContext(context.Background())
+}
+
+func (o RebootModeOutput) ToStringPtrOutputWithContext(ctx context.Context) pulumi.StringPtrOutput {
+	return o.ApplyTWithContext(ctx, func(_ context.Context, e RebootMode) *string {
+		v := string(e)
+		return &v
+	}).(pulumi.StringPtrOutput)
+}
+
+type RebootModePtrOutput struct{ *pulumi.OutputState }
+
+func (RebootModePtrOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((**RebootMode)(nil)).Elem()
+}
+
+func (o RebootModePtrOutput) ToRebootModePtrOutput() RebootModePtrOutput {
+	return o
+}
+
+func (o RebootModePtrOutput) ToRebootModePtrOutputWithContext(ctx context.Context) RebootModePtrOutput {
+	return o
+}
+
+func (o RebootModePtrOutput) Elem() RebootModeOutput {
+	return o.ApplyT(func(v *RebootMode) RebootMode {
+		if v != nil {
+			return *v
+		}
+		var ret RebootMode
+		return ret
+	}).(RebootModeOutput)
+}
+
+func (o RebootModePtrOutput) ToStringPtrOutput() pulumi.StringPtrOutput {
+	return o.ToStringPtrOutputWithContext(context.Background())
+}
+
+func (o RebootModePtrOutput) ToStringPtrOutputWithContext(ctx context.Context) pulumi.StringPtrOutput {
+	return o.ApplyTWithContext(ctx, func(_ context.Context, e *RebootMode) *string {
+		if e == nil {
+			return nil
+		}
+		v := string(*e)
+		return &v
+	}).(pulumi.StringPtrOutput)
+}
+
+// RebootModeInput is an input type that accepts values of the RebootMode enum
+// A concrete instance of `RebootModeInput` can be one of the following:
+//
+//	RebootModeDefault
+//	RebootModePowerCycle
+//	RebootModeForce
+type RebootModeInput interface {
+	pulumi.Input
+
+	ToRebootModeOutput() RebootModeOutput
+	ToRebootModeOutputWithContext(context.Context) RebootModeOutput
+}
+
+var rebootModePtrType = reflect.TypeOf((**RebootMode)(nil)).Elem()
+
+type RebootModePtrInput interface {
+	pulumi.Input
+
+	ToRebootModePtrOutput() RebootModePtrOutput
+	ToRebootModePtrOutputWithContext(context.Context) RebootModePtrOutput
+}
+
+type rebootModePtr string
+
+func RebootModePtr(v string) RebootModePtrInput {
+	return (*rebootModePtr)(&v)
+}
+
+func (*rebootModePtr) ElementType() reflect.Type {
+	return rebootModePtrType
+}
+
+func (in *rebootModePtr) ToRebootModePtrOutput() RebootModePtrOutput {
+	return pulumi.ToOutput(in).(RebootModePtrOutput)
+}
+
+func (in *rebootModePtr) ToRebootModePtrOutputWithContext(ctx context.Context) RebootModePtrOutput {
+	return pulumi.ToOutputWithContext(ctx, in).(RebootModePtrOutput)
+}
+
 type Result string
 
 const (
@@ -1241,6 +1411,8 @@ func init() {
 	pulumi.RegisterInputType(reflect.TypeOf((*OnFailurePtrInput)(nil)).Elem(), OnFailure("rollback"))
 	pulumi.RegisterInputType(reflect.TypeOf((*OrderInput)(nil)).Elem(), Order("controlPlanesFirst"))
 	pulumi.RegisterInputType(reflect.TypeOf((*OrderPtrInput)(nil)).Elem(), Order("controlPlanesFirst"))
+	pulumi.RegisterInputType(reflect.TypeOf((*RebootModeInput)(nil)).Elem(), RebootMode("default"))
+	pulumi.RegisterInputType(reflect.TypeOf((*RebootModePtrInput)(nil)).Elem(), RebootMode("default"))
 	pulumi.RegisterOutputType(BootstrapManifestsOutput{})
 	pulumi.RegisterOutputType(BootstrapManifestsPtrOutput{})
 	pulumi.RegisterOutputType(DrainModeOutput{})
@@ -1253,6 +1425,8 @@ func init() {
 	pulumi.RegisterOutputType(OnFailurePtrOutput{})
 	pulumi.RegisterOutputType(OrderOutput{})
 	pulumi.RegisterOutputType(OrderPtrOutput{})
+	pulumi.RegisterOutputType(RebootModeOutput{})
+	pulumi.RegisterOutputType(RebootModePtrOutput{})
 	pulumi.RegisterOutputType(ResultOutput{})
 	pulumi.RegisterOutputType(ResultPtrOutput{})
 }

@@ -1774,6 +1774,8 @@ type Rollout struct {
 	Only []string `pulumi:"only"`
 	// Which nodes go first. Default: `controlPlanesFirst`.
 	Order *Order `pulumi:"order"`
+	// How a node restarts. Default: `default`.
+	Reboot *RebootMode `pulumi:"reboot"`
 	// Nodes to leave alone, by name or address.
 	Skip []string `pulumi:"skip"`
 	// How long each wait may last.
@@ -1809,6 +1811,8 @@ type RolloutArgs struct {
 	Only pulumi.StringArrayInput `pulumi:"only"`
 	// Which nodes go first. Default: `controlPlanesFirst`.
 	Order OrderPtrInput `pulumi:"order"`
+	// How a node restarts. Default: `default`.
+	Reboot RebootModePtrInput `pulumi:"reboot"`
 	// Nodes to leave alone, by name or address.
 	Skip pulumi.StringArrayInput `pulumi:"skip"`
 	// How long each wait may last.
@@ -1933,6 +1937,11 @@ func (o RolloutOutput) Order() OrderPtrOutput {
 	return o.ApplyT(func(v Rollout) *Order { return v.Order }).(OrderPtrOutput)
 }
 
+// How a node restarts. Default: `default`.
+func (o RolloutOutput) Reboot() RebootModePtrOutput {
+	return o.ApplyT(func(v Rollout) *RebootMode { return v.Reboot }).(RebootModePtrOutput)
+}
+
 // Nodes to leave alone, by name or address.
 func (o RolloutOutput) Skip() pulumi.StringArrayOutput {
 	return o.ApplyT(func(v Rollout) []string { return v.Skip }).(pulumi.StringArrayOutput)
@@ -2045,6 +2054,16 @@ func (o RolloutPtrOutput) Order() OrderPtrOutput {
 		}
 		return v.Order
 	}).(OrderPtrOutput)
+}
+
+// How a node restarts. Default: `default`.
+func (o RolloutPtrOutput) Reboot() RebootModePtrOutput {
+	return o.ApplyT(func(v *Rollout) *RebootMode {
+		if v == nil {
+			return nil
+		}
+		return v.Reboot
+	}).(RebootModePtrOutput)
 }
 
 // Nodes to leave alone, by name or address.

@@ -6,6 +6,7 @@ import (
 	"encoding/base64"
 	"encoding/json"
 	"net/url"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -17,6 +18,9 @@ const Masked = "[secret]"
 // shortest is the length below which a secret is masked only as a whole value. Hunting for "1" in running text would
 // spoil the text and, by what is missing from it, give the secret away.
 const shortest = 4
+
+// Common reports whether a value is so short that it is likely to stand in other text by chance, as "true" or "eth0" do.
+func Common(value string) bool { return len(value) < 8 }
 
 // Mask hides secret values in text. The zero Mask hides nothing.
 type Mask struct {
@@ -35,6 +39,7 @@ func NewMask(secrets []string) Mask {
 			forms = append(forms, secret, quoted[1:len(quoted)-1], string(asJSON[1:len(asJSON)-1]), url.QueryEscape(secret),
 				base64.StdEncoding.EncodeToString([]byte(secret)), strings.ToValidUTF8(string(decoded), ""))
 		}
+		forms = append(forms, addressForms(secret)...)
 		for line := range strings.Lines(secret) {
 			forms = append(forms, strings.TrimSpace(line))
 		}
@@ -48,6 +53,26 @@ func NewMask(secrets []string) Mask {
 		}
 	}
 	return Mask{whole: slices.DeleteFunc(slices.Clone(secrets), func(s string) bool { return s == "" }), spellings: strings.NewReplacer(pairs...)}
+}
+
+// address matches a URL or an image's repository.
+var address = regexp.MustCompile(`^(?:[a-z]+://)?(?:([^\s/@]+)@)?([\w-]+[.:][\w.:-]+)(/\S*)?$`)
+
+// addressForms are the parts of an address that messages and derived names keep: its login, its host, and each longer
+// beginning.
+func addressForms(secret string) []string {
+	parts := address.FindStringSubmatch(strings.TrimSpace(secret))
+	if parts == nil || parts[3] == "" && !strings.Contains(secret, "://") {
+		return nil
+	}
+	_, password, _ := strings.Cut(parts[1], ":")
+	hostname, _, _ := strings.Cut(parts[2], ":")
+	forms := []string{parts[1], password, hostname}
+	for beginning := parts[2] + parts[3]; strings.Contains(beginning, "/"); {
+		forms = append(forms, beginning)
+		beginning = beginning[:strings.LastIndex(beginning, "/")]
+	}
+	return append(forms, parts[2])
 }
 
 // Text masks the secrets in any text.

@@ -3,6 +3,7 @@ package userfile
 
 import (
 	"bytes"
+	"encoding/base64"
 	"errors"
 	"fmt"
 	"io"
@@ -11,6 +12,7 @@ import (
 	"path/filepath"
 	"regexp"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/dustin/go-humanize"
 	"golang.org/x/text/encoding/unicode"
@@ -51,6 +53,9 @@ func ProjectDir() string {
 
 // Read returns a text file as Clean leaves it.
 func Read(path string) ([]byte, error) {
+	if err := CheckPath(path); err != nil {
+		return nil, err
+	}
 	path = Path(path)
 	file, err := os.Open(path)
 	if errors.Is(err, fs.ErrNotExist) {
@@ -69,6 +74,19 @@ func Read(path string) ([]byte, error) {
 		return nil, fmt.Errorf("%s: %w", path, err)
 	}
 	return text, nil
+}
+
+// longestPath is well above any real path, and well below a talosconfig in base64.
+const longestPath = 512
+
+// CheckPath rejects what is likely a file's content in the place of its path, which "no such file" would quote.
+func CheckPath(path string) error {
+	decoded, _ := base64.StdEncoding.DecodeString(strings.Join(strings.Fields(path), ""))
+	encodesText := utf8.Valid(decoded) && bytes.Contains(decoded, []byte(": "))
+	if len(path) > longestPath || encodesText || strings.Contains(path, "\n") {
+		return errors.New("it is not a path; if it is a file in base64, decode it first")
+	}
+	return nil
 }
 
 // IsContent tells a setting that holds a file's text from one that holds its path.
@@ -95,7 +113,8 @@ func Clean(raw []byte) ([]byte, error) {
 	if err != nil {
 		return nil, fmt.Errorf("it is not text: %w", err)
 	}
-	return bytes.ReplaceAll(text, []byte("\r\n"), []byte("\n")), nil
+	text = bytes.ReplaceAll(text, []byte("\r\n"), []byte("\n"))
+	return text, checkAliases(text)
 }
 
 var leadingDocuments = regexp.MustCompile(`\A(?:[ \t]*(?:#.*)?\n|(?:---|\.\.\.)[ \t]*(?:#.*)?\n)+`)

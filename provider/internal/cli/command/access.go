@@ -9,6 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/hop-cluster/hop/provider/internal/base/userfile"
 	"github.com/hop-cluster/hop/provider/internal/cli/stack"
 	"github.com/hop-cluster/hop/provider/internal/session"
 )
@@ -35,18 +36,19 @@ func (a *access) addFlags(cmd *cobra.Command) {
 }
 
 // open reads the stack and the provider's settings. It fails without a stack.
-func (a *access) open(ctx context.Context) (*stack.Stack, session.Settings, error) {
+func (a *access) open(ctx context.Context, t *terminal) (*stack.Stack, session.Settings, error) {
 	s, err := stack.Open(ctx, a.stack)
 	if err != nil {
 		return nil, session.Settings{}, err
 	}
+	t.secrets = append(t.secrets, s.Secrets...)
 	settings, err := a.settings(s.Config)
 	return s, settings, err
 }
 
 // read is open for a verb that can do without a stack. The config is then empty.
 func (a *access) read(ctx context.Context, t *terminal) (stack.Config, session.Settings, error) {
-	s, settings, err := a.open(ctx)
+	s, settings, err := a.open(ctx, t)
 	if errors.Is(err, stack.ErrNone) && a.stack == "" {
 		t.tell("Going by flags and the environment alone (%v).", err)
 		settings, err = a.settings(nil)
@@ -68,7 +70,7 @@ func (a *access) settings(config stack.Config) (session.Settings, error) {
 // fromHere anchors a flag's path in the working folder. A setting's would start at the project.
 func fromHere(path string) string {
 	absolute, err := filepath.Abs(path)
-	if path == "" || strings.HasPrefix(path, "~") || err != nil {
+	if path == "" || userfile.CheckPath(path) != nil || strings.HasPrefix(path, "~") || err != nil {
 		return path
 	}
 	return absolute

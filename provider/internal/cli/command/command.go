@@ -9,9 +9,12 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"regexp"
+	"strings"
 
 	"github.com/spf13/cobra"
 
+	"github.com/hop-cluster/hop/provider/internal/base/secret"
 	"github.com/hop-cluster/hop/provider/internal/rules/report"
 )
 
@@ -73,21 +76,41 @@ func (e exit) Error() string { return e.text }
 type terminal struct {
 	Streams
 	json bool
+	// secrets are masked in all that is printed.
+	secrets []string
+}
+
+func (t *terminal) printable(text string) string {
+	return report.Printable(secret.NewMask(t.secrets).Text(text))
 }
 
 // tell speaks to the operator, beside the result.
 func (t *terminal) tell(format string, args ...any) {
-	fmt.Fprintln(t.Err, report.Printable(fmt.Sprintf(format, args...)))
+	fmt.Fprintln(t.Err, t.printable(fmt.Sprintf(format, args...)))
 }
 
 // print writes the result in the form that was asked for.
 func (t *terminal) print(text string, value any) error {
 	if !t.json {
-		_, err := fmt.Fprintln(t.Out, report.Printable(text))
+		_, err := fmt.Fprintln(t.Out, t.printable(text))
 		return err
 	}
-	encoder := json.NewEncoder(t.Out)
+	var encoded strings.Builder
+	encoder := json.NewEncoder(&encoded)
 	encoder.SetIndent("", "  ")
 	encoder.SetEscapeHTML(false)
-	return encoder.Encode(value)
+	if err := encoder.Encode(value); err != nil {
+		return err
+	}
+	mask := secret.NewMask(t.secrets)
+	_, err := io.WriteString(t.Out, jsonValue.ReplaceAllStringFunc(encoded.String(), func(quoted string) string {
+		if strings.HasSuffix(quoted, ":") {
+			return quoted
+		}
+		return `"` + mask.Text(quoted[1:len(quoted)-1]) + `"`
+	}))
+	return err
 }
+
+// jsonValue matches a string, and a key with its colon. Masking only the first keeps the JSON whole.
+var jsonValue = regexp.MustCompile(`"(\\.|[^"\\])*":?`)

@@ -56,6 +56,8 @@ func (f *driftFlags) drift(ctx context.Context, t *terminal) error {
 	if err != nil {
 		return err
 	}
+	wanted.Secret = t.secrets
+	t.secrets = append(t.secrets, wanted.SecretValues()...)
 	versions, err := nodeVersions(config)
 	if err != nil {
 		return err

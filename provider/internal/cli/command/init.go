@@ -72,7 +72,7 @@ func (a *adoption) note(format string, args ...any) {
 }
 
 func (f *initFlags) adopt(ctx context.Context, t *terminal) error {
-	s, settings, err := f.open(ctx)
+	s, settings, err := f.open(ctx, t)
 	if err != nil {
 		return err
 	}

@@ -38,7 +38,7 @@ type walker struct {
 }
 
 func (f *routeFlags) walk(ctx context.Context, t *terminal, wanted compat.State) error {
-	s, settings, err := f.open(ctx)
+	s, settings, err := f.open(ctx, t)
 	if err != nil {
 		return err
 	}

@@ -8,6 +8,7 @@ import (
 
 	"github.com/pulumi/pulumi/sdk/v3/go/common/resource"
 
+	"github.com/hop-cluster/hop/internal/stackconfig"
 	"github.com/hop-cluster/hop/provider/internal/model/catalog"
 	"github.com/hop-cluster/hop/provider/internal/model/cluster"
 	"github.com/hop-cluster/hop/provider/internal/model/policy"
@@ -19,17 +20,29 @@ import (
 // Config is a stack's config as text, with lists and mappings in JSON. The project's own keys have no namespace.
 type Config map[string]string
 
-// ParseConfig reads what `pulumi config --json --show-secrets` prints.
-func ParseConfig(project string, printed []byte) (Config, error) {
-	var entries map[string]struct{ Value string }
+// ParseConfig reads what `pulumi config --json --show-secrets` prints, as the program would, and lists its secrets.
+func ParseConfig(project string, file stackconfig.File, printed []byte) (config Config, secrets []string, err error) {
+	var entries map[string]struct {
+		Value  string
+		Secret bool
+	}
 	if json.Unmarshal(printed, &entries) != nil {
-		return nil, errors.New("`pulumi config --json` printed something other than a config")
+		return nil, nil, errors.New("`pulumi config --json` printed something other than a config")
 	}
-	config := Config{}
+	config = Config{}
 	for key, entry := range entries {
-		config[strings.TrimPrefix(key, project+":")] = entry.Value
+		key = strings.TrimPrefix(key, project+":")
+		value, _ := file.Value(key, entry.Value, entry.Secret)
+		secrets = append(secrets, stackconfig.Secrets(value)...)
+		text, isText := stackconfig.Reveal(value).(string)
+		if !isText {
+			// The value came from JSON.
+			encoded, _ := json.Marshal(value)
+			text = string(encoded)
+		}
+		config[key] = text
 	}
-	return config, nil
+	return config, secrets, nil
 }
 
 // Decode reads a list or a mapping, and leaves the target alone where the key is not set.

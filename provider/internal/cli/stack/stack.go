@@ -16,6 +16,7 @@ import (
 	"github.com/pulumi/pulumi/sdk/v3/go/auto/optup"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/workspace"
 
+	"github.com/hop-cluster/hop/internal/stackconfig"
 	"github.com/hop-cluster/hop/provider/internal/base/userfile"
 )
 
@@ -28,6 +29,8 @@ type Stack struct {
 	// Dir is the project's folder.
 	Dir    string
 	Config Config
+	// Secrets are the values in the config that are secret.
+	Secrets []string
 
 	cli cli
 }
@@ -55,17 +58,17 @@ func Open(ctx context.Context, name string) (*Stack, error) {
 	if err != nil {
 		return nil, err
 	}
-	s.Config, err = ParseConfig(project, []byte(config))
+	s.Config, s.Secrets, err = ParseConfig(project, stackconfig.Open(s.Dir, project, filepath.Base(s.Name)), []byte(config))
 	return s, err
 }
 
 func projectName(dir string) (string, error) {
 	for _, file := range []string{"Pulumi.yaml", "Pulumi.yml"} {
-		path := filepath.Join(dir, file)
-		if _, err := os.Stat(path); err != nil {
+		file = filepath.Join(dir, file)
+		if _, err := os.Stat(file); err != nil {
 			continue
 		}
-		project, err := workspace.LoadProject(path)
+		project, err := workspace.LoadProject(file)
 		if err != nil {
 			return "", err
 		}

@@ -9,6 +9,7 @@ import (
 	"context"
 	"fmt"
 	"net"
+	"sync"
 
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -38,10 +39,17 @@ type Client struct {
 
 	servers *failover
 	reach   reach
+	// renewal is nil where the credentials are not hop's to renew.
+	renewal *renewal
+	// roles holds, by address, whether a node's machine type is control plane.
+	roles sync.Map
 }
 
 // New makes a client without calling the cluster.
-func New(config *rest.Config) (*Client, error) {
+func New(config *rest.Config) (*Client, error) { return NewRenewing(config, nil) }
+
+// NewRenewing is New for a config that came from an issuer, which is asked again before its certificate expires.
+func NewRenewing(config *rest.Config, issue Issuer) (*Client, error) {
 	servers, err := newFailover(config)
 	if err != nil {
 		return nil, err
@@ -52,6 +60,13 @@ func New(config *rest.Config) (*Client, error) {
 	config.WarningHandler = rest.NoWarnings{}
 	config.Dial = servers.connections.DialContext
 	c := &Client{Config: config, servers: servers}
+	if issue != nil {
+		c.renewal = &renewal{issue: issue, hangUp: servers.connections.CloseAll}
+		if err := c.renewal.take(config); err != nil {
+			return nil, err
+		}
+		config.Wrap(c.renewal.wrap)
+	}
 	config.Wrap(servers.watch)
 	config.Wrap(c.fence)
 

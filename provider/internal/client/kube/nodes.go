@@ -7,6 +7,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"sync"
 
 	"golang.org/x/sync/errgroup"
 	corev1 "k8s.io/api/core/v1"
@@ -41,12 +42,15 @@ func (c *Client) Nodes(ctx context.Context) (nodes []cluster.Node, foreign []str
 	if err := group.Wait(); err != nil {
 		return nil, nil, fmt.Errorf("listing nodes: %w", err)
 	}
-	nodes, foreign = talosNodes(objects)
+	nodes, foreign = talosNodes(objects, &c.roles)
 	addComponents(nodes, pods)
 	return nodes, foreign, nil
 }
 
-func talosNodes(objects []corev1.Node) (nodes []cluster.Node, foreign []string) {
+// KnowRole has a node's machine type overrule its label, which a config can leave out and anyone can add.
+func (c *Client) KnowRole(address string, controlPlane bool) { c.roles.Store(address, controlPlane) }
+
+func talosNodes(objects []corev1.Node, roles *sync.Map) (nodes []cluster.Node, foreign []string) {
 	byAddress := map[string]cluster.Node{}
 	for _, object := range objects {
 		if !strings.HasPrefix(object.Status.NodeInfo.OSImage, "Talos") {
@@ -54,6 +58,9 @@ func talosNodes(objects []corev1.Node) (nodes []cluster.Node, foreign []string) 
 			continue
 		}
 		_, controlPlane := object.Labels[controlPlaneLabel]
+		if known, ok := roles.Load(address(&object)); ok {
+			controlPlane = known.(bool)
+		}
 		kubelet, _ := version.Parse(object.Status.NodeInfo.KubeletVersion)
 		node := cluster.Node{Name: object.Name, Address: address(&object), ControlPlane: controlPlane, Object: object}
 		node.Talos, _ = version.Parse(strings.Trim(strings.TrimPrefix(object.Status.NodeInfo.OSImage, "Talos"), " ()"))

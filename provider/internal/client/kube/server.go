@@ -24,6 +24,9 @@ func (c *Client) At(node cluster.Node) (*rest.Config, error) {
 		config.ServerName = server.Hostname()
 	}
 	config.Dial, config.WrapTransport, config.Timeout = nil, nil, readTimeout
+	if c.renewal != nil {
+		config.CertData, config.KeyData = c.renewal.pem()
+	}
 	return config, nil
 }
 

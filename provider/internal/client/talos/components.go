@@ -1,15 +1,19 @@
 package talos
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
 
 	"github.com/cosi-project/runtime/pkg/safe"
 	"github.com/cosi-project/runtime/pkg/state"
+	"github.com/siderolabs/talos/pkg/machinery/api/common"
 	"github.com/siderolabs/talos/pkg/machinery/client"
+	"github.com/siderolabs/talos/pkg/machinery/constants"
 	"github.com/siderolabs/talos/pkg/machinery/resources/k8s"
 	"github.com/siderolabs/talos/pkg/machinery/resources/v1alpha1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -43,9 +47,25 @@ func kubeletSpec(ctx context.Context, resources state.State) (cluster.Spec, erro
 }
 
 // KubeletHealthy reports whether the kubelet answers Talos's health check. Its Node can look Ready without that.
-func (c *Client) KubeletHealthy(ctx context.Context, node string) (healthy bool, err error) {
+func (c *Client) KubeletHealthy(ctx context.Context, node string) (bool, error) {
+	return c.serviceHealthy(ctx, node, k8s.KubeletID)
+}
+
+// RuntimeProblem says why a node's container runtime could start no pod. Talos counts a node as ready without it, and
+// as healthy when containerd runs but its CRI plugin did not load.
+func (c *Client) RuntimeProblem(ctx context.Context, node string) error {
+	if healthy, err := c.serviceHealthy(ctx, node, "cri"); err != nil || !healthy {
+		return cmp.Or(err, errors.New("its cri service is not healthy"))
+	}
+	return c.read(ctx, node, func(ctx context.Context, api *client.Client) error {
+		_, err := api.Containers(ctx, constants.K8sContainerdNamespace, common.ContainerDriver_CRI) //nolint:staticcheck // the only call that older nodes have
+		return err
+	})
+}
+
+func (c *Client) serviceHealthy(ctx context.Context, node, name string) (healthy bool, err error) {
 	err = c.read(ctx, node, func(ctx context.Context, api *client.Client) error {
-		service, err := safe.StateGetByID[*v1alpha1.Service](ctx, api.COSI, k8s.KubeletID)
+		service, err := safe.StateGetByID[*v1alpha1.Service](ctx, api.COSI, name)
 		if state.IsNotFoundError(err) {
 			// Talos removes the service while it restarts it.
 			return nil

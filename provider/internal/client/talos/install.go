@@ -15,6 +15,7 @@ import (
 	"google.golang.org/grpc/status"
 
 	"github.com/hop-cluster/hop/provider/internal/model/cluster"
+	"github.com/hop-cluster/hop/provider/internal/model/policy"
 	"github.com/hop-cluster/hop/provider/internal/model/version"
 )
 
@@ -79,6 +80,9 @@ func (c *Client) PullInstaller(ctx context.Context, node cluster.Node, image str
 // installerTail is how many of a failed installer's last lines are worth showing.
 const installerTail = 3
 
+// InstallerFailed is the error of an installer that ran, and may have written part of its work.
+type InstallerFailed struct{ error }
+
 // Install writes a pulled image to the spare boot entry and makes it the default. It neither drains nor reboots.
 // After an Unanswered error the installer may still be running.
 func (c *Client) Install(ctx context.Context, node, image string) error {
@@ -97,7 +101,7 @@ func (c *Client) Install(ctx context.Context, node, image string) error {
 			case *machineapi.LifecycleServiceInstallProgress_ExitCode:
 				// A failed installer still ends its stream with gRPC's OK.
 				if progress.ExitCode != 0 {
-					return fmt.Errorf("the installer exited with code %d: %s", progress.ExitCode, strings.Join(said, " / "))
+					return InstallerFailed{fmt.Errorf("the installer exited with code %d: %s", progress.ExitCode, strings.Join(said, " / "))}
 				}
 				return nil
 			}
@@ -126,21 +130,41 @@ type LegacyUpgrade struct {
 	Stage bool
 	// Force skips the node's own etcd check, which refuses while any member is sick.
 	Force bool
+	// PowerCycle reboots through the firmware.
+	PowerCycle bool
 }
 
 // Upgrade starts a legacy upgrade. Its success proves only that the node began.
 func (c *Client) Upgrade(ctx context.Context, node string, upgrade LegacyUpgrade) error {
 	return c.write(ctx, node, longCall, func(ctx context.Context, api *client.Client) error {
+		mode := machineapi.UpgradeRequest_DEFAULT
+		if upgrade.PowerCycle {
+			mode = machineapi.UpgradeRequest_POWERCYCLE
+		}
 		// Never "preserve": data is always kept, and from 1.12.9 on it skips the etcd check.
 		_, err := api.UpgradeWithOptions(ctx, //nolint:staticcheck // the only call that older nodes have
-			client.WithUpgradeImage(upgrade.Image), client.WithUpgradeStage(upgrade.Stage), client.WithUpgradeForce(upgrade.Force))
+			client.WithUpgradeImage(upgrade.Image), client.WithUpgradeStage(upgrade.Stage), client.WithUpgradeForce(upgrade.Force),
+			client.WithUpgradeRebootMode(mode))
 		return err
 	})
 }
 
+// CanForceReboot reports whether a node knows that mode. An older one reboots as usual.
+func CanForceReboot(node cluster.Node) bool {
+	return !node.Talos.Line().Less(version.Line{Major: 1, Minor: 12})
+}
+
+var rebootModes = map[policy.RebootMode]machineapi.RebootRequest_Mode{
+	policy.RebootPowerCycle: machineapi.RebootRequest_POWERCYCLE, policy.RebootForce: machineapi.RebootRequest_FORCE,
+}
+
 // Reboot restarts a node without draining it.
-func (c *Client) Reboot(ctx context.Context, node string) error {
-	return c.write(ctx, node, writeTimeout, func(ctx context.Context, api *client.Client) error { return api.Reboot(ctx) })
+func (c *Client) Reboot(ctx context.Context, node string, mode policy.RebootMode) error {
+	request := &machineapi.RebootRequest{Mode: rebootModes[mode]}
+	return c.write(ctx, node, writeTimeout, func(ctx context.Context, api *client.Client) error {
+		_, err := api.MachineClient.Reboot(ctx, request)
+		return err
+	})
 }
 
 // Rollback switches to the other boot entry and reboots. A second call would switch forward again.

@@ -45,10 +45,13 @@ func (p *rollout) judgeCilium(ctx context.Context, s *session.Observation) ([]gu
 		images[id.String()] = imageVersion(chart.PodSpec(p.rendering.Objects[id]))
 	}
 	pairing := guard.CiliumPairing{Version: p.Target, Config: config, Agent: chart.PodSpec(p.rendering.Objects[p.agentID()]), Nodes: ciliumNodes(ctx, s)}
+	datapath := p.datapath()
+	running := guard.CiliumPairing{Version: p.base.Version, Config: datapath.Before, Agent: chart.PodSpec(p.stored[p.agentID()]), Nodes: pairing.Nodes}
 
 	findings := slices.Concat(
-		guard.Datapath(p.known.Datapath, p.datapath()), guard.KeptDefaults(p.base.Version.Line(), p.keptDefaults()),
-		guard.PinnedImages(images, p.base.Version, p.Target), guard.CiliumOnTalos(pairing), guard.CiliumPolicies(rules),
+		guard.Datapath(p.known.Datapath, datapath), guard.KeptDefaults(p.base.Version.Line(), p.keptDefaults()),
+		guard.PinnedImages(images, p.base.Version, p.Target), guard.CiliumOnTalos(running, pairing),
+		guard.CiliumPolicies(rules, s.Cluster.Nodes, config),
 	)
 	if p.needsPreflight() && p.preflight != nil && !p.preflight.Last().ByHop {
 		findings = append(findings, guard.PreflightTaken(p.preflight.Name, p.preflight.Namespace))

@@ -26,9 +26,10 @@ func (p *rollout) versionFindings(ctx context.Context, s *session.Observation) (
 	release := p.release.String()
 	running, target := map[string]version.Version{release: p.base.Version}, p.Target
 	if component.ChartNumberedApart {
-		if p.chart == nil {
+		unreadable := p.chart == nil || p.chart.AppVersion.IsZero() || p.base.AppVersion.IsZero()
+		if p.chart == nil || unreadable && p.base.Version == p.Target {
 			return nil, nil
-		} else if p.chart.AppVersion.IsZero() || p.base.AppVersion.IsZero() {
+		} else if unreadable {
 			return []guard.Finding{guard.UnreadableVersion(release, s.Catalog.Title(s.Component))}, nil
 		}
 		running[release], target = p.base.AppVersion, p.chart.AppVersion

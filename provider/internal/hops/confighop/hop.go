@@ -27,6 +27,8 @@ type Hop struct {
 	// Patches go to every node, before the NodePatches of its role and then its own.
 	Patches     []string
 	NodePatches map[string][]string
+	// Secret holds those of the texts above that the operator has marked as secret.
+	Secret []string
 }
 
 var _ plan.Hop = Hop{}

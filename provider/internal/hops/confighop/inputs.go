@@ -10,6 +10,7 @@ import (
 	"unicode"
 
 	"github.com/hop-cluster/hop/internal/spelling"
+	"github.com/hop-cluster/hop/provider/internal/base/secret"
 	"github.com/hop-cluster/hop/provider/internal/base/userfile"
 	"github.com/hop-cluster/hop/provider/internal/model/cluster"
 	"github.com/hop-cluster/hop/provider/internal/rules/machineconfig"
@@ -35,6 +36,8 @@ type inputs struct {
 	nodePatches map[string][]machineconfig.Patch
 	// texts is all that was read, each after the name of its input.
 	texts [][]byte
+	// marked are the settings that are secret, and private the values in them.
+	marked, private []string
 }
 
 // Files lists the files that the inputs name.
@@ -50,6 +53,13 @@ func (h Hop) Files() []string {
 	return slices.Compact(paths)
 }
 
+// SecretValues are the values in the secret patches that are distinct enough to be masked in any text. Those of a
+// whole config are hidden only in its diff: they include every node's name and address.
+func (h Hop) SecretValues() []string {
+	in, _ := Hop{Patches: h.Patches, NodePatches: h.NodePatches, Secret: h.Secret}.load()
+	return slices.DeleteFunc(in.private, secret.Common)
+}
+
 // fileOf is the path that a setting names. talosctl and talhelper put an @ before one. When in doubt a setting is
 // content, because the error for a missing file would print it.
 func fileOf(setting string) (path string, isFile bool) {
@@ -63,7 +73,7 @@ func fileOf(setting string) (path string, isFile bool) {
 
 // load reports every input that is wrong, and not just the first.
 func (h Hop) load() (*inputs, error) {
-	in := &inputs{configs: map[string]*machineconfig.Config{}, nodePatches: map[string][]machineconfig.Patch{}}
+	in := &inputs{configs: map[string]*machineconfig.Config{}, nodePatches: map[string][]machineconfig.Patch{}, marked: h.Secret}
 	var errs []error
 	for _, key := range slices.Sorted(maps.Keys(h.Configs)) {
 		config, err := in.readConfig(fmt.Sprintf("configs[%s]", key), h.Configs[key])
@@ -93,6 +103,9 @@ func (in *inputs) read(input, setting string) (text []byte, source string, err e
 		return nil, "", fmt.Errorf("%s: %w", input, err)
 	}
 	in.texts = append(in.texts, []byte(input), text)
+	if slices.Contains(in.marked, setting) {
+		in.private = append(in.private, machineconfig.Values(text)...)
+	}
 	return text, source, nil
 }
 

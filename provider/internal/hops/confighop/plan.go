@@ -11,8 +11,10 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/hop-cluster/hop/provider/internal/client/talos"
+	"github.com/hop-cluster/hop/provider/internal/hops/nodeops"
 	"github.com/hop-cluster/hop/provider/internal/model/cluster"
 	"github.com/hop-cluster/hop/provider/internal/model/imageref"
+	"github.com/hop-cluster/hop/provider/internal/model/policy"
 	"github.com/hop-cluster/hop/provider/internal/plan"
 	"github.com/hop-cluster/hop/provider/internal/rules/guard"
 	"github.com/hop-cluster/hop/provider/internal/rules/machineconfig"
@@ -26,6 +28,7 @@ const parallelDryRuns = 16
 type change struct {
 	target
 	answer talos.DryRun
+	host   machineconfig.Host
 }
 
 func (c change) takes() machineconfig.Takes {
@@ -37,6 +40,10 @@ func (c change) takes() machineconfig.Takes {
 		most = max(most, field.Takes)
 	}
 	return most
+}
+
+func (c change) restartsRuntime() bool {
+	return slices.ContainsFunc(c.changes, func(field machineconfig.Change) bool { return field.Runtime })
 }
 
 func (c change) reboots() bool { return c.takes() == machineconfig.Boot }
@@ -57,11 +64,14 @@ func (h Hop) Plan(ctx context.Context, s *session.Observation) (*plan.Plan, erro
 	var appliers []*applier
 	p.Aftermath = func() string { return surveyed.whoHasIt(s.Last, p.To, appliers) }
 	var configs []guard.NodeConfig
+	var nodes []cluster.Node
+	var lost []guard.Finding
 	for _, c := range changes {
 		configs = append(configs, guard.NodeConfig{
 			Node: c.Name, Talos: c.Talos, Live: c.live, Wanted: c.wanted, Staged: c.staged, Rejected: c.answer.Rejected,
-			Undoable: undoable(s.Last),
+			Undoable: undoable(s.Last), Reboots: c.reboots(), Host: c.host,
 		})
+		nodes, lost = append(nodes, c.Node), append(lost, guard.LostAddress(c.Node, c.live, c.wanted)...)
 		a := &applier{change: c, key: surveyed.key, hop: p.To}
 		appliers, p.Steps = append(appliers, a), append(p.Steps, a.step())
 	}
@@ -69,7 +79,11 @@ func (h Hop) Plan(ctx context.Context, s *session.Observation) (*plan.Plan, erro
 	hazards, err := judgeHazards(ctx, s, configs)
 	p.Findings = slices.Concat(
 		guard.ConfigReinstall(configs), guard.ConfigRejections(configs, s.Cluster.TalosVersion()), guard.DeniedFlags(configs, s.Catalog.DeniedFlags),
-		guard.ContainerReboots(p.Disrupts(plan.Reboot)), guard.ConfigDrops(configs), hazards)
+		guard.ContainerReboots(p.Disrupts(plan.Reboot)), guard.ConfigDrops(configs), guard.ConfigFlaws(configs), guard.EtcdStarts(configs, s.Catalog),
+		lost, hazards, guard.UnseenStaging(nodes))
+	if s.Policy.Rollout.Reboot == policy.RebootForce {
+		p.Findings = append(p.Findings, guard.NoForcedReboot(slices.DeleteFunc(p.Disrupts(plan.Reboot), talos.CanForceReboot))...)
+	}
 	return p, err
 }
 
@@ -98,6 +112,7 @@ func (v *survey) changes(ctx context.Context, s *session.Observation) ([]change,
 			continue
 		}
 		dryRuns.Go(func() (err error) {
+			c.host = nodeops.HostOf(ctx, s.Talos, node, c.wanted)
 			if c.answer, err = s.Talos.DryRunConfig(ctx, node.Address, c.wanted.Bytes()); err != nil {
 				return fmt.Errorf("asking %s about its new config: %s", node.Name, c.wanted.Redact(err.Error()))
 			}
@@ -186,6 +201,8 @@ func (c change) consequence() string {
 		return "rejected"
 	case c.reboots():
 		return "needs a reboot"
+	case c.restartsRuntime():
+		return "no reboot, but the container runtime restarts"
 	case c.takes() == machineconfig.Restart:
 		return "no reboot, but the kubelet or control plane pods may restart"
 	}

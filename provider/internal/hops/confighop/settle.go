@@ -22,6 +22,8 @@ const (
 	steadyFor = time.Second
 	// steadyAfterRestart is longer, since a component with a bad flag looks ready from its start until it exits.
 	steadyAfterRestart = 10 * time.Second
+	// steadyAfterRuntime outlasts the half minute in which a kubelet without a runtime still reports Ready.
+	steadyAfterRuntime = time.Minute
 	renderPatience     = 15 * time.Second
 )
 
@@ -34,6 +36,9 @@ func (a *applier) settle(ctx context.Context, env plan.Env, config *machineconfi
 	steady := steadyFor
 	if a.takes() == machineconfig.Restart {
 		steady = min(steadyAfterRestart, patience(env))
+	}
+	if a.restartsRuntime() {
+		steady = min(steadyAfterRuntime, patience(env))
 	}
 	var since time.Time
 	a.unrenderedSince = time.Time{}
@@ -67,6 +72,11 @@ func (a *applier) healthy(ctx context.Context, env plan.Env, config *machineconf
 	// A node that was unwell before is not held against the change, nor given its old config back.
 	if !a.Ready() || a.Unready != "" && !a.ServesAPI() {
 		return nil
+	}
+	if a.restartsRuntime() {
+		if err := env.Talos.RuntimeProblem(ctx, a.Address); err != nil {
+			return fmt.Errorf("its container runtime does not work: %w", err)
+		}
 	}
 	specs, err := env.Talos.Specs(ctx, a.Node)
 	if err != nil {

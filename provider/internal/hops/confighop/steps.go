@@ -77,7 +77,7 @@ func (a *applier) stage(ctx context.Context, env plan.Env) error {
 }
 
 func (a *applier) reboot(ctx context.Context, env plan.Env) error {
-	return env.Talos.Reboot(ctx, a.Address)
+	return env.Talos.Reboot(ctx, a.Address, env.Policy.Rollout.Reboot)
 }
 
 // runs says in what a node's active config differs from the expected one.

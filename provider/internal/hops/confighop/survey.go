@@ -98,6 +98,8 @@ func (v *survey) look(s *session.Observation, node cluster.Node) (t target, err 
 		t.wanted, err = t.live.Settled(patches)
 	}
 	if err == nil {
+		t.live.Hide(v.inputs.private)
+		t.wanted.Hide(v.inputs.private)
 		t.overruled, err = t.wanted.KeepVersions(t.live, node.Runs)
 	}
 	if err != nil {

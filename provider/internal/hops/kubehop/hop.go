@@ -14,6 +14,7 @@ import (
 	"github.com/hop-cluster/hop/provider/internal/model/version"
 	"github.com/hop-cluster/hop/provider/internal/plan"
 	"github.com/hop-cluster/hop/provider/internal/rules/diff"
+	"github.com/hop-cluster/hop/provider/internal/service/manifests"
 	"github.com/hop-cluster/hop/provider/internal/session"
 )
 
@@ -83,8 +84,9 @@ type rollout struct {
 	// newMinor says that the API servers reach a new minor in this hop, in this run or in one that was cut short.
 	newMinor bool
 	// rendered holds each control plane's bootstrap manifests, as they were at planning.
-	rendered [][]cluster.Manifest
-	restarts []diff.ID
+	rendered  [][]cluster.Manifest
+	previewed *manifests.Plan
+	restarts  []diff.ID
 }
 
 // moves lists the planned moves of the given components, in order.

@@ -14,9 +14,9 @@ import (
 
 	"github.com/hop-cluster/hop/provider/internal/client/kube"
 	"github.com/hop-cluster/hop/provider/internal/model/cluster"
-	"github.com/hop-cluster/hop/provider/internal/model/version"
 	"github.com/hop-cluster/hop/provider/internal/plan"
 	"github.com/hop-cluster/hop/provider/internal/rules/diff"
+	"github.com/hop-cluster/hop/provider/internal/rules/machineconfig"
 	"github.com/hop-cluster/hop/provider/internal/rules/report"
 	"github.com/hop-cluster/hop/provider/internal/service/manifests"
 	"github.com/hop-cluster/hop/provider/internal/session"
@@ -41,11 +41,29 @@ func (r *rollout) readManifests(ctx context.Context, s *session.Observation) ([]
 	return rendered, reads.Wait()
 }
 
-// syncer compares the manifests with a cluster whose API servers run a given minor.
-func syncer(s *session.Observation, rendered [][]cluster.Manifest, served version.Line) manifests.Syncer {
-	return manifests.Syncer{Kube: s.Kube, Rendered: rendered, Deprecated: func(kind schema.GroupVersionKind) bool {
-		return s.Catalog.Removals.Deprecated(kind, served)
-	}}
+// syncer compares the manifests with a cluster whose API servers run the target.
+func (r *rollout) syncer(s *session.Observation, rendered [][]cluster.Manifest) manifests.Syncer {
+	return manifests.Syncer{
+		Kube: s.Kube, Rendered: rendered, Unrendered: unrendered(s.Cluster.ControlPlanes(), slices.Concat(rendered...)), Previewed: r.previewed,
+		Deprecated: func(kind schema.GroupVersionKind) bool { return s.Catalog.Removals.Deprecated(kind, r.target.Line()) },
+	}
+}
+
+// unrendered names a manifest of a config that Talos has left out, as it does when a download fails.
+func unrendered(controlPlanes []cluster.Node, rendered []cluster.Manifest) string {
+	for _, node := range controlPlanes {
+		config, err := machineconfig.Parse(node.Config)
+		if err != nil {
+			continue
+		}
+		for _, name := range config.ManifestNames() {
+			// Talos puts a priority before the name.
+			if !slices.ContainsFunc(rendered, func(m cluster.Manifest) bool { return strings.HasSuffix(m.Name, "-"+name) }) {
+				return machineconfig.Printable(name)
+			}
+		}
+	}
+	return ""
 }
 
 // planManifests shows what the sync would do, and backs up the objects that it would change.
@@ -56,13 +74,14 @@ func (r *rollout) planManifests(ctx context.Context, s *session.Observation, p *
 	var preview *manifests.Plan
 	err := kube.Retry(ctx, func(ctx context.Context) (err error) {
 		if r.rendered, err = r.readManifests(ctx, s); err == nil {
-			preview, err = syncer(s, r.rendered, r.target.Line()).Plan(ctx)
+			preview, err = r.syncer(s, r.rendered).Plan(ctx)
 		}
 		return err
 	})
 	if err != nil {
 		return fmt.Errorf("comparing the bootstrap manifests: %w\n%s", err, skipHint)
 	}
+	r.previewed = preview
 	text := cmp.Or(strings.Join(preview.Lines(), "\n"), "the bootstrap manifests need no change")
 	p.Rows = append(p.Rows, report.Row{Label: "sync", Text: text})
 
@@ -95,7 +114,7 @@ func (r *rollout) finishClusterWide(ctx context.Context, env plan.Env) error {
 	}
 	// The new API servers may serve other versions.
 	env.Kube.Mapper.Reset()
-	done, err := syncer(env.Observation, rendered, r.target.Line()).Sync(ctx)
+	done, err := r.syncer(env.Observation, rendered).Sync(ctx)
 	for _, line := range done.Lines() {
 		env.Say("bootstrap manifests: %s", line)
 	}

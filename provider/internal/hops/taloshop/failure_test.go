@@ -170,14 +170,18 @@ func TestNoRollbackAcrossAnEtcdMinor(t *testing.T) {
 	require.Contains(t, said, "bootstrap --recover-from")
 }
 
-func TestThreeReadyControlPlanesWithTwoMembers(t *testing.T) {
+func TestTheRoleIsTheMachineTypeAndNotTheLabel(t *testing.T) {
 	b := start(t, "talos: v1.13.5\nkubernetes: v1.36.2\ncontrolPlanes: 2\nworkers: 1")
-	label := []byte(`{"metadata":{"labels":{"node-role.kubernetes.io/control-plane":""}}}`)
-	_, err := b.Kube().CoreV1().Nodes().Patch(t.Context(), "worker-1", types.MergePatchType, label, metav1.PatchOptions{})
-	require.NoError(t, err)
+	for node, value := range map[string]string{"worker-1": `""`, "cp-2": "null"} {
+		label := []byte(`{"metadata":{"labels":{"node-role.kubernetes.io/control-plane":` + value + `}}}`)
+		_, err := b.Kube().CoreV1().Nodes().Patch(t.Context(), node, types.MergePatchType, label, metav1.PatchOptions{})
+		require.NoError(t, err)
+	}
 
 	said, err := b.up(t, to("v1.13.11"))
 	require.ErrorContains(t, err, "[etcd-quorum]")
-	require.Contains(t, said, "refuse  [etcd-quorum] worker-1")
+	require.Contains(t, said, "cp-2: Rebooting it would leave etcd 1 healthy of 2 members")
+	require.NotContains(t, said, "[etcd-quorum] worker-1")
+	require.NotContains(t, said, "remove-member")
 	require.Empty(t, b.Journal.Entries())
 }

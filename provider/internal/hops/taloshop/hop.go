@@ -123,7 +123,9 @@ func (h Hop) targets(s *session.Observation) (targets []target, schematics strin
 			}
 			configured = config.InstallImage()
 		}
-		targets = append(targets, target{node, installer.For(node.Machine, configured, requests[key], h.Target)})
+		image := installer.For(node.Machine, configured, requests[key], h.Target)
+		image.Renamed = s.Catalog.RenamedExtensions
+		targets = append(targets, target{node, image})
 	}
 	return targets, digest(requests), nil
 }

@@ -17,6 +17,7 @@ import (
 	"github.com/hop-cluster/hop/provider/internal/model/version"
 	"github.com/hop-cluster/hop/provider/internal/plan"
 	"github.com/hop-cluster/hop/provider/internal/rules/installer"
+	"github.com/hop-cluster/hop/provider/internal/session"
 )
 
 // pull proves, before anything changes, that every node can get its installer.
@@ -30,8 +31,40 @@ func (r *rollout) pull(ctx context.Context, env plan.Env) error {
 			}
 			return fmt.Errorf("cannot pull %s: %w; %s", image, err, hint)
 		}
-		return nil
+		return pullEtcd(ctx, env, node, r.to)
 	})
+}
+
+// pullEtcd gets the etcd image that a control plane would otherwise first ask for after its reboot.
+func pullEtcd(ctx context.Context, env plan.Env, node cluster.Node, to version.Version) error {
+	releases := env.Catalog.Components[cluster.Talos]
+	imageOf := func(v version.Version) string {
+		return releases.Releases[v.Line()].EtcdImage + releases.Traits(v).Etcd.String()
+	}
+	image := imageOf(to)
+	if !node.ControlPlane || session.EtcdPinned(node) || releases.Releases[to.Line()].EtcdImage == "" || image == imageOf(node.Talos) {
+		return nil
+	}
+	if err := env.Talos.PullImage(ctx, node, image, talos.System); err != nil {
+		return fmt.Errorf("cannot pull %s, without which etcd would not start on Talos %s: %w; add it to the node's registry mirror, "+
+			"or correct etcdImage in a catalog overlay if that Talos runs another", image, to.Tag(), err)
+	}
+	return nil
+}
+
+// fetchEtcd pulls again, since Talos removes an image that has not been used for an hour.
+func (t target) fetchEtcd(ctx context.Context, env plan.Env) error {
+	if !t.ControlPlane {
+		return nil
+	}
+	return nodeops.Pull(ctx, env, []cluster.Node{env.Node}, func(ctx context.Context, node cluster.Node) error {
+		return pullEtcd(ctx, env, node, imageref.Version(t.image.String()))
+	})
+}
+
+// stages reports whether the node installs during its next boot, which is how the single call leaves out the drain.
+func (t target) stages(s *session.Observation) bool {
+	return !installsApart(t.Node) && s.DrainMode(t.Node) == policy.DrainNone
 }
 
 func (t target) booted(m cluster.Machine) error {
@@ -54,8 +87,10 @@ type installation struct {
 // fetch pulls again, as the first pull may be hours old. If the image is still there, this is instant.
 func (i *installation) fetch(ctx context.Context, env plan.Env) error {
 	return nodeops.Pull(ctx, env, []cluster.Node{env.Node}, func(ctx context.Context, node cluster.Node) (err error) {
-		i.pulled, err = env.Talos.PullInstaller(ctx, node, i.image.String())
-		return err
+		if i.pulled, err = env.Talos.PullInstaller(ctx, node, i.image.String()); err != nil {
+			return err
+		}
+		return pullEtcd(ctx, env, node, imageref.Version(i.image.String()))
 	})
 }
 
@@ -67,6 +102,10 @@ func (i *installation) install(ctx context.Context, env plan.Env) error {
 	if errors.As(err, new(talos.Unanswered)) {
 		// The installer goes on without its stream. What it did shows after the reboot.
 		return awaitInstaller(ctx, env)
+	}
+	if errors.As(err, new(talos.InstallerFailed)) {
+		return fmt.Errorf("%s still runs Talos %s: %w\nAn installer can fail after it has switched the boot entry, so the next run reboots the node and looks, before it installs again",
+			i.Name, i.Talos.Tag(), err)
 	}
 	return i.refused(err)
 }
@@ -87,7 +126,7 @@ func awaitInstaller(ctx context.Context, env plan.Env) error {
 }
 
 func reboot(ctx context.Context, env plan.Env) error {
-	if err := env.Talos.Reboot(ctx, env.Node.Address); err != nil {
+	if err := env.Talos.Reboot(ctx, env.Node.Address, env.Policy.Rollout.Reboot); err != nil {
 		return fmt.Errorf("rebooting %s, which has an image installed for its next boot: %w", env.Node.Name, err)
 	}
 	return nil
@@ -98,8 +137,9 @@ func (t target) upgradeInOneCall(ctx context.Context, env plan.Env) error {
 	ctx, cancel := context.WithTimeout(ctx, env.Policy.Rollout.Timeouts.Pull)
 	defer cancel()
 	err := env.Talos.Upgrade(ctx, t.Address, talos.LegacyUpgrade{
-		Image: t.image.String(),
-		Stage: env.DrainMode(t.Node) == policy.DrainNone,
+		Image:      t.image.String(),
+		Stage:      t.stages(env.Observation),
+		PowerCycle: env.Policy.Rollout.Reboot == policy.RebootPowerCycle,
 		// On the way back a member may be sick. hop has just proved quorum without it.
 		Force: env.IsRollback(imageref.Version(t.image.String()).Tag()),
 	})
@@ -121,7 +161,8 @@ func (t target) refused(err error) error {
 func oneWay(from version.Version) func(context.Context, plan.Env) string {
 	return func(ctx context.Context, env plan.Env) string {
 		from := cmp.Or(from, env.Before.Talos)
-		if movesEtcd(env.Observation, env.Talos.Etcd(ctx, env.Cluster.ControlPlanes()), env.Before, from, env.Node.Talos) {
+		etcd := env.Talos.Etcd(ctx, env.Cluster.ControlPlanes())
+		if movesEtcd(env.Observation, etcd, env.Before, from, env.Node.Talos) && etcdServed(env.Observation, etcd, env.Node, from) {
 			return fmt.Sprintf("every etcd member has moved to a newer minor, whose data Talos %s cannot read", from.Tag())
 		}
 		return ""

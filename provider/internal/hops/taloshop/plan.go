@@ -3,17 +3,13 @@ package taloshop
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"slices"
 
 	"github.com/hop-cluster/hop/provider/internal/client/talos"
 	"github.com/hop-cluster/hop/provider/internal/model/cluster"
-	"github.com/hop-cluster/hop/provider/internal/model/imageref"
 	"github.com/hop-cluster/hop/provider/internal/model/version"
 	"github.com/hop-cluster/hop/provider/internal/plan"
-	"github.com/hop-cluster/hop/provider/internal/rules/guard"
 	"github.com/hop-cluster/hop/provider/internal/rules/installer"
-	"github.com/hop-cluster/hop/provider/internal/rules/machineconfig"
 	"github.com/hop-cluster/hop/provider/internal/session"
 )
 
@@ -60,7 +56,7 @@ func (h Hop) Plan(ctx context.Context, s *session.Observation) (*plan.Plan, erro
 	if p.Findings, err = s.VersionFindings(ctx, running, h.Target); err != nil {
 		return nil, err
 	}
-	p.Findings = slices.Concat(p.Findings, r.judge(s))
+	p.Findings = slices.Concat(p.Findings, r.judge(ctx, s))
 	return p, nil
 }
 
@@ -88,6 +84,9 @@ func (r *rollout) lookUpSchematics(ctx context.Context, c *cluster.Cluster) map[
 			continue
 		}
 		if _, ok := known[id]; !ok {
+			if image.Factory == "" {
+				continue
+			}
 			text, err := talos.LookUpSchematic(ctx, image.Factory, id)
 			if err == nil {
 				known[id], err = installer.ParseSchematic(text)
@@ -96,51 +95,10 @@ func (r *rollout) lookUpSchematics(ctx context.Context, c *cluster.Cluster) map[
 				continue
 			}
 		}
-		image.Schematic.Known, image.Schematic.Extensions = known[id].Known, known[id].Extensions
+		image.Schematic = known[id]
+		image.Schematic.ID = id
 	}
 	return unread
-}
-
-func (r *rollout) judge(s *session.Observation) []guard.Finding {
-	due := nodes(r.due)
-	findings := slices.Concat(guard.DiskRoom(due), guard.StagedConfig(due), guard.Unrendered(due))
-	for _, t := range r.due {
-		findings = append(findings, guard.Installer(t.Node, t.image)...)
-		if config, err := machineconfig.Parse(t.Config); err == nil && r.to.Line().Less(t.Talos.Line()) {
-			var unreadable []string
-			for _, novelty := range config.NewerThan(r.to.Line()) {
-				unreadable = append(unreadable, novelty.What)
-			}
-			findings = append(findings, guard.OlderTalos(t.Name, r.to, unreadable)...)
-		}
-
-		// The only way to learn what an unfinished install left is to boot it, which must not close the way back.
-		step, midStep := s.OpenStep(t.Node)
-		if installed := imageref.Version(step.Image); midStep && installed != r.to && movesEtcd(s, s.Cluster.Etcd, t.Node, r.to, installed) {
-			findings = append(findings, guard.Finding{
-				Guard: guard.EtcdOneWay, Level: guard.Refuse, Subject: t.Name,
-				Seen: fmt.Sprintf("Talos %s may be installed for its next boot, and booting that would move etcd's data for good.", installed.Tag()),
-				Next: fmt.Sprintf("Finish the hop to %s, or write the old image over it: talosctl -n %s upgrade --image %s", installed.Tag(), t.Address, t.image),
-			})
-		}
-	}
-	return findings
-}
-
-// movesEtcd reports whether a node on the newer Talos leaves no member on the older one's etcd minor.
-// etcd then rewrites its data, and the older Talos cannot read it.
-func movesEtcd(s *session.Observation, etcd cluster.Etcd, node cluster.Node, older, newer version.Version) bool {
-	if !node.ControlPlane || session.EtcdPinned(node) {
-		return false
-	}
-	releases := s.Catalog.Components[cluster.Talos]
-	before, after := releases.Traits(older).Etcd, releases.Traits(newer).Etcd
-	if older.Line() == newer.Line() || (!after.IsZero() && !before.Line().Less(after.Line())) {
-		return false
-	}
-	return !slices.ContainsFunc(etcd.Members, func(m cluster.Member) bool {
-		return m.Node != node.Name && !m.Version.IsZero() && m.Version.Line() == before.Line()
-	})
 }
 
 func nodes(targets []target) []cluster.Node {

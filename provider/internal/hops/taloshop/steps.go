@@ -30,7 +30,9 @@ func (r *rollout) steps(s *session.Observation) []plan.Step {
 		}
 	}
 	for _, t := range r.due {
-		steps = append(steps, t.step())
+		step := t.step()
+		step.PullsAtBoot = t.stages(s)
+		steps = append(steps, step)
 	}
 	return steps
 }
@@ -41,6 +43,7 @@ func (t target) step() plan.Step {
 		Node: t.Node, Disruption: plan.Reboot, Hooks: true, Parallel: true, Image: t.image.String(),
 		Done:    func(now cluster.Node) bool { return t.image.Runs(now.Machine) },
 		Recheck: t.recheck,
+		Fetch:   t.fetchEtcd,
 		Apply:   t.upgradeInOneCall,
 		Booted:  t.booted,
 		Commit:  t.arrive,

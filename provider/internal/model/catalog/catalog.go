@@ -19,7 +19,6 @@ import (
 
 	"github.com/hop-cluster/hop/provider/internal/base/userfile"
 	"github.com/hop-cluster/hop/provider/internal/model/cluster"
-	"github.com/hop-cluster/hop/provider/internal/model/version"
 )
 
 const (
@@ -35,13 +34,15 @@ var data embed.FS
 
 // Catalog is the embedded data with the overlay applied. It is not changed after Load.
 type Catalog struct {
-	Format      int                             `yaml:"format"`
-	Components  map[cluster.Component]Component `yaml:"components"`
-	Etcd        map[version.Line]EtcdMinor      `yaml:"etcd"`
-	Removals    Removals                        `yaml:"removals"`
-	DeniedFlags DeniedFlags                     `yaml:"deniedFlags"`
-	Gates       Gates                           `yaml:"gates"`
-	Charts      Charts                          `yaml:"charts"`
+	Format     int                             `yaml:"format"`
+	Components map[cluster.Component]Component `yaml:"components"`
+	Etcd       EtcdMinors                      `yaml:"etcd"`
+	// RenamedExtensions gives the present name of a system extension, by an earlier one or by what it calls itself.
+	RenamedExtensions map[string]string `yaml:"renamedExtensions"`
+	Removals          Removals          `yaml:"removals"`
+	DeniedFlags       DeniedFlags       `yaml:"deniedFlags"`
+	Gates             Gates             `yaml:"gates"`
+	Charts            Charts            `yaml:"charts"`
 }
 
 // Load reads the embedded catalog and lays the overlay, which may be nil, over it.

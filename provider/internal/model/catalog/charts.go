@@ -1,6 +1,9 @@
 package catalog
 
-import "github.com/hop-cluster/hop/provider/internal/model/version"
+import (
+	"github.com/hop-cluster/hop/provider/internal/model/expr"
+	"github.com/hop-cluster/hop/provider/internal/model/version"
+)
 
 // Charts is what hop knows about Helm charts, by the chart's name.
 type Charts map[string]Chart
@@ -11,7 +14,24 @@ type Chart struct {
 	// Datapath holds the keys of cilium-config that a running network does not survive a change of, unharmed.
 	Datapath map[string]DatapathKey      `yaml:"datapath"`
 	Releases map[version.Line]ChartMinor `yaml:"releases"`
-	Source   string                      `yaml:"source"`
+	// Hazards are live objects that a run of versions breaks on.
+	Hazards map[string]Hazard `yaml:"hazards"`
+	Source  string            `yaml:"source"`
+}
+
+// Hazard holds for every target from From on, and older than Before. Either may be zero.
+type Hazard struct {
+	ObjectRule `yaml:",inline"`
+	From       version.Version `yaml:"from"`
+	Before     version.Version `yaml:"before"`
+	// Latent is true where the damage comes with a restart, so that it is no comfort that such a version runs now.
+	Latent bool   `yaml:"latent"`
+	Source string `yaml:"source"`
+}
+
+// Covers reports whether a version has the hazard.
+func (h Hazard) Covers(v version.Version) bool {
+	return !v.Less(h.From) && (h.Before.IsZero() || v.Less(h.Before))
 }
 
 // DatapathKey is one key of cilium-config.
@@ -48,6 +68,8 @@ type ObjectRule struct {
 	StartsWith string          `yaml:"startsWith"`
 	Below      version.Version `yaml:"below"`
 	Lacks      []string        `yaml:"lacks"`
+	// Matches may read `object`, the nodes' `addresses`, and cilium-config as `config`.
+	Matches expr.Expression[bool] `yaml:"matches"`
 
 	// Warn is true where the object goes on working.
 	Warn bool   `yaml:"warn"`

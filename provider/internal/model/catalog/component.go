@@ -58,8 +58,12 @@ type Release struct {
 	// Since holds the traits that change within the minor, by the first patch that has them.
 	Since map[version.Version]Traits `yaml:"since"`
 	// Hosts are the Talos minors on which this one's installer runs.
-	Hosts    Range                        `yaml:"hosts"`
-	KnownBad map[version.Version]KnownBad `yaml:"knownBad"`
+	Hosts Range `yaml:"hosts"`
+	// EtcdMinors are those that start with the flags that this Talos gives them.
+	EtcdMinors Range `yaml:"etcdMinors"`
+	// EtcdImage is the name of its etcd image, up to the version.
+	EtcdImage string                       `yaml:"etcdImage"`
+	KnownBad  map[version.Version]KnownBad `yaml:"knownBad"`
 	// Notes are shown on the hop into this minor.
 	Notes  map[string]Note `yaml:"notes"`
 	Source string          `yaml:"source"`
@@ -89,13 +93,6 @@ type Note struct {
 	// With limits the note to clusters that run this component too.
 	With   cluster.Component `yaml:"with"`
 	Source string            `yaml:"source"`
-}
-
-// EtcdMinor is what etcd asks of an upgrade to one of its minors.
-type EtcdMinor struct {
-	// From is the oldest patch of the minor before it to start from.
-	From   version.Version `yaml:"from"`
-	Source string          `yaml:"source"`
 }
 
 // Title is a component's name in a sentence.

@@ -11,6 +11,8 @@ type DeniedFlags map[cluster.Process]map[string]Denial
 // Denial says from which minor on Talos denies a flag. It is zero for one that all do.
 type Denial struct {
 	Since version.Line `yaml:"since"`
+	// Why is for a flag that Talos does not set itself.
+	Why string `yaml:"why"`
 }
 
 // Denies reports whether a Talos version denies a flag.

@@ -17,6 +17,8 @@ import (
 
 // Removals is what Kubernetes releases remove. Each date is the first minor without the thing.
 type Removals struct {
+	// UpTo is the newest minor that they are known for.
+	UpTo             version.Line                        `yaml:"upTo"`
 	Flags            map[cluster.Process]map[string]Flag `yaml:"flags"`
 	FeatureGates     map[string]FeatureGate              `yaml:"featureGates"`
 	AdmissionPlugins map[string]version.Line             `yaml:"admissionPlugins"`
@@ -40,6 +42,22 @@ type FeatureGate struct {
 	LockedOn  version.Line `yaml:"lockedOn"`
 	LockedOff version.Line `yaml:"lockedOff"`
 	Removed   version.Line `yaml:"removed"`
+	// OnSince is the first minor in which it is on by default. It is given for the gates that need or are needed.
+	OnSince version.Line `yaml:"onSince"`
+	// Needs lists the gates without which a component does not start with this one, by the first minor that insists.
+	Needs map[version.Line][]string `yaml:"needs"`
+	// API is the API version that must be served while it is on, by the first minor that wants that one.
+	API map[version.Line]string `yaml:"api"`
+}
+
+// APIAt is the API version that a gate needs in a minor, if any, and since when.
+func (g FeatureGate) APIAt(line version.Line) (since version.Line, apiVersion string) {
+	for first, wanted := range g.API {
+		if since.Less(first) && !line.Less(first) {
+			since, apiVersion = first, wanted
+		}
+	}
+	return since, apiVersion
 }
 
 // API is one kind in an API version that has an end.

@@ -26,6 +26,10 @@ type Input struct {
 	Booted map[string]time.Time
 	// Related holds further objects, by resource.
 	Related map[string][]map[string]any
+	// Addresses are those of all nodes.
+	Addresses []string
+	// Config is cilium-config.
+	Config map[string]string
 }
 
 // Pod is what a gate knows of a pod.
@@ -56,6 +60,8 @@ var (
 			cel.Variable("pods", cel.ListType(cel.ObjectType("expr.Pod"))),
 			cel.Variable("node", cel.StringType),
 			cel.Variable("nodes", cel.ListType(cel.StringType)),
+			cel.Variable("addresses", cel.ListType(cel.StringType)),
+			cel.Variable("config", cel.MapType(cel.StringType, cel.StringType)),
 			cel.Variable("booted", cel.MapType(cel.StringType, cel.TimestampType)),
 			cel.Variable("related", cel.MapType(cel.StringType, cel.ListType(cel.DynType))),
 		)
@@ -108,6 +114,7 @@ func (e Expression[T]) Eval(in Input) (result T, err error) {
 	}
 	value, _, err := e.program.Eval(map[string]any{
 		"object": in.Object, "pods": in.Pods, "node": in.Node, "nodes": in.Nodes, "booted": in.Booted, "related": in.Related,
+		"addresses": in.Addresses, "config": in.Config,
 	})
 	if err != nil {
 		return result, err

@@ -22,6 +22,7 @@ func Default() Policy {
 		Order:          ControlPlanesFirst,
 		MaxUnavailable: 1,
 		Drain:          DrainAuto,
+		Reboot:         RebootDefault,
 		OnFailure:      RollBack,
 		Timeouts:       Timeouts{Pull: 10 * time.Minute, Drain: 10 * time.Minute, Node: 20 * time.Minute, Gate: 30 * time.Minute},
 	}}
@@ -47,6 +48,16 @@ const (
 	DrainNone   DrainMode = "none"
 )
 
+// RebootMode says how a node restarts.
+type RebootMode string
+
+// The reboot modes.
+const (
+	RebootDefault    RebootMode = "default"
+	RebootPowerCycle RebootMode = "powerCycle"
+	RebootForce      RebootMode = "force"
+)
+
 // OnFailure says what happens when the thing that hop changed fails.
 type OnFailure string
 
@@ -67,6 +78,7 @@ type Rollout struct {
 	// DeleteBehind holds budgets, as namespace/name, whose pods are deleted and not evicted.
 	DeleteBehind  []string
 	DrainKubelets bool
+	Reboot        RebootMode
 	OnFailure     OnFailure
 	// ConfirmRollback makes undoing a completed hop need a waiver.
 	ConfirmRollback bool

@@ -84,7 +84,7 @@ func Judge(cat *catalog.Catalog, hop Hop) []Objection {
 	}
 	objections := slices.Concat(j.minorSkip(), j.downgrade())
 	possible := !slices.ContainsFunc(objections, func(o Objection) bool { return o.Level == Refuse })
-	objections = slices.Concat(objections, j.unread(), j.unknownTarget(), j.knownBad(), j.windows(), j.etcd())
+	objections = slices.Concat(objections, j.unread(), j.unknownTarget(), j.preRelease(), j.unknownRemovals(), j.knownBad(), j.windows(), j.etcd())
 	if possible {
 		// Advice on a hop that cannot be made would only bury the refusal.
 		objections = slices.Concat(objections, j.unexpectedDowngrade(), j.latestPatchFirst(), j.notes())

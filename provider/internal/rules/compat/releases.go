@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/hop-cluster/hop/provider/internal/model/catalog"
+	"github.com/hop-cluster/hop/provider/internal/model/cluster"
 	"github.com/hop-cluster/hop/provider/internal/model/version"
 )
 
@@ -79,10 +80,44 @@ func (j judge) unknownTarget() []Objection {
 	if _, known := j.entry.Releases[j.Target.Line()]; known || len(j.entry.Releases) == 0 || j.arrived() {
 		return nil
 	}
+	level := Block
+	if !j.changesMinor() {
+		level = Warn
+	}
 	return []Objection{{
-		Rule: UnknownVersion, Level: Block,
+		Rule: UnknownVersion, Level: level,
 		Seen: fmt.Sprintf("The catalog does not know %s %s. It knows %s.", j.cat.Title(j.Component), j.Target.Line(), knownLines(j.entry)),
 		Next: "Check the version. If it is right, " + describeInOverlay + ".",
+	}}
+}
+
+// preRelease only warns where the catalog itself names the version, or a pre-release runs already.
+func (j judge) preRelease() []Objection {
+	if j.Target.Pre == "" || len(j.entry.Releases) == 0 || j.arrived() {
+		return nil
+	}
+	level := Block
+	if j.entry.Releases[j.Target.Line()].Newest == j.Target || j.Target == j.CameFrom || j.lowest.Pre != "" && !j.changesMinor() {
+		level = Warn
+	}
+	return []Objection{{
+		Rule: UnknownVersion, Level: level,
+		Seen: fmt.Sprintf("%s is a pre-release. What hop knows of %s holds for its releases, and upstream promises no way on from this one.",
+			j.name(j.Target), j.Target.Line()),
+		Next: "Set a release.",
+	}}
+}
+
+func (j judge) unknownRemovals() []Objection {
+	upTo := j.cat.Removals.UpTo
+	if j.Component != cluster.Kubernetes || !j.climbs() || !upTo.Less(j.Target.Line()) {
+		return nil
+	}
+	return []Objection{{
+		Rule: UnknownVersion, Level: Warn, Subject: "removals",
+		Seen: fmt.Sprintf("The catalog knows the removed flags, feature gates and APIs only up to Kubernetes %s, so it cannot tell what %s would reject.",
+			upTo, j.Target.Line()),
+		Next: "Read that release's notes. An overlay can list its removals, and then set removals.upTo.",
 	}}
 }
 

@@ -156,10 +156,19 @@ func (s shift) addonWindow() []Objection {
 		return []Objection{objection}
 	}
 	objection.Next = s.remedy()
-	if _, closable := s.closer(); closable || s.entry.Critical {
+	if _, closable := s.closer(); closable || s.entry.Critical || s.narrows() {
 		objection.Level, objection.NeedsCheck = Block, !s.entry.Gated
 	}
 	return []Objection{objection}
+}
+
+// narrows reports whether a later release comes closer to the coming Kubernetes. Being further behind must never be
+// the easier way past this rule.
+func (s shift) narrows() bool {
+	return s.gap(s.will) > 0 && slices.ContainsFunc(Stops(s.entry), func(v version.Version) bool {
+		gap := s.gap(pairing{v, s.will.kubernetes})
+		return s.will.version.Less(v) && 0 <= gap && gap < s.gap(s.will)
+	})
 }
 
 func (s shift) runs(p pairing) bool {
@@ -197,6 +206,8 @@ func (s shift) remedy() string {
 		return fmt.Sprintf("Bring Kubernetes to %s first; `hop route` gives the order.", s.entry.Traits(s.will.version).Kubernetes.Min)
 	case !s.movesKubernetes() && closable:
 		return fmt.Sprintf("Stay on %s, which is tested on %s.", s.name(closer), coming)
+	case !closable && s.narrows():
+		return fmt.Sprintf("No release that the catalog knows is tested on %s, but newer ones come closer. Bring it to the newest first.", coming)
 	case !closable:
 		return fmt.Sprintf("No release that the catalog knows is tested on %s. When there is one, %s.", coming, describeInOverlay)
 	case s.bridges(closer):
@@ -221,8 +232,14 @@ func (s shift) unknownRange() Objection {
 	switch {
 	case s.component == cluster.Talos:
 		objection.Rule, objection.Level = UnknownVersion, Block
-	case s.entry.Critical:
+	case s.entry.Critical, s.outdated():
 		objection.Level, objection.NeedsCheck = Block, !s.entry.Gated
 	}
 	return objection
+}
+
+// outdated reports whether the component is older than the catalog's oldest release, and even that one falls short.
+func (s shift) outdated() bool {
+	oldest := s.entry.Lines()[0]
+	return !s.will.version.IsZero() && s.will.version.Line().Less(oldest) && gap(s.entry.Releases[oldest].Kubernetes, s.will.kubernetes) > 0
 }

@@ -151,10 +151,14 @@ func TestCiliumOnTalos(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			test.node.Name = "cp-1"
-			chartSaid(t, CiliumOnTalos(CiliumPairing{
+			pairing := CiliumPairing{
 				Version: version.MustParse(test.version), Config: chartParse[map[string]string](t, test.config),
 				Agent: chartParse[corev1.PodSpec](t, test.agent), Nodes: []CiliumNode{test.node},
-			}), test.want...)
+			}
+			chartSaid(t, CiliumOnTalos(CiliumPairing{}, pairing), test.want...)
+			for _, finding := range CiliumOnTalos(pairing, pairing) {
+				assert.Equal(t, test.node.Unreadable == "", finding.Level == Warn, "what runs already only warns")
+			}
 		})
 	}
 }
@@ -210,7 +214,7 @@ func TestCiliumPolicies(t *testing.T) {
 			if level, seen, ok := strings.Cut(test.want, " "); ok {
 				want = []string{fmt.Sprintf("%s [cilium-policy] Thing %s: from Cilium %s on, %s", level, object.GetName(), to.Line(), seen)}
 			}
-			chartSaid(t, CiliumPolicies(rules), want...)
+			chartSaid(t, CiliumPolicies(rules, nil, nil), want...)
 		})
 	}
 	for _, rule := range PolicyRules(known, version.MustParse("1.19.8"), version.MustParse("1.20.3"), nil) {

@@ -13,17 +13,20 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/hop-cluster/hop/provider/internal/model/catalog"
+	"github.com/hop-cluster/hop/provider/internal/model/cluster"
+	"github.com/hop-cluster/hop/provider/internal/model/expr"
 	"github.com/hop-cluster/hop/provider/internal/model/version"
 )
 
 // PolicyRule is a catalog rule that bears on a hop, and the live objects of its resources.
 type PolicyRule struct {
 	catalog.ObjectRule
-	Since   version.Line
-	Objects []unstructured.Unstructured
+	// Versions says where it holds, as in "from Cilium 1.19 on".
+	Versions string
+	Objects  []unstructured.Unstructured
 }
 
-// PolicyRules picks the rules of the minors that a hop enters. config is cilium-config as it would be.
+// PolicyRules picks the rules of the minors that a hop enters, and the hazards of its target. config is cilium-config as it would be.
 func PolicyRules(known catalog.Chart, from, to version.Version, config map[string]string) []PolicyRule {
 	var rules []PolicyRule
 	for _, line := range slices.SortedFunc(maps.Keys(known.Releases), version.Line.Compare) {
@@ -33,15 +36,27 @@ func PolicyRules(known catalog.Chart, from, to version.Version, config map[strin
 		objects := known.Releases[line].Objects
 		for _, name := range slices.Sorted(maps.Keys(objects)) {
 			if rule := objects[name]; rule.WithConfig == "" || config[rule.WithConfig] == "true" {
-				rules = append(rules, PolicyRule{ObjectRule: rule, Since: line})
+				rules = append(rules, PolicyRule{ObjectRule: rule, Versions: fmt.Sprintf("from Cilium %s on", line)})
 			}
+		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(known.Hazards)) {
+		if hazard := known.Hazards[name]; hazard.Covers(to) && (hazard.WithConfig == "" || config[hazard.WithConfig] == "true") {
+			hazard.Warn = hazard.Warn || hazard.Covers(from) && !hazard.Latent
+			rules = append(rules, PolicyRule{ObjectRule: hazard.ObjectRule, Versions: "with Cilium " + to.String()})
 		}
 	}
 	return rules
 }
 
 // CiliumPolicies names each live object that the target drops or reads differently.
-func CiliumPolicies(rules []PolicyRule) []Finding {
+func CiliumPolicies(rules []PolicyRule, nodes []cluster.Node, config map[string]string) []Finding {
+	around := expr.Input{Config: config}
+	for _, node := range nodes {
+		for _, address := range node.Object.Status.Addresses {
+			around.Addresses = append(around.Addresses, address.Address)
+		}
+	}
 	var findings []Finding
 	for _, rule := range rules {
 		level := Block
@@ -49,10 +64,12 @@ func CiliumPolicies(rules []PolicyRule) []Finding {
 			level = Warn
 		}
 		for _, object := range rule.Objects {
-			if rule.picks(object) {
+			around.Object = object.Object
+			// An object without the fields that an expression reads is not the one that it looks for.
+			if matches, _ := rule.Matches.Eval(around); (matches || rule.Matches.IsZero()) && rule.picks(object) {
 				findings = append(findings, Finding{
 					Guard: CiliumPolicy, Level: level, Subject: object.GetKind() + " " + path.Join(object.GetNamespace(), object.GetName()),
-					Seen: fmt.Sprintf("from Cilium %s on, %s", rule.Since, rule.Seen), Next: rule.Next,
+					Seen: rule.Versions + ", " + rule.Seen, Next: rule.Next,
 				})
 			}
 		}

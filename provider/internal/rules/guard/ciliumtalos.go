@@ -48,8 +48,26 @@ func (p CiliumPairing) nodes(affected func(CiliumNode) bool) string {
 	return strings.Join(names, ", ")
 }
 
-// CiliumOnTalos blocks the pairings that are known to break.
-func CiliumOnTalos(p CiliumPairing) []Finding {
+// CiliumOnTalos blocks a pairing that is known to break, and only warns of one that runs already.
+func CiliumOnTalos(before, after CiliumPairing) []Finding {
+	findings, had := after.troubles(), before.troubles()
+	for i, finding := range findings {
+		if slices.Contains(had, finding) {
+			findings[i].Level = Warn
+		}
+	}
+	for _, node := range after.Nodes {
+		if node.Unreadable != "" {
+			findings = append(findings, Finding{
+				Guard: CiliumTalos, Level: Block, Subject: node.Name, Next: "Bring its Talos API back first.",
+				Seen: fmt.Sprintf("hop cannot tell whether Cilium would work on it: %s.", node.Unreadable),
+			})
+		}
+	}
+	return findings
+}
+
+func (p CiliumPairing) troubles() []Finding {
 	var findings []Finding
 	block := func(subject, seen, next string) {
 		findings = append(findings, Finding{Guard: CiliumTalos, Level: Block, Subject: subject, Seen: seen, Next: next})
@@ -77,11 +95,6 @@ func CiliumOnTalos(p CiliumPairing) []Finding {
 	if nodes := p.nodes(func(n CiliumNode) bool { return !n.HasBTF }); nodes != "" && p.since("1.20.0") {
 		block("BTF", fmt.Sprintf("%s is missing on %s, and Cilium needs it from 1.20 on.", BTFFile, nodes),
 			"Move those nodes to a Talos image whose kernel has BTF first.")
-	}
-	for _, node := range p.Nodes {
-		if node.Unreadable != "" {
-			block(node.Name, fmt.Sprintf("hop cannot tell whether Cilium would work on it: %s.", node.Unreadable), "Bring its Talos API back first.")
-		}
 	}
 	return findings
 }

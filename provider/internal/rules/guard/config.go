@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/hop-cluster/hop/provider/internal/model/cluster"
 	"github.com/hop-cluster/hop/provider/internal/model/version"
 	"github.com/hop-cluster/hop/provider/internal/rules/machineconfig"
 )
@@ -20,6 +21,21 @@ type NodeConfig struct {
 	Rejected string
 	// Undoable are the fields that an unfinished hop has added, as paths.
 	Undoable []string
+	// Reboots is true when the hop reboots the node.
+	Reboots bool
+	Host    machineconfig.Host
+}
+
+// weigh only warns of what runs already, and stays.
+func (c NodeConfig) weigh(already bool) Level {
+	if already && !c.Reboots {
+		return Warn
+	}
+	return Block
+}
+
+func (c NodeConfig) has(process cluster.Process, flag string) bool {
+	return slices.Contains(c.Live.ExtraArgs(process), flag)
 }
 
 // onNodes stands, in a finding's text, for the nodes that it holds for.
@@ -102,8 +118,12 @@ func ConfigReinstall(configs []NodeConfig) []Finding {
 // What a failed hop has brought in may go.
 func ConfigDrops(configs []NodeConfig) []Finding {
 	return acrossNodes(configs, func(config NodeConfig) []Finding {
+		undoable := map[string]bool{}
+		for _, path := range config.Undoable {
+			undoable[path] = true
+		}
 		dropped := slices.DeleteFunc(machineconfig.Compare(config.Live, config.Wanted), func(c machineconfig.Change) bool {
-			return c.Effect != machineconfig.Dropped || slices.Contains(config.Undoable, c.Path)
+			return c.Effect != machineconfig.Dropped || undoable[c.Path]
 		})
 		var findings []Finding
 		for _, path := range machineconfig.Paths(dropped) {

@@ -146,7 +146,7 @@ func TestConfigDropsNamesOnlyWhatTheNewFormatLoses(t *testing.T) {
 		subjects = append(subjects, finding.Subject)
 	}
 	assert.Equal(t, []string{
-		"machine.kubelet.extraMounts", "cluster.network.cni", "cluster.apiServer.extraVolumes", "UserVolumeConfig/data",
+		"machine.kubelet.extraMounts", "cluster.apiServer.extraVolumes", "UserVolumeConfig/data",
 	}, subjects)
 }
 

@@ -1,7 +1,9 @@
 package guard
 
 import (
+	"cmp"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/hop-cluster/hop/provider/internal/model/cluster"
@@ -17,7 +19,59 @@ func Installer(node cluster.Node, image installer.Image) []Finding {
 			Next: "Make the container anew from the new image, or leave it out with rollout.skip.",
 		}}
 	}
-	return append(installerVariant(node, image), extensionLoss(node, image)...)
+	return slices.Concat(installerVariant(node, image), uncarried(node, image), overlayLoss(node, image), extensionLoss(node, image), argumentLoss(node, image))
+}
+
+func uncarried(node cluster.Node, image installer.Image) (findings []Finding) {
+	add := func(level Level, seen, next string) {
+		findings = append(findings, Finding{Guard: InstallerMismatch, Level: level, Subject: node.Name, Seen: seen, Next: next})
+	}
+	left := image.Uncarried()
+	if left.Repository != "" {
+		add(Block, fmt.Sprintf("Its config names the installer %s, which has no place for a schematic, so it would get %s.", left.Repository, image.Short()),
+			"Set installerRepository to say where its installer comes from.")
+	}
+	if left.Flavour != "" {
+		add(Block, fmt.Sprintf("Its config names an installer with the tag %s, and %s would not have what that tag adds.", left.Flavour, image.Short()),
+			"Publish that build under the plain tag, and set installerRepository to its repository.")
+	}
+	if left.Digest {
+		add(Warn, fmt.Sprintf("Its config pins the installer by digest. %s goes by its tag alone, and replaces that pin.", image.Short()), "")
+	}
+	return findings
+}
+
+// overlayLoss blocks an image without the firmware of the node's board.
+func overlayLoss(node cluster.Node, image installer.Image) []Finding {
+	change, has, gets := image.ChangeOn(node.Machine), installer.Running(node.Machine).Overlay, image.Schematic.Overlay
+	mayBeBoard := node.Schematic != "" && node.SchematicYAML == "" && node.Platform == "metal" && node.Object.Status.NodeInfo.Architecture == "arm64"
+	finding := Finding{Guard: InstallerMismatch, Level: Block, Subject: node.Name, Next: "Give it a schematic with its board's overlay, as YAML."}
+	switch {
+	case change.Same:
+		return nil
+	case has != "" && change.Unknown:
+		finding.Seen = fmt.Sprintf("It boots with the overlay %s, and hop cannot tell whether %s has that.", has, image.Short())
+	case has != gets && !change.Unknown && (has != "" || node.SchematicYAML != ""):
+		finding.Seen = fmt.Sprintf("It boots with overlay %s, and %s has %s. A board does not start without its own.",
+			cmp.Or(has, "none"), image.Short(), cmp.Or(gets, "none"))
+	case mayBeBoard && gets == "":
+		finding.Seen = fmt.Sprintf("It may be a board, and its image does not say which overlay it has. %s is not known to have any.", image.Short())
+	default:
+		return nil
+	}
+	return []Finding{finding}
+}
+
+func argumentLoss(node cluster.Node, image installer.Image) []Finding {
+	lost := image.ChangeOn(node.Machine).LostArgs
+	if len(lost) == 0 {
+		return nil
+	}
+	return []Finding{{
+		Guard: ExtensionLoss, Level: Warn, Subject: node.Name,
+		Seen: fmt.Sprintf("Its schematic has kernel arguments that %s lacks or changes: %s.", image.Short(), strings.Join(lost, ", ")),
+		Next: "If it needs them, add them to the new schematic's extraKernelArgs.",
+	}}
 }
 
 func installerVariant(node cluster.Node, image installer.Image) []Finding {

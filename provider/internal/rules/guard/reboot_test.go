@@ -113,13 +113,13 @@ func TestInstaller(t *testing.T) {
 		configured, repository, want string
 	}{
 		{node: cluster.Machine{Platform: "aws", Schematic: id, Extensions: iscsi, SecureBoot: true}},
-		{node: cluster.Machine{Platform: "metal", SecureBoot: true}, configured: "registry.example/signed:v1"},
+		{node: cluster.Machine{Platform: "metal", SecureBoot: true}, configured: "registry.example/signed:v1.13.5"},
 		{node: cluster.Machine{Platform: "aws", Schematic: id}, repository: "f.example/installer", want: "refuse [installer-mismatch] n: It runs on aws, but f.example/installer/aaaaaa…aaaa:v1.13.11 is the installer for metal."},
 		{node: cluster.Machine{Platform: "metal", Schematic: id}, repository: "f.example/metal-installer-secureboot", want: "refuse [installer-mismatch] n: It boots without Secure Boot"},
 		{node: cluster.Machine{Platform: "metal", SecureBoot: true}, want: "refuse [installer-mismatch] n: It boots with Secure Boot, and would not start the unsigned ghcr.io/siderolabs/installer"},
 		{node: cluster.Machine{Platform: "metal", SecureBoot: true}, configured: "f.example/metal-installer/" + id, want: "refuse [installer-mismatch] n: It boots with Secure Boot from an image that no factory made"},
 		{node: cluster.Machine{Platform: "metal", Extensions: iscsi}, want: "block [extension-loss] n: It runs iscsi-tools, which ghcr.io/siderolabs/installer:v1.13.11 lacks."},
-		{node: cluster.Machine{Platform: "metal", Extensions: iscsi}, configured: "registry.example/mine:v1", want: "block [extension-loss] n: It runs iscsi-tools, and hop cannot tell"},
+		{node: cluster.Machine{Platform: "metal", Extensions: iscsi}, configured: "registry.example/mine:v1.13.5", want: "block [extension-loss] n: It runs iscsi-tools, and hop cannot tell"},
 	} {
 		image := installer.For(c.node, c.configured, installer.Request{Repository: c.repository}, version.MustParse("1.13.11"))
 		assertSays(t, c.want, guard.Installer(cluster.Node{Name: "n", Machine: c.node}, image))

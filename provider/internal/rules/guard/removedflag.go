@@ -1,6 +1,7 @@
 package guard
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -63,7 +64,7 @@ func (j flagJudge) crosses(date version.Line) bool {
 
 func (j flagJudge) findings() []Finding {
 	var findings []Finding
-	gates := map[string]bool{}
+	gates, apis := map[string]bool{}, map[string]bool{}
 	maps.Copy(gates, j.FeatureGates)
 	for _, arg := range j.Args {
 		flag, isFlag := strings.CutPrefix(arg, "--")
@@ -84,6 +85,10 @@ func (j flagJudge) findings() []Finding {
 				// A key may go on to name one resource.
 				parts := strings.Split(key, "/")
 				apiVersion := strings.Join(parts[:min(2, len(parts))], "/")
+				on, _ := strconv.ParseBool(cmp.Or(strings.TrimSpace(setting), "true"))
+				if len(parts) <= 2 || on {
+					apis[apiVersion] = on
+				}
 				findings = append(findings, j.removed("runtime config "+apiVersion, j.removals.APIVersions[apiVersion], "--"+name)...)
 			}
 		}
@@ -91,7 +96,7 @@ func (j flagJudge) findings() []Finding {
 	for _, name := range slices.Sorted(maps.Keys(gates)) {
 		findings = append(findings, j.gate(name, gates[name])...)
 	}
-	return findings
+	return append(findings, j.unmetNeeds(gates, apis)...)
 }
 
 // flagName is a flag as the components compare it.

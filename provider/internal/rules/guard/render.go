@@ -1,6 +1,7 @@
 package guard
 
 import (
+	"cmp"
 	"fmt"
 
 	"github.com/hop-cluster/hop/provider/internal/model/catalog"
@@ -16,13 +17,18 @@ func DeniedFlags(configs []NodeConfig, denied catalog.DeniedFlags) []Finding {
 		}
 		for _, process := range processes {
 			for _, flag := range config.Wanted.ExtraArgs(process) {
-				if denied.Denies(config.Talos, process, flag) {
-					findings = append(findings, Finding{
-						Guard: ConfigRejected, Level: Refuse, Subject: fmt.Sprintf("%s --%s", process, flag),
-						Seen: fmt.Sprintf("Talos sets this flag itself. It would take the config on {nodes}, but could not start %s with it, now or after a reboot.", process),
-						Next: "Take it out of extraArgs.",
-					})
+				if !denied.Denies(config.Talos, process, flag) {
+					continue
 				}
+				finding := Finding{
+					Guard: ConfigRejected, Level: Refuse, Subject: fmt.Sprintf("%s --%s", process, flag), Next: "Take it out of extraArgs.",
+					Seen: fmt.Sprintf("%s. Talos %s would take the config on {nodes}, but could not start %s with it, now or after a reboot.",
+						cmp.Or(denied[process][flag].Why, "Talos sets this flag itself"), config.Talos.Line(), process),
+				}
+				if config.weigh(config.has(process, flag)) == Warn {
+					finding.Level = Warn
+				}
+				findings = append(findings, finding)
 			}
 		}
 		return findings

@@ -27,6 +27,9 @@ var plainImageEnds = version.Line{Major: 1, Minor: 14}
 // factoryImage matches <root>/[<platform>-]installer[-secureboot][/<schematic>].
 var factoryImage = regexp.MustCompile(`^(.+)/(?:([A-Za-z0-9-]+)-)?installer(-secureboot)?(?:/([0-9a-f]{64}))?$`)
 
+// mirrored matches a copy of a factory's image that has kept only the schematic of its name.
+var mirrored = regexp.MustCompile(`^(.+)/([0-9a-f]{64})$`)
+
 // Request is what the operator asked for. Empty fields keep what the node has.
 type Request struct {
 	Schematic Schematic
@@ -43,6 +46,10 @@ type Image struct {
 	// Platform and SecureBoot are the variant that its name claims. Platform is empty when the name claims none.
 	Platform   string
 	SecureBoot bool
+	// Configured is the node's install image, where this one is derived from that.
+	Configured imageref.Ref
+	// Renamed gives the present names of extensions.
+	Renamed map[string]string
 }
 
 // For is the installer that takes a node to a version. configured is its install image, which may be empty.
@@ -57,6 +64,7 @@ func For(node cluster.Machine, configured string, request Request, target versio
 		image = named(node, strings.TrimSuffix(request.Repository, "/"), schematic)
 	} else {
 		image = derived(node, ref.Repository, schematic, target)
+		image.Configured = ref
 	}
 	image.Tag = target.Tag()
 	return image
@@ -67,6 +75,8 @@ func named(node cluster.Machine, repository string, schematic Schematic) Image {
 	switch {
 	case parts != nil && (schematic.ID != "" || parts[4] != ""):
 		return fromFactory(parts[1], parts[2], parts[3] != "", Schematic{ID: parts[4]}.or(schematic))
+	case mirrored.MatchString(repository):
+		return fromMirror(node, repository, schematic)
 	case schematic.ID != "":
 		return fromFactory(repository, node.Platform, node.SecureBoot, schematic)
 	}
@@ -90,6 +100,9 @@ func derived(node cluster.Machine, configured string, schematic Schematic, targe
 		}
 		return fromFactory(parts[1], platform, node.SecureBoot, Schematic{ID: emptySchematic, Known: true}.or(schematic))
 	}
+	if mirrored.MatchString(configured) {
+		return fromMirror(node, configured, schematic)
+	}
 	configured = cmp.Or(configured, plainImage)
 	if schematic.ID == "" && (configured != plainImage || target.Line().Less(plainImageEnds)) {
 		return plain(configured)
@@ -110,6 +123,39 @@ func fromFactory(root, platform string, secureBoot bool, schematic Schematic) Im
 		Ref:     imageref.Ref{Repository: root + "/" + name + "/" + schematic.ID},
 		Factory: root, Schematic: schematic, Platform: cmp.Or(platform, metal), SecureBoot: secureBoot,
 	}
+}
+
+// fromMirror takes the copy for the node's own variant, of which its name tells nothing.
+func fromMirror(node cluster.Machine, repository string, schematic Schematic) Image {
+	parts := mirrored.FindStringSubmatch(repository)
+	schematic = Schematic{ID: parts[2]}.or(schematic)
+	return Image{Ref: imageref.Ref{Repository: parts[1] + "/" + schematic.ID}, Schematic: schematic, SecureBoot: node.SecureBoot}
+}
+
+// Uncarried says what the node's install image has in its name that this image has not.
+type Uncarried struct {
+	// Repository is its own repository, where that is none of Sidero's.
+	Repository string
+	// Flavour is a tag that is more than a version.
+	Flavour string
+	Digest  bool
+}
+
+var releaseTag = regexp.MustCompile(`^(v?\d+\.\d+\.\d+(-(alpha|beta|rc)\.\d+)?|latest)?$`)
+
+// Uncarried compares the two names.
+func (i Image) Uncarried() Uncarried {
+	from := i.Configured
+	left := Uncarried{Digest: from.Digest != ""}
+	if !releaseTag.MatchString(from.Tag) {
+		left.Flavour = from.Tag
+	}
+	parts := factoryImage.FindStringSubmatch(from.Repository)
+	understood := from.Repository == "" || from.Repository == plainImage || parts != nil && parts[4] != ""
+	if i.Factory != "" && !understood {
+		left.Repository = from.Repository
+	}
+	return left
 }
 
 func plain(repository string) Image {

@@ -26,9 +26,12 @@ var schematicID = regexp.MustCompile(`^[0-9a-f]{64}$`)
 // Schematic is an Image Factory recipe. The zero value means "whatever the node runs".
 type Schematic struct {
 	ID string
-	// Known is true when Extensions is known too, which an ID alone does not tell.
+	// Known is true when the rest is known too, which an ID alone does not tell.
 	Known      bool
 	Extensions []string
+	// Overlay names the board whose firmware it installs, if any.
+	Overlay    string
+	KernelArgs []string
 }
 
 // recipe has the fields of the factory's format in the factory's order, since an ID is the hash of the YAML
@@ -87,7 +90,10 @@ func ParseSchematic(text string) (Schematic, error) {
 		return Schematic{}, err
 	}
 	sum := sha256.Sum256(canonical)
-	schematic := Schematic{ID: hex.EncodeToString(sum[:]), Known: true}
+	schematic := Schematic{ID: hex.EncodeToString(sum[:]), Known: true, Overlay: r.Overlay.Name}
+	for _, args := range r.Customization.ExtraKernelArgs {
+		schematic.KernelArgs = append(schematic.KernelArgs, strings.Fields(args)...)
+	}
 	for _, extension := range r.Customization.SystemExtensions.OfficialExtensions {
 		schematic.Extensions = append(schematic.Extensions, path.Base(extension))
 	}

@@ -112,7 +112,8 @@ func timeField(name string) bool {
 	return strings.HasSuffix(name, "interval") || strings.HasSuffix(name, "timeout") || strings.HasSuffix(name, "time")
 }
 
-// Canonical is a text that two configs share exactly when Compare finds no change. It holds the secrets.
+// Canonical is a text that two configs share only when Compare finds no change. It holds the secrets. Digests of it are
+// stored, so it must stay the same from release to release.
 func (c *Config) Canonical() []byte {
 	var texts []string
 	for _, doc := range c.documents {

@@ -31,6 +31,8 @@ type Change struct {
 	// From and To are values on one line. Whatever may be secret is hidden.
 	From, To string
 	Takes    Takes
+	// Runtime is true when Talos restarts the container runtime for it.
+	Runtime bool
 	// Delay says why the change may not show once it is applied, or is empty.
 	Delay string
 }
@@ -61,23 +63,28 @@ func (c Change) Overlaps(other Change) bool {
 	return within(c.Path, other.Path) || within(other.Path, c.Path)
 }
 
-// Compare lists the fields in which two configs mean something different. Comments, layout, the order of keys and
-// empty defaults make no difference.
+// Compare lists the fields in which two configs mean something different. Comments, layout, the order of keys,
+// spelling and defaults make no difference.
 func Compare(from, to *Config) []Change {
-	trees, moved := takeOutMoves(from, to)
-	found := comparison(moved)
-	for _, doc := range from.documents {
-		if other, kept := trees.to[doc.id]; kept {
-			found.values(placeOf(doc.id), trees.from[doc.id], other)
-		} else {
-			found.document(Dropped, doc.id, trees.from[doc.id])
+	old, now := meanings(from, to)
+	found := comparison(liftMoves(from, to, old, now))
+	compared := map[documentID]bool{}
+	for _, doc := range slices.Concat(from.documents, to.documents) {
+		switch id := doc.id; {
+		case compared[id]:
+		case now[id] == nil:
+			found.document(Dropped, id, old[id])
+		case old[id] == nil:
+			found.document(Added, id, now[id])
+		default:
+			found.values(placeOf(id), old[id], now[id])
 		}
+		compared[doc.id] = true
 	}
-	for _, doc := range to.documents {
-		if from.index(doc.id) < 0 {
-			found.document(Added, doc.id, trees.to[doc.id])
-		}
+	if !to.ControlPlane() && to.Complete() {
+		found.spareWorker()
 	}
+	hidePrivate(found, to.private)
 	before, after := from.authorizers(), to.authorizers()
 	if !slices.Equal(among(before, after), among(after, before)) {
 		found = append(found, Change{Effect: Reordered, Path: "KubeAuthorizerConfig", Takes: Restart})
@@ -91,6 +98,15 @@ func among(names, others []string) []string {
 }
 
 type comparison []Change
+
+// spareWorker takes no reboot for a section that only a control plane reads.
+func (c comparison) spareWorker() {
+	for i := range c {
+		if strings.HasPrefix(c[i].Path, "cluster.etcd") {
+			c[i].Takes = Nothing
+		}
+	}
+}
 
 func (c *comparison) document(effect Effect, id documentID, body *yaml.Node) {
 	p := placeOf(id)
@@ -146,6 +162,9 @@ func (p place) section() bool {
 }
 
 func (c *comparison) values(p place, from, to *yaml.Node) {
+	if from == nil || to == nil {
+		from, to = p.beyondDefaults(from), p.beyondDefaults(to)
+	}
 	switch {
 	case identical(from, to):
 	case from == nil:
@@ -176,6 +195,8 @@ func (c *comparison) values(p place, from, to *yaml.Node) {
 func (c *comparison) lists(p place, from, to []*yaml.Node) {
 	partners, spare := pairUp(p.last(), from, to)
 	var order []int
+	nameless := slices.DeleteFunc(slices.Clone(spare), func(j int) bool { return itemName(p.last(), to[j]) != nil })
+	succeeds := map[int]bool{}
 	for i, item := range from {
 		here := p.of(item, strconv.Itoa(i))
 		if partners[i] >= 0 {
@@ -184,17 +205,17 @@ func (c *comparison) lists(p place, from, to []*yaml.Node) {
 			continue
 		}
 		// One nameless item in the place of another, such as a name server, has changed and not vanished.
-		successor := slices.IndexFunc(spare, func(j int) bool { return itemName(p.last(), to[j]) == nil })
-		if successor < 0 || itemName(p.last(), item) != nil {
+		if len(nameless) == 0 || itemName(p.last(), item) != nil {
 			c.line(Dropped, here, here.label, item)
 			continue
 		}
-		c.values(here, item, to[spare[successor]])
-		spare = slices.Delete(spare, successor, successor+1)
+		c.values(here, item, to[nameless[0]])
+		succeeds[nameless[0]], nameless = true, nameless[1:]
 	}
 	for _, j := range spare {
-		here := p.of(to[j], "")
-		c.line(Added, here, here.label, to[j])
+		if here := p.of(to[j], ""); !succeeds[j] {
+			c.line(Added, here, here.label, to[j])
+		}
 	}
 	if !slices.IsSorted(order) {
 		*c = append(*c, p.change(Reordered, ""))

@@ -21,7 +21,7 @@ func TestCompare(t *testing.T) {
 		"empty values that mean something": {
 			"machine: {nodeLabels: {a: ''}, network: {interfaces: [{interface: br0}]}, kubelet: {extraConfig: {maxPods: '250'}}}",
 			"machine: {network: {interfaces: [{interface: br0, bridge: {}}]}, kubelet: {extraConfig: {maxPods: 250}}}",
-			[]string{`- machine.nodeLabels.a: ""`, "+ machine.network.interfaces[br0].bridge: {}", `~ machine.kubelet.extraConfig.maxPods: "250" -> 250`},
+			[]string{`~ machine.kubelet.extraConfig.maxPods: "250" -> 250`, "+ machine.network.interfaces[br0].bridge: {}", `- machine.nodeLabels.a: ""`},
 		},
 		"items by name": {
 			"machine: {kubelet: {extraMounts: [{destination: /a, options: [bind]}, {destination: /b, type: bind}]}}",
@@ -50,12 +50,11 @@ func TestCompare(t *testing.T) {
 			"{machine: {}}\n--- {kind: SysctlConfig, params: {a: '1', b: '3'}}\n--- {kind: KubeletConfig, clusterDNS: [c]}\n" +
 				"--- {kind: KubeServiceAccountConfig, issuer: {privateKey: -----BEGIN}}",
 			[]string{
-				"~ machine.sysctls: moves to SysctlConfig.params",
 				"~ machine.kubelet: moves to KubeletConfig",
-				"~ cluster.serviceAccount.key: moves to KubeServiceAccountConfig.issuer.privateKey",
-				"- machine.sysctls.b: 2",
+				"~ machine.sysctls: moves to SysctlConfig",
+				"~ cluster.serviceAccount.key: moves to KubeServiceAccountConfig",
 				"- machine.kubelet.extraMounts[/a]: {destination: /a}",
-				"+ SysctlConfig.params.b: 3", "+ KubeletConfig", "+ KubeServiceAccountConfig",
+				"~ SysctlConfig.params.b: 2 -> 3",
 			},
 		},
 		"order of authorizers": {

@@ -21,6 +21,8 @@ import (
 type Config struct {
 	raw       []byte
 	documents []document
+	// private are values that are never shown.
+	private []string
 }
 
 // documentID tells the documents of a config apart. The zero value is the legacy v1alpha1 document.
@@ -72,7 +74,7 @@ func (c *Config) Bytes() []byte { return bytes.Clone(c.raw) }
 // parseDocuments skips empty documents, as Talos does.
 func parseDocuments(raw []byte) ([]document, error) {
 	var documents []document
-	decoder := yaml.NewDecoder(bytes.NewReader(raw))
+	decoder, aliases := yaml.NewDecoder(bytes.NewReader(raw)), &resolver{}
 	for {
 		var node yaml.Node
 		if err := decoder.Decode(&node); errors.Is(err, io.EOF) {
@@ -84,7 +86,10 @@ func parseDocuments(raw []byte) ([]document, error) {
 		if isNull(written) {
 			continue
 		}
-		tree, err := resolve(written)
+		if len(documents) == maxDocuments {
+			return nil, fmt.Errorf("line %d: there are more than %d documents", written.Line, maxDocuments)
+		}
+		tree, err := aliases.copy(written, 0)
 		if err != nil {
 			return nil, err
 		}

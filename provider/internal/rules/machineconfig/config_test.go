@@ -26,8 +26,8 @@ func TestParseNamesTheLineAndNoValue(t *testing.T) {
 		"machine: {}\n---\ncluster: {}\n":                "line 3: there is a second v1alpha1 document",
 		"machine: {}\n---\nMARKER\n":                     "line 3: a machine config document must be a mapping",
 		"# nothing\n---\n":                               "the config is empty",
-		"a: &a [*a]\n":                                   "line 1: the document is larger than 200000 values or deeper than 100 levels",
-		bomb:                                             "line 1: the document is larger than 200000 values or deeper than 100 levels",
+		"a: &a [*a]\n":                                   "line 1: the YAML is larger than 200000 values or deeper than 100 levels",
+		bomb:                                             "line 1: the YAML is larger than 200000 values or deeper than 100 levels",
 	} {
 		_, err := Parse([]byte(text))
 		require.EqualError(t, err, want, text)

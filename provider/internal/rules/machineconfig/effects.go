@@ -14,14 +14,14 @@ const (
 	Nothing Takes = iota
 	// Restart means that Talos may restart the kubelet or a control plane pod, by itself and a moment later.
 	Restart
-	// Boot means that Talos reads the field only while it boots. From 1.14 on, a node takes such a change without a
-	// word and without effect.
+	// Boot means that Talos reads the field only while it boots. A node may take such a change without a word and
+	// without effect: one to etcd always, and the others from 1.14 on.
 	Boot
 )
 
 // takes and delays go by a document's kind, or by a section of the legacy document.
 var takes = map[string]Takes{
-	"machine.disks": Boot, "machine.env": Boot, "machine.files": Boot, "EnvironmentConfig": Boot, "SecurityProfileConfig": Boot,
+	"cluster.etcd": Boot, "machine.disks": Boot, "machine.env": Boot, "machine.files": Boot, "EnvironmentConfig": Boot, "SecurityProfileConfig": Boot,
 
 	"machine.kubelet": Restart, "machine.controlPlane": Restart, "cluster.apiServer": Restart, "cluster.controllerManager": Restart,
 	"cluster.scheduler": Restart, "cluster.controlPlane": Restart, "cluster.network": Restart, "cluster.externalCloudProvider": Restart,
@@ -29,6 +29,8 @@ var takes = map[string]Takes{
 	"KubeAdmissionControlConfig": Restart, "KubeAuditPolicyConfig": Restart, "KubeAuthenticationConfig": Restart,
 	"KubeAuthorizerConfig": Restart, "KubeClusterConfig": Restart, "KubeCredentialProviderConfig": Restart, "KubeNetworkConfig": Restart,
 }
+
+var restartsRuntime = map[string]bool{"machine.baseRuntimeSpecOverrides": true, "CRIBaseRuntimeSpecConfig": true, "CRICustomizationConfig": true}
 
 const (
 	untilInstall = "the installer reads it, so it takes effect with the next Talos hop"
@@ -50,7 +52,7 @@ var delays = map[string]string{
 
 // change is a change at a place, still without its values.
 func (p place) change(effect Effect, outermost string) Change {
-	return Change{Effect: effect, Path: p.label, Whole: outermost, Takes: bySection(takes, p), Delay: bySection(delays, p)}
+	return Change{Effect: effect, Path: p.label, Whole: outermost, Takes: bySection(takes, p), Runtime: bySection(restartsRuntime, p), Delay: bySection(delays, p)}
 }
 
 func bySection[V any](table map[string]V, p place) V {

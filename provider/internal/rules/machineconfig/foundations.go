@@ -39,7 +39,7 @@ type foundation struct {
 	optional bool
 }
 
-func secret(where setting) foundation {
+func clusterSecret(where setting) foundation {
 	return foundation{basis: ClusterSecret, setting: where, value: pemOrText}
 }
 
@@ -53,16 +53,16 @@ var diskFoundation = foundation{
 var foundations = []foundation{
 	{basis: MachineType, setting: staying(legacy("machine", "type")), value: role},
 	diskFoundation,
-	secret(staying(legacy("machine", "token"))),
-	secret(staying(legacy("machine", "ca", "crt"))),
-	secret(staying(legacy("machine", "ca", "key"))),
-	secret(staying(legacy("cluster", "token"))),
-	secret(staying(legacy("cluster", "etcd", "ca", "crt"))),
-	secret(staying(legacy("cluster", "etcd", "ca", "key"))),
-	secret(setting{legacy("cluster", "ca", "key"), at("KubeAPIServerCAConfig", "issuingCA", "key")}),
-	secret(setting{legacy("cluster", "aggregatorCA", "crt"), at("KubeAggregatorCAConfig", "issuingCA", "cert")}),
-	secret(setting{legacy("cluster", "aggregatorCA", "key"), at("KubeAggregatorCAConfig", "issuingCA", "key")}),
-	secret(setting{legacy("cluster", "serviceAccount", "key"), at("KubeServiceAccountConfig", "issuer", "privateKey")}),
+	clusterSecret(staying(legacy("machine", "token"))),
+	clusterSecret(staying(legacy("machine", "ca", "crt"))),
+	clusterSecret(staying(legacy("machine", "ca", "key"))),
+	clusterSecret(staying(legacy("cluster", "token"))),
+	clusterSecret(staying(legacy("cluster", "etcd", "ca", "crt"))),
+	clusterSecret(staying(legacy("cluster", "etcd", "ca", "key"))),
+	clusterSecret(setting{legacy("cluster", "ca", "key"), at("KubeAPIServerCAConfig", "issuingCA", "key")}),
+	clusterSecret(setting{legacy("cluster", "aggregatorCA", "crt"), at("KubeAggregatorCAConfig", "issuingCA", "cert")}),
+	clusterSecret(setting{legacy("cluster", "aggregatorCA", "key"), at("KubeAggregatorCAConfig", "issuingCA", "key")}),
+	clusterSecret(setting{legacy("cluster", "serviceAccount", "key"), at("KubeServiceAccountConfig", "issuer", "privateKey")}),
 	{
 		basis: ClusterSecret, value: pemOrText, optional: true,
 		setting: setting{legacy("cluster", "id"), at("DiscoveryIdentityConfig", "clusterID")},
@@ -111,19 +111,6 @@ func pemOrText(node *yaml.Node, _ bool) string {
 		value = string(decoded)
 	}
 	return strings.TrimSpace(value)
-}
-
-func installDisk(node *yaml.Node, moved bool) string {
-	if moved {
-		return text(node, "match")
-	}
-	if selector := canonical("", get(node, "diskSelector"), typed); selector != nil {
-		return sortedFlow(selector) // it has priority over the disk's path
-	}
-	if disk := text(node, "disk"); disk != "" {
-		return fmt.Sprintf("disk.dev_path == %q", disk) // as 1.14's generator writes it
-	}
-	return ""
 }
 
 var installWipe = setting{legacy("machine", "install", "wipe"), at("UnattendedInstallConfig", "provisioning", "wipe")}

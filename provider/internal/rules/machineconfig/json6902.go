@@ -26,6 +26,10 @@ type pointer []string
 
 func (p pointer) String() string { return "/" + strings.Join(p, "/") }
 
+func (p pointer) in(part string) pointer { return append(slices.Clip(p), part) }
+
+func (p pointer) last() string { return place{keys: p}.last() }
+
 var operationNames = []string{"add", "remove", "replace", "move", "copy", "test"}
 
 func parseOperation(node *yaml.Node) (op operation, err error) {
@@ -62,11 +66,11 @@ func parsePointer(node *yaml.Node, key string) (pointer, error) {
 	return parts, nil
 }
 
-func (o operation) apply(tree *yaml.Node) (*yaml.Node, error) {
+func (o operation) apply(s speller, tree *yaml.Node) (*yaml.Node, error) {
 	target, source := o.path.find(tree), o.from.find(tree)
 	switch o.op {
 	case "add":
-		return o.path.add(tree, o.value)
+		return o.path.add(s, tree, o.value)
 	case "remove":
 		return o.path.put(tree, nil), nil
 	case "replace":
@@ -75,7 +79,7 @@ func (o operation) apply(tree *yaml.Node) (*yaml.Node, error) {
 		}
 		return o.path.put(tree, o.value), nil
 	case "test":
-		if target == nil || !alike("", target, o.value) {
+		if target == nil || !alike(target, o.value) {
 			return nil, fmt.Errorf("the test of %s failed", o.path)
 		}
 		return tree, nil
@@ -88,7 +92,13 @@ func (o operation) apply(tree *yaml.Node) (*yaml.Node, error) {
 	case o.op == "move":
 		tree = o.from.put(tree, nil)
 	}
-	return o.path.add(tree, source)
+	tree, err := o.path.add(s, tree, source)
+	if err != nil {
+		return nil, err
+	}
+	// Copying a section into itself doubles it each time.
+	_, err = (&resolver{}).copy(tree, 0)
+	return tree, err
 }
 
 // position is the index that a part of a pointer names in a list, or -1.
@@ -131,7 +141,7 @@ func (p pointer) put(node, value *yaml.Node) *yaml.Node {
 	return with(node, p[:1], child)
 }
 
-func (p pointer) add(tree, value *yaml.Node) (*yaml.Node, error) {
+func (p pointer) add(s speller, tree, value *yaml.Node) (*yaml.Node, error) {
 	above, last := p[:len(p)-1], p[len(p)-1]
 	parent := above.find(tree)
 	switch {
@@ -140,21 +150,25 @@ func (p pointer) add(tree, value *yaml.Node) (*yaml.Node, error) {
 	case isNull(parent) && len(above) > 0:
 		// Talos writes out empty sections that other tools leave out, and patches count on them.
 		if _, err := strconv.Atoi(last); err == nil || last == "-" {
-			return above.add(tree, newList([]*yaml.Node{value}))
+			return above.add(s, tree, newList([]*yaml.Node{value}))
 		}
-		return above.add(tree, with(nil, []string{last}, value))
+		return above.add(s, tree, with(nil, []string{last}, value))
 	case !isList(parent):
 		return nil, fmt.Errorf("cannot add to %s, which is neither a mapping nor a list", above)
 	}
 
-	name := above[len(above)-1]
-	if i := findItem(name, parent.Content, value, nil); i >= 0 {
-		if listRules[name].merged {
-			value = merger{}.merge("", parent.Content[i], value)
-		}
-		return append(slices.Clip(above), strconv.Itoa(i)).put(tree, value), nil
+	meaning, name := s.identity(above, value), itemName(above.last(), value)
+	if slices.ContainsFunc(parent.Content, func(item *yaml.Node) bool { return s.identity(above, item) == meaning }) {
+		return tree, nil
 	}
-	i := position(parent, last)
+	i := slices.IndexFunc(parent.Content, func(item *yaml.Node) bool { return name != nil && identical(name, itemName(above.last(), item)) })
+	if i >= 0 {
+		if listRules[above.last()].merged {
+			value = merger{speller: s}.merge(above.in("0"), parent.Content[i], value)
+		}
+		return above.in(strconv.Itoa(i)).put(tree, value), nil
+	}
+	i = position(parent, last)
 	if last == "-" || last == strconv.Itoa(len(parent.Content)) {
 		i = len(parent.Content)
 	}

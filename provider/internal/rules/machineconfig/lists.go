@@ -59,3 +59,46 @@ func itemIdentity(list string, item *yaml.Node) string {
 	}
 	return sortedFlow(item)
 }
+
+// listIndex finds the entry of a list that an item of a patch means.
+type listIndex struct {
+	speller
+	at                pointer
+	byMeaning, byName map[string][]int
+	claimed           map[int]bool
+}
+
+func (s speller) index(at pointer, list []*yaml.Node) *listIndex {
+	index := &listIndex{s, at, map[string][]int{}, map[string][]int{}, map[int]bool{}}
+	for i, item := range list {
+		index.add(i, item)
+	}
+	return index
+}
+
+func (x *listIndex) add(i int, item *yaml.Node) {
+	meaning := x.identity(x.at, item)
+	x.byMeaning[meaning] = append(x.byMeaning[meaning], i)
+	if name := sortedFlow(itemName(x.at.last(), item)); name != "" {
+		x.byName[name] = append(x.byName[name], i)
+	}
+}
+
+// claim gives the index of the entry that says the same, or else of the one with that name, or -1. Each entry answers
+// for one item only, so that a patch which says a word twice has it there twice.
+func (x *listIndex) claim(item *yaml.Node) (i int, same bool) {
+	if i = x.next(x.byMeaning, x.identity(x.at, item)); i >= 0 {
+		return i, true
+	}
+	return x.next(x.byName, sortedFlow(itemName(x.at.last(), item))), false
+}
+
+func (x *listIndex) next(queues map[string][]int, key string) int {
+	for ; len(queues[key]) > 0; queues[key] = queues[key][1:] {
+		if i := queues[key][0]; !x.claimed[i] {
+			x.claimed[i] = !listRules[x.at.last()].merged
+			return i
+		}
+	}
+	return -1
+}

@@ -27,18 +27,18 @@ func deletes(node *yaml.Node) bool {
 	return get(node, "$patch") != nil || get(node, "$$patch") != nil
 }
 
-func mergeDocument(documents []document, patch document) []document {
+func mergeDocument(documents []document, patch document, known map[*yaml.Node]string) []document {
 	i := slices.IndexFunc(documents, func(d document) bool { return d.id == patch.id })
-	m := merger{replaced: replacedWhole[patch.id.kind]}
+	m := merger{speller{patch.id, known}, replacedWhole[patch.id.kind]}
 	switch {
 	case deletes(patch.tree) && i >= 0:
 		return slices.Delete(documents, i, i+1)
 	case deletes(patch.tree):
 	case i >= 0:
-		documents[i].tree = m.merge("", documents[i].tree, patch.tree)
+		documents[i].tree = m.merge(nil, documents[i].tree, patch.tree)
 	default:
 		// A patch that only deletes fields does not bring their document into being.
-		tree := m.merge("", nil, patch.tree)
+		tree := m.merge(nil, nil, patch.tree)
 		if tree != nil && (identical(tree, patch.tree) || hasBody(tree)) {
 			return append(documents, document{id: patch.id, tree: tree})
 		}
@@ -55,10 +55,13 @@ func hasBody(tree *yaml.Node) bool {
 	return false
 }
 
-type merger struct{ replaced []string }
+type merger struct {
+	speller
+	replaced []string
+}
 
-// merge lays a patch over the value of the key name. Either may be nil, and so may the result.
-func (m merger) merge(name string, base, patch *yaml.Node) *yaml.Node {
+// merge lays a patch over the value at a place. Either may be nil, and so may the result.
+func (m merger) merge(at pointer, base, patch *yaml.Node) *yaml.Node {
 	if deletes(patch) {
 		return nil
 	}
@@ -66,14 +69,14 @@ func (m merger) merge(name string, base, patch *yaml.Node) *yaml.Node {
 	if base != nil && patch.Kind == yaml.ScalarNode && text(patch) == "" {
 		return base
 	}
-	if slices.Contains(m.replaced, name) && !hasDirective(patch) {
+	if slices.Contains(m.replaced, at.last()) && !hasDirective(patch) {
 		return patch
 	}
 	switch {
 	case isMapping(patch):
-		return m.mergeMapping(name, base, patch)
+		return m.mergeMapping(at, base, patch)
 	case isList(patch):
-		return m.mergeList(name, base, patch)
+		return m.mergeList(at, base, patch)
 	}
 	return patch
 }
@@ -82,25 +85,39 @@ func hasDirective(node *yaml.Node) bool {
 	return deletes(node) || slices.ContainsFunc(node.Content, hasDirective)
 }
 
-func (m merger) mergeMapping(name string, base, patch *yaml.Node) *yaml.Node {
+func (m merger) mergeMapping(at pointer, base, patch *yaml.Node) *yaml.Node {
 	if !isMapping(base) && !hasDirective(patch) {
 		return patch
 	}
+	had, patched := byKey(base), map[string]*yaml.Node{}
 	for key, value := range entries(patch) {
-		had := get(base, key.Value)
-		if name == "extraArgs" && isList(value) {
-			had = nil // a repeated flag's values are replaced together
+		under := had[key.Value]
+		if at.last() == "extraArgs" && isList(value) {
+			under = nil // a repeated flag's values are replaced together
 		}
-		if merged := m.merge(key.Value, had, value); merged != nil {
-			base = with(base, []string{key.Value}, merged)
-		} else {
-			base = without(base, []string{key.Value})
+		patched[key.Value] = m.merge(at.in(key.Value), under, value)
+	}
+	merged := newMapping()
+	for key, value := range entries(base) {
+		if over, isPatched := patched[key.Value]; isPatched {
+			value = over
+		}
+		if value != nil {
+			merged.Content = append(merged.Content, key, value)
 		}
 	}
-	return base
+	for key := range entries(patch) {
+		if value := patched[key.Value]; had[key.Value] == nil && value != nil {
+			merged.Content = append(merged.Content, scalar(key.Value), value)
+		}
+	}
+	if !isMapping(base) && len(merged.Content) == 0 {
+		return base
+	}
+	return merged
 }
 
-func (m merger) mergeList(name string, base, patch *yaml.Node) *yaml.Node {
+func (m merger) mergeList(at pointer, base, patch *yaml.Node) *yaml.Node {
 	if !isList(base) && !hasDirective(patch) {
 		return patch
 	}
@@ -110,23 +127,22 @@ func (m merger) mergeList(name string, base, patch *yaml.Node) *yaml.Node {
 			list = slices.DeleteFunc(list, func(candidate *yaml.Node) bool { return selects(item, candidate) })
 		}
 	}
-	// Each item answers for one of the patch only, so that a patch which says a word twice has it there twice.
-	claimed := map[int]bool{}
+	entries := m.index(at, list)
 	for _, item := range patch.Content {
 		if deletes(item) {
 			continue
 		}
-		i := findItem(name, list, item, claimed)
-		switch {
+		switch i, same := entries.claim(item); {
 		case i < 0:
-			i, list = len(list), append(list, m.merge("", nil, item))
-		case listRules[name].merged:
-			list[i] = m.merge("", list[i], item)
-			continue
-		case !alike(name, list[i], item):
-			list[i] = m.merge("", nil, item)
+			list = append(list, m.merge(at.in("0"), nil, item))
+			if listRules[at.last()].merged {
+				entries.add(len(list)-1, item)
+			}
+		case listRules[at.last()].merged:
+			list[i] = m.merge(at.in("0"), list[i], item)
+		case !same:
+			list[i] = m.merge(at.in("0"), nil, item)
 		}
-		claimed[i] = !listRules[name].merged
 	}
 	if list = slices.DeleteFunc(list, func(item *yaml.Node) bool { return item == nil }); base == nil && len(list) == 0 {
 		return nil
@@ -138,24 +154,11 @@ func (m merger) mergeList(name string, base, patch *yaml.Node) *yaml.Node {
 func selects(selector, item *yaml.Node) bool {
 	for key, value := range entries(selector) {
 		if !isDirective(key.Value) {
-			return get(item, key.Value) != nil && alike("", get(item, key.Value), value)
+			return get(item, key.Value) != nil && alike(get(item, key.Value), value)
 		}
 	}
 	return false
 }
 
-// findItem is the index of the same entry in a list, or -1.
-func findItem(name string, list []*yaml.Node, item *yaml.Node, claimed map[int]bool) int {
-	named := itemName(name, item)
-	for i, candidate := range list {
-		if !claimed[i] && (named != nil && identical(named, itemName(name, candidate)) || alike(name, candidate, item)) {
-			return i
-		}
-	}
-	return -1
-}
-
-// alike reports whether two values under the key name differ in spelling at most.
-func alike(name string, a, b *yaml.Node) bool {
-	return identical(canonical("", a, readings[name]), canonical("", b, readings[name]))
-}
+// alike reports whether two values differ in spelling at most.
+func alike(a, b *yaml.Node) bool { return identical(canonical("", a, typed), canonical("", b, typed)) }

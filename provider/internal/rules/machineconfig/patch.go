@@ -53,6 +53,9 @@ func (p *Patch) parse(raw []byte) error {
 			return fmt.Errorf("line %d: a patch must be a part of a machine config, or a list of JSON6902 operations", doc.tree.Line)
 		}
 	}
+	if len(p.operations) > maxOperations {
+		return fmt.Errorf("it has more than %d operations; write it as a merge patch", maxOperations)
+	}
 	if len(p.documents) > 0 && len(p.operations) > 0 {
 		return errors.New("it mixes JSON6902 operations with a merge patch; give each a patch of its own")
 	}
@@ -61,10 +64,10 @@ func (p *Patch) parse(raw []byte) error {
 
 // Patched is the config with the patches applied in order. Entries that they leave alone keep their text.
 func (c *Config) Patched(patches []Patch) (*Config, error) {
-	documents := slices.Clone(c.documents)
+	documents, known := slices.Clone(c.documents), map[*yaml.Node]string{}
 	for _, patch := range patches {
 		for _, doc := range patch.documents {
-			documents = mergeDocument(documents, doc)
+			documents = mergeDocument(documents, doc, known)
 		}
 		for _, op := range patch.operations {
 			// Talos refuses these on a config of several documents. They can only mean the legacy one.
@@ -72,7 +75,7 @@ func (c *Config) Patched(patches []Patch) (*Config, error) {
 			if i < 0 {
 				return nil, fmt.Errorf("%s: the config has no v1alpha1 document to patch", patch.source)
 			}
-			tree, err := op.apply(documents[i].tree)
+			tree, err := op.apply(speller{known: known}, documents[i].tree)
 			if err != nil {
 				return nil, fmt.Errorf("%s: line %d: %w", patch.source, op.line, err)
 			}
@@ -115,13 +118,14 @@ func (c *Config) Settled(patches []Patch) (*Config, error) {
 // Paths names the fields of some changes, each once. A section that comes or goes as a whole counts as one.
 func Paths(changes []Change) []string {
 	var paths []string
+	listed := map[string]bool{}
 	for _, change := range changes {
 		path := change.Path
 		if change.Effect == Dropped {
 			path = change.Whole
 		}
-		if !slices.Contains(paths, path) {
-			paths = append(paths, path)
+		if !listed[path] {
+			listed[path], paths = true, append(paths, path)
 		}
 	}
 	return paths

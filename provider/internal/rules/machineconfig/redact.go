@@ -19,7 +19,7 @@ var quotation = regexp.MustCompile("`[^`]*`" + `|"(\\.|[^"\\])*"|'[^'\s]*'`)
 func (c *Config) Redact(complaint string) string {
 	complaint, listing, listed := strings.Cut(complaint, unknownKeys)
 
-	var secrets []string
+	secrets := slices.Clone(c.private)
 	for _, doc := range c.documents {
 		placeOf(doc.id).secrets(doc.tree, func(value string) {
 			secrets = append(secrets, value)

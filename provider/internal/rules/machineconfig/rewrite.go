@@ -18,7 +18,7 @@ func (c *Config) become(documents []document) error {
 	}
 	for _, write := range []func([]document) []byte{c.spliced, encoded, oneLineEach} {
 		if next, err := Parse(write(documents)); err == nil && next.means(documents) {
-			*c = *next
+			c.raw, c.documents = next.raw, next.documents
 			return nil
 		}
 	}
@@ -63,6 +63,7 @@ func (s source) reconcile(written, have, want *yaml.Node, end int) []splice {
 	var splices []splice
 	indent := written.Content[0].Column - 1
 	last := end
+	has, wants, own := byKey(have), byKey(want), byKey(written)
 	for i := 0; i < len(written.Content); i += 2 {
 		key, value := written.Content[i], written.Content[i+1]
 		last = end
@@ -70,7 +71,7 @@ func (s source) reconcile(written, have, want *yaml.Node, end int) []splice {
 			last = written.Content[i+2].Line
 		}
 		last = s.beforeComments(last, key)
-		had, wanted := get(have, key.Value), get(want, key.Value)
+		had, wanted := has[key.Value], wants[key.Value]
 		switch {
 		case identical(had, wanted):
 		case wanted == nil:
@@ -82,7 +83,7 @@ func (s source) reconcile(written, have, want *yaml.Node, end int) []splice {
 		}
 	}
 	for key, value := range entries(want) {
-		if own, _ := entry(written, key.Value); own == nil && !identical(get(have, key.Value), value) {
+		if own[key.Value] == nil && !identical(has[key.Value], value) {
 			splices = append(splices, s.lines(last, last, encodeEntry(key, value), indent))
 		}
 	}

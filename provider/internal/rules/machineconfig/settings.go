@@ -2,6 +2,7 @@ package machineconfig
 
 import (
 	"encoding/base64"
+	"slices"
 	"strings"
 )
 
@@ -108,3 +109,29 @@ func (c *Config) Subnets() []string {
 
 // IssuingKey is the private key of the Talos CA. Only a control plane has it.
 func (c *Config) IssuingKey() []byte { return []byte(c.text(legacy("machine", "ca", "key"))) }
+
+// ManifestNames lists the bootstrap manifests that the config adds to Talos's own, as their IDs end.
+func (c *Config) ManifestNames() []string {
+	var names []string
+	for _, manifest := range c.InlineManifests() {
+		names = append(names, manifest.Name)
+	}
+	for _, doc := range c.all("KubeExternalManifestConfig") {
+		names = append(names, doc.id.name)
+	}
+	section := c.node(legacy("cluster"))
+	urls := items(get(section, "extraManifests"))
+	if text(section, "network", "cni", "name") == "custom" {
+		urls = slices.Concat(urls, items(get(section, "network", "cni", "urls")))
+	}
+	if isTrue(section, "externalCloudProvider", "enabled") {
+		urls = slices.Concat(urls, items(get(section, "externalCloudProvider", "manifests")))
+	}
+	for _, url := range urls {
+		names = append(names, text(url))
+	}
+	return names
+}
+
+// Printable is a value of a config as it may be shown.
+func Printable(value string) string { return showText(value) }

@@ -86,7 +86,7 @@ func (c *Config) spellOutAliases(src source, anchored *yaml.Node) []splice {
 	if anchored.Anchor == "" {
 		return nil
 	}
-	tree, err := resolve(anchored)
+	tree, err := (&resolver{}).copy(anchored, 0)
 	if err != nil {
 		return nil
 	}

@@ -6,25 +6,30 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/dustin/go-humanize"
 	"go.yaml.in/yaml/v3"
+
+	"github.com/hop-cluster/hop/provider/internal/base/userfile"
 )
 
-// The limits keep a few lines of nested aliases from filling the memory. Real configs have some thousand nodes.
+// The limits hold for a whole file, once its aliases are resolved. Real configs have some thousand values.
 const (
-	maxNodes = 200_000
-	maxDepth = 100
+	maxNodes      = 200_000
+	maxDepth      = 100
+	maxDocuments  = 2_000
+	maxOperations = 2_000
 )
 
-// resolve copies a node without its aliases, merge keys and comments.
-func resolve(node *yaml.Node) (*yaml.Node, error) {
-	return (&resolver{}).copy(node, 0)
-}
+// resolver counts what it has copied.
+type resolver struct{ nodes, bytes int }
 
-type resolver struct{ nodes int }
-
+// copy gives a node without its aliases, merge keys and comments.
 func (r *resolver) copy(node *yaml.Node, depth int) (*yaml.Node, error) {
 	if r.nodes++; r.nodes > maxNodes || depth > maxDepth {
-		return nil, fmt.Errorf("line %d: the document is larger than %d values or deeper than %d levels", node.Line, maxNodes, maxDepth)
+		return nil, fmt.Errorf("line %d: the YAML is larger than %d values or deeper than %d levels", node.Line, maxNodes, maxDepth)
+	}
+	if r.bytes += len(node.Value); r.bytes > userfile.MaxSize {
+		return nil, fmt.Errorf("line %d: the YAML grows past the limit of %s", node.Line, humanize.IBytes(userfile.MaxSize))
 	}
 	if node.Kind == yaml.AliasNode {
 		return r.copy(node.Alias, depth+1)

@@ -82,6 +82,10 @@ type Syncer struct {
 	// Rendered holds each control plane's manifests. The first one's are applied. An object is pruned only when none
 	// has it, since a node that fails to download an extra manifest just leaves it out.
 	Rendered [][]cluster.Manifest
+	// Unrendered names a manifest that is configured, and that no control plane has. Nothing tells which objects were its.
+	Unrendered string
+	// Previewed, if set, is the plan that was reviewed and backed up. Only what that prunes is pruned.
+	Previewed *Plan
 	// Deprecated tells the APIs that must not be called: the API server would then report them as in use.
 	Deprecated func(schema.GroupVersionKind) bool
 }

@@ -233,6 +233,23 @@ func TestSync(t *testing.T) {
 		})
 	}
 
+	t.Run("only what is known to have left, and was previewed, is pruned", func(t *testing.T) {
+		s := server{t, client}
+		s.arrange(syncCase{applied: []string{configMap("fetched", "a: b")}})
+		rendered := [][]cluster.Manifest{s.manifest(nil)}
+		for want, syncer := range map[string]manifests.Syncer{
+			"may belong to https://a.example/a.yaml, which Talos could not download": {Unrendered: "https://a.example/a.yaml"},
+			"it has left the manifests since this hop was planned":                   {Previewed: &manifests.Plan{}},
+		} {
+			syncer.Kube, syncer.Rendered, syncer.Deprecated = client, rendered, func(schema.GroupVersionKind) bool { return false }
+			done, err := syncer.Sync(t.Context())
+			require.NoError(t, err)
+			assert.Empty(t, done.Changes(manifests.Prune))
+			require.Len(t, done.Lines(), 1)
+			assert.Contains(t, done.Lines()[0], want)
+		}
+	})
+
 	t.Run("a lost lock stops it", func(t *testing.T) {
 		s := server{t, client}
 		s.arrange(syncCase{legacy: true})

@@ -33,6 +33,10 @@ func (s Syncer) decideStale(ctx context.Context, ref Ref) (Change, error) {
 		change = change.leave(fmt.Sprintf("it has left the manifests, but %s changed it", historyOf(change.Live).editor()))
 	case slices.Contains(containerKinds, ref.Kind):
 		change = change.leave("it has left the manifests, but deleting it would delete what it holds")
+	case s.Unrendered != "":
+		change = change.leave(fmt.Sprintf("no manifest has it, but it may belong to %s, which Talos could not download or read", s.Unrendered))
+	case s.Previewed != nil && !slices.ContainsFunc(s.Previewed.Changes(Prune), func(c Change) bool { return c.Ref == ref }):
+		change = change.leave("it has left the manifests since this hop was planned")
 	default:
 		change.Action = Prune
 	}

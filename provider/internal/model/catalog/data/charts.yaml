@@ -37,6 +37,50 @@ charts:
       identity-allocation-mode: {governs: cluster identity, default: crd}
       max-connected-clusters: {governs: cluster identity, default: "255"}
 
+    hazards:
+      load-balancer-on-node-address:
+        source: cilium/cilium#44430
+        from: 1.19.0-0
+        before: 1.19.5
+        resources: [services]
+        matches: >-
+          object.?status.?loadBalancer.?ingress.orValue([]).exists(i, i.?ip.orValue("") in addresses) &&
+          (has(object.spec.loadBalancerClass)
+            ? object.spec.loadBalancerClass in ["io.cilium/l2-announcer", "io.cilium/bgp-control-plane"]
+            : config[?"default-lb-service-ipam"].orValue("lbipam") == "lbipam")
+        seen: a LoadBalancer on a node's own address makes Cilium drop that node's other traffic, its Talos and Kubernetes APIs included.
+        next: Set 1.19.5 or later.
+      tls-route-v1alpha2:
+        source: cilium/cilium#45139
+        before: 1.20.0-0
+        latent: true
+        resources: &crds [customresourcedefinitions.apiextensions.k8s.io]
+        named: tlsroutes.gateway.networking.k8s.io
+        withConfig: enable-gateway-api
+        matches: '!object.spec.versions.exists(v, v.name == "v1alpha2" && v.served)'
+        seen: the operator does not start while this CRD does not serve v1alpha2.
+        next: Apply the TLSRoute CRD of Gateway API's experimental channel, which does.
+      reference-grant-v1beta1:
+        source: cilium/cilium, operator/pkg/gateway-api
+        before: 1.20.0-0
+        latent: true
+        resources: *crds
+        named: referencegrants.gateway.networking.k8s.io
+        withConfig: enable-gateway-api
+        matches: '!object.spec.versions.exists(v, v.name == "v1beta1" && v.served)'
+        seen: Gateway API needs this CRD to serve v1beta1, and it does not.
+        next: Apply a ReferenceGrant CRD that does.
+      grpc-route-v1:
+        source: cilium/cilium, operator/pkg/gateway-api
+        from: 1.16.0
+        latent: true
+        resources: *crds
+        named: grpcroutes.gateway.networking.k8s.io
+        withConfig: enable-gateway-api
+        matches: '!object.spec.versions.exists(v, v.name == "v1" && v.served)'
+        seen: Gateway API needs this CRD to serve v1, and it does not.
+        next: Apply the GRPCRoute CRD of Gateway API 1.1 or later.
+
     releases:
       1.16:
         source: values.yaml and templates of charts 1.15.19 and 1.16.19; cilium/cilium, Documentation/operations/upgrade.rst
@@ -181,7 +225,7 @@ charts:
             seen: cilium.io/v2alpha1 is gone for this kind, and this object is written in it.
             next: Apply it as cilium.io/v2 first.
           node-config-stored-version:
-            resources: &crds [customresourcedefinitions.apiextensions.k8s.io]
+            resources: *crds
             named: ciliumnodeconfigs.cilium.io
             at: [status, storedVersions]
             startsWith: v2alpha1
@@ -195,7 +239,7 @@ charts:
             at: [metadata, annotations, gateway.networking.k8s.io/bundle-version]
             below: 1.6.1
             seen: Gateway API needs its CRDs at 1.6.1 or newer, and these are older.
-            next: Upgrade the Gateway API CRDs first.
+            next: Upgrade the Gateway API CRDs first, from the experimental channel. The standard one does not serve TLSRoute v1alpha2, without which the running operator would not restart.
           tls-route-v1alpha2:
             resources: [tlsroutes.gateway.networking.k8s.io]
             withConfig: enable-gateway-api

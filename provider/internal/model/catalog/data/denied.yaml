@@ -7,6 +7,7 @@ deniedFlags:
   etcd:
     auto-tls: {}
     cert-file: {}
+    cipher-suites: {since: 1.14, why: "Talos has etcd speak only TLS 1.3, and etcd then exits on a list of ciphers"}
     client-cert-auth: {}
     data-dir: {}
     experimental-compact-hash-check-enabled: {}

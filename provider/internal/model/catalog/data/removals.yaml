@@ -3,6 +3,8 @@
 # Sources: up to 1.34, what that minor's binaries answer when given the flag; from 1.35, kubernetes/kubernetes at
 # v1.35.4, v1.36.3 and v1.37.2, in the place that each section names.
 removals:
+  upTo: 1.37
+
   # cmd/*/app/options. A flag without a date is only deprecated.
   flags:
     kube-apiserver:

@@ -10,6 +10,8 @@ components:
         newest: 1.8.4
         kubernetes: 1.26-1.31
         hosts: 1.5-1.9
+        etcdMinors: 3.5-3.6
+        etcdImage: "gcr.io/etcd-development/etcd:v"
         etcd: 3.5.16
         since:
           1.8.4: {etcd: 3.5.17}
@@ -17,6 +19,8 @@ components:
         newest: 1.9.6
         kubernetes: 1.27-1.32
         hosts: 1.8-1.10
+        etcdMinors: 3.5-3.6
+        etcdImage: "gcr.io/etcd-development/etcd:v"
         etcd: 3.5.17
         since:
           1.9.3: {etcd: 3.5.18}
@@ -26,6 +30,8 @@ components:
         newest: 1.10.9
         kubernetes: 1.28-1.33
         hosts: 1.8-1.11
+        etcdMinors: 3.5-3.6
+        etcdImage: "gcr.io/etcd-development/etcd:v"
         etcd: 3.5.21
         since:
           1.10.9: {etcd: 3.5.26}
@@ -33,6 +39,8 @@ components:
         newest: 1.11.6
         kubernetes: 1.29-1.34
         hosts: 1.9-1.12
+        etcdMinors: 3.5-3.6
+        etcdImage: "gcr.io/etcd-development/etcd:v"
         etcd: 3.6.4
         since:
           1.11.3: {etcd: 3.6.5}
@@ -41,6 +49,8 @@ components:
         newest: 1.12.12
         kubernetes: 1.30-1.35
         hosts: 1.10-1.13
+        etcdMinors: 3.5-3.6
+        etcdImage: "registry.k8s.io/etcd:v"
         etcd: 3.6.7
         since:
           1.12.5: {etcd: 3.6.8}
@@ -56,6 +66,8 @@ components:
         newest: 1.13.11
         kubernetes: 1.31-1.36
         hosts: 1.11-1.14
+        etcdMinors: 3.5-3.6
+        etcdImage: "registry.k8s.io/etcd:v"
         etcd: 3.6.9
         since:
           1.13.1: {etcd: 3.6.11}
@@ -70,6 +82,8 @@ components:
         newest: 1.14.2
         kubernetes: 1.32-1.37
         hosts: 1.12-1.15
+        etcdMinors: 3.6-3.7
+        etcdImage: "registry.k8s.io/etcd:"
         etcd: 3.7.1
         knownBad:
           1.14.0: &route-loop
@@ -92,5 +106,25 @@ components:
             next: This hop leaves it off. Keep it off when you regenerate configs.
             source: user reports, not verified upstream
 etcd:
-  3.6: {from: 3.5.26, source: "etcd.io, Upgrade etcd from v3.5 to v3.6"}
-  3.7: {from: 3.6.11, source: "etcd.io, Upgrade etcd from v3.6 to v3.7"}
+  3.6:
+    source: etcd.io, Upgrade etcd from v3.5 to v3.6; etcd-io/etcd v3.6.12, server/etcdmain/config.go
+    from: 3.5.26
+    removedFlags: [enable-v2, experimental-enable-v2v3, proxy*]
+  3.7:
+    source: etcd.io, Upgrade etcd from v3.6 to v3.7; etcd-io/etcd v3.7.1, server/embed/config.go
+    from: 3.6.11
+    removedFlags: [discovery, discovery-proxy, experimental-*]
+
+# siderolabs/image-factory, internal/profile/profile.go.
+renamedExtensions:
+  amdgpu-firmware: amdgpu
+  gasket: gasket-driver
+  i915-ucode: i915
+  nonfree-kmod-nvidia: nonfree-kmod-nvidia-lts
+  nvidia-container-toolkit: nvidia-container-toolkit-lts
+  nvidia-fabricmanager: nvidia-fabric-manager-lts
+  nvidia-open-gpu-kernel-modules: nvidia-open-gpu-kernel-modules-lts
+  talos-vmtoolsd: vmtoolsd-guest-agent
+  usb-modem: usb-modem-drivers
+  v4l-uvc: v4l-uvc-drivers
+  xe-guest-utilities: xen-guest-agent

@@ -1,0 +1,91 @@
+package taloshop
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/hop-cluster/hop/provider/internal/hops/nodeops"
+	"github.com/hop-cluster/hop/provider/internal/model/cluster"
+	"github.com/hop-cluster/hop/provider/internal/model/imageref"
+	"github.com/hop-cluster/hop/provider/internal/model/policy"
+	"github.com/hop-cluster/hop/provider/internal/model/version"
+	"github.com/hop-cluster/hop/provider/internal/rules/guard"
+	"github.com/hop-cluster/hop/provider/internal/rules/machineconfig"
+	"github.com/hop-cluster/hop/provider/internal/session"
+)
+
+func (r *rollout) judge(ctx context.Context, s *session.Observation) []guard.Finding {
+	due := nodes(r.due)
+	findings := slices.Concat(guard.DiskRoom(due), guard.StagedConfig(due), guard.UnseenStaging(due), guard.Unrendered(due))
+	var configs []guard.NodeConfig
+	var staged, oneCall []cluster.Node
+	for _, t := range r.due {
+		findings = slices.Concat(findings, guard.Installer(t.Node, t.image), r.judgeOpenStep(s, t))
+		if t.stages(s) {
+			staged = append(staged, t.Node)
+		}
+		if !installsApart(t.Node) {
+			oneCall = append(oneCall, t.Node)
+		}
+		config, err := machineconfig.Parse(t.Config)
+		if err != nil {
+			continue
+		}
+		configs = append(configs, guard.NodeConfig{
+			Node: t.Name, Talos: r.to, Live: config, Wanted: config, Reboots: true, Host: nodeops.HostOf(ctx, s.Talos, t.Node, config),
+		})
+		if r.to.Line().Less(t.Talos.Line()) {
+			var unreadable []string
+			for _, novelty := range config.NewerThan(r.to.Line()) {
+				unreadable = append(unreadable, novelty.What)
+			}
+			findings = append(findings, guard.OlderTalos(t.Name, r.to, unreadable)...)
+		}
+	}
+	if s.Policy.Rollout.Reboot == policy.RebootForce {
+		findings = append(findings, guard.NoForcedReboot(oneCall)...)
+	}
+	return slices.Concat(findings, guard.StagedUpgrade(staged),
+		guard.ConfigFlaws(configs), guard.DeniedFlags(configs, s.Catalog.DeniedFlags), guard.EtcdStarts(configs, s.Catalog))
+}
+
+// judgeOpenStep minds that the only way to learn what an unfinished install left is to boot it, which must not close
+// the way back.
+func (r *rollout) judgeOpenStep(s *session.Observation, t target) []guard.Finding {
+	step, midStep := s.OpenStep(t.Node)
+	installed := imageref.Version(step.Image)
+	if !midStep || installed == r.to || !movesEtcd(s, s.Cluster.Etcd, t.Node, r.to, installed) {
+		return nil
+	}
+	return []guard.Finding{{
+		Guard: guard.EtcdOneWay, Level: guard.Refuse, Subject: t.Name,
+		Seen: fmt.Sprintf("Talos %s may be installed for its next boot, and booting that would move etcd's data for good.", installed.Tag()),
+		Next: fmt.Sprintf("Finish the hop to %s, or write the old image over it: talosctl -n %s upgrade --image %s", installed.Tag(), t.Address, t.image),
+	}}
+}
+
+// movesEtcd reports whether a node on the newer Talos leaves no member on the older one's etcd minor.
+// etcd then rewrites its data, and the older Talos cannot read it.
+func movesEtcd(s *session.Observation, etcd cluster.Etcd, node cluster.Node, older, newer version.Version) bool {
+	if !node.ControlPlane || session.EtcdPinned(node) {
+		return false
+	}
+	releases := s.Catalog.Components[cluster.Talos]
+	before, after := releases.Traits(older).Etcd, releases.Traits(newer).Etcd
+	if older.Line() == newer.Line() || (!after.IsZero() && !before.Line().Less(after.Line())) {
+		return false
+	}
+	return !slices.ContainsFunc(etcd.Members, func(m cluster.Member) bool {
+		return m.Node != node.Name && !m.Version.IsZero() && m.Version.Line() == before.Line()
+	})
+}
+
+// etcdServed reports whether a node's etcd may have opened its data in this boot. Talos does not get past booting
+// until it has.
+func etcdServed(s *session.Observation, etcd cluster.Etcd, node cluster.Node, older version.Version) bool {
+	before := s.Catalog.Components[cluster.Talos].Traits(older).Etcd.Line()
+	return node.Running() || slices.ContainsFunc(etcd.Members, func(m cluster.Member) bool {
+		return m.Node == node.Name && !m.Version.IsZero() || before.Less(m.StorageVersion)
+	})
+}
