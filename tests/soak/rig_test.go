@@ -41,6 +41,8 @@ type rig struct {
 	hops    int
 	target  string
 	hookLog string
+	// firstRun holds more arguments for the runs that are recorded or struck, and not for those that resume.
+	firstRun []string
 }
 
 func (s setup) start(t *testing.T) *rig {
@@ -103,7 +105,7 @@ func (r *rig) record(t *testing.T) []string {
 	r.next(t)
 	tp := newTap(r.Lab, "")
 	defer tp.release()
-	r.Up(t).Succeeds()
+	r.Up(t, r.firstRun...).Succeeds()
 	tp.release()
 	r.requireFinished(t, nil)
 	require.NotEmpty(t, tp.points)
@@ -129,7 +131,7 @@ func (r *rig) strike(t *testing.T, m mishap, point string) (reached bool) {
 	require.NoError(t, os.RemoveAll(r.Workspace.BackupDir()))
 	tp := newTap(r.Lab, point)
 	defer tp.release()
-	run := r.StartUp(t)
+	run := r.StartUp(t, r.firstRun...)
 	select {
 	case <-run.Done():
 		run.Wait(t).Succeeds()
