@@ -51,7 +51,7 @@ func TestAControlPlaneInAContainer(t *testing.T) {
 
 func (n node) runtime(t *testing.T) {
 	assert.True(t, get[*v1alpha1.Service](t, n, "cri").TypedSpec().Healthy)
-	_, err := n.api.Containers(n.to(t), "k8s.io", common.ContainerDriver_CRI) //nolint:staticcheck // the call that hop makes
+	_, err := n.api.Containers(n.to(t), "k8s.io", common.ContainerDriver_CRI)
 	assert.NoError(t, err)
 }
 

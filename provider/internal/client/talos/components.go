@@ -58,7 +58,7 @@ func (c *Client) RuntimeProblem(ctx context.Context, node string) error {
 		return cmp.Or(err, errors.New("its cri service is not healthy"))
 	}
 	return c.read(ctx, node, func(ctx context.Context, api *client.Client) error {
-		_, err := api.Containers(ctx, constants.K8sContainerdNamespace, common.ContainerDriver_CRI) //nolint:staticcheck // the only call that older nodes have
+		_, err := api.Containers(ctx, constants.K8sContainerdNamespace, common.ContainerDriver_CRI)
 		return err
 	})
 }
