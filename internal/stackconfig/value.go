@@ -90,6 +90,9 @@ func (r *reading) document(path string, value any, written *yaml.Node) any {
 	return string(text)
 }
 
+// respelt matches the numbers that `pulumi config set` would change in the file, or may have changed already.
+var respelt = regexp.MustCompile(`^[-+]?(0\d+|\d*\.\d*|[\d.]+[eE][-+]?\d+)$`)
+
 func (r *reading) leaf(path string, value any, written *yaml.Node) any {
 	read := fmt.Sprint(value)
 	number, isNumber := value.(float64)
@@ -102,6 +105,9 @@ func (r *reading) leaf(path string, value any, written *yaml.Node) any {
 		asWritten = written.Value
 	}
 	_, isText := value.(string)
+	if isNumber && inClear && respelt.MatchString(asWritten) && !helmValues.MatchString(path) {
+		r.warn(path, "has no quotes, and Pulumi respells numbers whenever it saves the file: 1.30 becomes 1.3, and 010 becomes 8")
+	}
 	switch {
 	case r.inDocument:
 		if r.hasSecret = r.hasSecret || r.secret && !inClear; isNumber && !inClear {

@@ -29,7 +29,11 @@ func TestNumbersArriveAsTheyWereWritten(t *testing.T) {
 	const read = `[{"a": 1.3, "b": 8, "c": 9223372036854775807, "d": "1.30", "e": 9000000}, "path.yaml"]`
 	value, warnings := written(t, `machineConfigPatches: [{a: 1.30, b: 010, c: 9223372036854775807, d: "1.30", e: 9000000}, path.yaml]`).Value("machineConfigPatches", read, false)
 	assert.Equal(t, []any{"a: 1.30\nb: 010\nc: 9223372036854775807\nd: \"1.30\"\ne: 9000000\n", "path.yaml"}, value)
-	assert.Empty(t, warnings)
+	require.Len(t, warnings, 1)
+	assert.Contains(t, warnings[0], "machineConfigPatches[0].a has no quotes")
+
+	_, warnings = written(t, "machineConfigPatches: [{a: 1.3}, {mode: 0o644, mtu: 9000}]").Value("machineConfigPatches", `[{"a": 1.3}, {"mode": 420, "mtu": 9000}]`, false)
+	assert.Len(t, warnings, 1, "1.3 may be what Pulumi has left of 1.30")
 
 	_, warnings = File{}.Value("machineConfigPatches", read, false)
 	require.Len(t, warnings, 1)
