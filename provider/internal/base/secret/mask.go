@@ -41,7 +41,9 @@ func NewMask(secrets []string) Mask {
 		}
 		forms = append(forms, addressForms(secret)...)
 		for line := range strings.Lines(secret) {
-			forms = append(forms, strings.TrimSpace(line))
+			if line = strings.TrimSpace(line); !heading.MatchString(line) {
+				forms = append(forms, line)
+			}
 		}
 	}
 	// The longest goes first, or a secret that contains another would be left half shown.
@@ -54,6 +56,9 @@ func NewMask(secrets []string) Mask {
 	}
 	return Mask{whole: slices.DeleteFunc(slices.Clone(secrets), func(s string) bool { return s == "" }), spellings: strings.NewReplacer(pairs...)}
 }
+
+// heading matches a line of YAML that holds no value. A secret config must not blot "kubelet:" out of every message.
+var heading = regexp.MustCompile(`^[A-Za-z]+:$`)
 
 // address matches a URL or an image's repository.
 var address = regexp.MustCompile(`^(?:[a-z]+://)?(?:([^\s/@]+)@)?([\w-]+[.:][\w.:-]+)(/\S*)?$`)
