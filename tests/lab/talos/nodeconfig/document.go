@@ -5,6 +5,7 @@ import (
 	"errors"
 	"io"
 	"maps"
+	"slices"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
@@ -45,15 +46,31 @@ func encodeAll[T any](all []T) ([]byte, error) {
 }
 
 func documents(raw []byte) ([]document, error) {
-	// Decoding into the named type would make every nested map a document too.
-	all, err := decodeAll[map[string]any](raw)
+	all, err := decodeAll[yaml.Node](raw)
 	var docs []document
-	for _, one := range all {
+	for _, node := range all {
+		keepSpelling(&node, false)
+		// Decoding into the named type would make every nested map a document too.
+		var one map[string]any
+		if err := node.Decode(&one); err != nil {
+			return nil, err
+		}
 		if len(one) > 0 {
 			docs = append(docs, one)
 		}
 	}
 	return docs, err
+}
+
+// keepSpelling reads labels and annotations as text, as Talos's types do: 1.30 is not 1.3.
+func keepSpelling(node *yaml.Node, text bool) {
+	if text && (node.Tag == "!!int" || node.Tag == "!!float") {
+		node.Tag = "!!str"
+	}
+	for i, child := range node.Content {
+		isValue := node.Kind == yaml.MappingNode && i%2 == 1
+		keepSpelling(child, text || isValue && slices.Contains([]string{"nodeLabels", "nodeAnnotations", "labels", "annotations"}, node.Content[i-1].Value))
+	}
 }
 
 func (d document) kind() string { return d.text("kind") }
