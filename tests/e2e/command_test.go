@@ -104,7 +104,7 @@ cilium: {version: 1.20.3, values: {operator: {replicas: 1}, upgradeCompatibility
 		require.NoError(t, json.Unmarshal([]byte(h.Run(t, "hop", args...).Succeeds("It was begun and not finished").Stdout), &printed))
 		require.Len(t, printed.Hops, 2)
 		assert.True(t, printed.Hops[1].Done)
-		assert.Equal(t, []string{"cp-1", "worker-1"}, h.Journal.Nodes(journal.Reboot))
+		assert.Equal(t, []string{"cp-1", "worker-1", "worker-1"}, h.Journal.Nodes(journal.Reboot), "one reboot shows what the failed installer left")
 		assert.Equal(t, "1.20.4", h.Outputs(t)["ciliumVersion"])
 
 		exports, err := filepath.Glob(filepath.Join(h.Workspace.BackupDir(), "*", "stack-export.json"))
