@@ -13,7 +13,26 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/hop-cluster/hop/tests/e2e/harness"
+	"github.com/hop-cluster/hop/tests/lab/journal"
 )
+
+func TestABackupOnDemand(t *testing.T) {
+	s := adopted(t, "workers: 1")
+	s.Set(t, "talosVersion", "v1.13.9")
+	run, release := s.upUntil(t, journal.On("", journal.Snapshot))
+	s.Run(t, "hop", "backup").Fails("[locked]")
+	release()
+	run.Wait(t).Succeeds()
+
+	s.Node("worker-1").PowerOff()
+	since, record := s.Mark(), s.record(t)
+	folder := strings.TrimSpace(s.Run(t, "hop", "backup").Succeeds("lacks the machine config of worker-1").Stdout)
+	assert.Equal(t, s.Workspace.BackupDir(), filepath.Dir(folder))
+	assert.FileExists(t, filepath.Join(folder, "machine-configs", "cp-1.yaml"))
+	assert.Len(t, since(), 1, "nothing but the snapshot")
+	assert.Equal(t, record, s.record(t))
+	s.Run(t, "hop", "backup", "--verify", folder).Succeeds("on demand", "It is whole")
+}
 
 // The lab cannot restore etcd, so that one section of RECOVERY.md is left out.
 func TestTheCommandsInABackupUndoItsHop(t *testing.T) {
@@ -37,6 +56,9 @@ func TestTheCommandsInABackupUndoItsHop(t *testing.T) {
 	require.Len(t, pages, 1)
 	page, err := os.ReadFile(pages[0])
 	require.NoError(t, err)
+	h.Run(t, "hop", "backup", "--verify", filepath.Dir(pages[0])).Fails("pass --identity")
+	assert.NotContains(t, h.Run(t, "hop", "backup", "--verify", filepath.Dir(pages[0]), "--identity", key.String()).Fails("and not the key").Output, key.String())
+	h.Run(t, "hop", "backup", "--verify", filepath.Dir(pages[0]), "--identity", keyFile).Succeeds("before talos v1.11.3 to v1.11.6", "It is whole")
 	for _, title := range []string{"Decrypt", "Put a machine config back", "Boot a node's previous Talos"} {
 		_, section, _ := strings.Cut(string(page), "## "+title)
 		_, commands, found := strings.Cut(section, "```sh\n")

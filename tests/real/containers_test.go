@@ -6,6 +6,7 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -51,6 +52,8 @@ func (s site) commands(t *testing.T) {
 	s.Run(t, "hop", "init", "--force").Succeeds("v1.13.9", "v1.33.4")
 	s.Run(t, "hop", "route", "--kubernetes", "v1.34.3").Succeeds("v1.34.3")
 	s.Run(t, "hop", "drift").Succeeds(s.nodes[0].Name)
+	backup := strings.TrimSpace(s.Run(t, "hop", "backup").Succeeds().Stdout)
+	s.Run(t, "hop", "backup", "--verify", backup).Succeeds("It is whole")
 	assert.NotContains(t, s.Refresh(t).Succeeds().Output, "warning")
 }
 
@@ -60,6 +63,12 @@ func (s site) loosePatches(t *testing.T) {
 	s.talosctl(t, s.nodes[0], "patch", "machineconfig", "--mode=no-reboot", "--patch", loose)
 	s.Set(t, "machineConfigPatches", []string{loose})
 	s.Run(t, "hop", "drift").Succeeds("in sync")
+
+	s.Set(t, "machineConfigPatches", []string{"machine: {nodeLabels: {a: 1.30, b: 010}}"})
+	s.Up(t).Succeeds("is done")
+	assert.Eventually(t, func() bool {
+		return s.kubectl(t, "get", "node", "cp-1", "--output=jsonpath={.metadata.labels.a} {.metadata.labels.b}") == "1.30 010"
+	}, time.Minute, time.Second, "Talos keeps the spelling of a number in a field for text")
 
 	s.Set(t, "machineConfigPatches", []string{"machine: {files: [{op: append, path: /var/missing}, {op: overwrite, path: /etc/os-release}]}"})
 	assert.NotContains(t, s.Preview(t).Fails("machine.files[/var/missing]: On cp-1").Output, "machine.files[/etc/os-release]: On")

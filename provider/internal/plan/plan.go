@@ -64,6 +64,17 @@ type Plan struct {
 	Steps   []Step
 	// Aftermath, if set, says in a sentence how a failed step leaves the cluster.
 	Aftermath func() string
+	WayBack   WayBack
+}
+
+// WayBack is what a failed run and RECOVERY.md may advise. Where it is zero, setting From again takes the hop back.
+type WayBack struct {
+	// OneWay says in a sentence from when on, and why, hop refuses From.
+	OneWay string
+	// StillOpen, if set, reports whether that moment has yet to come.
+	StillOpen func(ctx context.Context, now *session.Observation) bool
+	// Command takes the hop back without hop.
+	Command string
 }
 
 // Disrupts lists, in order, the nodes that steps still to be taken disrupt at least so much.

@@ -14,9 +14,11 @@ import (
 	"github.com/hop-cluster/hop/provider/internal/client/chart"
 	"github.com/hop-cluster/hop/provider/internal/client/kube"
 	"github.com/hop-cluster/hop/provider/internal/model/cluster"
+	"github.com/hop-cluster/hop/provider/internal/model/policy"
 	"github.com/hop-cluster/hop/provider/internal/rules/guard"
 	"github.com/hop-cluster/hop/provider/internal/rules/report"
 	"github.com/hop-cluster/hop/provider/internal/service/backup"
+	"github.com/hop-cluster/hop/provider/internal/service/lock"
 	"github.com/hop-cluster/hop/provider/internal/session"
 )
 
@@ -72,11 +74,54 @@ func (r *run) backUp(ctx context.Context) error {
 	if err := r.defragment(ctx); err != nil {
 		return err
 	}
-	r.Awaiting("the backup")
-	source, err := r.backupSource(ctx)
-	if err != nil {
-		return fmt.Errorf("the backup failed: %w", err)
+	p := r.plan
+	hop := backup.Hop{Component: r.Component, From: p.From, To: p.To, OneWay: p.WayBack.OneWay, Undo: p.WayBack.Command}
+	if err := r.takeBackup(ctx, hop, p.Saves); err != nil {
+		return fmt.Errorf("the backup failed, and no hop runs without one: %w", err)
 	}
+	return nil
+}
+
+// BackUp takes a backup outside any hop, and returns its folder. It holds the lock, so that the configs and the snapshot
+// are of one moment.
+func (r *Runner) BackUp(ctx context.Context, log report.Log) (string, error) {
+	live := startProgress(log)
+	defer live.stop()
+	held, err := lock.Take(ctx, r.Kube, r.Run, "a backup", live.awaiting)
+	if err != nil {
+		return "", err
+	}
+	defer held.Release(ctx)
+	ctx, stop := held.While(ctx)
+	defer stop()
+
+	seen := &session.Observation{Session: r.Session, Policy: policy.Default()}
+	if seen.Cluster, err = r.Observe(ctx); err != nil {
+		return "", err
+	}
+	if findings := backupFindings(seen); len(findings) > 0 {
+		return "", findings[0]
+	}
+	taking := &run{Observation: seen, request: Request{Log: log}, live: live}
+	for _, node := range seen.Cluster.Nodes {
+		if node.Config == nil {
+			taking.Warn("The backup lacks the machine config of %s, which does not answer: %s", node.Name, node.Unreachable)
+		}
+	}
+	if err := taking.takeBackup(ctx, backup.Hop{}, nil); err != nil {
+		return "", fmt.Errorf("the backup failed: %w", err)
+	}
+	return taking.backupDir, nil
+}
+
+func (r *run) takeBackup(ctx context.Context, hop backup.Hop, saves map[string][]byte) error {
+	r.Awaiting("the backup")
+	files, err := r.backupFiles(ctx)
+	if err != nil {
+		return err
+	}
+	maps.Copy(files, saves)
+	source := backup.Source{Cluster: r.Cluster, Hop: hop, Files: files}
 
 	// The leader has every write. Another member's copy is better than none.
 	members, err := r.awaitMembers(ctx)
@@ -93,7 +138,7 @@ func (r *run) backUp(ctx context.Context) error {
 		}
 		r.Warn("The backup failed %v", err)
 	}
-	return fmt.Errorf("the backup failed, and no hop runs without one: %w", err)
+	return err
 }
 
 // awaitMembers gives at least one healthy member, the leader last, or else says why there is none.
@@ -112,20 +157,18 @@ func (r *run) awaitMembers(ctx context.Context) (members []cluster.Member, err e
 	return members, err
 }
 
-func (r *run) backupSource(ctx context.Context) (backup.Source, error) {
+func (r *run) backupFiles(ctx context.Context) (files map[string][]byte, err error) {
 	workloads, err := r.Workloads(ctx)
 	if err != nil {
-		return backup.Source{}, err
+		return nil, err
 	}
-	var files map[string][]byte
 	err = kube.Retry(ctx, func(ctx context.Context) (err error) {
 		files, err = chart.Saves(ctx, r.Kube)
 		return err
 	})
 	if err != nil {
-		return backup.Source{}, err
+		return nil, err
 	}
 	files["diagnostics.txt"] = []byte(report.Diagnostics(r.Cluster, workloads))
-	maps.Copy(files, r.plan.Saves)
-	return backup.Source{Cluster: r.Cluster, Component: r.Component, From: r.plan.From, To: r.plan.To, Files: files}, nil
+	return files, nil
 }

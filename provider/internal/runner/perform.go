@@ -13,6 +13,7 @@ import (
 	"github.com/hop-cluster/hop/provider/internal/rules/report"
 	"github.com/hop-cluster/hop/provider/internal/service/backup"
 	"github.com/hop-cluster/hop/provider/internal/service/health"
+	"github.com/hop-cluster/hop/provider/internal/session"
 )
 
 const reportFile = "REPORT.md"
@@ -32,9 +33,9 @@ func (r *run) perform(ctx context.Context, before Outcome) (Outcome, error) {
 	}
 	firstLine, _, _ := strings.Cut(err.Error(), "\n")
 	recordErr := r.write(cleanUp, cluster.PhaseFailed, firstLine, nil)
-	nextSteps := r.nextSteps()
-	if lost := r.lock.Lost(); lost != nil {
-		err, nextSteps = lost, "It has changed nothing since. Once no other run is at work, preview to see what is left."
+	lost := r.lock.Lost()
+	if lost != nil {
+		err = lost
 	} else if recordErr != nil {
 		r.request.Log.Warn("The progress record still says that this hop runs, as the API is away. The next run resumes from it all the same.")
 	}
@@ -43,8 +44,13 @@ func (r *run) perform(ctx context.Context, before Outcome) (Outcome, error) {
 		return before, fmt.Errorf("%s did not start: %w\nNothing that runs was changed.", r.plan.title, err) //nolint:revive,staticcheck // a message for the operator
 	}
 
-	if _, seen, readErr := r.runner.readStatus(cleanUp, r.request); readErr == nil {
-		before = seen
+	now, outcome, readErr := r.runner.readStatus(cleanUp, r.request)
+	if readErr == nil {
+		before = outcome
+	}
+	nextSteps := "Fix the cause and run `pulumi up` again: it goes on from here." + r.wayBack(cleanUp, now)
+	if lost != nil {
+		nextSteps = "It has changed nothing since. Once no other run is at work, preview to see what is left."
 	}
 	before.Last, before.Touched = *r.record, true
 	return before, fmt.Errorf("%s stopped: %w\n%s\nBackup, report and recovery commands: %s", r.plan.title, err, nextSteps, r.backupDir)
@@ -110,12 +116,16 @@ func (r *run) observeDone(ctx context.Context) (outcome Outcome, err error) {
 	return outcome, err
 }
 
-func (r *run) nextSteps() string {
-	steps := "Fix the cause and run `pulumi up` again: it goes on from here."
-	if p := r.plan; p.From != p.To && !p.rollback && r.Component != cluster.MachineConfig {
-		steps += fmt.Sprintf(" To go back, set the version to %s.", p.From)
+// wayBack offers the old version only where hop would take it. The observation is nil if the cluster is away.
+func (r *run) wayBack(ctx context.Context, now *session.Observation) string {
+	switch p, back := r.plan, r.plan.WayBack; {
+	case p.From == p.To || p.rollback || r.Component == cluster.MachineConfig:
+		return ""
+	case back.OneWay == "" || now != nil && back.StillOpen != nil && back.StillOpen(ctx, now):
+		return fmt.Sprintf(" To go back, set the version to %s.", p.From)
+	default:
+		return " " + back.OneWay
 	}
-	return steps
 }
 
 func (r *run) writeReport(phase cluster.Phase, message string) {

@@ -48,7 +48,7 @@ func Main(ctx context.Context, version string, args []string, streams Streams) i
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
 		return fmt.Errorf("%w; see `%s --help`", err, cmd.CommandPath())
 	})
-	root.AddCommand(initCommand(t), routeCommand(t), driftCommand(t), reviewCommand(t))
+	root.AddCommand(initCommand(t), routeCommand(t), driftCommand(t), reviewCommand(t), backupCommand(t))
 	root.SetArgs(args)
 	root.SetIn(streams.In)
 	root.SetOut(streams.Out)
@@ -88,6 +88,11 @@ func (t *terminal) printable(text string) string {
 func (t *terminal) tell(format string, args ...any) {
 	fmt.Fprintln(t.Err, t.printable(fmt.Sprintf(format, args...)))
 }
+
+// Info, Warn and Status make the terminal a report.Log.
+func (t *terminal) Info(text string)   { t.tell("%s", text) }
+func (t *terminal) Warn(text string)   { t.tell("warning: %s", text) }
+func (t *terminal) Status(text string) { t.tell("%s", text) }
 
 // print writes the result in the form that was asked for.
 func (t *terminal) print(text string, value any) error {

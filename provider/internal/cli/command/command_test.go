@@ -51,6 +51,10 @@ func TestMistakesGetOneMessageAndNoResult(t *testing.T) {
 		"init":                                     "no stack: there is no Pulumi.yaml in ",
 		"drift":                                    "there is nothing to compare the nodes with",
 		"drift --stack home":                       "no stack: there is no Pulumi.yaml in ",
+		"backup":                                   "no-such-talosconfig",
+		"backup --verify .":                        "is not the folder of a backup",
+		"backup --verify=":                         "--verify needs the folder",
+		"backup --identity key":                    "--identity means nothing without --verify",
 		"review":                                   "the input is not the output of `pulumi preview --json`: it has no steps and no summary",
 		"review missing.json":                      "missing.json: no such file",
 	} {

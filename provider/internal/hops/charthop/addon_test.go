@@ -94,7 +94,7 @@ func addonLonghorn(t *testing.T, r *rig) {
 
 	heal := r.Fleet.AddRule(kubelet.Rule{Image: "longhorn-manager:v1.10.1", NeverReady: true})
 	hop := r.addon(t, "longhorn", "1.10.1", "")
-	r.apply(t, hop, impatient).fails("It was not rolled back: Longhorn cannot go back to 1.9.2.")
+	r.apply(t, hop, impatient).fails("It was not rolled back: Longhorn cannot go back to 1.9.2.").omits("To go back")
 	heal()
 	r.apply(t, hop).passes()
 	assert.Equal(t, []string{"1.9.2 superseded", "1.10.1 deployed"}, r.history(t, "longhorn-system", "longhorn", 9))

@@ -4,6 +4,8 @@ import (
 	"errors"
 	"os"
 	"os/exec"
+	"path/filepath"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -52,7 +54,13 @@ func besideHelm(t *testing.T, r *rig, tool string, flags ...string) {
 	assert.YAMLEq(t, string(values), helm("get", "values", "cilium", "-o", "yaml"))
 	assert.Regexp(t, `(?s)superseded\s+cilium-1.18.13.*deployed\s+cilium-1.18.14`, helm("history", "cilium"))
 
-	helm("rollback", "cilium", "1")
+	pages, err := filepath.Glob(filepath.Join(r.backups, "*-cilium-*", "RECOVERY.md"))
+	require.NoError(t, err)
+	page, err := os.ReadFile(pages[len(pages)-1])
+	require.NoError(t, err)
+	advised := regexp.MustCompile(`(?m)^helm (.*)`).FindSubmatch(page)
+	require.NotNil(t, advised, "%s", page)
+	helm(strings.Fields(string(advised[1]))...)
 	assert.Contains(t, r.pending(t, hop), "release kube-system/cilium is at 1.18.13")
 	helm("upgrade", "cilium", charts.Archive(r.Charts, "cilium", "1.18.14"))
 }

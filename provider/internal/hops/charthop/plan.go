@@ -92,8 +92,20 @@ func (p *rollout) fill(ctx context.Context, s *session.Observation, out *plan.Pl
 	out.Findings, out.Rows, out.Detail = append(out.Findings, findings...), p.rows(s), p.review()
 	out.Saves = map[string][]byte{"helm/" + p.release.String() + ".manifest.yaml": []byte(p.base.Manifest())}
 	out.Prepare = func(ctx context.Context, env plan.Env) error { return p.mask.Error(p.prepare(ctx, env)) }
-	out.Steps = []plan.Step{p.step(s)}
+	out.Steps, out.WayBack = []plan.Step{p.step(s)}, p.wayBack(s)
 	return nil
+}
+
+func (p *rollout) wayBack(s *session.Observation) plan.WayBack {
+	to, ok := p.fallback(s)
+	switch {
+	case !ok:
+		return plan.WayBack{}
+	case p.oneWay(s, to):
+		return plan.WayBack{OneWay: fmt.Sprintf("%s cannot go back to %s: it may have stored data that the older version cannot read.", s.Catalog.Title(s.Component), to.Version)}
+	}
+	// Helm has validated both names, so each is one word to a shell.
+	return plan.WayBack{Command: fmt.Sprintf("helm rollback %s %d --namespace %s", p.release.Name, to.Number, p.release.Namespace)}
 }
 
 // upgrades reports whether Helm has to write a revision, once an interrupted one is out of the way.

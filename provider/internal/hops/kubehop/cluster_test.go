@@ -78,6 +78,7 @@ nodes:
 		outcome, _, err := o.try(t, "v1.35.9", skipWorker)
 		require.ErrorContains(t, err, "kube-scheduler on cp-2 did not come up at v1.35.9: its kube-scheduler has exited")
 		assert.ErrorContains(t, err, "hop rolled it back, and it runs v1.34.12 again")
+		assert.ErrorContains(t, err, "it goes on from here. There is no going back to v1.34.12")
 		assert.Equal(t, "v1.34.12", outcome.Current.Tag())
 		assert.Contains(t, outcome.Nodes["cp-2"], "kube-controller-manager v1.35.9, kube-scheduler v1.34.12")
 		assert.Contains(t, o.configs("cp-2")["cp-2"], "kube-scheduler:v1.34.12")

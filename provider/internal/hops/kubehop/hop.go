@@ -7,6 +7,7 @@ package kubehop
 
 import (
 	"context"
+	"fmt"
 	"slices"
 
 	"github.com/hop-cluster/hop/provider/internal/model/catalog"
@@ -62,7 +63,7 @@ func (h Hop) Plan(ctx context.Context, s *session.Observation) (*plan.Plan, erro
 	}
 	p := &plan.Plan{
 		From: r.from.Tag(), To: h.Target.Tag(), Summary: r.summary(), Rows: r.rows(),
-		Notes: r.stagedNotes(), Prepare: r.pull,
+		Notes: r.stagedNotes(), Prepare: r.pull, WayBack: r.wayBack(),
 	}
 	for _, add := range []func(context.Context, *session.Observation, *plan.Plan) error{r.planManifests, r.planRestart, r.judge} {
 		if err := add(ctx, s, p); err != nil {
@@ -87,6 +88,21 @@ type rollout struct {
 	rendered  [][]cluster.Manifest
 	previewed *manifests.Plan
 	restarts  []diff.ID
+}
+
+// wayBack closes when the first component stays on a newer minor.
+func (r *rollout) wayBack() plan.WayBack {
+	older := r.from.Line()
+	if !older.Less(r.target.Line()) {
+		return plan.WayBack{}
+	}
+	return plan.WayBack{
+		OneWay: fmt.Sprintf("There is no going back to %s once a component runs %s: it may have stored data that the older minor cannot read.", r.from.Tag(), r.target.Tag()),
+		StillOpen: func(ctx context.Context, now *session.Observation) bool {
+			seen, err := observe(ctx, now, r.target)
+			return err == nil && !slices.ContainsFunc(seen.components, func(c component) bool { return older.Less(c.version().Line()) })
+		},
+	}
 }
 
 // moves lists the planned moves of the given components, in order.

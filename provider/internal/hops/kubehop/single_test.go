@@ -70,6 +70,7 @@ func TestHopOnOneNodeWithDocuments(t *testing.T) {
 		outcome, _, err := o.try(t, "v1.37.1")
 		require.ErrorContains(t, err, "kube-apiserver on cp-1 did not come up at v1.37.1: its kube-apiserver has exited")
 		assert.ErrorContains(t, err, "hop rolled it back, and it runs v1.36.5 again")
+		assert.ErrorContains(t, err, "To go back, set the version to v1.36.5.")
 		assert.Equal(t, before, o.configs("cp-1"))
 		assert.EqualValues(t, "Failed", outcome.Last.Phase)
 	})

@@ -163,6 +163,7 @@ func TestNoRollbackAcrossAnEtcdMinor(t *testing.T) {
 	b.Node("cp-1").SetFaults(scenario.NotReadyAfterUpgrade)
 	_, err := b.up(t, to("v1.14.2"), nodeTimeout(8*time.Second))
 	require.ErrorContains(t, err, "It was not rolled back: every etcd member has moved to a newer minor")
+	require.ErrorContains(t, err, "it goes on from here. There is no going back to v1.13.11")
 	require.Empty(t, b.Journal.Entries(journal.Rollback))
 
 	said, err := b.preview(t, to("v1.13.11"))

@@ -3,6 +3,7 @@ package taloshop
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"slices"
 
 	"github.com/hop-cluster/hop/provider/internal/client/talos"
@@ -43,7 +44,8 @@ func (h Hop) Plan(ctx context.Context, s *session.Observation) (*plan.Plan, erro
 			r.done = append(r.done, t)
 		}
 	}
-	p.From = cmp.Or(version.Lowest(behind...), h.Target).Tag()
+	from := cmp.Or(version.Lowest(behind...), h.Target)
+	p.From, p.WayBack = from.Tag(), r.wayBack(s, from)
 
 	if err := r.sort(ctx, s); err != nil {
 		return nil, err
@@ -58,6 +60,24 @@ func (h Hop) Plan(ctx context.Context, s *session.Observation) (*plan.Plan, erro
 	}
 	p.Findings = slices.Concat(p.Findings, r.judge(ctx, s))
 	return p, nil
+}
+
+// wayBack closes when the last control plane takes etcd to a newer minor.
+func (r *rollout) wayBack(s *session.Observation, from version.Version) plan.WayBack {
+	if s.Resumes(r.to.Tag()) {
+		from, _ = version.Parse(s.Last.From)
+	}
+	crosses := func(node cluster.Node) bool { return from.Less(r.to) && movesEtcd(s, cluster.Etcd{}, node, from, r.to) }
+	if !slices.ContainsFunc(s.Cluster.Nodes, crosses) {
+		return plan.WayBack{}
+	}
+	older := s.Catalog.Components[cluster.Talos].Traits(from).Etcd.Line()
+	return plan.WayBack{
+		OneWay: fmt.Sprintf("There is no going back to %s once every control plane runs %s: etcd then rewrites its data for a newer minor.", from.Tag(), r.to.Tag()),
+		StillOpen: func(_ context.Context, now *session.Observation) bool {
+			return slices.ContainsFunc(now.Cluster.Etcd.Members, func(m cluster.Member) bool { return m.Version.Line() == older })
+		},
+	}
 }
 
 func (r *rollout) sort(ctx context.Context, s *session.Observation) error {

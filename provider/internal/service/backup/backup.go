@@ -1,4 +1,4 @@
-// Package backup writes what it would take to rebuild a cluster, in a private folder for each hop.
+// Package backup writes what it would take to rebuild a cluster, in a private folder each time.
 //
 // A folder gets its name only once it is complete and verified, so that a failed backup cannot pass for a good one.
 package backup
@@ -51,11 +51,18 @@ func NewStore(dir string, recipients []string) (*Store, error) {
 // Encrypted reports whether backups are encrypted.
 func (s *Store) Encrypted() bool { return len(s.recipients) > 0 }
 
-// Source is what goes into one backup.
-type Source struct {
-	Cluster   *cluster.Cluster
+// Hop is what a backup precedes. It is zero for one that was taken on demand.
+type Hop struct {
 	Component cluster.Component
 	From, To  string
+	// OneWay says why From cannot be had back, and Undo is a command that brings it back. Both may be empty.
+	OneWay, Undo string
+}
+
+// Source is what goes into one backup.
+type Source struct {
+	Cluster *cluster.Cluster
+	Hop
 	// Files are further files, by relative path.
 	Files map[string][]byte
 	// Snapshot streams etcd's database and its checksum.
@@ -78,7 +85,11 @@ func (s *Store) Take(ctx context.Context, source Source) (string, error) {
 	if err := s.fill(ctx, partial, source, now); err != nil {
 		return "", err
 	}
-	base := filepath.Join(s.dir, fileName(fmt.Sprintf("%s-%s-%s", now.Format("20060102T150405Z"), source.Component, source.To)))
+	occasion := "on-demand"
+	if source.Component != "" {
+		occasion = fmt.Sprintf("%s-%s", source.Component, source.To)
+	}
+	base := filepath.Join(s.dir, fileName(now.Format("20060102T150405Z")+"-"+occasion))
 	for n, dir := 2, base; ; n, dir = n+1, fmt.Sprintf("%s-%d", base, n) {
 		if _, err := os.Lstat(dir); err != nil {
 			return dir, os.Rename(partial, dir)
@@ -127,7 +138,7 @@ func (s *Store) fill(ctx context.Context, dir string, source Source, now time.Ti
 		}
 	}
 
-	if err := write(filepath.Join(dir, RecoveryFile), []byte(recovery(source.Cluster, manifest))); err != nil {
+	if err := write(filepath.Join(dir, RecoveryFile), []byte(recovery(source, manifest))); err != nil {
 		return err
 	}
 	encoded, err := json.MarshalIndent(manifest, "", "  ")

@@ -57,7 +57,7 @@ func source(data []byte, err error) backup.Source {
 		Cluster: &cluster.Cluster{ID: "abc", Nodes: []cluster.Node{
 			{Name: "cp-1", Address: "192.0.2.11", ControlPlane: true, Machine: cluster.Machine{Config: []byte("token: " + secret)}},
 		}},
-		Component: cluster.Talos, From: "v1.13.5", To: "v1.13.11",
+		Hop: backup.Hop{Component: cluster.Talos, From: "v1.13.5", To: "v1.13.11"},
 		Snapshot: func(_ context.Context, to io.Writer) error {
 			_, writeErr := to.Write(data)
 			return errors.Join(writeErr, err)

@@ -1,6 +1,7 @@
 package backup
 
 import (
+	"fmt"
 	"time"
 
 	"github.com/hop-cluster/hop/provider/internal/model/cluster"
@@ -21,6 +22,15 @@ type Manifest struct {
 	Encrypted bool `json:"encrypted"`
 	// Files holds the SHA-256 of each file in clear.
 	Files map[string]string `json:"files"`
+}
+
+// String says when the backup was taken, why, and of what.
+func (m Manifest) String() string {
+	occasion := "on demand"
+	if m.Component != "" {
+		occasion = fmt.Sprintf("before %s %s to %s", m.Component, m.From, m.To)
+	}
+	return fmt.Sprintf("Taken %s, %s, from cluster %s.", m.Taken.Format(time.DateTime+" MST"), occasion, m.ClusterID)
 }
 
 // Snapshot is what etcd's own code found in a restored copy.
