@@ -33,7 +33,8 @@ checks:
     object: {apiVersion: apps/v1, kind: Deployment, namespace: kyverno, name: kyverno-admission-controller, expression: object.status.readyReplicas >= 1}
 waivers:
   - {guard: addon-window, component: kubernetes, target: v1.35.9, check: admission, reason: The add-ons follow in a later pull request.}
-  - {guard: addon-window, component: kubernetes, target: v1.36.5, check: admission, reason: The add-ons follow in a later pull request.}`)
+  - {guard: addon-window, component: kubernetes, target: v1.36.5, check: admission, reason: The add-ons follow in a later pull request.}
+  - {guard: addon-window, component: kubernetes, target: v1.37.1, check: admission, reason: The add-ons follow in a later pull request.}`)
 	h.Run(t, "hop", append(targets, "--run", "--yes")...).Succeeds("The route is done, after 8 hops")
 
 	for _, name := range []string{"cp-1", "cp-2", "cp-3", "worker-1", "worker-2", "worker-3", "worker-4"} {
