@@ -69,10 +69,14 @@ checks: [{name: version, nodeFile: {path: /etc/os-release, contains: v1.13.5}}]`
 		s.SetYAML(t, "{talosVersion: v1.13.9, rollout: {skip: [worker-1], timeouts: {node: 7m}}}")
 		assert.Less(t, s.Up(t).Succeeds("This is a rollback").Took, 5*time.Minute)
 		assert.Equal(t, "v1.13.9", s.Node("cp-1").State().Version)
-	}) && t.Run("its unknown config does not hide the other resources' plans", func(t *testing.T) {
-		s.SetYAML(t, "{kubeVersion: v1.36.5, rollout: null}")
-		said := s.Preview(t).Output
-		assert.Contains(t, said, "so its machine config is unknown")
-		assert.NotContains(t, said, "no connection to the cluster")
 	})
+}
+
+func TestASilentNodeDoesNotHideOtherPlans(t *testing.T) {
+	s := adopted(t, "workers: 1")
+	s.Set(t, "machineConfigPatches", []string{"machine: {nodeLabels: {a: b}}"})
+	s.Up(t).Succeeds()
+	s.Node("worker-1").PowerOff()
+	s.Set(t, "kubeVersion", "v1.36.5")
+	s.Preview(t).Fails("Kubernetes v1.36.2 -> v1.36.5", "so its machine config is unknown")
 }
