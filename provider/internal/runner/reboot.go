@@ -106,7 +106,7 @@ func (r *run) awaitEarlierReboot(ctx context.Context, t *task) error {
 
 // awaitReturn waits until the step's node has left a boot, runs what verify (which may be nil) wants, and is well.
 func (r *run) awaitReturn(ctx context.Context, t *task, bootID string, verify func(cluster.Machine) error) error {
-	node, asked, booted := &t.env.Node, time.Now(), false
+	node, asked, booted, replaced := &t.env.Node, time.Now(), false, false
 	name, timeout := node.Name, r.Policy.Rollout.Timeouts.Node
 	if t.PullsAtBoot {
 		timeout += r.Policy.Rollout.Timeouts.Pull
@@ -133,6 +133,10 @@ func (r *run) awaitReturn(ctx context.Context, t *task, bootID string, verify fu
 			}
 		}
 		booted = true
+		if !replaced && machine.Running() {
+			// This only saves time, so its failure is not the node's.
+			replaced = r.drainer.ReplaceEndedDaemons(ctx, name) == nil
+		}
 		return r.rejoined(ctx, node)
 	})
 	if timedOut, ok := errors.AsType[*wait.Timeout](err); ok {

@@ -20,6 +20,8 @@ const (
 	InstallerFailsLate Fault = "installer-fails-late"
 	// UnmountHangs keeps a reboot from getting past its unmounting, unless it is forced.
 	UnmountHangs Fault = "unmount-hangs"
+	// SlowShutdown has a reboot end so many DaemonSet pods that their controller waits 32 s before it replaces the last.
+	SlowShutdown Fault = "slow-shutdown"
 	// EtcdImageMissing makes pulls of etcd's image fail.
 	EtcdImageMissing Fault = "etcd-image-missing"
 	// ImageMissing makes every pull of an image that the node does not have yet fail.
@@ -51,7 +53,7 @@ const componentFails = "component-fails="
 var (
 	faults = []Fault{
 		BootFallback, InstallerFails, InstallerFailsLate, UnmountHangs, EtcdImageMissing, ImageMissing, NeverReturns, NotReadyAfterUpgrade, EtcdNotRejoining,
-		MarkerStays, RenamedAfterBoot, SnapshotTruncated, SnapshotCorrupt, DiskFull, ConnectionsStall, ConnectionsDrop,
+		MarkerStays, RenamedAfterBoot, SlowShutdown, SnapshotTruncated, SnapshotCorrupt, DiskFull, ConnectionsStall, ConnectionsDrop,
 	}
 	components = []string{"kube-apiserver", "kube-controller-manager", "kube-scheduler", "kubelet"}
 )

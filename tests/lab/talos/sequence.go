@@ -124,6 +124,9 @@ func (s *sequence) reboot(cause string) {
 		s.phase("unmount", "unmountPodMounts", func() { <-s.running.Done() })
 		return
 	}
+	if s.node.faulty(scenario.SlowShutdown) {
+		s.kubelet.EndDaemons(s.ctx, 7)
+	}
 	s.halt()
 	if s.supply.Err() == nil && s.node.faulty(scenario.NeverReturns) {
 		s.node.power.cut()

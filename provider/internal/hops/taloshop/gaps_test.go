@@ -1,6 +1,9 @@
 package taloshop_test
 
 import (
+	"net/http"
+	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -10,6 +13,7 @@ import (
 	"github.com/hop-cluster/hop/provider/internal/model/policy"
 	"github.com/hop-cluster/hop/provider/internal/runner"
 	"github.com/hop-cluster/hop/tests/lab/journal"
+	"github.com/hop-cluster/hop/tests/lab/plane"
 	"github.com/hop-cluster/hop/tests/lab/scenario"
 )
 
@@ -65,6 +69,21 @@ func TestInstallsAndRebootsThatGoWrong(t *testing.T) {
 		_, err := b.up(t, hop, only("worker-3"), nodeTimeout(3*time.Second))
 		require.ErrorContains(t, err, "Its shutdown hangs in Talos's task unmountPodMounts")
 	})
+}
+
+func TestDaemonsThatAShutdownEndedAreReplacedAtOnce(t *testing.T) {
+	b := start(t, "talos: v1.13.5\nkubernetes: v1.35.2\nworkers: 1")
+	b.Node("worker-1").SetFaults(scenario.SlowShutdown)
+	var deleted atomic.Int32
+	defer b.Plane.Intercept(func(w plane.Write, next func() int) {
+		if next() == http.StatusOK && w.Method == http.MethodDelete && strings.Contains(w.Path, "/pods/kube-proxy-") {
+			deleted.Add(1)
+		}
+	})()
+
+	_, err := b.up(t, to("v1.13.11"), only("worker-1"), nodeTimeout(3*time.Minute))
+	require.NoError(t, err)
+	assert.EqualValues(t, 1, deleted.Load(), "hop deletes the failed pod, and leaves the one that runs on cp-1")
 }
 
 func TestAStagedUpgradeHasTimeToPull(t *testing.T) {
