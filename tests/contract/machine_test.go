@@ -34,7 +34,11 @@ func TestAWorkerWithGRUB(t *testing.T) {
 
 func (n node) booted(t *testing.T) {
 	assert.False(t, get[*runtime.SecurityState](t, n, runtime.SecurityStateID).TypedSpec().BootedWithUKI)
-	schematic := get[*runtime.ExtensionStatus](t, n, "0").TypedSpec().Metadata
+	// An extension's ID depends on who built the image, so hop goes by its name.
+	extensions, err := safe.StateListAll[*runtime.ExtensionStatus](n.to(t), n.api.COSI)
+	require.NoError(t, err)
+	require.Equal(t, 1, extensions.Len())
+	schematic := extensions.Get(0).TypedSpec().Metadata
 	assert.Equal(t, []string{"schematic", image.Schematic}, []string{schematic.Name, schematic.Version})
 	assert.Contains(t, n.commandLine(t), "talos.platform=metal")
 }
