@@ -23,7 +23,6 @@ type vmNode struct {
 	*Node
 	// bootFiles is the folder with the kernel and the initramfs for the first boot.
 	bootFiles string
-	installed bool
 }
 
 func (c *Cluster) buildVM(ctx context.Context, n *Node) (hardware, error) {
@@ -41,6 +40,18 @@ func (c *Cluster) buildVM(ctx context.Context, n *Node) (hardware, error) {
 
 func (n *vmNode) disk() string { return filepath.Join(n.dir, "disk") }
 
+// installed looks for the boot sector's signature, since a first boot can end in a panic.
+func (n *vmNode) installed() bool {
+	disk, err := os.Open(n.disk())
+	if err != nil {
+		return false
+	}
+	defer disk.Close()
+	signature := make([]byte, 2)
+	_, err = disk.ReadAt(signature, 510)
+	return err == nil && string(signature) == "\x55\xaa"
+}
+
 func (n *vmNode) boot() *exec.Cmd {
 	address := n.Address.As4()
 	args := []string{
@@ -51,12 +62,11 @@ func (n *vmNode) boot() *exec.Cmd {
 		"-device", fmt.Sprintf("virtio-net-pci,netdev=net,romfile=,mac=02:00:00:01:%02x:%02x", address[2], address[3]),
 		"-device", "virtio-rng-pci",
 	}
-	if !n.installed {
-		n.installed = true
+	if !n.installed() {
 		args = append(args, "-kernel", filepath.Join(n.bootFiles, image.Kernel), "-initrd", filepath.Join(n.bootFiles, image.Initramfs),
 			"-append", strings.Join([]string{
 				"talos.platform=metal slab_nomerge pti=on console=ttyS0 net.ifnames=0 sysctl.kernel.kexec_load_disabled=1",
-				"talos.dashboard.disabled=1 talos.auditd.disabled=1 nopti mitigations=off",
+				"talos.dashboard.disabled=1 talos.auditd.disabled=1 nopti mitigations=off panic=-1",
 				fmt.Sprintf("ip=%s::%s:255.255.0.0:%s:eth0:off:%[2]s::%[2]s", n.Address, gateway, n.Name),
 				fmt.Sprintf("talos.config=http://%s/config/%s", mirror, n.Name),
 			}, " "))
