@@ -15,8 +15,8 @@ import (
 // Their controller does that too, but waits twice as long each time, up to 15 minutes, and one shutdown can end several
 // in a row. A node that reboots a few times in an hour would be without kube-proxy or its CNI for that long.
 func (d *Drainer) ReplaceEndedDaemons(ctx context.Context, node string) error {
-	pods := d.Kube.Core.CoreV1().Pods
-	list, err := pods(metav1.NamespaceAll).List(ctx, metav1.ListOptions{FieldSelector: fields.OneTermEqualSelector("spec.nodeName", node).String()})
+	onNode := metav1.ListOptions{FieldSelector: fields.OneTermEqualSelector("spec.nodeName", node).String()}
+	list, err := d.Kube.Core.CoreV1().Pods(metav1.NamespaceAll).List(ctx, onNode)
 	if err != nil {
 		return err
 	}
@@ -24,8 +24,7 @@ func (d *Drainer) ReplaceEndedDaemons(ctx context.Context, node string) error {
 		if !cluster.PodFinished(&pod) || cluster.OwnerOf(&pod).Kind != cluster.DaemonSet {
 			continue
 		}
-		err := pods(pod.Namespace).Delete(ctx, pod.Name, *metav1.NewPreconditionDeleteOptions(string(pod.UID)))
-		if err != nil && !apierrors.IsNotFound(err) {
+		if err := d.remove(ctx, &pod, true); err != nil && !apierrors.IsNotFound(err) {
 			return err
 		}
 	}

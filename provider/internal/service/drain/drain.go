@@ -177,13 +177,13 @@ func (r *draining) removeAll(ctx context.Context, v *view, pods []*corev1.Pod) [
 }
 
 // remove leaves the pod its normal grace period, and never hits a successor of the same name.
-func (r *draining) remove(ctx context.Context, pod *corev1.Pod, pastBudgets bool) error {
+func (d *Drainer) remove(ctx context.Context, pod *corev1.Pod, pastBudgets bool) error {
 	options := metav1.NewPreconditionDeleteOptions(string(pod.UID))
 	if pastBudgets {
-		return r.Kube.Core.CoreV1().Pods(pod.Namespace).Delete(ctx, pod.Name, *options)
+		return d.Kube.Core.CoreV1().Pods(pod.Namespace).Delete(ctx, pod.Name, *options)
 	}
 	// The typed call would sit out a budget's Retry-After, and then evict on a view that is ten seconds old.
-	return r.Kube.Core.PolicyV1().RESTClient().Post().AbsPath("/api/v1").MaxRetries(0).
+	return d.Kube.Core.PolicyV1().RESTClient().Post().AbsPath("/api/v1").MaxRetries(0).
 		Namespace(pod.Namespace).Resource("pods").Name(pod.Name).SubResource("eviction").
 		Body(&policyv1.Eviction{ObjectMeta: metav1.ObjectMeta{Namespace: pod.Namespace, Name: pod.Name}, DeleteOptions: options}).
 		Do(ctx).Error()
