@@ -1,6 +1,7 @@
 package soak_test
 
 import (
+	"os"
 	"os/exec"
 	"testing"
 
@@ -26,14 +27,36 @@ func TestAHopThatTheLastReleaseBeganIsFinished(t *testing.T) {
 			r := setup{kind, fiveNodes}.start(t)
 			r.Up(t).Succeeds()
 			r.firstRun = []string{"--cwd", release, "--config-file", r.StackFile()}
-			points := r.record(t)
+			points := r.recordRelease(t)
 			for part := 1; part < parts; part++ {
 				point := points[len(points)*part/parts]
 				require.True(t, r.strike(t, kill, point), "the release never came to %s", point)
-				r.resume(t)
+				r.takeOver(t)
 			}
 		})
 	}
+}
+
+// recordRelease lists the release's changes as far as it comes. It gives a Kubernetes hop up at the first scheduler,
+// whose exits while the API server restarts it takes for a crash loop.
+func (r *rig) recordRelease(t *testing.T) []string {
+	r.next(t)
+	tp := newTap(r.Lab, "")
+	defer tp.release()
+	if result := r.Up(t, r.firstRun...); result.Status != 0 {
+		result.Fails("kube-scheduler on", "it has exited")
+	}
+	tp.release()
+	r.takeOver(t)
+	return tp.points
+}
+
+// takeOver owes no hook of the release's, which did not write down the steps that need no reboot.
+func (r *rig) takeOver(t *testing.T) {
+	if r.kind.arrives == nil {
+		require.NoError(t, os.RemoveAll(r.hookLog))
+	}
+	r.resume(t)
 }
 
 func buildLastRelease(t *testing.T) (dir string) {

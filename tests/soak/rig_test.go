@@ -41,7 +41,7 @@ type rig struct {
 	hops    int
 	target  string
 	hookLog string
-	// firstRun holds more arguments for the runs that are recorded or struck, and not for those that resume.
+	// firstRun holds more arguments for the runs that are struck, and not for those that resume.
 	firstRun []string
 }
 
@@ -105,7 +105,7 @@ func (r *rig) record(t *testing.T) []string {
 	r.next(t)
 	tp := newTap(r.Lab, "")
 	defer tp.release()
-	r.Up(t, r.firstRun...).Succeeds()
+	r.Up(t).Succeeds()
 	tp.release()
 	r.requireFinished(t, nil)
 	require.NotEmpty(t, tp.points)
