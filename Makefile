@@ -40,7 +40,7 @@ test-race: tools ## Run the provider's tests under the race detector (needs a C 
 # Real nodes need a quiet machine, so packages take turns.
 test-real: PACKAGES = ./tests/contract ./tests/real
 test-real: build tools ## Run the contract suite and a Kubernetes hop on one real node (needs root)
-	HOP_REAL=containers $(TEST) -count=1 -p 1 -skip TestThreeControlPlanes $(PACKAGES)
+	HOP_REAL=containers $(TEST) -count=1 -p 1 -skip 'TestThreeControlPlanes|TestWaysBack' $(PACKAGES)
 
 real: build tools ## Run every test on real Talos nodes, QEMU machines too (needs root)
 	HOP_REAL=all $(TEST) -count=1 -p 1 -timeout 4h -v ./tests/contract ./tests/real

@@ -65,9 +65,10 @@ func run(ctx *pulumi.Context) error {
 type adopted struct {
 	pulumi.CustomResourceState
 
-	TargetVersion  pulumi.StringOutput `pulumi:"targetVersion"`
-	CurrentVersion pulumi.StringOutput `pulumi:"currentVersion"`
-	ClusterID      pulumi.StringOutput `pulumi:"clusterId"`
+	TargetVersion  pulumi.StringOutput    `pulumi:"targetVersion"`
+	CurrentVersion pulumi.StringOutput    `pulumi:"currentVersion"`
+	ClusterID      pulumi.StringOutput    `pulumi:"clusterId"`
+	Emulated       pulumi.StringPtrOutput `pulumi:"emulatedVersion"`
 }
 
 // register chains the steps: each runs after the one before it, and is previewed against all versions before it.
@@ -93,6 +94,9 @@ func register(ctx *pulumi.Context, steps []step) error {
 		before = []pulumi.Resource{resource}
 		if step.component != "" {
 			planned[step.component] = resource.TargetVersion
+		}
+		if _, onTrial := step.inputs["trial"]; onTrial {
+			ctx.Export("kubeEmulatedVersion", resource.Emulated)
 		}
 		if step.kind == addonKind {
 			addonVersions[step.name] = resource.CurrentVersion

@@ -46,6 +46,7 @@ var (
 	kubernetes = part{kind: "KubernetesVersion", name: "kubernetes", versionKey: "kubeVersion", inputs: map[string]string{
 		"kubeVersion":            "targetVersion",
 		"kubeBootstrapManifests": "bootstrapManifests",
+		"kubeTrial":              "trial",
 	}}
 
 	parts = []part{machineConfig, talos, cilium, kubernetes}

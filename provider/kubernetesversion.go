@@ -19,6 +19,7 @@ type KubernetesVersion struct {
 
 	TargetVersion      taggedVersion       `pulumi:"targetVersion"`
 	BootstrapManifests *BootstrapManifests `pulumi:"bootstrapManifests,optional"`
+	Trial              bool                `pulumi:"trial,optional"`
 }
 
 var _ inputs[KubernetesVersion] = KubernetesVersion{}
@@ -29,6 +30,8 @@ func (k *KubernetesVersion) Annotate(a infer.Annotator) {
 		"kube-proxy and then kubelets, and edits only image tags. Import it with the ID `kubernetes`.")
 	a.Describe(&k.TargetVersion, "The version to run, such as `v1.36.2`: a patch, or one minor, above what runs.")
 	a.Describe(&k.BootstrapManifests, "What a hop does about Talos's bootstrap manifests. Default: `sync`.")
+	a.Describe(&k.Trial, "Stop a minor hop where it can still be taken back: the control plane gets the new binaries, and behaves as the old minor. "+
+		"`false` then makes the hop final, and the old `targetVersion` takes it back. Patch hops are not affected. Default: `false`.")
 }
 
 // BootstrapManifests says what a hop does about Talos's bootstrap manifests.
@@ -50,7 +53,7 @@ func (BootstrapManifests) Values() []infer.EnumValue[BootstrapManifests] {
 func (KubernetesVersion) id() string { return string(cluster.Kubernetes) }
 
 func (k KubernetesVersion) hop(edit[KubernetesVersion]) plan.Hop {
-	return kubehop.Hop{Target: versionOf(k.TargetVersion), SkipManifests: valueOr(k.BootstrapManifests, syncManifests) == skipManifests}
+	return kubehop.Hop{Target: versionOf(k.TargetVersion), Trial: k.Trial, SkipManifests: valueOr(k.BootstrapManifests, syncManifests) == skipManifests}
 }
 
 func (KubernetesVersion) imported(ctx context.Context, conn *session.Session, _ string) (map[string]property.Value, error) {
@@ -60,6 +63,9 @@ func (KubernetesVersion) imported(ctx context.Context, conn *session.Session, _ 
 	}
 	if c.KubernetesVersion().IsZero() {
 		return nil, errors.New("no node told its Kubernetes version; import again once one is registered")
+	}
+	if !c.Trial().IsZero() {
+		return map[string]property.Value{targetKey: property.New(c.Progress[cluster.Kubernetes].To), trialKey: property.New(true)}, nil
 	}
 	return map[string]property.Value{targetKey: property.New(c.KubernetesVersion().Tag())}, nil
 }

@@ -18,6 +18,8 @@ const (
 	nodesKey     = "nodes"
 	clusterIDKey = "clusterId"
 	lastHopKey   = "lastHop"
+	trialKey     = "trial"
+	emulatedKey  = "emulatedVersion"
 )
 
 // Observed holds the outputs that every resource has besides its inputs.
@@ -26,6 +28,7 @@ type Observed struct {
 	Nodes          map[string]string `pulumi:"nodes"`
 	ClusterID      string            `pulumi:"clusterId"`
 	LastHop        *LastHop          `pulumi:"lastHop,optional"`
+	Emulated       *string           `pulumi:"emulatedVersion,optional"`
 }
 
 // Annotate describes the outputs.
@@ -34,6 +37,7 @@ func (o *Observed) Annotate(a infer.Annotator) {
 	a.Describe(&o.Nodes, "What each node was seen to run, by its name.")
 	a.Describe(&o.ClusterID, "The cluster that was adopted: the UID of its `kube-system` namespace.")
 	a.Describe(&o.LastHop, "The component's latest hop, if it has made one.")
+	a.Describe(&o.Emulated, "The minor that the control plane behaves as, such as `1.35`. It is there only while a trial is open.")
 }
 
 // LastHop is a component's latest hop.
@@ -79,6 +83,9 @@ func (c *call[I]) outputs(inputs property.Map, outcome runner.Outcome) (property
 		CurrentVersion: outcome.Component.Spell(outcome.Current), Nodes: outcome.Nodes,
 		ClusterID: outcome.ClusterID, LastHop: lastHop(outcome.Last),
 	}
+	if outcome.Emulated != "" {
+		seen.Emulated = &outcome.Emulated
+	}
 	if seen.Nodes == nil {
 		seen.Nodes = map[string]string{}
 	}
@@ -90,6 +97,9 @@ func (c *call[I]) outputs(inputs property.Map, outcome runner.Outcome) (property
 func unsettled(outputs property.Map) property.Map {
 	unknown := property.New(property.Computed)
 	changing := property.NewMap(map[string]property.Value{currentKey: unknown, nodesKey: unknown, lastHopKey: unknown})
+	if _, onTrial := outputs.GetOk(emulatedKey); onTrial || outputs.Get(trialKey).Equals(property.New(true)) {
+		changing = changing.Set(emulatedKey, unknown)
+	}
 	return overlay(outputs, forInputs(outputs, changing))
 }
 

@@ -74,6 +74,9 @@ func (resource[I]) GetSchema(register schema.RegisterDerivativeType) (pschema.Re
 	}
 	maps.Copy(spec.Properties, seen.Properties)
 	spec.Required = append(spec.Required, seen.Required...)
+	if _, hasTrials := spec.InputProperties[trialKey]; !hasTrials {
+		delete(spec.Properties, emulatedKey)
+	}
 	if _, versioned := spec.InputProperties[targetKey]; !versioned {
 		delete(spec.Properties, currentKey)
 		spec.Required = slices.DeleteFunc(spec.Required, func(name string) bool { return name == currentKey })

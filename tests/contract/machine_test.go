@@ -29,6 +29,7 @@ func TestAWorkerWithGRUB(t *testing.T) {
 		clause{"the lifecycle service installs, and drops kernel arguments", n.lifecycleUpgrade},
 		clause{"a rollback boots the other entry", n.rollback},
 		clause{"the legacy call reboots, and keeps kernel arguments", n.upgradeInOneCall},
+		clause{"a reset wipes what it names, and reboots", n.reset},
 	)
 }
 

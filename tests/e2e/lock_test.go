@@ -30,14 +30,7 @@ func (s site) upUntil(t *testing.T, at journal.Match) (run *harness.Process, rel
 	hold := s.Journal.Hold(at)
 	t.Cleanup(hold.Release)
 	run = s.StartUp(t)
-	reached := make(chan struct{})
-	go func() {
-		defer close(reached)
-		_, _ = hold.Wait(t.Context()) // It fails only once the test has ended.
-	}()
-	select {
-	case <-reached:
-	case <-run.Done():
+	if _, err := hold.Wait(run.Context(t)); err != nil {
 		t.Fatalf("the update ended early:\n%s", run.Output())
 	}
 	return run, hold.Release

@@ -25,6 +25,7 @@ type machine interface {
 	PowerOff()
 	PowerOn()
 	WaitReady(context.Context) error
+	EraseEtcd() error
 }
 
 func (l *Lab) startCluster(ctx context.Context) (err error) {

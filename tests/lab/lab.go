@@ -113,6 +113,12 @@ func (l *Lab) WaitReady(ctx context.Context, name string) (err error) {
 	return errors.Join(unknown, err)
 }
 
+// EraseEtcd empties etcd's folder on a control plane that is off. Of real nodes, only a container's can be reached.
+func (l *Lab) EraseEtcd(name string) (err error) {
+	unknown := l.with(name, func(n machine) { err = n.EraseEtcd() })
+	return errors.Join(unknown, err)
+}
+
 // Objections returns what the referee holds against the run so far.
 func (l *Lab) Objections() []referee.Objection { return l.Referee.Objections() }
 

@@ -28,6 +28,8 @@ type kind struct {
 	target func(n int) string
 	// ask edits the stack's config, and runs checks that the cluster has the target.
 	ask, runs func(t *testing.T, r *rig, target string)
+	// setOut, if set, takes the cluster to where the hop starts from.
+	setOut func(*testing.T, *rig)
 	// arrives picks out the entry after which a node's next boot finishes it. It is nil if no node may reboot.
 	arrives journal.Match
 }

@@ -1,8 +1,11 @@
 package soak_test
 
 import (
+	"maps"
 	"os"
 	"os/exec"
+	"path/filepath"
+	"slices"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -14,7 +17,8 @@ import (
 // lastRelease is the commit of 0.1.0.
 const lastRelease = "79c7935"
 
-// TestAHopThatTheLastReleaseBeganIsFinished kills that release's provider at points spread over a hop.
+// TestAHopThatTheLastReleaseBeganIsFinished kills that release's provider at points spread over a hop, and
+// at last restores a backup that it took.
 func TestAHopThatTheLastReleaseBeganIsFinished(t *testing.T) {
 	if !full {
 		t.Skip("builds the last release from git history, so only make soak runs it")
@@ -32,6 +36,10 @@ func TestAHopThatTheLastReleaseBeganIsFinished(t *testing.T) {
 				point := points[len(points)*part/parts]
 				require.True(t, r.strike(t, kill, point), "the release never came to %s", point)
 				r.takeOver(t)
+			}
+			if kind.name == talosLifecycle.name {
+				r.Run(t, "hop", "restore", filepath.Dir(filepath.Join(r.Workspace.BackupDir(), slices.Min(slices.Collect(maps.Keys(r.backups(t)))))), "--yes", "--force").
+					Succeeds("before talos", "The cluster is restored")
 			}
 		})
 	}

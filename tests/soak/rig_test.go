@@ -41,6 +41,8 @@ type rig struct {
 	hops    int
 	target  string
 	hookLog string
+	// kept is a backup that outlasts the cases.
+	kept string
 	// firstRun holds more arguments for the runs that are struck, and not for those that resume.
 	firstRun []string
 }
@@ -95,6 +97,9 @@ func (r *rig) owedHooks(t *testing.T) []string {
 // next asks for another hop.
 func (r *rig) next(t *testing.T) {
 	r.hops++
+	if r.kind.setOut != nil {
+		r.kind.setOut(t, r)
+	}
 	r.target = r.kind.target(r.hops)
 	r.kind.ask(t, r, r.target)
 	r.Journal.Clear()

@@ -95,6 +95,10 @@ func batches() (all []batch) {
 			add(setup{kind, size}, ", with rivals", rivals...)
 		}
 	}
+	for _, kind := range waysBack {
+		add(setup{kind, oneNode}, ", killed", kill)
+		add(setup{kind, oneNode}, ", interrupted", ctrlC)
+	}
 	return all
 }
 

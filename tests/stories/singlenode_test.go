@@ -107,14 +107,14 @@ spec: {endpointSelector: {}, egress: [{toFQDNs: [{matchPattern: "*.example.com"}
 		step(t, "ciliumVersion", "1.19.8", "cilium-config")
 	})
 
-	s.chapter(t, "Talos 1.14 is one way", func(t *testing.T) {
+	s.chapter(t, "Talos 1.14 moves etcd", func(t *testing.T) {
 		s.Set(t, "talosVersion", "v1.14.1")
 		s.stopped(t, "[known-bad]", "1.14.2")
 		step(t, "talosVersion", "v1.14.2", "[etcd-one-way]", "2383", "TLS 1.3", "workload isolation")
 		s.rolled(t, "v1.14.2")
 
 		s.Set(t, "talosVersion", "v1.13.11")
-		s.stopped(t, "[etcd-one-way]", "snapshot")
+		s.Preview(t).Succeeds("downgraded from 3.7 to 3.6")
 		s.SetYAML(t, `
 talosVersion: v1.14.2
 machineConfigPatches: ["{apiVersion: v1alpha1, kind: SecurityProfileConfig, workloadIsolation: true}"]`)

@@ -28,6 +28,8 @@ type Hop interface {
 type Status struct {
 	// Current is the lowest version observed. A machine config has none.
 	Current version.Version
+	// Emulated is the minor that Kubernetes behaves as while a trial is open, and otherwise empty.
+	Emulated string
 	// Nodes says what each node runs, by name.
 	Nodes map[string]string
 	// Pending says, a short phrase each, what is not at the target. When it is empty there is no hop to make.
@@ -65,16 +67,25 @@ type Plan struct {
 	// Aftermath, if set, says in a sentence how a failed step leaves the cluster.
 	Aftermath func() string
 	WayBack   WayBack
+	// Trial is the version that a trial of Kubernetes leads back to. EndsTrial says that this hop closes it.
+	Trial     string
+	EndsTrial bool
 }
 
 // WayBack is what a failed run and RECOVERY.md may advise. Where it is zero, setting From again takes the hop back.
 type WayBack struct {
 	// OneWay says in a sentence from when on, and why, hop refuses From.
 	OneWay string
-	// StillOpen, if set, reports whether that moment has yet to come.
+	// Unless says in a sentence what hop needs in order to take From, where that may be lacking.
+	Unless string
+	// StillOpen, if set, reports whether hop would take From now, in spite of those two.
 	StillOpen func(ctx context.Context, now *session.Observation) bool
 	// Command takes the hop back without hop.
 	Command string
+	// Installers are the images that do so, by node address.
+	Installers map[string]string
+	// MovesEtcd says that a control plane must not go back without hop.
+	MovesEtcd bool
 }
 
 // Disrupts lists, in order, the nodes that steps still to be taken disrupt at least so much.

@@ -95,6 +95,9 @@ type Run interface {
 	Note(ctx context.Context, key, value string) error
 }
 
+// RebootNote marks, in a restore, a node that was sent away, and that a later run must wait for.
+func RebootNote(node cluster.Node) string { return "rebooted " + node.Address }
+
 // Refused is an install that the node is known not to have made, so that the next run need not look for it.
 type Refused struct{ Err error }
 

@@ -15,6 +15,7 @@ import (
 	"github.com/hop-cluster/hop/provider/internal/client/kube"
 	"github.com/hop-cluster/hop/provider/internal/model/cluster"
 	"github.com/hop-cluster/hop/provider/internal/model/policy"
+	"github.com/hop-cluster/hop/provider/internal/plan"
 	"github.com/hop-cluster/hop/provider/internal/rules/guard"
 	"github.com/hop-cluster/hop/provider/internal/rules/report"
 	"github.com/hop-cluster/hop/provider/internal/service/backup"
@@ -75,7 +76,14 @@ func (r *run) backUp(ctx context.Context) error {
 		return err
 	}
 	p := r.plan
-	hop := backup.Hop{Component: r.Component, From: p.From, To: p.To, OneWay: p.WayBack.OneWay, Undo: p.WayBack.Command}
+	hop := backup.Hop{
+		Component: r.Component, From: p.From, To: p.To, OneWay: p.WayBack.OneWay, Undo: p.WayBack.Command,
+		MovesEtcd: p.WayBack.MovesEtcd, Confirms: r.Policy.Rollout.ConfirmRollback && !p.rollback,
+	}
+	reboots := cluster.Names(p.Disrupts(plan.Reboot))
+	for _, node := range p.Disrupts(plan.Restart) {
+		hop.Changes = append(hop.Changes, backup.Change{Node: node, Reboots: slices.Contains(reboots, node.Name), Installer: p.WayBack.Installers[node.Address]})
+	}
 	if err := r.takeBackup(ctx, hop, p.Saves); err != nil {
 		return fmt.Errorf("the backup failed, and no hop runs without one: %w", err)
 	}
@@ -169,6 +177,6 @@ func (r *run) backupFiles(ctx context.Context) (files map[string][]byte, err err
 	if err != nil {
 		return nil, err
 	}
-	files["diagnostics.txt"] = []byte(report.Diagnostics(r.Cluster, workloads))
+	files[backup.DiagnosticsFile] = []byte(report.Diagnostics(r.Cluster, workloads))
 	return files, nil
 }

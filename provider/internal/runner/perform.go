@@ -2,6 +2,7 @@ package runner
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"strings"
 	"time"
@@ -10,6 +11,7 @@ import (
 	"github.com/hop-cluster/hop/provider/internal/base/wait"
 	"github.com/hop-cluster/hop/provider/internal/model/cluster"
 	"github.com/hop-cluster/hop/provider/internal/model/policy"
+	"github.com/hop-cluster/hop/provider/internal/rules/guard"
 	"github.com/hop-cluster/hop/provider/internal/rules/report"
 	"github.com/hop-cluster/hop/provider/internal/service/backup"
 	"github.com/hop-cluster/hop/provider/internal/service/health"
@@ -49,11 +51,22 @@ func (r *run) perform(ctx context.Context, before Outcome) (Outcome, error) {
 		before = outcome
 	}
 	nextSteps := "Fix the cause and run `pulumi up` again: it goes on from here." + r.wayBack(cleanUp, now)
+	if noQuorum, ok := errors.AsType[guard.Finding](r.lostQuorum(ctx, readErr)); ok {
+		nextSteps = noQuorum.String() + "\nOnce etcd is back, run `pulumi up` again: it goes on from here."
+	}
 	if lost != nil {
 		nextSteps = "It has changed nothing since. Once no other run is at work, preview to see what is left."
 	}
 	before.Last, before.Touched = *r.record, true
 	return before, fmt.Errorf("%s stopped: %w\n%s\nBackup, report and recovery commands: %s", r.plan.title, err, nextSteps, r.backupDir)
+}
+
+// lostQuorum asks only where the cluster could not be read, and the operator is still waiting.
+func (r *run) lostQuorum(ctx context.Context, readErr error) error {
+	if readErr == nil || ctx.Err() != nil {
+		return nil
+	}
+	return r.LostQuorum(ctx)
 }
 
 func (r *run) sequence(ctx context.Context) (seen Outcome, err error) {
@@ -121,10 +134,10 @@ func (r *run) wayBack(ctx context.Context, now *session.Observation) string {
 	switch p, back := r.plan, r.plan.WayBack; {
 	case p.From == p.To || p.rollback || r.Component == cluster.MachineConfig:
 		return ""
-	case back.OneWay == "" || now != nil && back.StillOpen != nil && back.StillOpen(ctx, now):
+	case back.OneWay+back.Unless == "" || now != nil && back.StillOpen != nil && back.StillOpen(ctx, now):
 		return fmt.Sprintf(" To go back, set the version to %s.", p.From)
 	default:
-		return " " + back.OneWay
+		return " " + back.OneWay + back.Unless
 	}
 }
 

@@ -25,7 +25,7 @@ func isOpen(record cluster.Record, node cluster.Node) bool {
 func (r *run) begin(ctx context.Context) error {
 	last := r.Last
 	record := &cluster.Record{
-		Release: r.request.Hop.Subject(r.Catalog).Owner(), From: r.plan.From, To: r.plan.To, Digest: r.plan.Digest, WayBack: r.plan.rollback,
+		Release: r.request.Hop.Subject(r.Catalog).Owner(), From: r.plan.From, To: r.plan.To, Digest: r.plan.Digest, WayBack: r.plan.rollback, Trial: r.plan.Trial,
 		Started: r.live.start.UTC().Truncate(time.Second), Backup: r.request.Mask.Text(r.backupDir), Steps: map[string]cluster.Step{}, Notes: map[string]string{},
 	}
 	for _, key := range r.plan.baseline {
@@ -55,6 +55,9 @@ func (r *run) complete(ctx context.Context, leftOut []string) error {
 			}
 		}
 		record.Notes, record.LeftOut = open, leftOut
+		if r.plan.EndsTrial && len(leftOut) == 0 {
+			record.Trial = ""
+		}
 	})
 }
 

@@ -1,6 +1,7 @@
 package session
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -59,8 +60,16 @@ func (s *Observation) Versions(ctx context.Context) (compat.State, error) {
 		return nil, err
 	}
 	planned := maps.Clone(s.Planned)
-	maps.DeleteFunc(planned, func(c cluster.Component, v version.Version) bool { return c == s.Component || v.IsZero() })
+	maps.DeleteFunc(planned, func(c cluster.Component, v version.Version) bool {
+		return c == s.Component || v.IsZero() || c == cluster.Kubernetes && !s.Cluster.Trial().IsZero()
+	})
 	return compat.WithPlanned(s.Catalog, compat.Detect(s.Catalog, s.Cluster, workloads), planned), nil
+}
+
+// Kubernetes is the version to render charts for, or zero where that is simply the API server's. On trial the API
+// server goes on reporting its binary's.
+func (s *Observation) Kubernetes() version.Version {
+	return cmp.Or(s.Cluster.Trial(), s.Planned[cluster.Kubernetes])
 }
 
 // VersionFindings runs the version guards on each subject (a node, say) and the version that it runs.

@@ -1,6 +1,7 @@
 package session
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -30,7 +31,7 @@ func (s *Session) Observe(ctx context.Context) (*cluster.Cluster, error) {
 		return err
 	})
 	if err != nil {
-		return nil, fmt.Errorf("%w: %w", ErrUnreachable, err)
+		return nil, fmt.Errorf("%w: %w", ErrUnreachable, cmp.Or(s.LostQuorum(ctx), err))
 	}
 	controlPlanes := c.ControlPlanes()
 	if s.direct {

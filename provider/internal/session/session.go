@@ -50,12 +50,33 @@ type Session struct {
 	// Run tells this process from any other: in the lock, and as the user agent in audit logs.
 	Run string
 
-	direct bool
+	settings Settings
+	// userAgent keeps "hop" before the slash, which Kubernetes takes for the field manager.
+	userAgent string
+	direct    bool
 }
 
 // Connect reaches both APIs, and proves that they are one cluster's.
 func Connect(ctx context.Context, settings Settings) (*Session, error) {
-	s := &Session{Run: strings.ToLower(rand.Text()[:6])}
+	s, err := connectTalos(ctx, settings, "run")
+	if err != nil {
+		return nil, err
+	}
+	if err := s.ConnectKube(ctx); err != nil {
+		s.Close()
+		return nil, err
+	}
+	return s, nil
+}
+
+// ConnectToRestore reaches only Talos. Kube is nil until ConnectKube has been called.
+func ConnectToRestore(ctx context.Context, settings Settings) (*Session, error) {
+	return connectTalos(ctx, settings, "restore")
+}
+
+func connectTalos(ctx context.Context, settings Settings, purpose string) (*Session, error) {
+	s := &Session{Run: strings.ToLower(rand.Text()[:6]), settings: settings}
+	s.userAgent = "hop/" + purpose + "-" + s.Run
 	var err error
 	if s.Catalog, err = catalog.LoadFile(settings.CatalogFile); err != nil {
 		return nil, err
@@ -63,18 +84,11 @@ func Connect(ctx context.Context, settings Settings) (*Session, error) {
 	if s.Backups, err = backup.NewStore(userfile.Path(cmp.Or(settings.BackupDir, defaultBackupDir)), settings.BackupRecipients); err != nil {
 		return nil, err
 	}
-	if s.Talos, err = talos.Connect(ctx, settings.Talosconfig, settings.TalosContext, s.userAgent()); err != nil {
-		return nil, err
-	}
-	if err := s.connectKube(ctx, settings); err != nil {
-		s.Close()
+	if s.Talos, err = talos.Connect(ctx, settings.Talosconfig, settings.TalosContext, s.userAgent); err != nil {
 		return nil, err
 	}
 	return s, nil
 }
-
-// userAgent keeps "hop" before the slash, which Kubernetes takes for the field manager.
-func (s *Session) userAgent() string { return "hop/run-" + s.Run }
 
 // Close ends the connections.
 func (s *Session) Close() {
@@ -84,7 +98,12 @@ func (s *Session) Close() {
 	}
 }
 
-func (s *Session) connectKube(ctx context.Context, settings Settings) error {
+// ConnectKube reaches Kubernetes, over new connections.
+func (s *Session) ConnectKube(ctx context.Context) error {
+	settings := s.settings
+	if s.Kube != nil {
+		s.Kube.Close()
+	}
 	issued, err := s.Talos.Kubeconfig(ctx)
 	if err != nil {
 		return fmt.Errorf("cannot get a kubeconfig from Talos: %w; the talosconfig's endpoints must be control planes", err)
@@ -103,7 +122,7 @@ func (s *Session) connectKube(ctx context.Context, settings Settings) error {
 		return errors.New("hop:kubeContext is set without hop:kubeconfig; name the kubeconfig that has this context, or remove the setting")
 	}
 
-	config.UserAgent = s.userAgent()
+	config.UserAgent = s.userAgent
 	if s.Kube, err = kube.NewRenewing(config, issuer); err != nil {
 		return fmt.Errorf("the kubeconfig is broken: %w", err)
 	}
@@ -155,7 +174,10 @@ func (s *Session) contact(ctx context.Context, config *rest.Config) (id string, 
 			Next: "Renew hop:kubeconfig, or remove the setting to have Talos issue one.",
 		}
 	}
-	return "", fmt.Errorf("cannot reach the Kubernetes API at %s, though Talos answers: %w; if a node is rebooting, try again once it is back", config.Host, err)
+	if lost := s.LostQuorum(ctx); lost != nil {
+		return "", lost
+	}
+	return "", fmt.Errorf("cannot reach the Kubernetes API at %s, though Talos answers: %w; if its API server is restarting, try again in a minute", config.Host, err)
 }
 
 func otherCluster(config *rest.Config) guard.Finding {

@@ -24,6 +24,8 @@ type KubernetesVersion struct {
 	ClusterId pulumi.StringOutput `pulumi:"clusterId"`
 	// The lowest version that was seen running.
 	CurrentVersion pulumi.StringOutput `pulumi:"currentVersion"`
+	// The minor that the control plane behaves as, such as `1.35`. It is there only while a trial is open.
+	EmulatedVersion pulumi.StringPtrOutput `pulumi:"emulatedVersion"`
 	// Commands to run at moments of a hop. One that fails stops the hop.
 	Hooks HookArrayOutput `pulumi:"hooks"`
 	// The component's latest hop, if it has made one.
@@ -36,6 +38,8 @@ type KubernetesVersion struct {
 	Rollout RolloutPtrOutput `pulumi:"rollout"`
 	// The version to run, such as `v1.36.2`: a patch, or one minor, above what runs.
 	TargetVersion pulumi.StringOutput `pulumi:"targetVersion"`
+	// Stop a minor hop where it can still be taken back: the control plane gets the new binaries, and behaves as the old minor. `false` then makes the hop final, and the old `targetVersion` takes it back. Patch hops are not affected. Default: `false`.
+	Trial pulumi.BoolPtrOutput `pulumi:"trial"`
 	// Blocks that one hop may pass, each with its reason.
 	Waivers WaiverArrayOutput `pulumi:"waivers"`
 }
@@ -101,6 +105,8 @@ type kubernetesVersionArgs struct {
 	Rollout *Rollout `pulumi:"rollout"`
 	// The version to run, such as `v1.36.2`: a patch, or one minor, above what runs.
 	TargetVersion string `pulumi:"targetVersion"`
+	// Stop a minor hop where it can still be taken back: the control plane gets the new binaries, and behaves as the old minor. `false` then makes the hop final, and the old `targetVersion` takes it back. Patch hops are not affected. Default: `false`.
+	Trial *bool `pulumi:"trial"`
 	// Blocks that one hop may pass, each with its reason.
 	Waivers []Waiver `pulumi:"waivers"`
 }
@@ -119,6 +125,8 @@ type KubernetesVersionArgs struct {
 	Rollout RolloutPtrInput
 	// The version to run, such as `v1.36.2`: a patch, or one minor, above what runs.
 	TargetVersion pulumi.StringInput
+	// Stop a minor hop where it can still be taken back: the control plane gets the new binaries, and behaves as the old minor. `false` then makes the hop final, and the old `targetVersion` takes it back. Patch hops are not affected. Default: `false`.
+	Trial pulumi.BoolPtrInput
 	// Blocks that one hop may pass, each with its reason.
 	Waivers WaiverArrayInput
 }
@@ -180,6 +188,11 @@ func (o KubernetesVersionOutput) CurrentVersion() pulumi.StringOutput {
 	return o.ApplyT(func(v *KubernetesVersion) pulumi.StringOutput { return v.CurrentVersion }).(pulumi.StringOutput)
 }
 
+// The minor that the control plane behaves as, such as `1.35`. It is there only while a trial is open.
+func (o KubernetesVersionOutput) EmulatedVersion() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v *KubernetesVersion) pulumi.StringPtrOutput { return v.EmulatedVersion }).(pulumi.StringPtrOutput)
+}
+
 // Commands to run at moments of a hop. One that fails stops the hop.
 func (o KubernetesVersionOutput) Hooks() HookArrayOutput {
 	return o.ApplyT(func(v *KubernetesVersion) HookArrayOutput { return v.Hooks }).(HookArrayOutput)
@@ -208,6 +221,11 @@ func (o KubernetesVersionOutput) Rollout() RolloutPtrOutput {
 // The version to run, such as `v1.36.2`: a patch, or one minor, above what runs.
 func (o KubernetesVersionOutput) TargetVersion() pulumi.StringOutput {
 	return o.ApplyT(func(v *KubernetesVersion) pulumi.StringOutput { return v.TargetVersion }).(pulumi.StringOutput)
+}
+
+// Stop a minor hop where it can still be taken back: the control plane gets the new binaries, and behaves as the old minor. `false` then makes the hop final, and the old `targetVersion` takes it back. Patch hops are not affected. Default: `false`.
+func (o KubernetesVersionOutput) Trial() pulumi.BoolPtrOutput {
+	return o.ApplyT(func(v *KubernetesVersion) pulumi.BoolPtrOutput { return v.Trial }).(pulumi.BoolPtrOutput)
 }
 
 // Blocks that one hop may pass, each with its reason.

@@ -427,6 +427,8 @@ const (
 	GuardCiliumTalos = Guard("cilium-talos")
 	// The findings marked `[cilium-policy]`.
 	GuardCiliumPolicy = Guard("cilium-policy")
+	// The findings marked `[trial]`.
+	GuardTrial = Guard("trial")
 )
 
 func (Guard) ElementType() reflect.Type {
@@ -588,6 +590,7 @@ func (o GuardPtrOutput) ToStringPtrOutputWithContext(ctx context.Context) pulumi
 //	GuardDatapathChange
 //	GuardCiliumTalos
 //	GuardCiliumPolicy
+//	GuardTrial
 type GuardInput interface {
 	pulumi.Input
 

@@ -95,6 +95,16 @@ func (s *Stack) Background(t testing.TB, program string, args ...string) *Proces
 // Done is closed once the command has ended.
 func (p *Process) Done() <-chan struct{} { return p.child.Done() }
 
+// Context ends with the command.
+func (p *Process) Context(t testing.TB) context.Context {
+	ctx, cancel := context.WithCancel(t.Context())
+	go func() {
+		<-p.Done()
+		cancel()
+	}()
+	return ctx
+}
+
 // Output is what the command has printed so far.
 func (p *Process) Output() string { return p.output.String() }
 

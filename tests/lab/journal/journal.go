@@ -34,6 +34,14 @@ const (
 	Forfeit Event = "forfeit"
 	// Reset is a wipe.
 	Reset Event = "reset"
+	// Try is a config that Talos takes back unless an ApplyConfig follows.
+	Try Event = "try-config"
+	// Downgrade is etcd being told to rewrite its data for the minor in Version.
+	Downgrade Event = "etcd-downgrade"
+	// Upload and Bootstrap are the two halves of a recovery from a snapshot.
+	Upload         Event = "upload-snapshot"
+	Bootstrap      Event = "bootstrap"
+	RestartKubelet Event = "restart-kubelet"
 	// Shutdown is a power-off through the Talos API.
 	Shutdown Event = "shutdown"
 	// PowerOff is the test's own doing, not the run's.

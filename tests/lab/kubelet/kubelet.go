@@ -62,6 +62,9 @@ func (k *Kubelet) Start(node Node) {
 	})
 }
 
+// Resync reports all anew, as a kubelet does whose process has been restarted.
+func (k *Kubelet) Resync() { k.change(func() { k.renewed = time.Time{} }) }
+
 // Stop takes the node down, and waits briefly for the API server to show the node and its pods as not ready.
 func (k *Kubelet) Stop() {
 	k.change(func() { k.up = false })

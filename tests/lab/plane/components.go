@@ -78,7 +78,7 @@ func (p *Plane) startComponents(ctx context.Context) error {
 	}
 	err = errors.Join(
 		p.run(dirs, "kube-controller-manager", p.controllerManagerArgs(), fail),
-		p.run(dirs, "kube-scheduler", []string{"--config=" + p.path("scheduler.yaml"), "--secure-port=0"}, fail),
+		p.run(dirs, "kube-scheduler", []string{"--config=" + p.Path("scheduler.yaml"), "--secure-port=0"}, fail),
 	)
 	if err != nil {
 		return err
@@ -104,9 +104,9 @@ func (p *Plane) writeFiles() error {
 		"front.key":           front.Key,
 		"direct.kubeconfig":   kubeconfig,
 		"egress.yaml":         fmt.Appendf(nil, egressConfig, p.egress.socket),
-		"scheduler.yaml":      fmt.Appendf(nil, schedulerConfig, p.path("direct.kubeconfig")),
+		"scheduler.yaml":      fmt.Appendf(nil, schedulerConfig, p.Path("direct.kubeconfig")),
 	} {
-		err = errors.Join(err, os.WriteFile(p.path(name), content, 0o600))
+		err = errors.Join(err, os.WriteFile(p.Path(name), content, 0o600))
 	}
 	return err
 }
@@ -119,24 +119,24 @@ func (p *Plane) apiServerArgs(etcdURL string) []string {
 		"--secure-port=" + strconv.Itoa(int(p.apiAddr.Port())),
 		"--endpoint-reconciler-type=none",
 		"--service-cluster-ip-range=" + ServiceCIDR,
-		"--egress-selector-config-file=" + p.path("egress.yaml"),
+		"--egress-selector-config-file=" + p.Path("egress.yaml"),
 		"--kubelet-preferred-address-types=InternalIP",
 		"--allow-privileged",
 
-		"--tls-cert-file=" + p.path("apiserver.crt"),
-		"--tls-private-key-file=" + p.path("apiserver.key"),
-		"--client-ca-file=" + p.path("ca.crt"),
+		"--tls-cert-file=" + p.Path("apiserver.crt"),
+		"--tls-private-key-file=" + p.Path("apiserver.key"),
+		"--client-ca-file=" + p.Path("ca.crt"),
 		"--anonymous-auth=false",
 		"--authorization-mode=Node,RBAC",
 		"--service-account-issuer=https://kubernetes.default.svc",
-		"--service-account-key-file=" + p.path("service-account.key"),
-		"--service-account-signing-key-file=" + p.path("service-account.key"),
-		"--requestheader-client-ca-file=" + p.path("aggregator-ca.crt"),
+		"--service-account-key-file=" + p.Path("service-account.key"),
+		"--service-account-signing-key-file=" + p.Path("service-account.key"),
+		"--requestheader-client-ca-file=" + p.Path("aggregator-ca.crt"),
 		"--requestheader-allowed-names=" + frontUser,
 		"--requestheader-username-headers=" + userHeader,
 		"--requestheader-group-headers=" + groupHeader,
-		"--proxy-client-cert-file=" + p.path("front.crt"),
-		"--proxy-client-key-file=" + p.path("front.key"),
+		"--proxy-client-cert-file=" + p.Path("front.crt"),
+		"--proxy-client-key-file=" + p.Path("front.key"),
 
 		"--enable-priority-and-fairness=false",
 		"--max-requests-inflight=0",
@@ -149,13 +149,13 @@ func (p *Plane) apiServerArgs(etcdURL string) []string {
 
 func (p *Plane) controllerManagerArgs() []string {
 	return []string{
-		"--kubeconfig=" + p.path("direct.kubeconfig"),
+		"--kubeconfig=" + p.Path("direct.kubeconfig"),
 		"--controllers=" + strings.Join(controllers, "-controller,") + "-controller",
 		"--leader-elect=false",
 		"--secure-port=0",
 		"--kube-api-qps=1000",
 		"--kube-api-burst=2000",
-		"--flex-volume-plugin-dir=" + p.path("volume-plugins"),
+		"--flex-volume-plugin-dir=" + p.Path("volume-plugins"),
 		"--pvclaimbinder-sync-period=2s",
 		"--node-monitor-period=1s",
 		// Simulated kubelets report their own end, so silence only means a busy machine.
@@ -169,7 +169,7 @@ func (p *Plane) run(dirs, name string, args []string, exited func(error)) error 
 	if err != nil {
 		return err
 	}
-	log, err := os.Create(p.path(name + ".log"))
+	log, err := os.Create(p.Path(name + ".log"))
 	if err != nil {
 		return err
 	}

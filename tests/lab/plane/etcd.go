@@ -29,6 +29,9 @@ type Member struct {
 	name, dir, cluster string
 	clientURL, peerURL url.URL
 
+	// joins says that cluster is one that runs already.
+	joins bool
+
 	switching sync.Mutex
 	etcd      atomic.Pointer[embed.Etcd]
 	client    atomic.Pointer[clientv3.Client]
@@ -49,7 +52,7 @@ func (p *Plane) startMembers() error {
 	for _, cp := range p.config.ControlPlanes {
 		m := &Member{
 			name:      cp.Name,
-			dir:       p.path("etcd-" + cp.Name),
+			dir:       p.Path("etcd-" + cp.Name),
 			clientURL: url.URL{Scheme: "http", Host: netip.AddrPortFrom(cp.Addr, clientPort).String()},
 			peerURL:   url.URL{Scheme: "http", Host: netip.AddrPortFrom(cp.Addr, peerPort).String()},
 		}
@@ -84,6 +87,11 @@ func (m *Member) Start() error {
 	config.Name, config.Dir, config.InitialCluster = m.name, m.dir, m.cluster
 	config.ListenClientUrls, config.AdvertiseClientUrls = []url.URL{m.clientURL}, []url.URL{m.clientURL}
 	config.ListenPeerUrls, config.AdvertisePeerUrls = []url.URL{m.peerURL}, []url.URL{m.peerURL}
+	if m.joins {
+		config.ClusterState = embed.ClusterStateFlagExisting
+	}
+	// It would have each joining member wait five seconds.
+	config.StrictReconfigCheck = false
 	config.UnsafeNoFsync = true
 	config.EnableGRPCGateway = false
 	config.ZapLoggerBuilder = embed.NewZapLoggerBuilder(zap.NewNop())
@@ -177,7 +185,7 @@ func joined(etcd *embed.Etcd) bool {
 // serving reports whether the API server may be sent to this member.
 func (m *Member) serving() bool {
 	etcd := m.etcd.Load()
-	return etcd != nil && joined(etcd)
+	return etcd != nil && joined(etcd) && !etcd.Server.IsLearner()
 }
 
 // Running reports whether the member is started.

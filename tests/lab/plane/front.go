@@ -35,6 +35,7 @@ type Front struct {
 	name     string
 	addr     netip.AddrPort
 	version  atomic.Value
+	emulated atomic.Uint64
 	conns    connSet
 	listener net.Listener // Guarded by fronts.mu; nil while stopped.
 }
@@ -155,6 +156,9 @@ func (p *Plane) Serving() bool { return slices.ContainsFunc(p.fronts.all, (*Fron
 
 // SetVersion sets the Kubernetes version that the front reports.
 func (f *Front) SetVersion(version string) { f.version.Store(version) }
+
+// Emulate sets the minor that the front says it behaves as. Zero is its own.
+func (f *Front) Emulate(minor uint64) { f.emulated.Store(minor) }
 
 // Stall makes the front fall silent until Resume: connections open and stay open, but nothing passes.
 func (f *Front) Stall() { f.conns.stall() }

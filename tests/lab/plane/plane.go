@@ -82,6 +82,10 @@ type Plane struct {
 	recorder  *recorder
 	applier   *applier
 
+	// membership lets one member at a time recover or join.
+	membership sync.Mutex
+	recoveries int
+
 	cleanups  []func()
 	closeOnce sync.Once
 }
@@ -118,13 +122,14 @@ func (p *Plane) Close() {
 
 func (p *Plane) onClose(cleanup func()) { p.cleanups = append(p.cleanups, cleanup) }
 
-func (p *Plane) path(name string) string { return filepath.Join(p.config.Dir, name) }
+// Path is that of a file in the plane's folder.
+func (p *Plane) Path(name string) string { return filepath.Join(p.config.Dir, name) }
 
 func (p *Plane) openLog(context.Context) error {
 	if err := os.MkdirAll(p.config.Dir, 0o700); err != nil {
 		return err
 	}
-	file, err := os.Create(p.path("plane.log"))
+	file, err := os.Create(p.Path("plane.log"))
 	if err != nil {
 		return err
 	}

@@ -2,6 +2,7 @@ package plane
 
 import (
 	"bytes"
+	"cmp"
 	"crypto/tls"
 	"crypto/x509"
 	"encoding/json"
@@ -94,8 +95,9 @@ func (f *Front) reportVersion(response *http.Response) error {
 		return err
 	}
 	info.Major, info.Minor = strconv.Itoa(int(v.Major())), strconv.Itoa(int(v.Minor()))
-	info.EmulationMajor, info.EmulationMinor = info.Major, info.Minor
-	info.MinCompatibilityMajor, info.MinCompatibilityMinor = info.Major, strconv.Itoa(int(v.Minor())-1)
+	emulated := cmp.Or(int(f.emulated.Load()), int(v.Minor()))
+	info.EmulationMajor, info.EmulationMinor = info.Major, strconv.Itoa(emulated)
+	info.MinCompatibilityMajor, info.MinCompatibilityMinor = info.Major, strconv.Itoa(emulated-1)
 	body, err := json.Marshal(info)
 	if err != nil {
 		return err

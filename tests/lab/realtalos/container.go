@@ -62,6 +62,14 @@ func (c *Cluster) buildContainer(ctx context.Context, n *Node) (hardware, error)
 
 func (n *Node) volume(path string) string { return filepath.Join(n.dir, "volumes", path) }
 
+// EraseEtcd empties etcd's folder in a container's volume.
+func (n *Node) EraseEtcd() error {
+	if n.VM {
+		return errors.New(n.Name + " is a machine, whose disk only Talos can wipe")
+	}
+	return os.RemoveAll(n.volume("/var/lib/etcd/member"))
+}
+
 func (n containerNode) spec(root string) specs.Spec {
 	mounts := []specs.Mount{
 		{Destination: "/proc", Type: "proc", Source: "proc"},

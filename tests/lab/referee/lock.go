@@ -14,6 +14,7 @@ import (
 // Change says that a client is about to change the cluster. A run of hop names itself in its user agent, and must be
 // the one that the lock names. Nothing is known while etcd is down.
 func (r *Referee) Change(api kubernetes.Interface, userAgent, what string) {
+	r.heardFrom(userAgent)
 	_, run, isHop := strings.Cut(userAgent, "hop/run-")
 	if !isHop {
 		return

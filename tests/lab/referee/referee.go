@@ -23,6 +23,7 @@ const (
 	SecondInstall Rule = "second-install"
 	Unbootable    Rule = "unbootable"
 	Unlocked      Rule = "unlocked"
+	SplitBrain    Rule = "split-brain"
 )
 
 // Objection is one breach of a rule.
@@ -43,6 +44,7 @@ type Referee struct {
 	down       map[string]bool
 	minors     map[component]uint64
 	objections []Objection
+	restoring  bool
 }
 
 // New returns a referee for a cluster whose etcd members all run.
@@ -63,6 +65,9 @@ func New(controlPlanes []string, maxUnavailable int) *Referee {
 func (r *Referee) TakenDown(node string) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
+	if r.restoring {
+		return
+	}
 	if r.members[node] {
 		r.members[node] = false
 		running, quorum := count(r.members), len(r.members)/2+1

@@ -22,7 +22,7 @@ func (r *Referee) Runs(node, name string, minor uint64) {
 	moved := component{node, name}
 	before, known := r.minors[moved]
 	r.minors[moved] = minor
-	if !known || before == minor {
+	if !known || before == minor || r.restoring {
 		return
 	}
 	if name == apiServer && minor > before+1 {

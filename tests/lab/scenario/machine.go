@@ -48,6 +48,7 @@ func (s *Scenario) machine(name string, subnet, host byte) Machine {
 			VM:            own.VM || common.VM,
 			Platform:      cmp.Or(own.Platform, common.Platform, "metal"),
 			SecureBoot:    own.SecureBoot || common.SecureBoot,
+			EtcdPartition: own.EtcdPartition || common.EtcdPartition,
 			Schematic:     own.Schematic,
 			Extensions:    own.Extensions,
 			Files:         map[string]*string{},

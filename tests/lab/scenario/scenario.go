@@ -77,6 +77,8 @@ type Node struct {
 	// Platform is the Talos platform. The default is metal.
 	Platform   string `yaml:"platform"`
 	SecureBoot bool   `yaml:"secureBoot"`
+	// EtcdPartition gives etcd's data a partition of its own, as Talos 1.14 can.
+	EtcdPartition bool `yaml:"etcdPartition"`
 	// Schematic is an image factory ID or YAML, or "none" for a node imaged without the factory.
 	// The default is the schematic that lists just Extensions.
 	Schematic string `yaml:"schematic"`

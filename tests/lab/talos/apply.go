@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"google.golang.org/protobuf/types/known/durationpb"
 	"time"
 
 	"github.com/cosi-project/runtime/pkg/resource"
@@ -50,7 +51,11 @@ func (b *boot) ApplyConfiguration(_ context.Context, request *machine.ApplyConfi
 		return nil, err
 	}
 	if !request.GetDryRun() {
-		b.node.record(journal.Entry{Event: journal.ApplyConfig, Mode: reply.GetMode().String()})
+		entry := journal.Entry{Event: journal.ApplyConfig, Mode: reply.GetMode().String()}
+		if reply.GetMode() == modeTry {
+			entry.Event = journal.Try
+		}
+		b.node.record(entry)
 		if reply.GetMode() == modeReboot {
 			b.takeOver(func(s *sequence) { s.reboot("apply-config") })
 		}
@@ -82,7 +87,7 @@ func (b *boot) apply(request *machine.ApplyConfigurationRequest) (*machine.Apply
 		b.cluster.Referee.Object(referee.Wipe, "%s was given a config with another %s", b.node.Name(), lost)
 	}
 	if mode == modeTry {
-		b.revertAfter(cmp.Or(request.GetTryModeTimeout().AsDuration(), constants.ConfigTryTimeout))
+		b.revertAfter(cmp.Or(request.GetTryModeTimeout(), durationpb.New(constants.ConfigTryTimeout)).AsDuration())
 	} else {
 		b.store(next.Raw)
 	}
@@ -141,6 +146,9 @@ func (b *boot) activate(next *nodeconfig.Config) {
 	b.config = next
 	b.publishConfig(config.ActiveID, next.Raw)
 	b.publishSettings()
+	if b.node.last == b {
+		b.node.faultConnections()
+	}
 	b.wake()
 }
 

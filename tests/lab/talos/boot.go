@@ -41,6 +41,7 @@ type boot struct {
 	events    *eventLog
 	// installing and applying make a second call of their kind fail.
 	installing, applying sync.Mutex
+	recovering           sync.Mutex
 
 	// The control loop runs from startServices to stopServices.
 	loop     context.Context
@@ -68,12 +69,12 @@ type boot struct {
 	// services has the health of the running services, and pods the readiness of the static pods.
 	services, pods map[string]bool
 	// podLogs has the path of each static pod's newest log.
-	podLogs          map[string]string
-	etcdVersion      string
-	nodeReady        bool
-	manifestsApplied bool
-	manifests        []*unstructured.Unstructured
-	manifestsErr     error
+	podLogs                  map[string]string
+	etcdVersion, etcdFailure string
+	nodeReady                bool
+	manifestsApplied         bool
+	manifests                []*unstructured.Unstructured
+	manifestsErr             error
 }
 
 // newBoot needs the node's lock.

@@ -56,9 +56,10 @@ type Cluster struct {
 	mu sync.Mutex
 	// members is the discovery service, by scenario name.
 	members map[string]affiliate
-	// etcdMinors has the minor that each member last ran. etcdStorage follows the lowest up, never down.
-	etcdMinors  map[string]uint64
-	etcdStorage uint64
+	// etcdMinors has the minor that each member last ran. etcdStorage follows the lowest up, and goes down only
+	// to etcdDowngrade.
+	etcdMinors                 map[string]uint64
+	etcdStorage, etcdDowngrade uint64
 }
 
 // Start powers the scenario's nodes on.

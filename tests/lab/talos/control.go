@@ -1,6 +1,7 @@
 package talos
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -57,7 +58,8 @@ func (b *boot) converge() {
 	want := b.desire()
 	for _, component := range want.config.Components() {
 		image := want.config.Image(component)
-		b.cluster.Referee.Runs(b.node.Name(), component, release.Minor(release.ImageVersion(image)))
+		emulated := strings.Join(want.config.ExtraArgs(component)["emulated-version"], "")
+		b.cluster.Referee.Runs(b.node.Name(), component, release.Minor(cmp.Or(emulated, release.ImageVersion(image))))
 		if b.pull(b.loop, criStore(namespaceOf(component)), image) != nil {
 			want.failing[component] = true
 		}

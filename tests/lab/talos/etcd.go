@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"maps"
 	"slices"
 	"strings"
 
@@ -15,8 +14,6 @@ import (
 	"go.etcd.io/etcd/api/v3/etcdserverpb"
 	clientv3 "go.etcd.io/etcd/client/v3"
 	"google.golang.org/grpc"
-	"google.golang.org/grpc/codes"
-	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/types/known/emptypb"
 
 	"github.com/hop-cluster/hop/tests/lab/journal"
@@ -40,6 +37,11 @@ func (b *boot) startEtcd(config *nodeconfig.Config) bool {
 	*spec.TypedSpec() = etcd.SpecSpec{Name: b.hostname, AdvertisedAddresses: b.node.addresses()[:1], Image: config.EtcdImage()}
 	b.resources.put(spec)
 	b.locked(func() { b.setService("etcd", false) })
+	b.recovering.Lock()
+	defer b.recovering.Unlock()
+	if member.Empty() && !b.joinEtcd() {
+		return false
+	}
 	if !etcdTakesFlags(config) || !c.admitEtcd(name, release.Minor(release.ImageVersion(config.EtcdImage()))) {
 		return false
 	}
@@ -61,19 +63,6 @@ func (b *boot) startEtcd(config *nodeconfig.Config) bool {
 			}
 		})
 	})
-	return true
-}
-
-// admitEtcd reports whether an etcd minor can open the cluster's data. Once every member has run a minor,
-// the storage version moves up to it, and older ones cannot.
-func (c *Cluster) admitEtcd(node string, minor uint64) bool {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if minor < c.etcdStorage {
-		return false
-	}
-	c.etcdMinors[node] = minor
-	c.etcdStorage = slices.Min(slices.Collect(maps.Values(c.etcdMinors)))
 	return true
 }
 
@@ -116,9 +105,9 @@ func (b *boot) EtcdStatus(ctx context.Context, _ *emptypb.Empty) (*machine.EtcdS
 		RaftIndex: s.RaftIndex, RaftTerm: s.RaftTerm, RaftAppliedIndex: s.RaftAppliedIndex, Errors: s.Errors, IsLearner: s.IsLearner,
 	}
 	b.locked(func() { reply.ProtocolVersion = strings.TrimPrefix(b.etcdVersion, "v") })
-	b.cluster.mu.Lock()
-	defer b.cluster.mu.Unlock()
-	reply.StorageVersion = fmt.Sprintf("3.%d.0", b.cluster.etcdStorage)
+	if release.Minor(reply.ProtocolVersion) > 5 {
+		reply.StorageVersion = fmt.Sprintf("3.%d.0", b.cluster.EtcdStorage())
+	}
 	return &machine.EtcdStatusResponse{Messages: []*machine.EtcdStatus{{MemberStatus: reply}}}, nil
 }
 
@@ -258,11 +247,4 @@ func alarms(list *clientv3.AlarmResponse) []*machine.EtcdMemberAlarm {
 		all = append(all, &machine.EtcdMemberAlarm{MemberId: alarm.MemberID, Alarm: machine.EtcdMemberAlarm_AlarmType(alarm.Alarm)})
 	}
 	return all
-}
-
-func (b *boot) Bootstrap(context.Context, *machine.BootstrapRequest) (*machine.BootstrapResponse, error) {
-	if !b.node.ControlPlane() {
-		return nil, status.Error(codes.FailedPrecondition, "bootstrap can only be performed on a control plane node")
-	}
-	return nil, status.Error(codes.AlreadyExists, "etcd data directory is not empty")
 }

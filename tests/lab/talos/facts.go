@@ -82,6 +82,14 @@ func (b *boot) publishMachine() {
 		b.resources.put(r)
 	}
 
+	if n.ControlPlane() {
+		data := block.NewVolumeStatus(block.NamespaceName, etcdVolume)
+		*data.TypedSpec() = block.VolumeStatusSpec{Phase: block.VolumePhaseReady, Type: block.VolumeTypeDirectory}
+		if n.machine.EtcdPartition {
+			data.TypedSpec().Type, data.TypedSpec().Location = block.VolumeTypePartition, "/dev/sda7"
+		}
+		b.resources.put(data)
+	}
 	for _, id := range []string{network.NodeAddressCurrentID, network.NodeAddressRoutedID, network.NodeAddressDefaultID} {
 		addresses := network.NewNodeAddress(network.NamespaceName, id)
 		for _, address := range n.addresses() {

@@ -3,17 +3,20 @@ package talos
 import (
 	"archive/tar"
 	"bytes"
+	"cmp"
 	"compress/gzip"
 	"context"
 	"errors"
 	"fmt"
 	"maps"
+	"os"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/siderolabs/talos/pkg/machinery/api/common"
 	"github.com/siderolabs/talos/pkg/machinery/api/machine"
+	"github.com/siderolabs/talos/pkg/machinery/constants"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
@@ -72,14 +75,19 @@ func (b *boot) ServiceList(context.Context, *emptypb.Empty) (*machine.ServiceLis
 	defer b.node.mu.Unlock()
 	list := &machine.ServiceList{}
 	for _, name := range slices.Sorted(maps.Keys(b.services)) {
-		message := "Health check successful"
-		if !b.services[name] {
+		state, message := "Running", "Health check successful"
+		switch {
+		case name == "etcd" && b.etcdFailure != "":
+			state, message = "Failed", b.etcdFailure
+		case name == "etcd" && b.etcdEmpty():
+			state, message = "Preparing", "Running pre state"
+		case !b.services[name]:
 			message = "Health check failed: context deadline exceeded"
 		}
 		since := timestamppb.New(b.began)
 		list.Services = append(list.Services, &machine.ServiceInfo{
-			Id: name, State: "Running",
-			Events: &machine.ServiceEvents{Events: []*machine.ServiceEvent{{Msg: message, State: "Running", Ts: since}}},
+			Id: name, State: state,
+			Events: &machine.ServiceEvents{Events: []*machine.ServiceEvent{{Msg: message, State: state, Ts: since}}},
 			Health: &machine.ServiceHealth{Healthy: b.services[name], LastChange: since},
 		})
 	}
@@ -111,6 +119,9 @@ func (b *boot) files() map[string]string {
 		"/proc/sys/net/ipv4/conf/all/src_valid_mark": "0\n",
 		"/sys/kernel/btf/vmlinux":                    "\x9f\xeb\x01\x00",
 	}
+	if b.node.ControlPlane() && !b.etcdEmpty() {
+		files[etcdDatabase] = ""
+	}
 	for name, path := range b.podLogs {
 		files[path] = name + " has started\n"
 	}
@@ -128,6 +139,10 @@ func (b *boot) files() map[string]string {
 func (b *boot) Read(request *machine.ReadRequest, stream grpc.ServerStreamingServer[common.Data]) error {
 	files := b.files()
 	if content, exists := files[request.GetPath()]; exists {
+		if request.GetPath() == etcdDatabase && content == "" {
+			database, err := os.ReadFile(b.cluster.Plane.Member(b.node.Name()).Database())
+			return cmp.Or(err, sendChunks(stream, database))
+		}
 		return sendChunks(stream, []byte(content))
 	}
 	for path := range files {
@@ -141,7 +156,7 @@ func (b *boot) Read(request *machine.ReadRequest, stream grpc.ServerStreamingSer
 // List knows files alone: a folder lists every file below it.
 func (b *boot) List(request *machine.ListRequest, stream grpc.ServerStreamingServer[machine.FileInfo]) error {
 	files, root := b.files(), strings.TrimSuffix(request.GetRoot(), "/")
-	found := false
+	found := root == constants.EtcdDataPath && b.node.ControlPlane()
 	for _, path := range slices.Sorted(maps.Keys(files)) {
 		if path != root && !strings.HasPrefix(path, root+"/") {
 			continue

@@ -11,7 +11,6 @@ import (
 	"github.com/siderolabs/talos/pkg/machinery/resources/runtime"
 
 	"github.com/hop-cluster/hop/tests/lab/journal"
-	"github.com/hop-cluster/hop/tests/lab/referee"
 	"github.com/hop-cluster/hop/tests/lab/scenario"
 )
 
@@ -157,14 +156,6 @@ func (b *boot) Reboot(_ context.Context, request *machine.RebootRequest) (*machi
 func (b *boot) Shutdown(context.Context, *machine.ShutdownRequest) (*machine.ShutdownResponse, error) {
 	actor := b.run("shutdown", func(s *sequence) { s.shutDown(journal.Shutdown) })
 	return &machine.ShutdownResponse{Messages: []*machine.Shutdown{{ActorId: actor}}}, nil
-}
-
-// Reset leaves the node off for good, whatever it was asked to wipe.
-func (b *boot) Reset(context.Context, *machine.ResetRequest) (*machine.ResetResponse, error) {
-	b.cluster.Referee.Object(referee.Wipe, "%s was reset", b.node.Name())
-	b.locked(func() { b.node.disk.wiped = true })
-	actor := b.run("reset", func(s *sequence) { s.shutDown(journal.Reset) })
-	return &machine.ResetResponse{Messages: []*machine.Reset{{ActorId: actor}}}, nil
 }
 
 // Rollback has no drain, no etcd check and no actor ID, and leaves the config as it is.

@@ -141,10 +141,20 @@ func (b *boot) staticPodChanged(pod *corev1.Pod, ready bool) {
 			b.waitForStorage(pod)
 		default:
 			front.SetVersion(release.ImageVersion(pod.Spec.Containers[0].Image))
+			front.Emulate(emulatedBy(pod))
 			front.Start()
 		}
 	}
 	b.locked(func() { b.setPod(pod, ready) })
+}
+
+func emulatedBy(pod *corev1.Pod) uint64 {
+	for _, arg := range pod.Spec.Containers[0].Command {
+		if version, found := strings.CutPrefix(arg, "--emulated-version="); found {
+			return release.Minor(version)
+		}
+	}
+	return 0
 }
 
 // hasOtherStorage reports whether an API server needs a second etcd, of which the lab has none.

@@ -4,6 +4,7 @@
 package wait
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -91,6 +92,21 @@ func poll(ctx context.Context, timeout time.Duration, awaited func(reason string
 		return context.Cause(ctx)
 	}
 	return &Timeout{After: timeout, Last: last}
+}
+
+// Steady is For, until the assertion has held for some time without a break.
+func Steady(ctx context.Context, timeout, steady time.Duration, awaited func(reason string), assert func(context.Context) error) error {
+	var since time.Time
+	return For(ctx, timeout, awaited, func(ctx context.Context) error {
+		if err := assert(ctx); err != nil {
+			since = time.Time{}
+			return err
+		}
+		if since = cmp.Or(since, time.Now()); time.Since(since) < steady {
+			return fmt.Errorf("it must stay well for %s", steady)
+		}
+		return nil
+	})
 }
 
 // WhileAdvancing is For, with a timeout that starts again each time that assert counts more done than ever before.

@@ -70,23 +70,28 @@ func (f *backupFlags) verify(ctx context.Context, t *terminal) error {
 	if f.folder == "" {
 		return errors.New("--verify needs the folder of a backup")
 	}
-	old, err := backup.Open(userfile.Path(fromHere(f.folder)))
+	old, err := openVerified(ctx, f.folder, f.identity)
 	if err != nil {
 		return err
 	}
-	if old.Encrypted {
-		if f.identity == "" {
-			return errors.New("the backup is encrypted: pass --identity with the file that has your age key")
-		}
-		if strings.Contains(f.identity, "AGE-SECRET-KEY-") {
-			return errors.New("--identity takes the file that has the key, and not the key")
-		}
-		if err := old.Unlock(fromHere(f.identity)); err != nil {
-			return fmt.Errorf("--identity: %w", err)
-		}
-	}
-	if err := old.Verify(ctx); err != nil {
-		return err
-	}
 	return t.print(fmt.Sprintf("%s\nIt is whole: %s as saved, and a copy of the snapshot restores.", old, report.Count(len(old.Files), "file")), old)
+}
+
+func openVerified(ctx context.Context, folder, identity string) (*backup.Backup, error) {
+	old, err := backup.Open(userfile.Path(fromHere(folder)))
+	if err != nil {
+		return nil, err
+	}
+	if old.Encrypted {
+		if identity == "" {
+			return nil, errors.New("the backup is encrypted: pass --identity with the file that has your age key")
+		}
+		if strings.Contains(identity, "AGE-SECRET-KEY-") {
+			return nil, errors.New("--identity takes the file that has the key, and not the key")
+		}
+		if err := old.Unlock(fromHere(identity)); err != nil {
+			return nil, fmt.Errorf("--identity: %w", err)
+		}
+	}
+	return old, old.Verify(ctx)
 }

@@ -4,6 +4,7 @@
 package command
 
 import (
+	"bufio"
 	"context"
 	"encoding/json"
 	"errors"
@@ -32,7 +33,7 @@ Exit codes:
   0  done
   1  an error, a refusal, or a failed hop
   2  hop drift found drift
-  3  hop route --run waits for you: a waiver, a hop that others make, or a yes`
+  3  hop route --run or hop restore waits for you: a waiver, a hop that others make, or a yes`
 
 // Streams are the standard streams.
 type Streams struct {
@@ -48,7 +49,7 @@ func Main(ctx context.Context, version string, args []string, streams Streams) i
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
 		return fmt.Errorf("%w; see `%s --help`", err, cmd.CommandPath())
 	})
-	root.AddCommand(initCommand(t), routeCommand(t), driftCommand(t), reviewCommand(t), backupCommand(t))
+	root.AddCommand(initCommand(t), routeCommand(t), driftCommand(t), reviewCommand(t), backupCommand(t), restoreCommand(t))
 	root.SetArgs(args)
 	root.SetIn(streams.In)
 	root.SetOut(streams.Out)
@@ -87,6 +88,25 @@ func (t *terminal) printable(text string) string {
 // tell speaks to the operator, beside the result.
 func (t *terminal) tell(format string, args ...any) {
 	fmt.Fprintln(t.Err, t.printable(fmt.Sprintf(format, args...)))
+}
+
+// ask returns the line that the operator answers with, without the space around it.
+func (t *terminal) ask(ctx context.Context, answers *bufio.Reader, question string) (string, error) {
+	fmt.Fprint(t.Err, t.printable(question), " ")
+	answered := make(chan string, 1)
+	go func() {
+		line, err := answers.ReadString('\n')
+		if err != nil {
+			fmt.Fprintln(t.Err) // Nobody is there to end the line.
+		}
+		answered <- strings.TrimSpace(line)
+	}()
+	select {
+	case <-ctx.Done():
+		return "", context.Cause(ctx)
+	case answer := <-answered:
+		return answer, nil
+	}
 }
 
 // Info, Warn and Status make the terminal a report.Log.

@@ -98,7 +98,9 @@ func (f *initFlags) adopt(ctx context.Context, t *terminal) error {
 	a.set("hop:kubeContext", f.kubeContext)
 	a.set("hop:catalogFile", fromHere(f.catalog))
 	a.setVersion(at, cluster.Talos)
-	a.setVersion(at, cluster.Kubernetes)
+	if a.setVersion(at, cluster.Kubernetes); at.onTrial {
+		a.set("kubeTrial", "true")
+	}
 	a.set("rollout.confirmRollback", "true")
 	if err := a.addCilium(ctx, conn, at, workloads); err != nil {
 		return err
@@ -119,7 +121,9 @@ func (a *adoption) setVersion(at position, component cluster.Component) {
 	key, _ := route.ConfigKey(component)
 	lowest, highest := component.Spell(at.lowest[component]), component.Spell(at.highest[component])
 	a.set(key, highest)
-	if lowest != highest {
+	if component == cluster.Kubernetes && at.onTrial {
+		a.note("Kubernetes %s is on trial, and stays so until kubeTrial is false.", highest)
+	} else if lowest != highest {
 		a.note("%s runs as %s in places, so the first update is a hop that brings those to %s.", component.Title(), lowest, highest)
 	}
 }

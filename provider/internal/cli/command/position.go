@@ -15,13 +15,14 @@ type position struct {
 	// lowest and highest differ in the middle of a hop, and where a node is late.
 	lowest, highest compat.State
 	progress        cluster.Progress
+	onTrial         bool
 	// owners names the GitOps controller of each add-on that has one.
 	owners map[cluster.Component]string
 }
 
 // locate needs every node: one that is silent may run anything.
 func locate(cat *catalog.Catalog, c *cluster.Cluster, workloads *cluster.Workloads) (position, error) {
-	p := position{lowest: compat.Detect(cat, c, workloads), progress: c.Progress, owners: compat.Owners(cat, workloads)}
+	p := position{lowest: compat.Detect(cat, c, workloads), progress: c.Progress, onTrial: !c.Trial().IsZero(), owners: compat.Owners(cat, workloads)}
 	p.highest = maps.Clone(p.lowest)
 	raise := func(component cluster.Component, v version.Version) {
 		if p.highest[component].Less(v) {

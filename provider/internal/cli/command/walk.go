@@ -77,6 +77,9 @@ func (w *walker) walk(ctx context.Context) error {
 		return exit{exitWaiting, fmt.Sprintf("nothing was changed: the route needs %s that the config lacks; add what is listed above, or choose a nearer target",
 			report.Count(len(w.missing), "waiver"))}
 	}
+	if trial, _ := w.stack.Config.Lookup("kubeTrial"); trial == "true" && w.route.Moves(cluster.Kubernetes) {
+		return exit{exitWaiting, "nothing was changed: the route moves Kubernetes for good, and kubeTrial is true; set it to false, or make that hop with `pulumi up`"}
+	}
 	if err := w.strayEdit(); err != nil {
 		return err
 	}
@@ -185,24 +188,11 @@ func (w *walker) confirm(ctx context.Context, step route.Step) error {
 	if w.answers == nil {
 		return nil
 	}
-	fmt.Fprintf(w.Err, "Make this hop, %s? [y/N] ", step)
-	answered := make(chan string, 1)
-	go func() {
-		line, err := w.answers.ReadString('\n')
-		if err != nil {
-			fmt.Fprintln(w.Err) // Nobody is there to end the line.
-		}
-		answered <- strings.ToLower(strings.TrimSpace(line))
-	}()
-	select {
-	case <-ctx.Done():
-		return context.Cause(ctx)
-	case answer := <-answered:
-		if answer != "y" && answer != "yes" {
-			return exit{exitWaiting, "it was not confirmed; answer yes, or pass --yes"}
-		}
-		return nil
+	answer, err := w.ask(ctx, w.answers, fmt.Sprintf("Make this hop, %s? [y/N]", step))
+	if err == nil && !slices.Contains([]string{"y", "yes"}, strings.ToLower(answer)) {
+		err = exit{exitWaiting, "it was not confirmed; answer yes, or pass --yes"}
 	}
+	return err
 }
 
 // verify sees the hop's version on every node, which an update under rollout.only or rollout.skip does not promise.

@@ -2,6 +2,7 @@ package kube
 
 import (
 	"bytes"
+	"context"
 	"fmt"
 	"slices"
 
@@ -17,13 +18,25 @@ const (
 	// storedMetric took over from oldStoredMetric in Kubernetes 1.34. That one has the group in its resource label.
 	storedMetric    = "apiserver_resource_objects"
 	oldStoredMetric = "apiserver_storage_objects"
+	featureMetric   = "kubernetes_feature_enabled"
 )
 
 // serverMetrics is what one API server says about the APIs in use.
 type serverMetrics struct {
 	// requested gives each deprecated resource that it has served the minor that removes it, or zero.
-	requested map[schema.GroupVersionResource]version.Line
-	stored    map[schema.GroupResource]int
+	requested  map[schema.GroupVersionResource]version.Line
+	stored     map[schema.GroupResource]int
+	alphaGates []string
+}
+
+// AlphaGates lists the feature gates that the API server calls alpha, or is nil if it does not say.
+func (c *Client) AlphaGates(ctx context.Context) []string {
+	var metrics serverMetrics
+	_ = Retry(ctx, func(ctx context.Context) (err error) {
+		metrics, err = parseMetrics(c.Discovery.RESTClient().Get().AbsPath("/metrics").Do(ctx).Raw())
+		return err
+	})
+	return metrics.alphaGates
 }
 
 // parseMetrics takes the result of reading /metrics.
@@ -35,7 +48,7 @@ func parseMetrics(text []byte, err error) (serverMetrics, error) {
 	var wanted bytes.Buffer
 	for line := range bytes.Lines(text) {
 		name, _, _ := bytes.Cut(line, []byte("{"))
-		if slices.Contains([]string{requestedMetric, storedMetric, oldStoredMetric}, string(name)) {
+		if slices.Contains([]string{requestedMetric, storedMetric, oldStoredMetric, featureMetric}, string(name)) {
 			wanted.Write(line)
 		}
 	}
@@ -45,7 +58,7 @@ func parseMetrics(text []byte, err error) (serverMetrics, error) {
 		return serverMetrics{}, fmt.Errorf("reading its metrics: %w", err)
 	}
 
-	metrics := serverMetrics{map[schema.GroupVersionResource]version.Line{}, map[schema.GroupResource]int{}}
+	metrics := serverMetrics{requested: map[schema.GroupVersionResource]version.Line{}, stored: map[schema.GroupResource]int{}}
 	for name, family := range families {
 		for _, sample := range family.GetMetric() {
 			labels := map[string]string{}
@@ -54,7 +67,9 @@ func parseMetrics(text []byte, err error) (serverMetrics, error) {
 			}
 			resource := schema.GroupResource{Group: labels["group"], Resource: labels["resource"]}
 			switch value := int(sample.GetUntyped().GetValue()); {
-			case value <= 0:
+			case name == featureMetric && labels["stage"] == "ALPHA":
+				metrics.alphaGates = append(metrics.alphaGates, labels["name"])
+			case name == featureMetric, value <= 0:
 			case name == requestedMetric:
 				metrics.requested[resource.WithVersion(labels["version"])], _ = version.ParseLine(labels["removed_release"])
 			case name == storedMetric:

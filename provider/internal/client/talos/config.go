@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+	"time"
 
 	"github.com/cosi-project/runtime/pkg/resource"
 	"github.com/cosi-project/runtime/pkg/resource/protobuf"
@@ -17,16 +18,23 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/types/known/durationpb"
 )
 
 // Mode says when an applied config takes effect. The API's own zero value reboots, so it is not offered.
-type Mode int
+type Mode struct {
+	mode    machineapi.ApplyConfigurationRequest_Mode
+	timeout time.Duration
+}
 
-// The modes.
-const (
-	NoReboot Mode = iota
-	Staged
+// The modes that last.
+var (
+	NoReboot = Mode{mode: machineapi.ApplyConfigurationRequest_NO_REBOOT}
+	Staged   = Mode{mode: machineapi.ApplyConfigurationRequest_STAGED}
 )
+
+// Try changes only the active config, which Talos takes back after a time. Any other mode stops that clock.
+func Try(timeout time.Duration) Mode { return Mode{machineapi.ApplyConfigurationRequest_TRY, timeout} }
 
 // DryRun is a node's verdict on a config.
 type DryRun struct {
@@ -48,10 +56,7 @@ func (c *Client) Config(ctx context.Context, node string) (active, staged []byte
 
 // ApplyConfig replaces a node's whole config. NoReboot replaces a staged one too.
 func (c *Client) ApplyConfig(ctx context.Context, node string, config []byte, mode Mode) error {
-	request := &machineapi.ApplyConfigurationRequest{Data: config, Mode: machineapi.ApplyConfigurationRequest_NO_REBOOT}
-	if mode == Staged {
-		request.Mode = machineapi.ApplyConfigurationRequest_STAGED
-	}
+	request := &machineapi.ApplyConfigurationRequest{Data: config, Mode: mode.mode, TryModeTimeout: durationpb.New(mode.timeout)}
 	err := c.write(ctx, node, writeTimeout, func(ctx context.Context, api *client.Client) error {
 		_, err := api.ApplyConfiguration(ctx, request)
 		return err

@@ -34,8 +34,12 @@ var redial = grpc.WithConnectParams(grpc.ConnectParams{
 	MinConnectTimeout: probeTimeout,
 })
 
+func (e *endpoint) hostPort() string {
+	return strings.TrimSuffix(strings.TrimPrefix(e.address, "https://"), "/")
+}
+
 func (e *endpoint) host() string {
-	address := strings.TrimSuffix(strings.TrimPrefix(e.address, "https://"), "/")
+	address := e.hostPort()
 	if host, _, err := net.SplitHostPort(address); err == nil {
 		return host
 	}

@@ -12,8 +12,10 @@ import (
 	"sync"
 	"time"
 
+	"github.com/siderolabs/talos/pkg/machinery/api/common"
 	machineapi "github.com/siderolabs/talos/pkg/machinery/api/machine"
 	"github.com/siderolabs/talos/pkg/machinery/client"
+	"google.golang.org/grpc"
 
 	"github.com/hop-cluster/hop/provider/internal/model/cluster"
 	"github.com/hop-cluster/hop/provider/internal/model/version"
@@ -149,25 +151,31 @@ func belongsTo(listed *machineapi.EtcdMember, node cluster.Node) bool {
 // Snapshot streams a member's database, which ends in its SHA-256. The caller must verify that.
 func (c *Client) Snapshot(ctx context.Context, node string, to io.Writer) error {
 	return c.write(ctx, node, snapshotTimeout, func(ctx context.Context, api *client.Client) error {
-		ctx, cancel := context.WithCancelCause(ctx)
-		defer cancel(nil)
-		stalled := time.AfterFunc(snapshotSilence, func() { cancel(fmt.Errorf("the stream stalled for %s", snapshotSilence)) })
-		defer stalled.Stop()
-
-		// Not machinery's reader, which turns a broken stream into a clean end of file.
-		stream, err := api.MachineClient.EtcdSnapshot(ctx, &machineapi.EtcdSnapshotRequest{})
-		for err == nil {
-			chunk, recvErr := stream.Recv()
-			if err = recvErr; err == nil {
-				stalled.Reset(snapshotSilence)
-				_, err = to.Write(chunk.GetBytes())
-			}
-		}
-		if errors.Is(err, io.EOF) {
-			return nil
-		}
-		return cmp.Or(context.Cause(ctx), err)
+		return receive(ctx, to, func(ctx context.Context) (grpc.ServerStreamingClient[common.Data], error) {
+			return api.MachineClient.EtcdSnapshot(ctx, &machineapi.EtcdSnapshotRequest{})
+		})
 	})
+}
+
+// receive is not machinery's reader, which turns a broken stream into a clean end of file.
+func receive(ctx context.Context, to io.Writer, open func(context.Context) (grpc.ServerStreamingClient[common.Data], error)) error {
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	stalled := time.AfterFunc(snapshotSilence, func() { cancel(fmt.Errorf("the stream stalled for %s", snapshotSilence)) })
+	defer stalled.Stop()
+
+	stream, err := open(ctx)
+	for err == nil {
+		chunk, recvErr := stream.Recv()
+		if err = recvErr; err == nil {
+			stalled.Reset(snapshotSilence)
+			_, err = to.Write(chunk.GetBytes())
+		}
+	}
+	if errors.Is(err, io.EOF) {
+		return nil
+	}
+	return cmp.Or(context.Cause(ctx), err)
 }
 
 // Defragment gives a member's free space back. The member serves nothing meanwhile.

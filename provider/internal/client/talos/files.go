@@ -8,6 +8,7 @@ import (
 	"io/fs"
 	"strings"
 
+	machineapi "github.com/siderolabs/talos/pkg/machinery/api/machine"
 	"github.com/siderolabs/talos/pkg/machinery/client"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
@@ -64,4 +65,22 @@ func readFile(ctx context.Context, api *client.Client, path string) ([]byte, err
 
 func missing(err error) bool {
 	return err != nil && (status.Code(err) == codes.NotFound || strings.Contains(err.Error(), "no such file or directory"))
+}
+
+func (c *Client) list(ctx context.Context, node string, request *machineapi.ListRequest) (paths []string, err error) {
+	err = c.read(ctx, node, func(ctx context.Context, api *client.Client) error {
+		paths = nil
+		stream, err := api.LS(ctx, request)
+		for err == nil {
+			var file *machineapi.FileInfo
+			if file, err = stream.Recv(); err == nil {
+				paths = append(paths, file.GetName())
+			}
+		}
+		if errors.Is(err, io.EOF) {
+			return nil
+		}
+		return err
+	})
+	return paths, err
 }

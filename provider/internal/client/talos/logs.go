@@ -2,7 +2,6 @@ package talos
 
 import (
 	"context"
-	"errors"
 	"io"
 	"path"
 	"slices"
@@ -46,7 +45,7 @@ type PodLog struct {
 // ControlPlaneLogs lists the logs that a node has of its control plane's pods. Unlike their statuses, these can be read
 // while no API server is up.
 func (c *Client) ControlPlaneLogs(ctx context.Context, node string) (logs []PodLog, err error) {
-	paths, err := c.files(ctx, node, "/var/log/pods")
+	paths, err := c.list(ctx, node, &machineapi.ListRequest{Root: "/var/log/pods", Recurse: true, Types: []machineapi.ListRequest_Type{machineapi.ListRequest_REGULAR}})
 	for _, file := range paths {
 		process := cluster.Process(path.Base(path.Dir(file)))
 		restarts, numberErr := strconv.ParseInt(strings.TrimSuffix(path.Base(file), ".log"), 10, 32)
@@ -55,22 +54,4 @@ func (c *Client) ControlPlaneLogs(ctx context.Context, node string) (logs []PodL
 		}
 	}
 	return logs, err
-}
-
-func (c *Client) files(ctx context.Context, node, folder string) (paths []string, err error) {
-	err = c.read(ctx, node, func(ctx context.Context, api *client.Client) error {
-		paths = nil
-		stream, err := api.LS(ctx, &machineapi.ListRequest{Root: folder, Recurse: true, Types: []machineapi.ListRequest_Type{machineapi.ListRequest_REGULAR}})
-		for err == nil {
-			var file *machineapi.FileInfo
-			if file, err = stream.Recv(); err == nil {
-				paths = append(paths, file.GetName())
-			}
-		}
-		if errors.Is(err, io.EOF) {
-			return nil
-		}
-		return err
-	})
-	return paths, err
 }

@@ -12,7 +12,6 @@ import (
 	"github.com/hop-cluster/hop/provider/internal/base/secret"
 	"github.com/hop-cluster/hop/provider/internal/client/chart"
 	"github.com/hop-cluster/hop/provider/internal/model/catalog"
-	"github.com/hop-cluster/hop/provider/internal/model/cluster"
 	"github.com/hop-cluster/hop/provider/internal/model/policy"
 	"github.com/hop-cluster/hop/provider/internal/plan"
 	"github.com/hop-cluster/hop/provider/internal/rules/guard"
@@ -76,7 +75,7 @@ func (p *rollout) fetch(ctx context.Context) (err error) {
 }
 
 func (p *rollout) fill(ctx context.Context, s *session.Observation, out *plan.Plan) (err error) {
-	if p.helm, err = chart.New(s.Kube, p.release.Namespace, s.Planned[cluster.Kubernetes]); err != nil {
+	if p.helm, err = chart.New(s.Kube, p.release.Namespace, s.Kubernetes()); err != nil {
 		return err
 	}
 	if p.comparison, err = p.compare(ctx); err != nil {

@@ -24,7 +24,7 @@ func judgeHazards(ctx context.Context, s *session.Observation, configs []guard.N
 	if err != nil {
 		return nil, err
 	}
-	exposure := guard.Exposure{Etcd: s.Cluster.Etcd}
+	var exposure guard.Exposure
 	_, exposure.Longhorn = runs[longhorn]
 	_, exposure.Cilium = runs[cluster.Cilium]
 

@@ -46,6 +46,10 @@ func (c change) restartsRuntime() bool {
 	return slices.ContainsFunc(c.changes, func(field machineconfig.Change) bool { return field.Runtime })
 }
 
+func (c change) touchesNetwork() bool {
+	return slices.ContainsFunc(c.changes, func(field machineconfig.Change) bool { return field.Network })
+}
+
 func (c change) reboots() bool { return c.takes() == machineconfig.Boot }
 
 // Plan asks each node that would change what it makes of its new config, and judges the changes.
@@ -66,6 +70,8 @@ func (h Hop) Plan(ctx context.Context, s *session.Observation) (*plan.Plan, erro
 	var configs []guard.NodeConfig
 	var nodes []cluster.Node
 	var lost []guard.Finding
+	etcd := etcdMove(s, changes)
+	p.Rows, p.Steps, p.WayBack = append(p.Rows, etcd.Rows(s.Cluster.Etcd)...), etcd.Steps(s), etcd.WayBack(s)
 	for _, c := range changes {
 		configs = append(configs, guard.NodeConfig{
 			Node: c.Name, Talos: c.Talos, Live: c.live, Wanted: c.wanted, Staged: c.staged, Rejected: c.answer.Rejected,
@@ -80,11 +86,20 @@ func (h Hop) Plan(ctx context.Context, s *session.Observation) (*plan.Plan, erro
 	p.Findings = slices.Concat(
 		guard.ConfigReinstall(configs), guard.ConfigRejections(configs, s.Cluster.TalosVersion()), guard.DeniedFlags(configs, s.Catalog.DeniedFlags),
 		guard.ContainerReboots(p.Disrupts(plan.Reboot)), guard.ConfigDrops(configs), guard.ConfigFlaws(configs), guard.EtcdStarts(configs, s.Catalog),
-		lost, hazards, guard.UnseenStaging(nodes))
+		guard.PinnedEtcd(configs, s.Cluster, s.Catalog), lost, hazards, guard.UnseenStaging(nodes))
 	if s.Policy.Rollout.Reboot == policy.RebootForce {
 		p.Findings = append(p.Findings, guard.NoForcedReboot(slices.DeleteFunc(p.Disrupts(plan.Reboot), talos.CanForceReboot))...)
 	}
 	return p, err
+}
+
+func etcdMove(s *session.Observation, changes []change) (move nodeops.EtcdMove) {
+	for _, c := range changes {
+		if c.ControlPlane && c.reboots() {
+			move.Add(s.Cluster.Etcd, s.Catalog.EtcdOn(c.Talos, c.wanted.EtcdImage()))
+		}
+	}
+	return move
 }
 
 // changes lists the nodes to change, in order, each with its answer to a dry run.
@@ -188,7 +203,7 @@ func detail(changes []change) string {
 			lines = append(lines, "  "+field.String())
 		}
 		if len(c.changes) == 0 {
-			lines = append(lines, "  takes back the config that the last run staged")
+			lines = append(lines, "  takes back the config that the last run staged or tried")
 		}
 		groups.add(strings.Join(lines, "\n"), c.Name)
 	}

@@ -40,21 +40,8 @@ func (a *applier) settle(ctx context.Context, env plan.Env, config *machineconfi
 	if a.restartsRuntime() {
 		steady = min(steadyAfterRuntime, patience(env))
 	}
-	var since time.Time
 	a.unrenderedSince = time.Time{}
-	err := wait.For(ctx, patience(env)+steady, a.awaiting(env), func(ctx context.Context) error {
-		if err := a.healthy(ctx, env, config); err != nil {
-			since = time.Time{}
-			return err
-		}
-		if since.IsZero() {
-			since = time.Now()
-		}
-		if time.Since(since) < steady {
-			return fmt.Errorf("it must stay well for %s", steady)
-		}
-		return nil
-	})
+	err := wait.Steady(ctx, patience(env)+steady, steady, a.awaiting(env), func(ctx context.Context) error { return a.healthy(ctx, env, config) })
 	if timedOut := new(wait.Timeout); errors.As(err, &timedOut) {
 		return fmt.Errorf("after %s, %w", timedOut.After, timedOut.Last)
 	}

@@ -23,7 +23,9 @@ type applier struct {
 	hop          string
 	controlPlane *nodeops.ControlPlane
 	// changed says that the node may have the wanted config.
-	changed         bool
+	changed bool
+	// unproved says that only an endpoint could reach the node, also before the change.
+	unproved        bool
 	unrenderedSince time.Time
 }
 
@@ -41,6 +43,7 @@ func (a *applier) step() plan.Step {
 	}
 	// The config is staged only once the node is drained, so that a failed drain leaves nothing for a later boot.
 	step.Disruption, step.Install, step.Apply, step.Undo = plan.Reboot, a.stage, a.reboot, a.rebootBack
+	step.OneWay = a.etcdMoved
 	step.Booted = func(booted cluster.Machine) error { return runs(booted.Config, a.wanted) }
 	return step
 }
@@ -50,7 +53,7 @@ func (a *applier) apply(ctx context.Context, env plan.Env) error {
 		return err
 	}
 	a.controlPlane = nodeops.WatchControlPlane(ctx, env)
-	return a.send(ctx, env, a.wanted, talos.NoReboot)
+	return a.try(ctx, env)
 }
 
 func (a *applier) verify(ctx context.Context, env plan.Env) error {
@@ -62,6 +65,9 @@ func (a *applier) verify(ctx context.Context, env plan.Env) error {
 
 func (a *applier) commit(ctx context.Context, env plan.Env) error {
 	env.Say("%s runs the wanted config, without a reboot", a.Name)
+	if a.unproved && a.touchesNetwork() {
+		env.Warn("That %s takes new connections is unproved: hop reaches it only through an endpoint, whose connection is older than the change.", a.Name)
+	}
 	a.awaitMended(ctx, env)
 	return nil
 }
@@ -92,34 +98,43 @@ func runs(active []byte, expected *machineconfig.Config) error {
 	return nil
 }
 
-// send gives a node a config, unless someone else has changed it since the plan was judged. Sending one twice does
-// no harm, so a lost answer is asked again.
+// send asks again after a lost answer, which does no harm in a mode that lasts.
 func (a *applier) send(ctx context.Context, env plan.Env, config *machineconfig.Config, mode talos.Mode) error {
-	err := wait.For(ctx, patience(env), env.Awaiting, func(ctx context.Context) error {
-		active, staged, err := env.Talos.Config(ctx, a.Address)
-		if err == nil && a.expected(active, staged) != nil {
-			err = errors.New("its config was changed by someone else while this hop ran; preview again")
-		}
-		if err == nil {
-			err = env.Talos.ApplyConfig(ctx, a.Address, config.Bytes(), mode)
-			a.changed = a.changed || err == nil || errors.As(err, new(talos.Unanswered))
-		}
+	return a.applyError(config, wait.For(ctx, patience(env), env.Awaiting, func(ctx context.Context) error {
+		err := a.sendOnce(ctx, env, config, mode)
 		if talos.Interrupted(err) {
 			return fmt.Errorf("the Talos API of %s: %w", a.Name, err)
 		}
 		return wait.Final(err)
-	})
+	}))
+}
+
+// sendOnce gives a node a config, unless someone else has changed it since the plan was judged.
+func (a *applier) sendOnce(ctx context.Context, env plan.Env, config *machineconfig.Config, mode talos.Mode) error {
+	active, staged, err := env.Talos.Config(ctx, a.Address)
 	if err != nil {
-		// As text only: the runner must not take an unanswered apply for a reboot that may be under way.
-		return fmt.Errorf("applying the config of %s: %s", a.Name, config.Redact(err.Error()))
+		return err
 	}
-	return nil
+	if a.expected(active, staged) != nil {
+		return errors.New("its config was changed by someone else while this hop ran; preview again")
+	}
+	err = env.Talos.ApplyConfig(ctx, a.Address, config.Bytes(), mode)
+	a.changed = a.changed || err == nil || errors.As(err, new(talos.Unanswered))
+	return err
+}
+
+// applyError is text only: the runner must not take an unanswered apply for a reboot that may be under way.
+func (a *applier) applyError(config *machineconfig.Config, err error) error {
+	if err == nil {
+		return nil
+	}
+	return fmt.Errorf("applying the config of %s: %s", a.Name, config.Redact(err.Error()))
 }
 
 // expected says why a node's configs are not among those that the plan knew of.
 func (a *applier) expected(active, staged []byte) error {
 	for _, config := range [][]byte{active, staged} {
-		if config != nil && !bytes.Equal(config, a.StagedConfig) && runs(config, a.live) != nil && runs(config, a.wanted) != nil {
+		if config != nil && !bytes.Equal(config, a.Config) && !bytes.Equal(config, a.StagedConfig) && runs(config, a.live) != nil && runs(config, a.wanted) != nil {
 			return errors.New("it has another machine config")
 		}
 	}

@@ -22,7 +22,8 @@ type target struct {
 	live, wanted *machineconfig.Config
 	changes      []machineconfig.Change
 	overruled    []machineconfig.Overruled
-	// staged is what someone else left for the next boot. leftover says that an unfinished hop left something there.
+	// staged is what someone else left for the next boot. leftover says that an unfinished hop left something
+	// there, or on try.
 	staged   *machineconfig.Config
 	leftover bool
 }
@@ -92,6 +93,11 @@ func (v *survey) look(s *session.Observation, node cluster.Node) (t target, err 
 		return t, err
 	}
 
+	stored, storedErr := machineconfig.Parse(node.StagedConfig)
+	if storedErr == nil && s.Last.Notes[triedNote(node)] == v.key.try(stored, t.live) {
+		// The last run died while it tried a config, and Talos is about to take that back.
+		t.live, t.leftover = stored, true
+	}
 	if t.rendered {
 		t.wanted, err = rendered.Patched(patches)
 	} else {
@@ -102,6 +108,9 @@ func (v *survey) look(s *session.Observation, node cluster.Node) (t target, err 
 		t.wanted.Hide(v.inputs.private)
 		t.overruled, err = t.wanted.KeepVersions(t.live, node.Runs)
 	}
+	if err == nil && !s.Cluster.Trial().IsZero() {
+		err = t.wanted.KeepEmulation(t.live)
+	}
 	if err != nil {
 		return t, fmt.Errorf("the config for %s: %w", node.Name, err)
 	}
@@ -109,17 +118,14 @@ func (v *survey) look(s *session.Observation, node cluster.Node) (t target, err 
 		t.wanted = t.live
 	}
 
-	if node.StagedConfig == nil {
-		return t, nil
-	}
-	staged, err := machineconfig.Parse(node.StagedConfig)
 	switch {
-	case err != nil:
-		return t, fmt.Errorf("the staged config of %s: %w", node.Name, err)
-	case s.Last.Notes[stagedNote(node)] == v.key.digest(staged.Canonical()):
+	case node.StagedConfig == nil:
+	case storedErr != nil:
+		return t, fmt.Errorf("the staged config of %s: %w", node.Name, storedErr)
+	case s.Last.Notes[stagedNote(node)] == v.key.digest(stored.Canonical()):
 		t.leftover = true
-	case len(machineconfig.Compare(t.live, staged)) > 0:
-		t.staged = staged
+	case len(machineconfig.Compare(t.live, stored)) > 0:
+		t.staged = stored
 	}
 	return t, nil
 }

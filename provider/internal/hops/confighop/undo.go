@@ -8,6 +8,7 @@ import (
 
 	"github.com/hop-cluster/hop/provider/internal/client/talos"
 	"github.com/hop-cluster/hop/provider/internal/model/cluster"
+	"github.com/hop-cluster/hop/provider/internal/model/version"
 	"github.com/hop-cluster/hop/provider/internal/plan"
 	"github.com/hop-cluster/hop/provider/internal/rules/machineconfig"
 )
@@ -49,6 +50,18 @@ func (a *applier) undo(ctx context.Context, env plan.Env) (string, error) {
 		return "", fmt.Errorf("it has the previous config again, but %w", err)
 	}
 	return "it is well again with the previous config", nil
+}
+
+// etcdMoved says why a control plane cannot simply boot its previous config: it was the last to leave an etcd minor.
+func (a *applier) etcdMoved(ctx context.Context, env plan.Env) string {
+	older, newer := env.Catalog.EtcdOn(a.Talos, a.live.EtcdImage()).Line(), env.Catalog.EtcdOn(a.Talos, a.wanted.EtcdImage()).Line()
+	if !a.ControlPlane || older == (version.Line{}) || !older.Less(newer) {
+		return ""
+	}
+	if etcd := env.Talos.Etcd(ctx, env.Cluster.ControlPlanes()); etcd.Runs(older) || !etcd.Runs(newer) && !env.Node.Running() {
+		return ""
+	}
+	return fmt.Sprintf("every etcd member has moved to %s. Pin etcd %s again, and the next update downgrades it", newer, older)
 }
 
 func (a *applier) rebootBack(ctx context.Context, env plan.Env) (string, error) {

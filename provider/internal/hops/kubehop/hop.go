@@ -24,6 +24,8 @@ type Hop struct {
 	Target version.Version
 	// SkipManifests leaves Talos's bootstrap manifests as they are. kube-proxy's image moves all the same.
 	SkipManifests bool
+	// Trial stops a minor hop where it can still be taken back.
+	Trial bool
 }
 
 var _ plan.Hop = Hop{}
@@ -35,7 +37,7 @@ func (Hop) Subject(*catalog.Catalog) cluster.Subject {
 
 // Status compares each component on each node with the target.
 func (h Hop) Status(ctx context.Context, s *session.Observation) (plan.Status, error) {
-	seen, err := observe(ctx, s, h.Target)
+	seen, err := observe(ctx, s, h.Target, h.trialOf(s.Cluster))
 	if err != nil {
 		return plan.Status{}, err
 	}
@@ -44,7 +46,7 @@ func (h Hop) Status(ctx context.Context, s *session.Observation) (plan.Status, e
 
 // Plan orders the components that are not at the target, and judges the way there.
 func (h Hop) Plan(ctx context.Context, s *session.Observation) (*plan.Plan, error) {
-	seen, err := observe(ctx, s, h.Target)
+	seen, err := observe(ctx, s, h.Target, h.trialOf(s.Cluster))
 	if err != nil {
 		return nil, err
 	}
@@ -55,9 +57,10 @@ func (h Hop) Plan(ctx context.Context, s *session.Observation) (*plan.Plan, erro
 	r := &rollout{
 		survey:   seen,
 		groups:   seen.order(order, s.Last.Unfinished()),
-		sync:     !h.SkipManifests && len(seen.leftBehind()) == 0,
+		sync:     !h.SkipManifests && !seen.trial.stays && len(seen.leftBehind()) == 0,
 		newMinor: seen.apiServerLine().Less(h.Target.Line()) || (s.Last.Unfinished() && s.Last.Notes[restartNote] == h.Target.Line().String()),
 	}
+	r.newMinor = r.newMinor && !seen.trial.stays
 	if r.from = seen.origin(); s.Resumes(h.Target.Tag()) {
 		r.from, _ = version.Parse(s.Last.From)
 	}
@@ -65,7 +68,7 @@ func (h Hop) Plan(ctx context.Context, s *session.Observation) (*plan.Plan, erro
 		From: r.from.Tag(), To: h.Target.Tag(), Summary: r.summary(), Rows: r.rows(),
 		Notes: r.stagedNotes(), Prepare: r.pull, WayBack: r.wayBack(),
 	}
-	for _, add := range []func(context.Context, *session.Observation, *plan.Plan) error{r.planManifests, r.planRestart, r.judge} {
+	for _, add := range []func(context.Context, *session.Observation, *plan.Plan) error{r.planManifests, r.planRestart, r.judge, r.planTrial} {
 		if err := add(ctx, s, p); err != nil {
 			return nil, err
 		}
@@ -93,13 +96,13 @@ type rollout struct {
 // wayBack closes when the first component stays on a newer minor.
 func (r *rollout) wayBack() plan.WayBack {
 	older := r.from.Line()
-	if !older.Less(r.target.Line()) {
+	if !older.Less(r.target.Line()) || r.trial.stays {
 		return plan.WayBack{}
 	}
 	return plan.WayBack{
-		OneWay: fmt.Sprintf("There is no going back to %s once a component runs %s: it may have stored data that the older minor cannot read.", r.from.Tag(), r.target.Tag()),
+		OneWay: fmt.Sprintf("There is no going back to %s once a component runs %s for good: it may have stored data that the older minor cannot read.", r.from.Tag(), r.target.Tag()),
 		StillOpen: func(ctx context.Context, now *session.Observation) bool {
-			seen, err := observe(ctx, now, r.target)
+			seen, err := observe(ctx, now, r.target, r.trial)
 			return err == nil && !slices.ContainsFunc(seen.components, func(c component) bool { return older.Less(c.version().Line()) })
 		},
 	}

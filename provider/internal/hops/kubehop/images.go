@@ -27,7 +27,7 @@ func retag(image string, v version.Version) string {
 	return ref.At(v).String()
 }
 
-// setImage is the only edit that this hop makes to a machine config.
+// setImage is, outside a trial, the only edit that this hop makes to a machine config.
 func setImage(process cluster.Process, image string) func(*machineconfig.Config) error {
 	return func(config *machineconfig.Config) error { return config.SetImage(process, image) }
 }

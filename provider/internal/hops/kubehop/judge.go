@@ -71,7 +71,7 @@ func commandLines(moves []component) ([]guard.CommandLine, error) {
 	for _, c := range moves {
 		line := guard.CommandLine{Node: c.node.Name, Process: c.process, Spec: c.spec}
 		if c.running.Ready {
-			line.Accepted = c.running.Version.Line()
+			line.Accepted = c.version().Line()
 		}
 		// Only the control plane's pods get flags from Talos that depend on their version.
 		if c.node.ControlPlane && c.node.Unreachable == "" {

@@ -98,6 +98,10 @@ func (r *rollout) planManifests(ctx context.Context, s *session.Observation, p *
 
 // finishClusterWide does what belongs to no node, once every node is at the target.
 func (r *rollout) finishClusterWide(ctx context.Context, env plan.Env) error {
+	if r.trial.stays {
+		env.Warn("%s", r.trial.notice(r.target))
+		return nil
+	}
 	if len(r.leftBehind()) == 0 && len(r.moves(cluster.Proxy)) == 0 {
 		// kube-proxy does not run, or is someone else's. Should that change, it must not come back at an old version.
 		stale := slices.DeleteFunc(slices.Clone(r.proxy.pins), func(p pin) bool { return !p.stale(r.target) })

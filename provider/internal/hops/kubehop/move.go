@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -24,64 +25,87 @@ const kubeletPatience = 4 * time.Minute
 // move sets one component's image on one node, and watches it and the rest of its control plane.
 type move struct {
 	component
-	wanted, previous string
+	wanted, previous launch
 	controlPlane     *nodeops.ControlPlane
 }
 
-// configured is the version that a node's config names now, or zero where it names none.
-func (m *move) configured(now cluster.Node) version.Version {
+// configured is what a node's config names now, as in "v1.34.3 as 1.33". It is empty where that names no version.
+func (m *move) configured(now cluster.Node) string {
 	config, err := machineconfig.Parse(now.Config)
 	if err != nil {
-		return version.Version{}
+		return ""
 	}
-	return imageref.Version(config.Image(m.process))
+	named := launch{image: config.Image(m.process)}
+	if m.onTrial() {
+		named.emulated = config.Emulates(m.process)
+	}
+	return named.String()
+}
+
+func (m *move) onTrial() bool {
+	return !m.trial.from.IsZero() && slices.Contains(cluster.ControlPlaneProcesses(), m.process)
+}
+
+// set writes the image and the flag together, so that the new binary never runs as itself by mistake.
+func (m *move) set(ctx context.Context, env plan.Env, l launch) error {
+	_, err := nodeops.EditConfig(ctx, env, m.node, func(config *machineconfig.Config) error {
+		if err := config.SetImage(m.process, l.image); err != nil || !m.onTrial() {
+			return err
+		}
+		return config.SetEmulation(m.process, l.emulated)
+	})
+	return err
 }
 
 // done is false for an image that an earlier run had set, since that has yet to be seen running.
 func (m *move) done(now cluster.Node) bool {
-	return m.configured(now) == imageref.Version(m.wanted) && m.configured(now) != m.configured(m.node)
+	return m.configured(now) == m.wanted.String() && m.configured(now) != m.configured(m.node)
 }
 
 func (m *move) recheck(now cluster.Node) error {
 	if configured := m.configured(now); configured != m.configured(m.node) {
-		return fmt.Errorf("its config names %s %s", m.process, cmp.Or(configured.Tag(), "by no version"))
+		return fmt.Errorf("its config names %s %s", m.process, cmp.Or(configured, "by no version"))
 	}
 	return nil
 }
 
 func (m *move) apply(ctx context.Context, env plan.Env) error {
 	m.controlPlane = nodeops.WatchControlPlane(ctx, env, m.process, cluster.APIServer)
-	_, err := nodeops.EditConfig(ctx, env, m.node, setImage(m.process, m.wanted))
-	return err
+	return m.set(ctx, env, m.wanted)
 }
 
 func (m *move) verify(ctx context.Context, env plan.Env) error {
-	tag := imageref.Version(m.wanted).Tag()
 	err := m.await(ctx, env, m.wanted, m.patience(env))
 	if err == nil {
-		env.Say("%s runs %s", m.component, tag)
+		env.Say("%s runs %s", m.component, m.wanted)
 		return nil
 	}
-	if ctx.Err() != nil && m.node.ControlPlane && len(env.Cluster.ControlPlanes()) == 1 && m.previous != "" {
+	if ctx.Err() != nil && m.node.ControlPlane && len(env.Cluster.ControlPlanes()) == 1 && m.previous.image != "" {
 		// No later run can do it, since each starts by asking this API server.
 		env.Warn("The only API server may have been restarting. If it stays away, %s.", m.byHand())
 	}
-	return fmt.Errorf("%s did not come up at %s: %w", m.component, tag, err)
+	return fmt.Errorf("%s did not come up at %s: %w", m.component, m.wanted, err)
 }
 
 func (m *move) undo(ctx context.Context, env plan.Env) (string, error) {
-	_, err := nodeops.EditConfig(ctx, env, m.node, setImage(m.process, m.previous))
+	err := m.set(ctx, env, m.previous)
 	if err == nil {
 		err = m.await(ctx, env, m.previous, max(m.patience(env), undoTimeout))
 	}
 	if err != nil {
 		return "", fmt.Errorf("%w\nTo do that by hand, %s", err, m.byHand())
 	}
-	return "it runs " + imageref.Version(m.previous).Tag() + " again", nil
+	return "it runs " + m.previous.String() + " again", nil
 }
 
 func (m *move) byHand() string {
-	return fmt.Sprintf("set the image of %s to %s with `talosctl -n %s edit machineconfig`", m.process, m.previous, m.node.Address)
+	edit := fmt.Sprintf("set the image of %s to %s", m.process, m.previous.image)
+	if m.previous.emulated != (version.Line{}) {
+		edit += fmt.Sprintf(", and %s: %q in its extraArgs,", cluster.EmulationFlag, m.previous.emulated)
+	} else if m.onTrial() {
+		edit += fmt.Sprintf(", and take %s out of its extraArgs,", cluster.EmulationFlag)
+	}
+	return fmt.Sprintf("%s with `talosctl -n %s edit machineconfig`", edit, m.node.Address)
 }
 
 func (m *move) patience(env plan.Env) time.Duration {
@@ -92,17 +116,17 @@ func (m *move) patience(env plan.Env) time.Duration {
 }
 
 // await waits until the component runs an image and is ready.
-func (m *move) await(ctx context.Context, env plan.Env, image string, timeout time.Duration) error {
+func (m *move) await(ctx context.Context, env plan.Env, l launch, timeout time.Duration) error {
 	return wait.For(ctx, timeout, func(reason string) { env.Awaiting(m.node.Name + ": " + reason) }, func(ctx context.Context) error {
 		specs, err := env.Talos.Specs(ctx, m.node)
 		if err != nil {
 			return err
 		}
-		if specs[m.process].Image != image {
+		if spec := specs[m.process]; spec.Image != l.image || m.trial.seen(l.version(), spec.Args) != l.emulated {
 			return errors.New("the node has not taken up its new config")
 		}
 		if m.process == cluster.Kubelet {
-			if err := m.kubeletUp(ctx, env, image); err != nil {
+			if err := m.kubeletUp(ctx, env, l.image); err != nil {
 				return err
 			}
 		}

@@ -37,7 +37,7 @@ func (s *survey) order(order []cluster.Node, resuming bool) []group {
 		for _, c := range work {
 			switch {
 			case c.process != process:
-			case s.target.Less(c.version()), goingDown && c.at(s.target):
+			case s.target.Less(c.binary()), goingDown && c.at(s.target):
 				falling = append(falling, c)
 			default:
 				rising = append(rising, c)

@@ -6,7 +6,6 @@ import (
 	"time"
 
 	"github.com/hop-cluster/hop/provider/internal/model/cluster"
-	"github.com/hop-cluster/hop/provider/internal/model/imageref"
 	"github.com/hop-cluster/hop/provider/internal/plan"
 )
 
@@ -33,12 +32,12 @@ func (r *rollout) steps(resuming bool) (steps []plan.Step) {
 }
 
 func (r *rollout) componentStep(c component) plan.Step {
-	m := &move{component: c, wanted: c.imageAt(r.target), previous: r.previousImage(c)}
+	m := &move{component: c, wanted: c.wanted(r.target), previous: r.previous(c)}
 	step := plan.Step{
 		Name: string(c.process), Node: c.node, Disruption: plan.Restart,
 		Done: m.done, Recheck: m.recheck,
 		Apply: m.apply, Verify: m.verify,
-		OneWay: oneWay(m.previous), Undo: m.undo,
+		OneWay: oneWay(m.previous.image), Undo: m.undo,
 	}
 	// The kubelet's is the step that every node has and that has it once, so the node hooks run around it.
 	if c.process == cluster.Kubelet {
@@ -50,7 +49,7 @@ func (r *rollout) componentStep(c component) plan.Step {
 }
 
 func (r *rollout) proxyStep(pods []component) plan.Step {
-	m := proxyMove{proxy: r.proxy, wanted: pods[0].imageAt(r.target), previous: r.previousImage(pods[len(pods)-1])}
+	m := proxyMove{proxy: r.proxy, wanted: pods[0].imageAt(r.target), previous: r.previous(pods[len(pods)-1]).image}
 	return plan.Step{Name: proxyName, Disruption: plan.Restart, Apply: m.apply, Verify: m.verify, OneWay: oneWay(m.previous), Undo: m.undo}
 }
 
@@ -63,11 +62,11 @@ func oneWay(previous string) func(context.Context, plan.Env) string {
 	}
 }
 
-// previousImage is what the component had before this hop, which an earlier run may have replaced already.
-func (r *rollout) previousImage(c component) string {
-	for _, image := range []string{c.spec.Image, c.running.Image} {
-		if v := imageref.Version(image); !v.IsZero() && v != r.target {
-			return image
+// previous is what the component had before this hop, which an earlier run may have replaced already.
+func (r *rollout) previous(c component) launch {
+	for _, l := range []launch{c.meant(), c.seen()} {
+		if v := l.version(); !v.IsZero() && (v != r.target || l.emulated != c.wanted(r.target).emulated) {
+			return l
 		}
 	}
 	from := r.from
@@ -75,7 +74,7 @@ func (r *rollout) previousImage(c component) string {
 		from = cmp.Or(c.running.Version, from)
 	}
 	if from.IsZero() || from == r.target {
-		return ""
+		return launch{}
 	}
-	return c.imageAt(from)
+	return launch{c.imageAt(from), r.trial.emulation(c.process, from)}
 }

@@ -26,24 +26,52 @@ type component struct {
 	process cluster.Process
 	running cluster.Running
 	// spec is what it is meant to run. The two differ while it restarts, or when it does not come up.
-	spec cluster.Spec
+	spec  cluster.Spec
+	trial trial
 }
 
 func (c component) String() string { return fmt.Sprintf("%s on %s", c.process, c.node.Name) }
 
-// version is what it was seen to run or, failing that, what it is meant to.
-func (c component) version() version.Version {
+// seen and meant are the launches of running and spec.
+func (c component) seen() launch {
+	return launch{c.running.Image, c.trial.seen(c.running.Version, c.running.Args)}
+}
+
+func (c component) meant() launch {
+	return launch{c.spec.Image, c.trial.seen(imageref.Version(c.spec.Image), c.spec.Args)}
+}
+
+// binary is what it was seen to run or, failing that, what it is meant to.
+func (c component) binary() version.Version {
 	return cmp.Or(c.running.Version, imageref.Version(c.spec.Image))
+}
+
+// version is the one that it behaves as.
+func (c component) version() version.Version {
+	if c.seen().emulated != (version.Line{}) || c.running.Version.IsZero() && c.meant().emulated != (version.Line{}) {
+		return c.trial.from
+	}
+	return c.binary()
+}
+
+// wanted is its launch at the hop's target.
+func (c component) wanted(target version.Version) launch {
+	if !c.trial.stays {
+		return launch{image: c.imageAt(target)}
+	}
+	return launch{c.imageAt(target), c.trial.emulation(c.process, target)}
 }
 
 // at reports whether it runs a version and will go on doing so. Without Talos's word, only the first can be told.
 func (c component) at(v version.Version) bool {
-	return c.running.Version == v && (c.spec.Image == "" || imageref.Version(c.spec.Image) == v)
+	emulated := c.wanted(v).emulated
+	return c.running.Version == v && c.seen().emulated == emulated && (c.spec.Image == "" || c.meant().version() == v && c.meant().emulated == emulated)
 }
 
 // survey is where every component stands.
 type survey struct {
 	target version.Version
+	trial  trial
 	policy policy.Rollout
 	nodes  []cluster.Node
 	// components are in the order of the nodes. They include a kube-proxy that is someone else's to move.
@@ -51,7 +79,7 @@ type survey struct {
 	proxy      proxy
 }
 
-func observe(ctx context.Context, s *session.Observation, target version.Version) (*survey, error) {
+func observe(ctx context.Context, s *session.Observation, target version.Version, trial trial) (*survey, error) {
 	nodes := slices.Clone(s.Cluster.Nodes)
 	specs := make([]map[cluster.Process]cluster.Spec, len(nodes))
 	var reads errgroup.Group
@@ -71,7 +99,7 @@ func observe(ctx context.Context, s *session.Observation, target version.Version
 	if err := cmp.Or(reads.Wait(), err); err != nil {
 		return nil, err
 	}
-	return newSurvey(target, s.Policy.Rollout, nodes, specs, kubeProxy), nil
+	return newSurvey(target, s.Policy.Rollout, nodes, specs, kubeProxy).under(trial), nil
 }
 
 func newSurvey(target version.Version, rollout policy.Rollout, nodes []cluster.Node, specs []map[cluster.Process]cluster.Spec, kubeProxy proxy) *survey {
@@ -94,12 +122,25 @@ func newSurvey(target version.Version, rollout policy.Rollout, nodes []cluster.N
 	return s
 }
 
+func (s *survey) under(t trial) *survey {
+	s.trial = t
+	for i := range s.components {
+		s.components[i].trial = t
+	}
+	return s
+}
+
 func (s *survey) where(keep func(component) bool) []component {
 	return slices.DeleteFunc(slices.Clone(s.components), func(c component) bool { return !keep(c) })
 }
 
 // own reports whether moving the component is hop's job at all.
-func (s *survey) own(c component) bool { return c.process != cluster.Proxy || s.proxy.movable() }
+func (s *survey) own(c component) bool {
+	if s.trial.stays {
+		return slices.Contains(cluster.ControlPlaneProcesses(), c.process)
+	}
+	return c.process != cluster.Proxy || s.proxy.movable()
+}
 
 // inReach reports whether this hop may move the component.
 func (s *survey) inReach() func(component) bool {
@@ -107,9 +148,9 @@ func (s *survey) inReach() func(component) bool {
 	proxyMoves := s.proxy.movable() && len(s.leftBehind()) == 0
 	return func(c component) bool {
 		if c.process == cluster.Proxy {
-			return proxyMoves
+			return s.own(c) && proxyMoves
 		}
-		return s.policy.Covers(c.node)
+		return s.own(c) && s.policy.Covers(c.node)
 	}
 }
 
@@ -117,7 +158,7 @@ func (s *survey) inReach() func(component) bool {
 func (s *survey) leftBehind() []string {
 	return nodeNames(s.where(func(c component) bool {
 		// Where only kube-proxy is behind, its DaemonSet can finish the node, provided that the node is up.
-		finishes := c.process == cluster.Proxy && (!s.own(c) || (c.node.Unreachable == "" && c.running.Ready))
+		finishes := !s.own(c) || c.process == cluster.Proxy && c.node.Unreachable == "" && c.running.Ready
 		return !s.policy.Covers(c.node) && !c.at(s.target) && !finishes
 	}))
 }
@@ -132,14 +173,17 @@ func (s *survey) pending() []component {
 
 // origin is the version that the hop leaves: the oldest below the target or, on the way down, the newest above it.
 func (s *survey) origin() version.Version {
-	all := versions(s.pending())
-	if len(all) == 0 {
-		return s.target
-	}
-	if lowest := version.Lowest(all...); lowest.Less(s.target) {
+	pending := s.pending()
+	if lowest := version.Lowest(versions(pending)...); !lowest.IsZero() && lowest.Less(s.target) {
 		return lowest
 	}
-	return slices.MaxFunc(all, version.Version.Compare)
+	newest := s.target
+	for _, c := range pending {
+		if newest.Less(c.binary()) {
+			newest = c.binary()
+		}
+	}
+	return newest
 }
 
 // apiServerLine is the oldest minor that an API server runs, or the target's when none was seen.
@@ -150,10 +194,13 @@ func (s *survey) apiServerLine() version.Line {
 
 func (s *survey) status() plan.Status {
 	status := plan.Status{Nodes: map[string]string{}}
-	for name, components := range byNode(s.where(s.own)) {
+	for name, components := range byNode(s.where(func(c component) bool { return c.process != cluster.Proxy || s.proxy.movable() })) {
 		status.Nodes[name] = describe(components)
 		for _, c := range components {
 			status.Current = version.Lowest(status.Current, c.running.Version)
+			if as := c.seen().emulated; as != (version.Line{}) {
+				status.Emulated = as.String()
+			}
 		}
 	}
 	pending := s.pending()
@@ -165,7 +212,10 @@ func (s *survey) status() plan.Status {
 		status.Notes = append(status.Notes, fmt.Sprintf("The rollout leaves out %s. kube-proxy and the bootstrap manifests wait until every node is at %s.",
 			strings.Join(status.LeftOut, ", "), s.target.Tag()))
 	}
-	if lagging := s.where(func(c component) bool { return !s.own(c) && !c.at(s.target) }); len(lagging) > 0 {
+	if s.trial.stays && len(pending) == 0 {
+		status.Notes = append(status.Notes, s.trial.notice(s.target))
+	}
+	if lagging := s.where(func(c component) bool { return !s.own(c) && !c.at(s.target) }); len(lagging) > 0 && !s.trial.stays {
 		status.Notes = append(status.Notes, fmt.Sprintf("kube-proxy stays at %s, because %s. Move it to %s there.",
 			lagging[0].version().Tag(), s.proxy.kept, s.target.Tag()))
 	}
@@ -173,7 +223,9 @@ func (s *survey) status() plan.Status {
 }
 
 func (s *survey) describePending(components []component) string {
-	if slices.ContainsFunc(components, func(c component) bool { return c.running.Version != s.target }) {
+	if slices.ContainsFunc(components, func(c component) bool {
+		return c.running.Version != s.target || c.seen().emulated != c.wanted(s.target).emulated
+	}) {
 		return "runs " + describe(components)
 	}
 	return fmt.Sprintf("has a config that names another version of %s", components[0].process)
@@ -185,7 +237,7 @@ func describe(components []component) string {
 	alike := slices.ContainsFunc(components, func(c component) bool { return c.process == cluster.Kubelet })
 	for _, c := range components {
 		alike = alike && c.running.Version == components[0].running.Version && !c.running.Version.IsZero()
-		parts = append(parts, fmt.Sprintf("%s %s", c.process, cmp.Or(c.running.Version.Tag(), "(not seen)")))
+		parts = append(parts, fmt.Sprintf("%s %s", c.process, cmp.Or(spell(c.running.Version, c.seen().emulated), "(not seen)")))
 	}
 	if alike {
 		return components[0].running.Version.Tag()

@@ -158,19 +158,6 @@ func TestControlPlaneFailures(t *testing.T) {
 	})
 }
 
-func TestNoRollbackAcrossAnEtcdMinor(t *testing.T) {
-	b := start(t, "talos: v1.13.11\nkubernetes: v1.36.2")
-	b.Node("cp-1").SetFaults(scenario.NotReadyAfterUpgrade)
-	_, err := b.up(t, to("v1.14.2"), nodeTimeout(8*time.Second))
-	require.ErrorContains(t, err, "It was not rolled back: every etcd member has moved to a newer minor")
-	require.ErrorContains(t, err, "it goes on from here. There is no going back to v1.13.11")
-	require.Empty(t, b.Journal.Entries(journal.Rollback))
-
-	said, err := b.preview(t, to("v1.13.11"))
-	require.ErrorContains(t, err, "[etcd-one-way]")
-	require.Contains(t, said, "bootstrap --recover-from")
-}
-
 func TestTheRoleIsTheMachineTypeAndNotTheLabel(t *testing.T) {
 	b := start(t, "talos: v1.13.5\nkubernetes: v1.36.2\ncontrolPlanes: 2\nworkers: 1")
 	for node, value := range map[string]string{"worker-1": `""`, "cp-2": "null"} {

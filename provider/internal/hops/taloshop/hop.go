@@ -99,6 +99,8 @@ func digest(requests map[string]installer.Request) string {
 type target struct {
 	cluster.Node
 	image installer.Image
+	// previous is the installer of what it runs now.
+	previous string
 }
 
 func (h Hop) targets(s *session.Observation) (targets []target, schematics string, err error) {
@@ -125,7 +127,7 @@ func (h Hop) targets(s *session.Observation) (targets []target, schematics strin
 		}
 		image := installer.For(node.Machine, configured, requests[key], h.Target)
 		image.Renamed = s.Catalog.RenamedExtensions
-		targets = append(targets, target{node, image})
+		targets = append(targets, target{node, image, installer.For(node.Machine, configured, installer.Request{}, node.Talos).String()})
 	}
 	return targets, digest(requests), nil
 }

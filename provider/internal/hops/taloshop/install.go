@@ -163,7 +163,7 @@ func oneWay(from version.Version) func(context.Context, plan.Env) string {
 		from := cmp.Or(from, env.Before.Talos)
 		etcd := env.Talos.Etcd(ctx, env.Cluster.ControlPlanes())
 		if movesEtcd(env.Observation, etcd, env.Before, from, env.Node.Talos) && etcdServed(env.Observation, etcd, env.Node, from) {
-			return fmt.Sprintf("every etcd member has moved to a newer minor, whose data Talos %s cannot read", from.Tag())
+			return fmt.Sprintf("every etcd member has moved to a newer minor, so Talos %s needs a downgrade of etcd first", from.Tag())
 		}
 		return ""
 	}

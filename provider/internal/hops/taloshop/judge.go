@@ -2,7 +2,6 @@ package taloshop
 
 import (
 	"context"
-	"fmt"
 	"slices"
 
 	"github.com/hop-cluster/hop/provider/internal/hops/nodeops"
@@ -21,7 +20,7 @@ func (r *rollout) judge(ctx context.Context, s *session.Observation) []guard.Fin
 	var configs []guard.NodeConfig
 	var staged, oneCall []cluster.Node
 	for _, t := range r.due {
-		findings = slices.Concat(findings, guard.Installer(t.Node, t.image), r.judgeOpenStep(s, t))
+		findings = append(findings, guard.Installer(t.Node, t.image)...)
 		if t.stages(s) {
 			staged = append(staged, t.Node)
 		}
@@ -50,19 +49,18 @@ func (r *rollout) judge(ctx context.Context, s *session.Observation) []guard.Fin
 		guard.ConfigFlaws(configs), guard.DeniedFlags(configs, s.Catalog.DeniedFlags), guard.EtcdStarts(configs, s.Catalog))
 }
 
-// judgeOpenStep minds that the only way to learn what an unfinished install left is to boot it, which must not close
-// the way back.
-func (r *rollout) judgeOpenStep(s *session.Observation, t target) []guard.Finding {
-	step, midStep := s.OpenStep(t.Node)
-	installed := imageref.Version(step.Image)
-	if !midStep || installed == r.to || !movesEtcd(s, s.Cluster.Etcd, t.Node, r.to, installed) {
-		return nil
+// etcdMove minds that the only way to learn what an unfinished install left is to boot it, and that may move the data.
+func (r *rollout) etcdMove(s *session.Observation) (move nodeops.EtcdMove) {
+	for _, t := range r.due {
+		if !t.ControlPlane || session.EtcdPinned(t.Node) {
+			continue
+		}
+		move.Add(s.Cluster.Etcd, s.Catalog.EtcdOn(r.to, ""))
+		if step, midStep := s.OpenStep(t.Node); midStep {
+			move.MayRun(s.Catalog.EtcdOn(imageref.Version(step.Image), ""))
+		}
 	}
-	return []guard.Finding{{
-		Guard: guard.EtcdOneWay, Level: guard.Refuse, Subject: t.Name,
-		Seen: fmt.Sprintf("Talos %s may be installed for its next boot, and booting that would move etcd's data for good.", installed.Tag()),
-		Next: fmt.Sprintf("Finish the hop to %s, or write the old image over it: talosctl -n %s upgrade --image %s", installed.Tag(), t.Address, t.image),
-	}}
+	return move
 }
 
 // movesEtcd reports whether a node on the newer Talos leaves no member on the older one's etcd minor.

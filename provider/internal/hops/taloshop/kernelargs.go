@@ -64,7 +64,7 @@ func (t target) arrive(ctx context.Context, env plan.Env) error {
 	if !t.image.Runs(env.Node.Machine) {
 		return nil
 	}
-	if err := alignInstallImage(ctx, env, target{env.Node, t.image}); err != nil {
+	if err := alignInstallImage(ctx, env, target{Node: env.Node, image: t.image}); err != nil {
 		return err
 	}
 	return compareCommandLine(env, env.Before, env.Node)

@@ -10,6 +10,7 @@ import (
 	"github.com/hop-cluster/hop/provider/internal/model/cluster"
 	"github.com/hop-cluster/hop/provider/internal/model/version"
 	"github.com/hop-cluster/hop/provider/internal/plan"
+	"github.com/hop-cluster/hop/provider/internal/rules/compat"
 	"github.com/hop-cluster/hop/provider/internal/rules/installer"
 	"github.com/hop-cluster/hop/provider/internal/session"
 )
@@ -53,7 +54,7 @@ func (h Hop) Plan(ctx context.Context, s *session.Observation) (*plan.Plan, erro
 	unread := r.lookUpSchematics(ctx, s.Cluster)
 	p.Steps = r.steps(s)
 	p.Summary = pace(nodes(r.due), s.Policy.Rollout)
-	p.Rows = slices.Concat(r.imageRows(unread), r.orderRows(s))
+	p.Rows = slices.Concat(r.imageRows(unread), r.etcdMove(s).Rows(s.Cluster.Etcd), r.orderRows(s))
 
 	if p.Findings, err = s.VersionFindings(ctx, running, h.Target); err != nil {
 		return nil, err
@@ -62,22 +63,27 @@ func (h Hop) Plan(ctx context.Context, s *session.Observation) (*plan.Plan, erro
 	return p, nil
 }
 
-// wayBack closes when the last control plane takes etcd to a newer minor.
+// wayBack needs every member of etcd, once the last control plane has taken that to a newer minor.
 func (r *rollout) wayBack(s *session.Observation, from version.Version) plan.WayBack {
 	if s.Resumes(r.to.Tag()) {
 		from, _ = version.Parse(s.Last.From)
 	}
+	back := r.etcdMove(s).WayBack(s)
+	back.Installers = map[string]string{}
+	for _, t := range r.due {
+		// talosctl would drop the kernel arguments.
+		if len(kernelArgs(t.Node)) == 0 {
+			back.Installers[t.Address] = t.previous
+		}
+	}
 	crosses := func(node cluster.Node) bool { return from.Less(r.to) && movesEtcd(s, cluster.Etcd{}, node, from, r.to) }
-	if !slices.ContainsFunc(s.Cluster.Nodes, crosses) {
-		return plan.WayBack{}
+	if slices.ContainsFunc(s.Cluster.Nodes, crosses) {
+		back.Unless = fmt.Sprintf("Going back to %s now takes a downgrade of etcd, which works only while every member is healthy.", from.Tag())
+		back.StillOpen = func(_ context.Context, now *session.Observation) bool {
+			return len(compat.EtcdMove(s.Catalog, now.Cluster.Etcd, r.to, s.Catalog.EtcdOn(from, ""))) == 0
+		}
 	}
-	older := s.Catalog.Components[cluster.Talos].Traits(from).Etcd.Line()
-	return plan.WayBack{
-		OneWay: fmt.Sprintf("There is no going back to %s once every control plane runs %s: etcd then rewrites its data for a newer minor.", from.Tag(), r.to.Tag()),
-		StillOpen: func(_ context.Context, now *session.Observation) bool {
-			return slices.ContainsFunc(now.Cluster.Etcd.Members, func(m cluster.Member) bool { return m.Version.Line() == older })
-		},
-	}
+	return back
 }
 
 func (r *rollout) sort(ctx context.Context, s *session.Observation) error {

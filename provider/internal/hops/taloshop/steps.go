@@ -29,6 +29,7 @@ func (r *rollout) steps(s *session.Observation) []plan.Step {
 			steps = append(steps, t.bootWhatIsInstalled(open))
 		}
 	}
+	steps = append(steps, r.etcdMove(s).Steps(s)...)
 	for _, t := range r.due {
 		step := t.step()
 		step.PullsAtBoot = t.stages(s)

@@ -5,6 +5,8 @@ import (
 	"path"
 	"slices"
 
+	"github.com/hop-cluster/hop/provider/internal/model/cluster"
+	"github.com/hop-cluster/hop/provider/internal/model/imageref"
 	"github.com/hop-cluster/hop/provider/internal/model/version"
 )
 
@@ -30,4 +32,12 @@ func (e EtcdMinors) Removed(flag string, at version.Line) (version.Line, bool) {
 		}
 	}
 	return version.Line{}, false
+}
+
+// EtcdOn is the etcd that a Talos runs, given the image that its config pins, if any. It is zero if that is not known.
+func (c *Catalog) EtcdOn(talos version.Version, pinned string) version.Version {
+	if pinned != "" {
+		return imageref.Version(pinned)
+	}
+	return c.Components[cluster.Talos].Traits(talos).Etcd
 }

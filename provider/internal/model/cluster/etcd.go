@@ -1,7 +1,10 @@
 package cluster
 
 import (
+	"cmp"
+	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/hop-cluster/hop/provider/internal/model/version"
 )
@@ -55,4 +58,33 @@ func (e Etcd) Leader() string {
 		}
 	}
 	return ""
+}
+
+// Stores is the format of the member's data. etcd 3.5 reports none, and knows only its own.
+func (m Member) Stores() version.Line { return cmp.Or(m.StorageVersion, m.Version.Line()) }
+
+// Storage is the newest format that any member's data is in. It moves up once the last member has a new minor.
+func (e Etcd) Storage() (newest version.Line) {
+	for _, member := range e.Members {
+		if newest.Less(member.Stores()) {
+			newest = member.Stores()
+		}
+	}
+	return newest
+}
+
+// Runs reports whether some member is of a minor.
+func (e Etcd) Runs(minor version.Line) bool {
+	return slices.ContainsFunc(e.Members, func(m Member) bool { return m.Version.Line() == minor })
+}
+
+// Sick says what is wrong with the members that do not vote, or is empty.
+func (e Etcd) Sick() string {
+	var sick []string
+	for _, member := range e.Members {
+		if !member.Votes() {
+			sick = append(sick, fmt.Sprintf("%s is not (%s)", member.Hostname, cmp.Or(member.Problem, "it is a learner")))
+		}
+	}
+	return cmp.Or(e.Unreadable, strings.Join(sick, " and "))
 }

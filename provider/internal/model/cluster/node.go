@@ -135,6 +135,9 @@ func (n Node) ServesAPI() bool {
 // Running reports whether the machine is through its boot, and not on its way down.
 func (m Machine) Running() bool { return m.Stage == "running" }
 
+// Up reports whether the machine runs or boots. Without etcd, a control plane never gets past booting.
+func (m Machine) Up() bool { return m.Running() || m.Stage == "booting" }
+
 // SameImage reports whether two machines run the same Talos, with the same extensions.
 func (m Machine) SameImage(other Machine) bool {
 	return m.Talos == other.Talos && m.Schematic == other.Schematic

@@ -89,6 +89,8 @@ type Record struct {
 	Started time.Time `json:"started"`
 	// Backup is the folder of the hop's first backup, on the machine that made it.
 	Backup string `json:"backup,omitempty"`
+	// Trial is the version that Kubernetes emulates, from the hop that opens a trial until the end of the one that closes it.
+	Trial string `json:"trial,omitempty"`
 	// Baseline names what was unhealthy before the hop began, so that a resumed run does not excuse the hop's own damage.
 	Baseline []string `json:"baseline,omitempty"`
 	// LeftOut names the nodes that a completed hop did not bring to its target, because the rollout left them out.

@@ -9,7 +9,6 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/hop-cluster/hop/provider/internal/model/cluster"
 	"github.com/hop-cluster/hop/provider/internal/model/version"
 	"github.com/hop-cluster/hop/provider/internal/rules/machineconfig"
 )
@@ -213,7 +212,6 @@ func TestConfigHazards(t *testing.T) {
 		flannel   = "cluster: {network: {cni: {name: flannel}}}"
 	)
 	policies := Exposure{Cilium: true, DNSPolicies: []string{"web/egress", "db/egress"}}
-	etcd := Exposure{Etcd: cluster.Etcd{Members: []cluster.Member{{Node: "cp-1", Version: version.MustParse("3.6.5")}}}}
 	for name, c := range map[string]struct {
 		live, wanted string
 		exposure     Exposure
@@ -232,9 +230,6 @@ func TestConfigHazards(t *testing.T) {
 		"one more subnet": {"", "cluster: {network: {podSubnets: [10.244.0.0/16, 'fd00::/56']}}", Exposure{}, ""},
 		"another subnet": {"", "cluster: {network: {podSubnets: [10.0.0.0/16]}}", Exposure{}, "block [config-hazard] 10.244.0.0/16: " +
 			"Pods or Services have their addresses from this subnet, and the config of cp-1 would no longer list it."},
-		"an etcd patch": {"", "cluster: {etcd: {image: a.example/etcd:v3.6.11}}", etcd, ""},
-		"an older etcd": {"", "cluster: {etcd: {image: a.example/etcd:v3.5.21}}", etcd, "block [config-hazard] cluster.etcd.image: " +
-			"etcd on cp-1 would go from 3.6.5 to 3.5.21 when it next starts. It cannot read the data of a newer minor, so either way there is no going back."},
 	} {
 		t.Run(name, func(t *testing.T) {
 			config := NodeConfig{Node: "cp-1", Live: configFrom(t, configLegacy, c.live), Wanted: configFrom(t, configLegacy, c.wanted)}

@@ -1,13 +1,10 @@
 package guard
 
 import (
-	"fmt"
 	"slices"
 	"strings"
 
 	"github.com/hop-cluster/hop/internal/spelling"
-	"github.com/hop-cluster/hop/provider/internal/model/cluster"
-	"github.com/hop-cluster/hop/provider/internal/model/imageref"
 	"github.com/hop-cluster/hop/provider/internal/rules/machineconfig"
 )
 
@@ -21,7 +18,6 @@ type Exposure struct {
 	DNSPolicies []string
 	// BPFHostRouting is true when Cilium's packets bypass the host's network stack.
 	BPFHostRouting bool
-	Etcd           cluster.Etcd
 }
 
 // ConfigHazards blocks a setting that is known to break something which the cluster runs. A setting that a node has
@@ -40,7 +36,7 @@ func ConfigHazards(configs []NodeConfig, exposure Exposure) []Finding {
 			}
 			findings = append(findings, finding)
 		}
-		return slices.Concat(findings, hazardFlannel(config, exposure), hazardSubnets(config), hazardEtcdImage(config, exposure))
+		return slices.Concat(findings, hazardFlannel(config, exposure), hazardSubnets(config))
 	})
 }
 
@@ -98,17 +94,4 @@ func hazardSubnets(config NodeConfig) []Finding {
 		}
 	}
 	return findings
-}
-
-func hazardEtcdImage(config NodeConfig, exposure Exposure) []Finding {
-	member, _ := exposure.Etcd.On(config.Node)
-	pinned := imageref.Version(config.Wanted.EtcdImage())
-	if config.Wanted.EtcdImage() == config.Live.EtcdImage() || pinned.IsZero() || member.Version.IsZero() || pinned.Line() == member.Version.Line() {
-		return nil
-	}
-	return []Finding{{
-		Guard: ConfigHazard, Level: Block, Subject: "cluster.etcd.image",
-		Seen: fmt.Sprintf("etcd on {nodes} would go from %s to %s when it next starts. It cannot read the data of a newer minor, so either way there is no going back.", member.Version, pinned),
-		Next: fmt.Sprintf("Pin an etcd %s image, or leave the field out so that etcd follows Talos.", member.Version.Line()),
-	}}
 }

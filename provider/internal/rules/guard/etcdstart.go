@@ -2,10 +2,11 @@ package guard
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/hop-cluster/hop/provider/internal/model/catalog"
 	"github.com/hop-cluster/hop/provider/internal/model/cluster"
-	"github.com/hop-cluster/hop/provider/internal/model/imageref"
+	"github.com/hop-cluster/hop/provider/internal/rules/compat"
 )
 
 // EtcdStarts blocks a config with which etcd would not start on the Talos of its NodeConfig.
@@ -15,9 +16,8 @@ func EtcdStarts(configs []NodeConfig, cat *catalog.Catalog) []Finding {
 			return nil
 		}
 		talos := cat.Components[cluster.Talos]
-		etcd := talos.Traits(config.Talos).Etcd
+		etcd := cat.EtcdOn(config.Talos, config.Wanted.EtcdImage())
 		if image := config.Wanted.EtcdImage(); image != "" {
-			etcd = imageref.Version(image)
 			if takes := talos.Releases[config.Talos.Line()].EtcdMinors; !takes.IsZero() && !etcd.IsZero() && !takes.Contains(etcd.Line()) {
 				findings = append(findings, Finding{
 					Guard: ConfigHazard, Level: config.weigh(image == config.Live.EtcdImage()), Subject: "cluster.etcd.image",
@@ -39,4 +39,19 @@ func EtcdStarts(configs []NodeConfig, cat *catalog.Catalog) []Finding {
 		}
 		return findings
 	})
+}
+
+// PinnedEtcd judges a change to cluster.etcd.image as one that Talos brings is judged.
+func PinnedEtcd(configs []NodeConfig, c *cluster.Cluster, cat *catalog.Catalog) (findings []Finding) {
+	for _, config := range configs {
+		if !config.Wanted.ControlPlane() || config.Wanted.EtcdImage() == config.Live.EtcdImage() {
+			continue
+		}
+		for _, objection := range compat.EtcdMove(cat, c.Etcd, config.Talos, cat.EtcdOn(config.Talos, config.Wanted.EtcdImage())) {
+			if finding := OfObjection(objection); !slices.Contains(findings, finding) {
+				findings = append(findings, finding)
+			}
+		}
+	}
+	return findings
 }

@@ -48,6 +48,7 @@ const (
 	DatapathChange      Name = "datapath-change"
 	CiliumTalos         Name = "cilium-talos"
 	CiliumPolicy        Name = "cilium-policy"
+	Trial               Name = "trial"
 )
 
 // Names lists every guard.
@@ -57,7 +58,7 @@ func Names() []Name {
 		ConfigRejected, ImmutableField, ForeignOwner, VersionSkew, UnexpectedDowngrade, UnknownVersion, KnownBad,
 		LatestPatchFirst, AddonWindow, EtcdOneWay, ReleaseNote, NodeUnhealthy, StorageUnhealthy, WorkloadUnhealthy,
 		CheckFailed, Headroom, ExtensionLoss, DrainBlocked, Outage, ConfigDropped, ConfigHazard, RemovedAPI, RemovedFlag,
-		ValuesDropped, ValuesRemoved, DatapathChange, CiliumTalos, CiliumPolicy,
+		ValuesDropped, ValuesRemoved, DatapathChange, CiliumTalos, CiliumPolicy, Trial,
 	}
 }
 

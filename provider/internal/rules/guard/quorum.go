@@ -14,7 +14,7 @@ func EtcdSound(etcd cluster.Etcd, controlPlanes []cluster.Node) []Finding {
 	}
 	if etcd.Unreadable != "" {
 		return []Finding{refuse("", fmt.Sprintf("No control plane could list etcd's members (%s).", etcd.Unreadable),
-			"See `talosctl service etcd` on each control plane, and repair etcd first.")}
+			"See `talosctl service etcd` on each control plane, and repair etcd first. If its quorum is lost for good, `hop restore` leads back to a backup.")}
 	}
 	var findings []Finding
 	for _, node := range controlPlanes {

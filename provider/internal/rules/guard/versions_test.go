@@ -115,10 +115,10 @@ The route:
  2. Longhorn 1.10.0 -> 1.11.2  The target.
 For its first hop:
   # set longhorn to 1.10.0, in the stack's addons list or wherever it is managed`}},
-		{name: "down, with no route", state: "kubernetes=1.34.0", running: "a=1.14.2 b=1.14.2 c=1.14.2 d=1.14.2 e=1.14.2 f=1.13.11", target: "talos=1.12.12", want: []string{
+		{name: "down, with no route", state: "kubernetes=1.37.0", running: "a=1.14.2 b=1.14.2 c=1.14.2 d=1.14.2 e=1.14.2 f=1.13.11", target: "talos=1.12.12", want: []string{
 			`refuse [minor-skip] a, b, c, and 2 more run Talos v1.14.2, and v1.12.12 is more than one minor away. Talos moves one minor at a time.
 Set a version of the minor next to the one that runs.
-No route leads there: [etcd-one-way] etcd's data is in the format of 3.7, which etcd 3.6.12 of Talos v1.13.11 cannot read.`}},
+No route leads there: [talos-window] Talos v1.13.11 supports Kubernetes 1.31 to 1.36, not 1.37.`}},
 		{name: "the installer's own limit", overlay: "components: {talos: {oneMinorAtATime: false}}", state: "talos=1.10.9", target: "talos=1.13.11", want: []string{
 			`refuse [minor-skip] The cluster runs Talos v1.10.9, and the installer of v1.13.11 runs only on 1.11 to 1.14.
 The route:
@@ -238,24 +238,28 @@ func TestAddonWindow(t *testing.T) {
 }
 
 func TestEtcdOneWay(t *testing.T) {
-	up := []string{"warn [etcd-one-way] etcd 3.6 -> 3.7: once every control plane has moved, Talos 1.13 is reachable only from the snapshot."}
-	down := []string{`refuse [etcd-one-way] etcd's data is in the format of 3.7, which etcd 3.6.12 of Talos v1.13.11 cannot read.
-Only the snapshot from before the upgrade leads back, and all that was written since is lost.
-That hop's backup folder has these commands filled in, and says what they erase:
-  talosctl -n NODE rollback   # every node
-  talosctl -n NODE reset --graceful=false --reboot --system-labels-to-wipe EPHEMERAL   # every control plane
-  talosctl -n NODE bootstrap --recover-from SNAPSHOT   # one control plane`}
+	up := []string{"warn [etcd-one-way] etcd 3.6 -> 3.7: once every control plane has moved, go back only through hop, which downgrades etcd first. " +
+		"`talosctl rollback` would lose quorum."}
+	const restore = "`hop restore` with the backup from before the upgrade leads back, and loses all that was written since."
 	runVersionCases(t, []versionCase{
 		{name: "up", state: "talos=1.13.11", target: "talos=1.14.2", etcd: "3.6.12/3.6", want: up},
 		{name: "up from too old a patch", state: "talos=1.13.0", target: "talos=1.14.2", want: []string{
-			"block [etcd-one-way] etcd 3.6.9 -> 3.7.1 is one way, and etcd asks for 3.6.11 or later to start from.\nGo to Talos v1.13.11 first, which has etcd 3.6.12."}},
+			"block [etcd-one-way] etcd 3.6.9 -> 3.7.1: etcd asks for 3.6.11 or later to start from.\nGo to Talos v1.13.11 first, which has etcd 3.6.12."}},
 		{name: "the members count for more than the catalog", state: "talos=1.13.11", target: "talos=1.14.2", etcd: "3.6.12/3.6 3.6.5/3.6", want: []string{
-			"block [etcd-one-way] etcd 3.6.5 -> 3.7.1 is one way, and etcd asks for 3.6.11 or later to start from.\nBring etcd to 3.6.11 first."}},
+			"block [etcd-one-way] etcd 3.6.5 -> 3.7.1: etcd asks for 3.6.11 or later to start from.\nBring etcd to 3.6.11 first."}},
 		{name: "only workers are left", running: "cp=1.14.2 w=1.13.0", target: "talos=1.14.2", etcd: "3.7.1/3.7"},
 		{name: "pinned", state: "talos=1.13.0", target: "talos=1.14.2", etcd: "3.6.9/3.6", adjust: func(h *guard.VersionHop) { h.EtcdPinned = true }},
-		{name: "down after the storage moved", running: "cp=1.14.2 w=1.13.11", target: "talos=1.13.11", cameFrom: "1.13.11", etcd: "3.7.1/3.7", want: down},
+		{name: "down after the storage moved", running: "cp=1.14.2 w=1.13.11", target: "talos=1.13.11", cameFrom: "1.13.11", etcd: "3.7.1/3.7"},
 		{name: "down before it moved", running: "a=1.14.2 b=1.13.11", target: "talos=1.13.11", cameFrom: "1.13.11", etcd: "3.7.1/3.6 3.6.12/3.6"},
-		{name: "down with no word from etcd", running: "cp=1.14.2 w=1.13.11", target: "talos=1.13.11", cameFrom: "1.13.11", want: down},
+		{name: "down with no word from etcd", running: "cp=1.14.2 w=1.13.11", target: "talos=1.13.11", cameFrom: "1.13.11"},
+		{name: "down with a sick member", state: "talos=1.14.2", target: "talos=1.13.11", etcd: "3.7.1/3.7", adjust: func(h *guard.VersionHop) {
+			h.Etcd.Members = append(h.Etcd.Members, cluster.Member{Hostname: "cp-3", Problem: "no answer"})
+		}, want: []string{"refuse [etcd-one-way] etcd's data is in the format of 3.7, which etcd 3.6.12 cannot read. To downgrade it, every member must be healthy, " +
+			"but cp-3 is not (no answer).\nRepair that member, or remove it with `talosctl etcd remove-member`. Failing that, " + restore}},
+		{name: "down on a Talos without the calls", state: "talos=1.10.9", target: "talos=1.9.6", etcd: "3.6.5/3.6", want: []string{
+			"refuse [etcd-one-way] etcd's data is in the format of 3.6, which etcd 3.5.21 cannot read. Talos can downgrade it only from 1.11 on.\n" + restore}},
+		{name: "down two minors", state: "talos=1.11.6", target: "talos=1.10.9", etcd: "3.7.1/3.7", want: []string{
+			"refuse [etcd-one-way] etcd's data is in the format of 3.7, which etcd 3.5.26 cannot read. etcd goes back one minor at a time.\nGo to etcd 3.6 first."}},
 	}, guard.EtcdOneWay)
 }
 

@@ -33,6 +33,8 @@ type Change struct {
 	Takes    Takes
 	// Runtime is true when Talos restarts the container runtime for it.
 	Runtime bool
+	// Network is true when it may put the node out of reach.
+	Network bool
 	// Delay says why the change may not show once it is applied, or is empty.
 	Delay string
 }

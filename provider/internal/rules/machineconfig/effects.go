@@ -32,6 +32,12 @@ var takes = map[string]Takes{
 
 var restartsRuntime = map[string]bool{"machine.baseRuntimeSpecOverrides": true, "CRIBaseRuntimeSpecConfig": true, "CRICustomizationConfig": true}
 
+// network holds, beside the kinds of link, what can put a node out of reach.
+var network = map[string]bool{
+	"machine.network": true, "NetworkDefaultActionConfig": true, "NetworkRuleConfig": true, "BlackholeRouteConfig": true,
+	"RoutingRuleConfig": true, "LinkAliasConfig": true, "EthernetConfig": true, "KubeSpanConfig": true,
+}
+
 const (
 	untilInstall = "the installer reads it, so it takes effect with the next Talos hop"
 	untilGRUB    = "it takes effect with the next Talos hop, and only where GRUB boots the node without grubUseUKICmdline"
@@ -52,7 +58,10 @@ var delays = map[string]string{
 
 // change is a change at a place, still without its values.
 func (p place) change(effect Effect, outermost string) Change {
-	return Change{Effect: effect, Path: p.label, Whole: outermost, Takes: bySection(takes, p), Runtime: bySection(restartsRuntime, p), Delay: bySection(delays, p)}
+	return Change{
+		Effect: effect, Path: p.label, Whole: outermost, Takes: bySection(takes, p), Runtime: bySection(restartsRuntime, p),
+		Network: bySection(network, p) || slices.Contains(linkKinds, p.doc.kind), Delay: bySection(delays, p),
+	}
 }
 
 func bySection[V any](table map[string]V, p place) V {

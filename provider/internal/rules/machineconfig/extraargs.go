@@ -28,14 +28,15 @@ func (c *Config) ExtraArgs(process cluster.Process) []string {
 }
 
 func (c *Config) extraArgs(process cluster.Process) *yaml.Node {
+	return c.node(c.extraArgsField(process))
+}
+
+func (c *Config) extraArgsField(process cluster.Process) field {
 	if process == cluster.EtcdProcess {
-		return c.node(etcdArgs)
+		return etcdArgs
 	}
 	image := images[process].in(c)
-	if len(image.path) == 0 {
-		return nil
-	}
-	return c.node(at(image.kind, slices.Concat(image.path[:len(image.path)-1], []string{"extraArgs"})...))
+	return at(image.kind, slices.Concat(image.path[:max(len(image.path)-1, 0)], []string{"extraArgs"})...)
 }
 
 // Unrendered says what of the config is missing from the way that Talos starts the components, or is empty. Talos

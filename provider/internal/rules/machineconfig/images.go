@@ -2,7 +2,6 @@ package machineconfig
 
 import (
 	"fmt"
-	"slices"
 
 	"github.com/hop-cluster/hop/provider/internal/model/cluster"
 	"github.com/hop-cluster/hop/provider/internal/model/imageref"
@@ -96,10 +95,7 @@ func (c *Config) KeepVersions(live *Config, running map[cluster.Process]cluster.
 		if image != "" {
 			return c.set(f, image)
 		}
-		documents := slices.Clone(c.documents)
-		doc := &documents[c.index(documentID{kind: f.kind})]
-		doc.tree = without(doc.tree, f.path)
-		return c.become(documents)
+		return c.remove(f)
 	}
 
 	for _, process := range cluster.Processes() {

@@ -25,6 +25,14 @@ func (c *Config) become(documents []document) error {
 	return errors.New("the changed config cannot be written as YAML")
 }
 
+// remove takes out a field that is there.
+func (c *Config) remove(f field) error {
+	documents := slices.Clone(c.documents)
+	doc := &documents[c.index(documentID{kind: f.kind})]
+	doc.tree = without(doc.tree, f.path)
+	return c.become(documents)
+}
+
 var documentMarker = regexp.MustCompile(`^(---|\.\.\.)(\s|$)`)
 
 func (c *Config) spliced(documents []document) []byte {

@@ -15,6 +15,14 @@ func (c *Config) ControlPlane() bool {
 	return role == "controlplane" || role == "init"
 }
 
+// StopFounding turns a node of type init, which starts a new etcd whenever it finds none, into a plain control plane.
+func (c *Config) StopFounding() error {
+	if c.text(legacy("machine", "type")) != "init" {
+		return nil
+	}
+	return c.set(legacy("machine", "type"), "controlplane")
+}
+
 // ProxyDisabled reports whether Talos leaves kube-proxy out.
 func (c *Config) ProxyDisabled() bool {
 	if doc := c.tree("KubeProxyConfig"); doc != nil {

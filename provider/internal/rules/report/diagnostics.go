@@ -10,9 +10,11 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/hop-cluster/hop/provider/internal/model/cluster"
+	"github.com/hop-cluster/hop/provider/internal/model/version"
 )
 
 // Diagnostics sums up a cluster before a hop, so that "was it like this before?" has an answer.
+// The first three columns of its first table are stored data, which DiagnosedNodes reads.
 func Diagnostics(c *cluster.Cluster, workloads *cluster.Workloads) string {
 	var text strings.Builder
 	table := tabwriter.NewWriter(&text, 0, 0, 2, ' ', 0)
@@ -36,6 +38,20 @@ func Diagnostics(c *cluster.Cluster, workloads *cluster.Workloads) string {
 	}
 	table.Flush()
 	return Printable(text.String())
+}
+
+// DiagnosedNodes reads each node's name, address and Talos back.
+func DiagnosedNodes(diagnostics string) (nodes []cluster.Node) {
+	for _, line := range strings.Split(diagnostics, "\n")[1:] {
+		fields := strings.Fields(line)
+		if len(fields) < 3 {
+			break
+		}
+		node := cluster.Node{Name: fields[0], Address: fields[1]}
+		node.Talos, _ = version.Parse(fields[2])
+		nodes = append(nodes, node)
+	}
+	return nodes
 }
 
 func restarts(pod *corev1.Pod) (count int32) {

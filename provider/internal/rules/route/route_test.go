@@ -100,8 +100,6 @@ func TestNoRouteNamesTheConstraint(t *testing.T) {
 			"no route leads there: [talos-window] Talos v1.13.11 supports Kubernetes 1.31 to 1.36, not 1.37."},
 		{"talos=1.12.2 kubernetes=1.30.0", "talos=1.14.2 kubernetes=1.30.0",
 			"no route leads there: [talos-window] Talos v1.13.11 supports Kubernetes 1.31 to 1.36, not 1.30."},
-		{"talos=1.14.2 kubernetes=1.33.0", "talos=1.12.6",
-			"no route leads there: [etcd-one-way] etcd's data is in the format of 3.7, which etcd 3.6.12 of Talos v1.13.11 cannot read."},
 		{"kubernetes=1.35.0", "kubernetes=1.34.12",
 			"no route leads there: [downgrade] The cluster runs Kubernetes v1.35.0, which cannot go back to an older minor such as v1.34.12: " +
 				"it may have stored data that the older one cannot read."},

@@ -3,6 +3,7 @@ package backup
 import (
 	"os"
 	"path/filepath"
+	"strings"
 )
 
 // Folders lists the finished backups. A store that does not exist yet has none.
@@ -16,6 +17,16 @@ func (s *Store) Folders() []string {
 		}
 	}
 	return folders
+}
+
+// Newest is the folder of the latest backup, or empty. What a restore saved is not offered for another.
+func (s *Store) Newest() (newest string) {
+	for _, folder := range s.Folders() {
+		if !strings.Contains(filepath.Base(folder), beforeRestore) {
+			newest = folder
+		}
+	}
+	return newest
 }
 
 // Attach adds a file to a finished backup, and encrypts it as the rest was.

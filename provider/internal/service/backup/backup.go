@@ -48,6 +48,9 @@ func NewStore(dir string, recipients []string) (*Store, error) {
 	return &Store{dir: dir, recipients: parsed}, err
 }
 
+// Dir is the store's folder.
+func (s *Store) Dir() string { return s.dir }
+
 // Encrypted reports whether backups are encrypted.
 func (s *Store) Encrypted() bool { return len(s.recipients) > 0 }
 
@@ -57,12 +60,26 @@ type Hop struct {
 	From, To  string
 	// OneWay says why From cannot be had back, and Undo is a command that brings it back. Both may be empty.
 	OneWay, Undo string
+	// Changes are in the order of the hop.
+	Changes []Change
+	// MovesEtcd says that control planes go back only through hop, and Confirms that this takes a waiver.
+	MovesEtcd, Confirms bool
+}
+
+// Change is what a hop does to one node.
+type Change struct {
+	Node    cluster.Node
+	Reboots bool
+	// Installer is the image of the Talos that it leaves, if the hop is one of Talos.
+	Installer string
 }
 
 // Source is what goes into one backup.
 type Source struct {
 	Cluster *cluster.Cluster
 	Hop
+	// BeforeRestore names the backup as what a restore has replaced.
+	BeforeRestore bool
 	// Files are further files, by relative path.
 	Files map[string][]byte
 	// Snapshot streams etcd's database and its checksum.
@@ -88,13 +105,19 @@ func (s *Store) Take(ctx context.Context, source Source) (string, error) {
 	occasion := "on-demand"
 	if source.Component != "" {
 		occasion = fmt.Sprintf("%s-%s", source.Component, source.To)
+	} else if source.BeforeRestore {
+		occasion = beforeRestore
 	}
-	base := filepath.Join(s.dir, fileName(now.Format("20060102T150405Z")+"-"+occasion))
+	base := filepath.Join(s.dir, folderName(now, occasion))
 	for n, dir := 2, base; ; n, dir = n+1, fmt.Sprintf("%s-%d", base, n) {
 		if _, err := os.Lstat(dir); err != nil {
 			return dir, os.Rename(partial, dir)
 		}
 	}
+}
+
+func folderName(taken time.Time, occasion string) string {
+	return fileName(taken.UTC().Format("20060102T150405Z") + "-" + occasion)
 }
 
 // create makes the store. A folder that was there before may hold other things, and is not ignored as a whole.

@@ -89,7 +89,7 @@ func TestAnEncryptedBackupOpensWithItsKeyAlone(t *testing.T) {
 		return nil
 	}))
 	assert.Equal(t, "*\n", string(read(root, ".gitignore")))
-	assert.Contains(t, string(read(dir, backup.RecoveryFile)), "talosctl -e 192.0.2.11 -n 192.0.2.11 bootstrap --recover-from etcd.snapshot")
+	assert.Contains(t, string(read(dir, backup.RecoveryFile)), `hop restore . --force --identity "$KEY"`)
 
 	var manifest backup.Manifest
 	require.NoError(t, json.Unmarshal(read(dir, backup.ManifestFile), &manifest))

@@ -17,16 +17,22 @@ import (
 func TestRecoveryAdvisesWhatHoldsForItsHop(t *testing.T) {
 	from := source(snapshot(t), nil)
 	from.Cluster.Nodes = append(from.Cluster.Nodes, cluster.Node{Name: "worker-1", Address: "192.0.2.21"})
-	// A page is summed up by the first word of each title, and by its commands that go back.
-	landmarks := regexp.MustCompile(`(?m)^## (Go )?\w+|[.]\d+ rollback|helm rollback|reset --`)
+	from.Cluster.Nodes[1].Config = from.Cluster.Nodes[0].Config
+	var changes []backup.Change
+	for _, node := range from.Cluster.Nodes {
+		changes = append(changes, backup.Change{Node: node, Reboots: true, Installer: "old"})
+	}
+	// A page is summed up by its titles, and by its commands that take something down.
+	landmarks := regexp.MustCompile(`(?m)^## .*|[.]\d+ (upgrade|reboot)|helm rollback|hop restore|the waiver`)
 
+	const on, withHop, byHand, restore = "## Go on, ", "## Go back with hop, ", "## Go back by hand, ", "## Restore the backup, hop restore"
 	for want, hop := range map[string]backup.Hop{
-		"## Go back, ## Put, ## Boot, .11 rollback, .21 rollback, ## Restore, reset --":    {Component: cluster.Talos, From: "1", To: "2"},
-		"## Go forward, ## Put, ## Boot, .21 rollback, ## Restore, .11 rollback, reset --": {Component: cluster.Talos, From: "1", To: "2", OneWay: "etcd"},
-		"## Go forward, ## Put, ## Restore, reset --":                                      {Component: cluster.Kubernetes, From: "1", To: "2", OneWay: "data"},
-		"## Go back, ## Roll, helm rollback, ## Restore, reset --":                         {Component: "cilium", From: "1", To: "2", Undo: "helm rollback"},
-		"## Go forward, ## Restore, reset --":                                              {Component: "longhorn", From: "1", To: "2", OneWay: "data"},
-		"## Put, ## Restore, reset --":                                                     {Component: cluster.MachineConfig, From: "1", To: "2"},
+		on + withHop + byHand + ".21 upgrade, .11 upgrade, " + restore: {Component: cluster.Talos, From: "1", To: "2", Changes: changes},
+		on + withHop + byHand + ".21 upgrade, " + restore:              {Component: cluster.Talos, From: "1", To: "2", Changes: changes, MovesEtcd: true},
+		on + restore: {Component: cluster.Kubernetes, From: "1", To: "2", Changes: changes, OneWay: "data"},
+		on + withHop + "the waiver, " + byHand + "helm rollback, " + restore: {Component: "cilium", From: "1", To: "2", Undo: "helm rollback", Confirms: true},
+		on + byHand + ".21 reboot, .11 reboot, " + restore:                   {Component: cluster.MachineConfig, From: "1", To: "2", Changes: changes},
+		restore: {},
 	} {
 		from.Hop = hop
 		page, err := os.ReadFile(filepath.Join(take(t, from), backup.RecoveryFile))

@@ -28,6 +28,10 @@ func (s *Store) Cluster(ctx context.Context) (map[string]v1.Image, error) {
 	}
 	add("pause:3.10.1", "app", s.fillApp)
 	add("etcd:"+Etcd, "etcd", func(t *tree) { t.copy("usr/local/bin/etcd", s.tool("talos", "server")) })
+	// Only a machine can reboot into another etcd.
+	if s.tools["etcd-3.5"] != "" {
+		add("etcd:"+OlderEtcd, "etcd-"+OlderEtcd, func(t *tree) { t.copy("usr/local/bin/etcd", s.tool("etcd-3.5", "server")) })
+	}
 	for version, tool := range kubernetes {
 		for _, program := range []string{"kube-apiserver", "kube-controller-manager", "kube-scheduler", "kube-proxy"} {
 			add(program+":"+version, program+"-"+version, func(t *tree) {

@@ -23,6 +23,7 @@ const (
 	Talos      = "v1.13.9"
 	OlderTalos = "v1.13.8"
 	Etcd       = "v3.6.17"
+	OlderEtcd  = "v3.5.37"
 )
 
 // kubernetes names the tool that has each version.
@@ -58,7 +59,7 @@ func Open(ctx context.Context, vm bool) (*Store, error) {
 		fmt.Fprintln(key, s.tools[tool])
 	}
 	if vm {
-		if err := errors.Join(get("vm-userland"), get("linux")); err != nil {
+		if err := errors.Join(get("vm-userland"), get("linux"), get("etcd-3.5")); err != nil {
 			return nil, err
 		}
 	}

@@ -8,7 +8,8 @@ import (
 	"github.com/siderolabs/talos/pkg/machinery/api/machine"
 )
 
-var changingMethods = strings.Fields("ApplyConfiguration Upgrade Reboot Rollback Shutdown Reset EtcdDefragment EtcdForfeitLeadership")
+var changingMethods = strings.Fields(`ApplyConfiguration Upgrade Reboot Rollback Shutdown Reset Bootstrap ServiceRestart
+	EtcdDefragment EtcdForfeitLeadership EtcdDowngradeEnable EtcdDowngradeCancel EtcdRecover`)
 
 // changes reports whether the call may change a node. A dry run does not.
 func (c *call) changes() bool {

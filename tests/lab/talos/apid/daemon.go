@@ -46,10 +46,10 @@ type Daemon struct {
 	network  *Network
 	listener net.Listener
 
-	mu       sync.Mutex
-	services *Services
-	session  *session
-	dropping bool
+	mu                 sync.Mutex
+	services           *Services
+	session            *session
+	dropping, refusing bool
 	// stall is open while calls have to wait.
 	stall chan struct{}
 }
@@ -118,7 +118,9 @@ func (d *Daemon) accept(listener *net.TCPListener) {
 		}
 		d.mu.Lock()
 		s := d.session
-		if s != nil {
+		if d.refusing {
+			s = nil
+		} else if s != nil {
 			s.conns = append(s.conns, conn)
 		}
 		d.mu.Unlock()
@@ -173,6 +175,13 @@ func (d *Daemon) SetDropping(dropping bool) {
 		d.session = nil
 	}
 	d.open()
+}
+
+// SetRefusing turns new connections away, and leaves alone those that are open, an endpoint's too.
+func (d *Daemon) SetRefusing(refusing bool) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	d.refusing = refusing
 }
 
 // SetStalled makes calls and streams wait, to or through this node, or lets them go on.

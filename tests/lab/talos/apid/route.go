@@ -205,10 +205,19 @@ type forwarded struct {
 	call   *call
 	target *Daemon
 	send   func(any) error
+	// begun says that the request has been passed on. What follows it is the rest of a client's stream.
+	begun bool
 }
 
 func (f *forwarded) Context() context.Context { return f.ctx }
-func (f *forwarded) RecvMsg(m any) error      { return convert(&f.call.request, m) }
+
+func (f *forwarded) RecvMsg(m any) error {
+	if f.begun {
+		return f.ServerStream.RecvMsg(m)
+	}
+	f.begun = true
+	return convert(&f.call.request, m)
+}
 
 func (f *forwarded) SendMsg(m any) error {
 	if err := f.awaitUnstalled(); err != nil {

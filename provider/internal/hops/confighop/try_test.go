@@ -1,0 +1,49 @@
+package confighop_test
+
+import (
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/hop-cluster/hop/provider/internal/runner/runnertest"
+	"github.com/hop-cluster/hop/tests/lab/journal"
+	"github.com/hop-cluster/hop/tests/lab/labtest"
+)
+
+func TestAConfigThatCutsANodeOffUndoesItself(t *testing.T) {
+	for name, cut := range map[string][]string{
+		"a firewall that spares the open connections": {
+			header + "NetworkDefaultActionConfig\ningress: block",
+			header + "NetworkRuleConfig\nname: api\nportSelector: {ports: [50000], protocol: tcp}\ningress: [{subnet: 192.0.2.0/24}]",
+		},
+		"a route that cuts even the answer": {header + "BlackholeRouteConfig\nname: 127.0.0.1/32"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			l := labtest.Start(t, "{talos: v1.13.11, kubernetes: v1.36.2, workers: 2}")
+			s := site{l, runnertest.Connect(t, runnertest.Settings(t, l))}
+			before := s.config("worker-1")
+			request, _ := runnertest.Request(t, patch("worker", cut...))
+			_, err := s.session.Apply(t.Context(), request)
+			require.ErrorContains(t, err, "worker-1 did not answer with its new config: it takes no new connection")
+			assert.ErrorContains(t, err, "Talos took it back, and it is well again with the previous config\nNo node has the change.")
+			assert.Equal(t, []string{"worker-1"}, s.Journal.Nodes(journal.Try))
+			assert.Empty(t, s.Journal.Entries(journal.ApplyConfig))
+			assert.True(t, before == s.config("worker-1") && before == string(s.Node("worker-1").State().StoredConfig))
+		})
+	}
+}
+
+func TestANodeBehindAnEndpointIsCalledUnproved(t *testing.T) {
+	t.Parallel()
+	l := labtest.Start(t, "{talos: v1.13.11, kubernetes: v1.36.2, workers: 1}")
+	s := site{l, runnertest.Connect(t, runnertest.Settings(t, l))}
+	require.NoError(t, s.Node("worker-1").PatchConfig(header+"NetworkDefaultActionConfig\ningress: block",
+		header+"NetworkRuleConfig\nname: api\nportSelector: {ports: [50000], protocol: tcp}\ningress: [{subnet: 127.0.0.11/32}]"))
+	request, log := runnertest.Request(t, patch("worker-1", header+"BlackholeRouteConfig\nname: 192.0.2.0/24"))
+	_, err := s.session.Apply(t.Context(), request)
+	require.NoError(t, err)
+	assert.Contains(t, log.String(), "That worker-1 takes new connections is unproved")
+	assert.Contains(t, string(s.Node("worker-1").State().StoredConfig), "192.0.2.0/24")
+}

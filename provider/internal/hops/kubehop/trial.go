@@ -1,0 +1,107 @@
+package kubehop
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/hop-cluster/hop/provider/internal/model/cluster"
+	"github.com/hop-cluster/hop/provider/internal/model/imageref"
+	"github.com/hop-cluster/hop/provider/internal/model/version"
+	"github.com/hop-cluster/hop/provider/internal/plan"
+	"github.com/hop-cluster/hop/provider/internal/rules/guard"
+	"github.com/hop-cluster/hop/provider/internal/rules/report"
+	"github.com/hop-cluster/hop/provider/internal/session"
+)
+
+// launch is all that this hop sets of a component.
+type launch struct {
+	image string
+	// emulated is the older minor that it behaves as, or zero.
+	emulated version.Line
+}
+
+func (l launch) version() version.Version { return imageref.Version(l.image) }
+
+// String is the launch as it follows "runs".
+func (l launch) String() string { return spell(l.version(), l.emulated) }
+
+func spell(v version.Version, emulated version.Line) string {
+	if emulated == (version.Line{}) {
+		return v.Tag()
+	}
+	return fmt.Sprintf("%s as %s", v.Tag(), emulated)
+}
+
+// trial is a minor hop that moves only the control plane's binaries, which go on behaving as the old minor.
+type trial struct {
+	// from is the version that is emulated, or is to be. It is zero without a trial, and the flag then is the operator's.
+	from version.Version
+	// stays says that the trial is open after this hop.
+	stays bool
+}
+
+// trialOf finds the trial that is open, or else the one that the hop is asked to open.
+func (h Hop) trialOf(c *cluster.Cluster) trial {
+	from, _ := version.Parse(c.Progress[cluster.Kubernetes].Trial)
+	if from.IsZero() && h.Trial {
+		for _, node := range c.ControlPlanes() {
+			server := node.Runs[cluster.APIServer]
+			if as := cluster.Emulated(server.Args); as != (version.Line{}) && as.Less(server.Version.Line()) {
+				server.Version = version.Version{Major: as.Major, Minor: as.Minor}
+			}
+			from = version.Lowest(from, server.Version)
+		}
+		if !from.Line().Less(h.Target.Line()) {
+			return trial{}
+		}
+	}
+	return trial{from: from, stays: h.Trial && !from.IsZero() && from.Line().Less(h.Target.Line())}
+}
+
+// emulation is what a component at a version must emulate to be part of the trial.
+func (t trial) emulation(process cluster.Process, v version.Version) version.Line {
+	if t.from.IsZero() || !t.from.Line().Less(v.Line()) || !slices.Contains(cluster.ControlPlaneProcesses(), process) {
+		return version.Line{}
+	}
+	return t.from.Line()
+}
+
+// seen reads the flag, where that is the trial's.
+func (t trial) seen(v version.Version, args []string) version.Line {
+	if as := cluster.Emulated(args); !t.from.IsZero() && as.Less(v.Line()) {
+		return as
+	}
+	return version.Line{}
+}
+
+func (t trial) notice(target version.Version) string {
+	return fmt.Sprintf("Kubernetes %s is on trial: the control plane behaves as %s, and kubelets, kube-proxy and manifests have not moved. "+
+		"Set trial (kubeTrial) to false to make it final, or set the version to %s to take it back.", target.Tag(), t.from.Line(), t.from.Tag())
+}
+
+func (r *rollout) planTrial(ctx context.Context, s *session.Observation, p *plan.Plan) error {
+	if r.trial.from.IsZero() {
+		return nil
+	}
+	p.Trial, p.EndsTrial = r.trial.from.Tag(), !r.trial.stays
+	row := report.Row{Label: "trial", Text: "is taken back"}
+	switch {
+	case r.trial.stays:
+		row.Text = fmt.Sprintf("the control plane goes on behaving as %s; kubelets, kube-proxy and manifests stay", r.trial.from.Line())
+	case r.trial.from.Line().Less(r.target.Line()):
+		row.Text = fmt.Sprintf("is made final: there is then no going back to %s", r.trial.from.Tag())
+	}
+	if p.Rows = append(p.Rows, row); !r.trial.stays {
+		return nil
+	}
+	hop := guard.TrialHop{From: r.trial.from.Line(), AlphaGates: s.Kube.AlphaGates(ctx)}
+	for _, c := range r.where(r.own) {
+		if r.trial.from.Line().Less(c.version().Line()) {
+			hop.Final = append(hop.Final, c.String())
+		}
+		hop.CommandLines = append(hop.CommandLines, guard.CommandLine{Process: c.process, Spec: c.spec})
+	}
+	p.Findings = append(p.Findings, guard.TrialPossible(hop)...)
+	return nil
+}
