@@ -31,7 +31,7 @@ type advisedHop struct {
 }
 
 func TestEveryRecoveryPageCanBeFollowed(t *testing.T) {
-	t.Setenv(charts.PublishedVariable, "")
+	t.Parallel()
 	all := []string{"Go on", "Go back with hop", "Go back by hand", "Restore the backup"}
 	const three = "talos: v1.13.11, kubernetes: v1.35.9, controlPlanes: 3, workers: 1"
 	onNode := func(name string, fact func(talos.State) any) func(*testing.T, site) string {
@@ -51,7 +51,7 @@ func TestEveryRecoveryPageCanBeFollowed(t *testing.T) {
 			name: "a config with reboots", scenario: three, key: "machineConfigPatches", to: []string{"machine: {env: {ADDED: b}}"}, sections: []string{all[0], all[2], all[3]},
 			runs: onNode("cp-2", func(s talos.State) any { return bytes.Contains(s.Config, []byte("ADDED")) }),
 		},
-		{name: "a chart", scenario: "talos: v1.13.11, kubernetes: v1.35.9, cilium: {version: 1.19.6}", key: "ciliumVersion", to: "1.19.8", sections: all, runs: func(t *testing.T, s site) string {
+		{name: "a chart", scenario: "talos: v1.13.11, kubernetes: v1.35.9, cilium: {version: 1.19.20}", key: "ciliumVersion", to: "1.19.21", sections: all, runs: func(t *testing.T, s site) string {
 			agents, err := s.Kube().AppsV1().DaemonSets("kube-system").Get(t.Context(), "cilium", metav1.GetOptions{})
 			require.NoError(t, err)
 			return agents.Spec.Template.Spec.Containers[0].Image
@@ -67,9 +67,11 @@ var (
 )
 
 func (hop advisedHop) follow(t *testing.T) {
-	s := site{harness.Start(t, "{timings: {boot: 300ms}, "+hop.scenario+"}")}
+	t.Parallel()
+	// talosctl looks away for a second when a node goes down, and would miss a quicker boot.
+	s := site{harness.Start(t, "{timings: {boot: 3s}, "+hop.scenario+"}")}
 	s.NeedTools(t, "talosctl", "age", "helm3")
-	require.NoError(t, charts.Cilium(s.Charts, "1.19.8"))
+	require.NoError(t, charts.Cilium(s.Charts, "1.19.21"))
 	if hop.encrypted {
 		s.encryptBackups(t)
 	}
@@ -96,6 +98,13 @@ func (hop advisedHop) follow(t *testing.T) {
 		require.Equal(t, before, hop.runs(t, s), title)
 		if i == len(sections)-1 {
 			break
+		}
+		if strings.Contains(sections[i], "take the change out of the stack config") {
+			s.Set(t, hop.key, nil)
+			if advised := versionAdvised.FindStringSubmatch(sections[1]); advised != nil {
+				s.Set(t, hop.key, advised[1])
+			}
+			s.Up(t).Succeeds()
 		}
 	}
 	assert.Equal(t, hop.sections, titles)

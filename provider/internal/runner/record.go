@@ -55,7 +55,7 @@ func (r *run) complete(ctx context.Context, leftOut []string) error {
 			}
 		}
 		record.Notes, record.LeftOut = open, leftOut
-		if r.plan.EndsTrial && len(leftOut) == 0 {
+		if r.plan.EndsTrial {
 			record.Trial = ""
 		}
 	})

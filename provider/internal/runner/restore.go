@@ -124,21 +124,19 @@ func (request Restore) judge(ctx context.Context, seen *session.Observation) (*p
 
 func (r restoring) takeSteps(ctx context.Context, planned *plan.Plan) error {
 	env := plan.Env{Observation: r.Observation, Run: r}
+	// Where the cluster's own lock can still be had, it keeps a hop from being wiped in mid-step.
+	if r.Cluster.Etcd.Unreadable == "" && r.ConnectKube(ctx) == nil {
+		held, err := lock.Take(ctx, r.Kube, r.Run, "a restore", r.Awaiting)
+		if err == nil {
+			defer held.Release(ctx)
+		} else if errors.As(err, new(guard.Finding)) {
+			return err
+		}
+	}
+	if err := planned.Prepare(ctx, env); err != nil {
+		return err
+	}
 	if r.Last.Notes[savedNote] == "" {
-		// Where the cluster's own lock can still be had, it keeps a hop from being wiped in mid-step.
-		if r.Cluster.Etcd.Unreadable == "" && r.ConnectKube(ctx) == nil {
-			held, err := lock.Take(ctx, r.Kube, r.Run, "a restore", r.Awaiting)
-			if err == nil {
-				defer held.Release(ctx)
-			} else if errors.As(err, new(guard.Finding)) {
-				return err
-			}
-		}
-		if planned.Prepare != nil {
-			if err := planned.Prepare(ctx, env); err != nil {
-				return err
-			}
-		}
 		if err := r.salvage(ctx); err != nil {
 			return fmt.Errorf("cannot save the present data: %w; set hop:backupDir to a folder with room", err)
 		}

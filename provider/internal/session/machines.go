@@ -87,7 +87,9 @@ func (s *Session) LostQuorum(ctx context.Context) error {
 	}
 	var lines []string
 	for i, member := range members {
-		lines = append(lines, fmt.Sprintf("%s: %s", cmp.Or(member.Name, member.Address), problems[i]))
+		if member.ControlPlane || member.Unreachable != "" {
+			lines = append(lines, fmt.Sprintf("%s: %s", cmp.Or(member.Name, member.Address), problems[i]))
+		}
 	}
 	slices.Sort(lines)
 	return guard.LostQuorum(slices.Compact(lines), s.Backups.Newest())

@@ -95,7 +95,7 @@ func (f *restoreFlags) restore(ctx context.Context, t *terminal, folder string) 
 	result.Done = true
 	return t.print("The cluster is restored: its Secrets can be read, and its nodes are Ready. What it had before is in "+result.Saved+".\n"+
 		"Controllers that ran through the restore may miss changes: restart their pods, or reboot the workers.\n"+
-		"Then set the stack's versions to what runs now, and preview.", result)
+		"Then set the stack's versions to the backup's, and preview.", result)
 }
 
 func (f *restoreFlags) connect(ctx context.Context, t *terminal, old *backup.Backup) (*session.Session, error) {

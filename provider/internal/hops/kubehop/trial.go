@@ -84,7 +84,8 @@ func (r *rollout) planTrial(ctx context.Context, s *session.Observation, p *plan
 	if r.trial.from.IsZero() {
 		return nil
 	}
-	p.Trial, p.EndsTrial = r.trial.from.Tag(), !r.trial.stays
+	leftOnTrial := r.where(func(c component) bool { return !r.policy.Covers(c.node) && c.seen().emulated != version.Line{} })
+	p.Trial, p.EndsTrial = r.trial.from.Tag(), !r.trial.stays && len(leftOnTrial) == 0
 	row := report.Row{Label: "trial", Text: "is taken back"}
 	switch {
 	case r.trial.stays:

@@ -16,8 +16,9 @@ import (
 )
 
 const (
-	// downgradeNote marks a hop that may have left a downgrade of etcd enabled.
+	// downgradeNote says how far a hop has come with etcd's downgrade.
 	downgradeNote = "etcd downgrade"
+	begun, done   = "begun", "done"
 	// storageLag outlasts the seconds between the last member's upgrade and that of the data.
 	storageLag = 15 * time.Second
 )
@@ -83,7 +84,7 @@ func cancelDowngrade(ctx context.Context, env plan.Env, through cluster.Member) 
 	if err := env.Talos.CancelEtcdDowngrade(ctx, node.Address); err != nil {
 		return fmt.Errorf("calling off the downgrade of etcd, through %s: %w", node.Name, err)
 	}
-	return nil
+	return env.Note(ctx, downgradeNote, "")
 }
 
 // downgrade ends when every member's data is in the older format. An older etcd exits on any other.
@@ -94,7 +95,7 @@ func (m EtcdMove) downgrade(ctx context.Context, env plan.Env) error {
 	)
 	err := wait.For(ctx, env.Policy.Rollout.Timeouts.Gate+storageLag, env.Awaiting, func(ctx context.Context) error {
 		etcd := env.Talos.Etcd(ctx, env.Cluster.ControlPlanes())
-		if etcd.Runs(m.To) && !m.To.Less(etcd.Storage()) {
+		if !asked && m.needless(etcd, env.Last.Notes[downgradeNote]) {
 			return nil
 		}
 		if sick := etcd.Sick(); sick != "" {
@@ -107,7 +108,7 @@ func (m EtcdMove) downgrade(ctx context.Context, env plan.Env) error {
 				return fmt.Errorf("etcd's data to stay in the format of %s", m.To)
 			}
 			env.Say("etcd's data is in the format of %s on every member", m.To)
-			return nil
+			return wait.Final(env.Note(ctx, downgradeNote, done))
 		}
 		lowered = time.Time{}
 		if !asked && !slices.ContainsFunc(etcd.Members, func(member cluster.Member) bool { return member.Stores() == m.To }) {
@@ -124,8 +125,14 @@ func (m EtcdMove) downgrade(ctx context.Context, env plan.Env) error {
 	return nil
 }
 
+// needless reports whether the data is in the older format, and stays so. It cannot move up while a member is old, or
+// down, so a sick one does not hold up the rollback that is to cure it.
+func (m EtcdMove) needless(etcd cluster.Etcd, earlier string) bool {
+	return etcd.Unreadable == "" && !m.To.Less(etcd.Storage()) && (etcd.Runs(m.To) || earlier == done || earlier == "" && etcd.Sick() != "")
+}
+
 func (m EtcdMove) enable(ctx context.Context, env plan.Env, through cluster.Member) error {
-	if err := env.Note(ctx, downgradeNote, m.To.String()); err != nil {
+	if err := env.Note(ctx, downgradeNote, begun); err != nil {
 		return wait.Final(err)
 	}
 	node, _ := env.Cluster.Node(through.Node)

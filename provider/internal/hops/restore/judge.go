@@ -32,9 +32,7 @@ func (r *rollout) judge(s *session.Observation) (findings []guard.Finding) {
 	if r.founder != "" {
 		return nil
 	}
-	var configs []guard.NodeConfig
 	for _, t := range r.all() {
-		configs = append(configs, guard.NodeConfig{Node: t.Name, Talos: t.Talos, Live: t.live, Wanted: t.wanted})
 		if t.answer.Rejected != "" {
 			findings = append(findings, guard.SavedConfigRejected(t.Name, t.wanted.Redact(t.answer.Rejected)))
 		}
@@ -42,7 +40,7 @@ func (r *rollout) judge(s *session.Observation) (findings []guard.Finding) {
 			findings = append(findings, guard.SavedTalos(s.Catalog, t.Node, t.saved.Talos)...)
 		}
 	}
-	return slices.Concat(guard.Restorable(s.Cluster, r.Force), guard.ConfigReinstall(configs), findings)
+	return append(guard.Restorable(s.Cluster, r.Force), findings...)
 }
 
 func (r *rollout) rows(s *session.Observation) []report.Row {
@@ -89,7 +87,7 @@ func (t *target) talosLine() string {
 	case t.installer != "":
 		return fmt.Sprintf("goes from %s back to %s", t.Talos.Tag(), t.saved.Talos.Tag())
 	case !t.saved.Talos.IsZero() && t.saved.Talos != t.Talos:
-		return fmt.Sprintf("stays on %s; it had %s", t.Talos.Tag(), t.saved.Talos.Tag())
+		return fmt.Sprintf("stays on %s; the backup has %s", t.Talos.Tag(), t.saved.Talos.Tag())
 	}
 	return ""
 }

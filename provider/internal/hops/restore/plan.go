@@ -8,15 +8,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"github.com/hop-cluster/hop/provider/internal/rules/installer"
 	"io"
 	"slices"
 	"strings"
 
-	"github.com/hop-cluster/hop/provider/internal/client/talos"
 	"github.com/hop-cluster/hop/provider/internal/model/cluster"
 	"github.com/hop-cluster/hop/provider/internal/plan"
-	"github.com/hop-cluster/hop/provider/internal/rules/machineconfig"
 	"github.com/hop-cluster/hop/provider/internal/rules/report"
 	"github.com/hop-cluster/hop/provider/internal/session"
 )
@@ -31,21 +28,6 @@ type Restore struct {
 	Snapshot func(io.Writer) error
 	// Force goes ahead although etcd has a quorum, or may have one.
 	Force bool
-}
-
-// target is a node that answers, and what it goes back to.
-type target struct {
-	cluster.Node
-	// saved is the node in the backup. It is zero for one that has joined since.
-	saved        cluster.Node
-	live, wanted *machineconfig.Config
-	changes      []machineconfig.Change
-	answer       talos.DryRun
-	// installer is set for a control plane that goes back to another minor of Talos.
-	installer string
-	wipe      talos.Wipe
-	// unlisted says why its folders are not known.
-	unlisted error
 }
 
 // rollout is the planned restore.
@@ -96,62 +78,6 @@ func (h Restore) Plan(ctx context.Context, s *session.Observation) (*plan.Plan, 
 }
 
 func (r *rollout) all() []*target { return slices.Concat(r.controlPlanes, r.workers) }
-
-func (h Restore) look(node cluster.Node) (t *target, err error) {
-	t = &target{Node: node}
-	if t.live, err = machineconfig.Parse(node.Config); err != nil {
-		return nil, err
-	}
-	wanted := node.Config
-	if i := slices.IndexFunc(h.Nodes, func(saved cluster.Node) bool { return saved.Name == node.Name && saved.Config != nil }); i >= 0 {
-		t.saved, wanted = h.Nodes[i], h.Nodes[i].Config
-	}
-	if t.wanted, err = machineconfig.Parse(wanted); err != nil {
-		return nil, err
-	}
-	// Another minor may bring another etcd, which would rewrite the snapshot's data, or fail to read it.
-	if was := t.saved.Talos; node.ControlPlane && !node.InContainer() && !was.IsZero() && was.Line() != node.Talos.Line() {
-		t.installer = installer.For(node.Machine, t.wanted.InstallImage(), installer.Request{}, was).String()
-	} else if was != node.Talos {
-		err = t.keepTalos()
-	}
-	err = errors.Join(err, t.wanted.StopFounding())
-	t.changes = machineconfig.Compare(t.live, t.wanted)
-	return t, err
-}
-
-// keepTalos fits the saved config to a node that stays on another Talos, whose default images are not the backup's.
-func (t *target) keepTalos() error {
-	var errs []error
-	for _, process := range cluster.Processes() {
-		if pinned := t.live.Image(process); pinned != "" && t.wanted.Image(process) == "" {
-			errs = append(errs, t.wanted.SetImage(process, pinned))
-		}
-	}
-	if image := t.live.InstallImage(); image != "" {
-		errs = append(errs, t.wanted.SetInstallImage(image))
-	}
-	return errors.Join(errs...)
-}
-
-func (t *target) ask(ctx context.Context, client *talos.Client) (err error) {
-	if len(t.changes) > 0 {
-		if t.answer, err = client.DryRunConfig(ctx, t.Address, t.wanted.Bytes()); err != nil {
-			return fmt.Errorf("asking %s about its saved config: %s", t.Name, t.wanted.Redact(err.Error()))
-		}
-	}
-	if t.ControlPlane && !t.InContainer() {
-		// A file system that cannot be read may be the very reason for the restore.
-		if t.wipe, t.unlisted = client.PlanWipe(ctx, t.Address); len(t.wipe.Partitions) == 0 {
-			return fmt.Errorf("asking %s about its partitions: %w", t.Name, t.unlisted)
-		}
-	}
-	return nil
-}
-
-func (t *target) needsReboot() bool {
-	return t.answer.NeedsReboot || slices.ContainsFunc(t.changes, func(field machineconfig.Change) bool { return field.Takes == machineconfig.Boot })
-}
 
 func names(targets []*target) string {
 	var all []string

@@ -108,14 +108,21 @@ func (r *rollout) reinstalled() []*target {
 	return slices.DeleteFunc(slices.Clone(r.controlPlanes), func(t *target) bool { return t.installer == "" })
 }
 
+// pull lets a restore do without a patch that is not to be had. Another minor may bring another etcd, which would rewrite
+// the snapshot's data, or fail to read it.
 func (r *rollout) pull(ctx context.Context, env plan.Env) error {
 	for _, t := range r.reinstalled() {
 		err := nodeops.Pull(ctx, env, []cluster.Node{t.Node}, func(ctx context.Context, node cluster.Node) error {
 			_, err := env.Talos.PullInstaller(ctx, node, t.installer)
 			return err
 		})
-		if err != nil {
+		switch {
+		case err == nil:
+		case t.Talos.Line() != t.saved.Talos.Line() || ctx.Err() != nil:
 			return fmt.Errorf("cannot pull %s: %w", t.installer, err)
+		default:
+			env.Warn("%s stays on Talos %s, since %s cannot be pulled: %v", t.Name, t.Talos.Tag(), t.installer, err)
+			t.installer = ""
 		}
 	}
 	return nil

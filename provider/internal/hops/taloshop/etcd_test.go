@@ -41,7 +41,7 @@ func TestBackAcrossAnEtcdMinor(t *testing.T) {
 		assert.EqualValues(t, 7, b.Talos.EtcdStorage())
 	}) && t.Run("the data goes back before any member does, and is kept", func(t *testing.T) {
 		waived := func(r *runner.Request) {
-			r.Policy.Waivers = []policy.Waiver{{Guard: "unexpected-downgrade", Target: "v1.13.11", Reason: "a test"}}
+			r.Policy.Waivers = []policy.Waiver{{Guard: "unexpected-downgrade", Component: "talos", Target: "v1.13.11", Reason: "a test"}}
 		}
 		said, err := b.up(t, older, waived)
 		require.NoError(t, err)
@@ -65,4 +65,17 @@ func TestAFailedNodeIsNotRolledBackAcrossAnEtcdMinor(t *testing.T) {
 	_, err = b.up(t, to("v1.13.11"))
 	require.NoError(t, err, "the advice holds")
 	require.True(t, b.Node("cp-1").State().Ready)
+}
+
+func TestAMemberThatNeverStartedOnTheNewEtcdDoesNotHoldUpTheRollback(t *testing.T) {
+	b := start(t, "talos: v1.13.11\nkubernetes: v1.36.2\ncontrolPlanes: 3")
+	_, err := b.up(t, to("v1.14.2"), only("cp-1", "cp-2"))
+	require.NoError(t, err)
+	b.Node("cp-3").SetFaults(scenario.EtcdNotRejoining)
+	_, err = b.up(t, to("v1.14.2"), nodeTimeout(6*time.Second), func(r *runner.Request) { r.Policy.Rollout.OnFailure = policy.Stop })
+	require.ErrorContains(t, err, "To go back, set the version to v1.13.11")
+
+	_, err = b.up(t, to("v1.13.11"))
+	require.NoError(t, err)
+	assert.Empty(t, b.Journal.Entries(journal.Downgrade))
 }
