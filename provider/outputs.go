@@ -37,7 +37,7 @@ func (o *Observed) Annotate(a infer.Annotator) {
 	a.Describe(&o.Nodes, "What each node was seen to run, by its name.")
 	a.Describe(&o.ClusterID, "The cluster that was adopted: the UID of its `kube-system` namespace.")
 	a.Describe(&o.LastHop, "The component's latest hop, if it has made one.")
-	a.Describe(&o.Emulated, "The minor that the control plane behaves as, such as `1.35`. It is there only while a trial is open.")
+	a.Describe(&o.Emulated, "The minor that the control plane behaves as, such as `1.35`. Empty unless a trial is open.")
 }
 
 // LastHop is a component's latest hop.
@@ -83,7 +83,8 @@ func (c *call[I]) outputs(inputs property.Map, outcome runner.Outcome) (property
 		CurrentVersion: outcome.Component.Spell(outcome.Current), Nodes: outcome.Nodes,
 		ClusterID: outcome.ClusterID, LastHop: lastHop(outcome.Last),
 	}
-	if outcome.Emulated != "" {
+	// A preview shows an output that is missing as unknown, each time.
+	if _, asked := inputs.GetOk(trialKey); asked || outcome.Emulated != "" {
 		seen.Emulated = &outcome.Emulated
 	}
 	if seen.Nodes == nil {
@@ -97,7 +98,7 @@ func (c *call[I]) outputs(inputs property.Map, outcome runner.Outcome) (property
 func unsettled(outputs property.Map) property.Map {
 	unknown := property.New(property.Computed)
 	changing := property.NewMap(map[string]property.Value{currentKey: unknown, nodesKey: unknown, lastHopKey: unknown})
-	if _, onTrial := outputs.GetOk(emulatedKey); onTrial || outputs.Get(trialKey).Equals(property.New(true)) {
+	if _, told := outputs.GetOk(emulatedKey); told {
 		changing = changing.Set(emulatedKey, unknown)
 	}
 	return overlay(outputs, forInputs(outputs, changing))

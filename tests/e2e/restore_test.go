@@ -13,6 +13,7 @@ import (
 
 	"github.com/hop-cluster/hop/tests/e2e/harness"
 	"github.com/hop-cluster/hop/tests/lab/journal"
+	"github.com/hop-cluster/hop/tests/lab/scenario"
 )
 
 // backUpAndLose takes a backup, and then deletes a Secret that is in it. The result asserts that the Secret is back.
@@ -96,6 +97,46 @@ func TestARestoreOfAContainer(t *testing.T) {
 	run.Wait(t).Succeeds()
 	isBack(t)
 	assert.Empty(t, s.Journal.Entries(journal.Reset, journal.Shutdown))
+
+	s.Node("cp-1").PowerOff()
+	require.NoError(t, s.EraseEtcd("cp-1"))
+	s.Node("cp-1").PowerOn()
+	require.Eventually(t, func() bool { return s.Node("cp-1").State().Up }, time.Minute, 50*time.Millisecond)
+	s.Run(t, "hop", "restore", folder, "--yes").Succeeds("No control plane has data that restores", "The cluster is restored")
+	configs, err := filepath.Glob(filepath.Join(s.Workspace.BackupDir(), "*-remains", "machine-configs", "cp-1.yaml"))
+	require.NoError(t, err)
+	assert.Len(t, configs, 1)
+}
+
+func TestARestoreFromAnotherTalos(t *testing.T) {
+	t.Parallel()
+	s := site{harness.Start(t, "{talos: v1.12.6, kubernetes: v1.35.9, timings: {boot: 300ms}}")}
+	s.Up(t).Succeeds()
+	node := s.Node("cp-1")
+	folder, isBack := s.backUpAndLose(t)
+	restore := func() harness.Result { return s.Run(t, "hop", "restore", folder, "--yes", "--force") }
+
+	s.Set(t, "talosVersion", "v1.12.12")
+	run, release := s.upUntil(t, journal.On("", journal.Snapshot))
+	restore().Fails("[locked]", "nothing was changed")
+	release()
+	run.Wait(t).Succeeds()
+
+	s.Set(t, "talosVersion", "v1.13.11")
+	s.Up(t).Succeeds()
+	node.SetFaults(scenario.ImageMissing)
+	restore().Fails("cannot pull", "nothing was changed")
+	node.SetFaults()
+
+	s.Set(t, "talosVersion", "v1.14.2")
+	s.Up(t).Succeeds()
+	restore().Fails("[minor-skip]")
+	assert.Empty(t, s.Journal.Entries(journal.Reset))
+
+	s.Set(t, "talosVersion", "v1.13.11")
+	s.Up(t).Succeeds()
+	restore().Succeeds("cp-1 runs Talos v1.12.6 again")
+	isBack(t)
 }
 
 func TestARunThatDiesWhileItTriesAConfig(t *testing.T) {

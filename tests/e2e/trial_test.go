@@ -51,7 +51,7 @@ func TestAKubernetesMinorOnTrial(t *testing.T) {
 		s.Up(t).Succeeds("Kubernetes v1.36.5 -> v1.35.9 is done")
 		assert.True(t, original == string(cp.State().Config), "the config is as it was")
 		assert.NotContains(t, s.Preview(t, "--expect-no-changes").Succeeds().Output, "on trial")
-		assert.Nil(t, s.Outputs(t)["kubeEmulatedVersion"])
+		assert.Equal(t, "", s.Outputs(t)["kubeEmulatedVersion"])
 	}) && t.Run("other hops leave it open, and go by the old minor", func(t *testing.T) {
 		open(t)
 		s.SetYAML(t, "{talosVersion: v1.13.9, machineConfigPatches: ['machine: {nodeLabels: {a: b}}']}")
@@ -71,6 +71,7 @@ func TestAKubernetesMinorOnTrial(t *testing.T) {
 		s.Up(t).Succeeds("Kubernetes v1.35.9 -> v1.36.5 is done")
 		assert.Zero(t, flags())
 		assert.Equal(t, "v1.36.5", s.Node("worker-1").State().Kubernetes["kubelet"])
+		assert.NotContains(t, s.Preview(t, "--expect-no-changes").Succeeds().Output, "unknown")
 		s.Set(t, "kubeVersion", "v1.35.9")
 		s.Preview(t).Fails("[downgrade]")
 	})

@@ -2,7 +2,6 @@ package runner
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"strings"
 	"time"
@@ -11,7 +10,6 @@ import (
 	"github.com/hop-cluster/hop/provider/internal/base/wait"
 	"github.com/hop-cluster/hop/provider/internal/model/cluster"
 	"github.com/hop-cluster/hop/provider/internal/model/policy"
-	"github.com/hop-cluster/hop/provider/internal/rules/guard"
 	"github.com/hop-cluster/hop/provider/internal/rules/report"
 	"github.com/hop-cluster/hop/provider/internal/service/backup"
 	"github.com/hop-cluster/hop/provider/internal/service/health"
@@ -51,22 +49,16 @@ func (r *run) perform(ctx context.Context, before Outcome) (Outcome, error) {
 		before = outcome
 	}
 	nextSteps := "Fix the cause and run `pulumi up` again: it goes on from here." + r.wayBack(cleanUp, now)
-	if noQuorum, ok := errors.AsType[guard.Finding](r.lostQuorum(ctx, readErr)); ok {
-		nextSteps = noQuorum.String() + "\nOnce etcd is back, run `pulumi up` again: it goes on from here."
+	if readErr != nil && ctx.Err() == nil {
+		if noQuorum := r.LostQuorum(ctx); noQuorum != nil {
+			nextSteps = noQuorum.Error() + "\nOnce etcd is back, run `pulumi up` again: it goes on from here."
+		}
 	}
 	if lost != nil {
 		nextSteps = "It has changed nothing since. Once no other run is at work, preview to see what is left."
 	}
 	before.Last, before.Touched = *r.record, true
 	return before, fmt.Errorf("%s stopped: %w\n%s\nBackup, report and recovery commands: %s", r.plan.title, err, nextSteps, r.backupDir)
-}
-
-// lostQuorum asks only where the cluster could not be read, and the operator is still waiting.
-func (r *run) lostQuorum(ctx context.Context, readErr error) error {
-	if readErr == nil || ctx.Err() != nil {
-		return nil
-	}
-	return r.LostQuorum(ctx)
 }
 
 func (r *run) sequence(ctx context.Context) (seen Outcome, err error) {

@@ -24,7 +24,7 @@ type KubernetesVersion struct {
 	ClusterId pulumi.StringOutput `pulumi:"clusterId"`
 	// The lowest version that was seen running.
 	CurrentVersion pulumi.StringOutput `pulumi:"currentVersion"`
-	// The minor that the control plane behaves as, such as `1.35`. It is there only while a trial is open.
+	// The minor that the control plane behaves as, such as `1.35`. Empty unless a trial is open.
 	EmulatedVersion pulumi.StringPtrOutput `pulumi:"emulatedVersion"`
 	// Commands to run at moments of a hop. One that fails stops the hop.
 	Hooks HookArrayOutput `pulumi:"hooks"`
@@ -188,7 +188,7 @@ func (o KubernetesVersionOutput) CurrentVersion() pulumi.StringOutput {
 	return o.ApplyT(func(v *KubernetesVersion) pulumi.StringOutput { return v.CurrentVersion }).(pulumi.StringOutput)
 }
 
-// The minor that the control plane behaves as, such as `1.35`. It is there only while a trial is open.
+// The minor that the control plane behaves as, such as `1.35`. Empty unless a trial is open.
 func (o KubernetesVersionOutput) EmulatedVersion() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v *KubernetesVersion) pulumi.StringPtrOutput { return v.EmulatedVersion }).(pulumi.StringPtrOutput)
 }

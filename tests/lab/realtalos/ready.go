@@ -10,6 +10,7 @@ import (
 	"github.com/cosi-project/runtime/pkg/safe"
 	"github.com/siderolabs/talos/pkg/machinery/api/machine"
 	"github.com/siderolabs/talos/pkg/machinery/client"
+	"github.com/siderolabs/talos/pkg/machinery/constants"
 	"github.com/siderolabs/talos/pkg/machinery/resources/k8s"
 	"github.com/siderolabs/talos/pkg/machinery/resources/runtime"
 	"github.com/siderolabs/talos/pkg/machinery/role"
@@ -109,6 +110,9 @@ func (n *Node) WaitReady(ctx context.Context) error {
 		}
 		if !kubelet.NodeReady(node) {
 			return errors.New("its Node is not Ready")
+		}
+		if _, labelled := node.Labels[constants.LabelNodeRoleControlPlane]; n.ControlPlane && !labelled {
+			return errors.New("Talos has not labelled its Node yet") //nolint:staticcheck // a name
 		}
 		return n.staticPodsReady(ctx, api)
 	})

@@ -1,6 +1,7 @@
 package confighop_test
 
 import (
+	"strings"
 	"testing"
 	"time"
 
@@ -11,6 +12,8 @@ import (
 	"github.com/hop-cluster/hop/provider/internal/runner/runnertest"
 	"github.com/hop-cluster/hop/tests/lab/journal"
 	"github.com/hop-cluster/hop/tests/lab/labtest"
+	"github.com/hop-cluster/hop/tests/lab/plane"
+	"github.com/hop-cluster/hop/tests/lab/scenario"
 )
 
 func TestWhatTalosTakesWithoutAWord(t *testing.T) {
@@ -58,4 +61,18 @@ func TestASessionOutlastsItsKubeconfig(t *testing.T) {
 		_, err := session.Kube.Core.CoreV1().Nodes().List(t.Context(), metav1.ListOptions{})
 		require.NoError(t, err)
 	}
+}
+
+func TestARebootThatCannotBeSentNamesItsNode(t *testing.T) {
+	t.Parallel()
+	l := labtest.Start(t, "{talos: v1.13.11, kubernetes: v1.36.2, workers: 1}")
+	s := site{l, runnertest.Connect(t, runnertest.Settings(t, l))}
+	defer s.Plane.Intercept(func(w plane.Write, next func() int) {
+		if next(); strings.HasSuffix(w.Path, "/hop-status") && len(s.Journal.Entries(journal.ApplyConfig)) > 0 {
+			s.Node("worker-1").SetFaults(scenario.ConnectionsDrop)
+		}
+	})()
+	request, _ := runnertest.Request(t, patch("worker-1", "machine: {env: {A: b}}"))
+	_, err := s.session.Apply(t.Context(), request)
+	assert.ErrorContains(t, err, "stopped: rebooting worker-1, which has a config staged for its next boot")
 }

@@ -83,7 +83,10 @@ func (a *applier) stage(ctx context.Context, env plan.Env) error {
 }
 
 func (a *applier) reboot(ctx context.Context, env plan.Env) error {
-	return env.Talos.Reboot(ctx, a.Address, env.Policy.Rollout.Reboot)
+	if err := env.Talos.Reboot(ctx, a.Address, env.Policy.Rollout.Reboot); err != nil {
+		return fmt.Errorf("rebooting %s, which has a config staged for its next boot: %w", a.Name, err)
+	}
+	return nil
 }
 
 // runs says in what a node's active config differs from the expected one.
