@@ -105,9 +105,7 @@ func (b *boot) EtcdStatus(ctx context.Context, _ *emptypb.Empty) (*machine.EtcdS
 		RaftIndex: s.RaftIndex, RaftTerm: s.RaftTerm, RaftAppliedIndex: s.RaftAppliedIndex, Errors: s.Errors, IsLearner: s.IsLearner,
 	}
 	b.locked(func() { reply.ProtocolVersion = strings.TrimPrefix(b.etcdVersion, "v") })
-	if release.Minor(reply.ProtocolVersion) > 5 {
-		reply.StorageVersion = fmt.Sprintf("3.%d.0", b.cluster.EtcdStorage())
-	}
+	reply.StorageVersion = fmt.Sprintf("3.%d.0", b.cluster.EtcdStorage())
 	return &machine.EtcdStatusResponse{Messages: []*machine.EtcdStatus{{MemberStatus: reply}}}, nil
 }
 

@@ -60,7 +60,7 @@ func (e Etcd) Leader() string {
 	return ""
 }
 
-// Stores is the format of the member's data. etcd 3.5 reports none, and knows only its own.
+// Stores is the format of the member's data. One that reports none is of 3.5, which knows only its own.
 func (m Member) Stores() version.Line { return cmp.Or(m.StorageVersion, m.Version.Line()) }
 
 // Storage is the newest format that any member's data is in. It moves up once the last member has a new minor.
