@@ -10,6 +10,7 @@ import (
 	"helm.sh/helm/v3/pkg/chart"
 	"helm.sh/helm/v3/pkg/chart/loader"
 	"helm.sh/helm/v3/pkg/chartutil"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/hop-cluster/hop/tests/e2e/harness"
 	"github.com/hop-cluster/hop/tests/lab/charts"
@@ -52,6 +53,12 @@ func TestAKubernetesMinorOnTrial(t *testing.T) {
 		assert.True(t, original == string(cp.State().Config), "the config is as it was")
 		assert.NotContains(t, s.Preview(t, "--expect-no-changes").Succeeds().Output, "on trial")
 		assert.Equal(t, "", s.Outputs(t)["kubeEmulatedVersion"])
+	}) && t.Run("also when its record was deleted", func(t *testing.T) {
+		open(t)
+		require.NoError(t, s.Kube().CoreV1().ConfigMaps("kube-system").Delete(t.Context(), "hop-status", metav1.DeleteOptions{}))
+		s.Set(t, "kubeVersion", "v1.35.9")
+		s.Up(t).Succeeds("is taken back")
+		assert.Zero(t, flags())
 	}) && t.Run("other hops leave it open, and go by the old minor", func(t *testing.T) {
 		open(t)
 		s.SetYAML(t, "{talosVersion: v1.13.9, machineConfigPatches: ['machine: {nodeLabels: {a: b}}']}")

@@ -109,8 +109,23 @@ func pinEtcd(version string) string {
 	return "cluster: {etcd: {image: 'registry.k8s.io/etcd:" + version + "'}}"
 }
 
+// lean is a control plane that an emulated machine can carry. A whole one takes all of its time, and keeps losing its leases.
+const lean = `
+machine: {install: {extraKernelArgs: [tsc=reliable]}}
+cluster:
+  proxy: {disabled: true}
+  apiServer:
+    auditPolicy: {rules: [{level: None}]}
+    extraArgs: {enable-priority-and-fairness: "false", watch-cache: "false", etcd-count-metric-poll-period: "0"}
+  scheduler: {extraArgs: {leader-elect: "false"}}
+  controllerManager:
+    extraArgs:
+      leader-elect: "false"
+      controllers: -garbagecollector,-resourcequota,-horizontalpodautoscaling,-cronjob,-job,-statefulset,-replicationcontroller,-disruption,-attachdetach,-persistentvolume-binder,-persistentvolume-expander,-endpointslicemirroring,-namespace,-deployment,-replicaset,-daemonset
+`
+
 func TestWaysBackOnAMachine(t *testing.T) {
-	s := start(t, fmt.Sprintf("talos: v1.13.9\nkubernetes: v1.34.3\nnodes: {cp-1: {vm: true, configPatches: [%q]}}", pinEtcd(image.OlderEtcd)), "{}")
+	s := start(t, fmt.Sprintf("talos: v1.13.9\nkubernetes: v1.34.3\nnodes: {cp-1: {vm: true, configPatches: [%q, %q]}}", lean, pinEtcd(image.OlderEtcd)), "{}")
 	t.Run("an etcd minor is crossed and taken back", func(t *testing.T) {
 		s.Set(t, "machineConfigPatches", []string{pinEtcd(image.Etcd)})
 		s.Up(t).Succeeds("etcd 3.5 -> 3.6", "is done")

@@ -44,19 +44,29 @@ type trial struct {
 // trialOf finds the trial that is open, or else the one that the hop is asked to open.
 func (h Hop) trialOf(c *cluster.Cluster) trial {
 	from, _ := version.Parse(c.Progress[cluster.Kubernetes].Trial)
-	if from.IsZero() && h.Trial {
-		for _, node := range c.ControlPlanes() {
-			server := node.Runs[cluster.APIServer]
-			if as := cluster.Emulated(server.Args); as != (version.Line{}) && as.Less(server.Version.Line()) {
-				server.Version = version.Version{Major: as.Major, Minor: as.Minor}
-			}
-			from = version.Lowest(from, server.Version)
-		}
-		if !from.Line().Less(h.Target.Line()) {
-			return trial{}
-		}
+	if from.IsZero() {
+		from = h.unrecordedTrial(c)
 	}
 	return trial{from: from, stays: h.Trial && !from.IsZero() && from.Line().Less(h.Target.Line())}
+}
+
+// unrecordedTrial is where a new trial starts from, or one whose record was deleted. Any other emulation is the operator's own.
+func (h Hop) unrecordedTrial(c *cluster.Cluster) (from version.Version) {
+	emulates := false
+	for _, node := range c.ControlPlanes() {
+		server := node.Runs[cluster.APIServer]
+		if as := cluster.Emulated(server.Args); as != (version.Line{}) && as.Less(server.Version.Line()) {
+			emulates, server.Version = true, version.Version{Major: as.Major, Minor: as.Minor}
+			if kubelet := node.Runs[cluster.Kubelet].Version; kubelet.Line() == as {
+				server.Version = kubelet
+			}
+		}
+		from = version.Lowest(from, server.Version)
+	}
+	if h.Trial && from.Line().Less(h.Target.Line()) || emulates && from.Line() == h.Target.Line() {
+		return from
+	}
+	return version.Version{}
 }
 
 // emulation is what a component at a version must emulate to be part of the trial.
