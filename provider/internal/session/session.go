@@ -153,16 +153,18 @@ func (s *Session) ConnectKube(ctx context.Context) error {
 // contact makes the first call. It does not wait for an API that is down, but gives each stand-in its turn.
 func (s *Session) contact(ctx context.Context, config *rest.Config) (id string, err error) {
 	tries := 0
+	// wait.Final would also end the wait of a caller that knows the API to be on its way.
+	var answer error
 	err = wait.For(ctx, contactTimeout, nil, func(ctx context.Context) error {
 		ctx, cancel := context.WithTimeout(ctx, contactTimeout*2/3)
 		defer cancel()
-		id, err = s.Kube.ID(ctx)
-		if tries++; !kube.Transient(err) || tries > len(s.Talos.Hosts()) {
-			return wait.Final(err)
+		id, answer = s.Kube.ID(ctx)
+		if tries++; !kube.Transient(answer) || tries > len(s.Talos.Hosts()) {
+			return nil
 		}
-		return err
+		return answer
 	})
-	switch {
+	switch err = cmp.Or(err, answer); {
 	case err == nil:
 		return id, nil
 	case kube.Untrusted(err):

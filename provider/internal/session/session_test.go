@@ -8,6 +8,7 @@ import (
 	"github.com/siderolabs/talos/pkg/machinery/role"
 	"github.com/stretchr/testify/require"
 
+	"github.com/hop-cluster/hop/provider/internal/base/wait"
 	"github.com/hop-cluster/hop/provider/internal/model/catalog"
 	"github.com/hop-cluster/hop/provider/internal/model/cluster"
 	"github.com/hop-cluster/hop/provider/internal/plan"
@@ -80,6 +81,14 @@ data:
 		require.Same(t, seen[0], seen[1])
 		require.NotSame(t, seen[1], seen[2])
 		require.NotSame(t, seen[1], seen[3])
+	})
+
+	t.Run("a caller can wait for an API that is down", func(t *testing.T) {
+		conn := runnertest.Connect(t, runnertest.Settings(t, other))
+		front := other.Plane.Front("cp-1")
+		front.Stop()
+		defer front.Start()
+		require.NoError(t, wait.For(t.Context(), time.Minute, func(string) { front.Start() }, conn.ConnectKube))
 	})
 
 	t.Run("the control plane that both configs name first is down", func(t *testing.T) {
