@@ -24,7 +24,7 @@ import (
 
 const (
 	// labsAtOnce is above the number of cores, since a lab mostly waits: ten seconds for each dead run's lock.
-	labsAtOnce  = 8
+	labsAtOnce  = 6
 	sampledLabs = 3
 	// faultPoints is at how many points a full run tries each fault.
 	faultPoints = 3
@@ -87,6 +87,10 @@ func batches() (all []batch) {
 		}
 		return all
 	}
+	for _, kind := range waysBack {
+		add(setup{kind, oneNode}, ", killed", kill)
+		add(setup{kind, oneNode}, ", interrupted", ctrlC)
+	}
 	for _, size := range []size{fiveNodes, oneNode} {
 		for _, kind := range kinds {
 			add(setup{kind, size}, ", killed", kill)
@@ -94,10 +98,6 @@ func batches() (all []batch) {
 			add(setup{kind, size}, ", with faults", faults(size)...)
 			add(setup{kind, size}, ", with rivals", rivals...)
 		}
-	}
-	for _, kind := range waysBack {
-		add(setup{kind, oneNode}, ", killed", kill)
-		add(setup{kind, oneNode}, ", interrupted", ctrlC)
 	}
 	return all
 }
