@@ -61,7 +61,7 @@ lint: ## Run go vet and golangci-lint on all code
 	linter=$$(tests/tools/get golangci-lint) && "$$linter/golangci-lint" run ./...
 
 lint-workflows: ## Run actionlint on the GitHub workflows (needs micromamba)
-	linter=$$(tests/tools/get actionlint) && "$$linter/actionlint" .github/workflows/*.yml examples/pull-requests/hop.yml
+	linter=$$(tests/tools/get actionlint) && "$$linter/actionlint" .github/workflows/*.yml examples/pull-requests/*.yml
 
 schema: ## Generate schema/ and docs/reference.md from the provider
 	go run ./schema/generate

@@ -17,7 +17,7 @@ const (
 	addonKind = "AddonChart"
 )
 
-var addonKeys = []string{"chart", "version", "repository", "releaseName", "namespace", "values", "valuesFiles", "dependsOn"}
+var addonKeys = []string{"chart", "version", "repository", "releaseName", "namespace", "values", "valuesFiles", "appliedBy", "skipCrds", "dependsOn"}
 
 // addon is an entry of `addons`. It goes by its release's name.
 type addon struct {

@@ -42,6 +42,7 @@ var (
 		"ciliumValuesFiles": "valuesFiles",
 		"ciliumReleaseName": "releaseName",
 		"ciliumNamespace":   "namespace",
+		"ciliumAppliedBy":   "appliedBy",
 	}}
 	kubernetes = part{kind: "KubernetesVersion", name: "kubernetes", versionKey: "kubeVersion", inputs: map[string]string{
 		"kubeVersion":            "targetVersion",

@@ -17,7 +17,8 @@ type AddonChart struct {
 	Shared
 	Release
 
-	Chart string `pulumi:"chart"`
+	Chart    string `pulumi:"chart"`
+	SkipCRDs bool   `pulumi:"skipCrds,optional"`
 }
 
 var (
@@ -28,9 +29,10 @@ var (
 
 // Annotate describes the resource.
 func (c *AddonChart) Annotate(a infer.Annotator) {
-	a.Describe(c, "An installed Helm release that Flux or Argo CD does not own. A hop renders, compares, guards and applies it as "+
+	a.Describe(c, "An installed Helm release. A hop renders, compares, guards and applies it as "+
 		"Cilium's does, and applies changed CRDs. Import it with the ID `release`, or `namespace/release`.")
 	a.Describe(&c.Chart, "The chart's name in its repository, such as `longhorn`.")
+	a.Describe(&c.SkipCRDs, "Leave the CRDs of the chart's `crds` folder as they are, since you keep them yourself. Default: `false`.")
 }
 
 func (c AddonChart) id() string { return c.releaseID(c.Chart) }
@@ -43,7 +45,9 @@ func (c AddonChart) validate() error {
 }
 
 func (c AddonChart) hop(edit edit[AddonChart]) plan.Hop {
-	return c.chartHop(c.Chart, edit.secretValues)
+	hop := c.chartHop(c.Chart, edit.secretValues)
+	hop.SkipCRDs = c.SkipCRDs
+	return hop
 }
 
 func (AddonChart) imported(ctx context.Context, conn *session.Session, id string) (map[string]property.Value, error) {

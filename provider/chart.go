@@ -19,6 +19,23 @@ type Release struct {
 	ValuesFiles   []string       `pulumi:"valuesFiles,optional"`
 	ReleaseName   string         `pulumi:"releaseName,optional"`
 	Namespace     string         `pulumi:"namespace,optional"`
+	AppliedBy     *AppliedBy     `pulumi:"appliedBy,optional"`
+}
+
+// AppliedBy says who writes a release.
+type AppliedBy string
+
+const (
+	appliedByHop   AppliedBy = "hop"
+	appliedByOwner AppliedBy = "owner"
+)
+
+// Values lists the choices.
+func (AppliedBy) Values() []infer.EnumValue[AppliedBy] {
+	return []infer.EnumValue[AppliedBy]{
+		choice(appliedByHop, "hop upgrades the release, and refuses one that Flux, Argo CD or Talos manages."),
+		choice(appliedByOwner, "hop judges the hop, backs up, waits for Flux or Argo CD to apply it, and verifies it. It never writes the release."),
+	}
 }
 
 // Annotate describes the inputs.
@@ -31,6 +48,8 @@ func (r *Release) Annotate(a infer.Annotator) {
 	a.Describe(&r.ValuesFiles, "Values files, as for `helm upgrade -f`. Editing one is a change.")
 	a.Describe(&r.ReleaseName, "The name of the Helm release. Default: the chart's name.")
 	a.Describe(&r.Namespace, "The release's namespace. Default: the one namespace with a release of that name.")
+	a.Describe(&r.AppliedBy, "Who applies a hop. With `owner`, the repository, the values and the release's name are read from the "+
+		"HelmRelease or the Application, and any given values are laid over those for the judgement alone. Default: `hop`.")
 }
 
 func (r Release) files() []string { return r.ValuesFiles }
@@ -39,6 +58,7 @@ func (r Release) chartHop(chart string, secretValues []string) charthop.Hop {
 	return charthop.Hop{
 		Chart: chart, Repository: r.Repository, ReleaseName: r.ReleaseName, Namespace: r.Namespace,
 		Target: versionOf(r.TargetVersion), Values: r.Values, ValuesFiles: r.ValuesFiles, SecretValues: secretValues,
+		ByOwner: valueOr(r.AppliedBy, appliedByHop) == appliedByOwner,
 	}
 }
 

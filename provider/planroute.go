@@ -122,7 +122,8 @@ func (f *planRoute) live(ctx context.Context) (compat.State, map[cluster.Compone
 	if err != nil {
 		return nil, nil, err
 	}
-	return compat.Detect(session.Catalog, c, workloads), compat.Owners(session.Catalog, workloads), nil
+	owners, err := session.Owners(ctx, workloads)
+	return compat.Detect(session.Catalog, c, workloads), owners, err
 }
 
 func routeFindings(objections []compat.Objection) []RouteFinding {

@@ -64,8 +64,9 @@ jobs:
       - run: make build
       - name: Require encrypted backups
         run: pulumi config get --path 'hop:backupRecipients[0]' --stack "$PULUMI_STACK" | grep '^age1'
+      # A cancel signals only the step's shell, which exec makes Pulumi itself.
       - name: Hop
-        run: pulumi up --yes --diff --stack "$PULUMI_STACK"
+        run: exec pulumi up --yes --diff --stack "$PULUMI_STACK"
       - name: Keep the backups
         if: always()
         uses: actions/upload-artifact@v4

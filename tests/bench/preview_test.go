@@ -5,7 +5,10 @@ import (
 	"testing"
 	"time"
 
+	"github.com/stretchr/testify/require"
+
 	"github.com/hop-cluster/hop/tests/e2e/harness"
+	"github.com/hop-cluster/hop/tests/lab/charts"
 )
 
 // TestPreview edits each version in turn, in a stack that holds all three.
@@ -21,6 +24,17 @@ func TestPreview(t *testing.T) {
 				edits[0].from, edits[1].from, edits[2].from, controlPlanes, size.nodes-controlPlanes))
 			load(t, h, size.pods)
 			h.Up(t).Succeeds()
+			for _, args := range [][]string{nil, {"--talos", edits[0].to}, {"--kubernetes", edits[1].to}, {"--cilium", edits[2].to, "--repository", h.Charts}} {
+				_, err := charts.Repository(h.Dir, edits[2].to)
+				require.NoError(t, err)
+				var took []time.Duration
+				for range rounds {
+					result := h.Run(t, "hop", append([]string{"check"}, args...)...)
+					require.Regexp(t, "NEXT HOP|The check passed", result.Stdout)
+					took = append(took, result.Took)
+				}
+				fmt.Printf("  %3d nodes, %4d pods, hop check %-14s %5.2f s\n", size.nodes, size.pods, args[:min(len(args), 1)], median(took).Seconds())
+			}
 			for _, edit := range edits {
 				h.Set(t, edit.key, edit.to)
 				var (

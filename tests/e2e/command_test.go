@@ -142,4 +142,20 @@ cilium: {version: 1.20.3, values: {operator: {replicas: 1}, upgradeCompatibility
 		assert.Equal(t, 3, result.Status)
 		assert.Equal(t, map[string]any{"longhorn": "1.11.3"}, h.Outputs(t)["addonVersions"])
 	})
+
+	t.Run("it asks for a patch that the catalog does not list", func(t *testing.T) {
+		folder := t.TempDir()
+		require.NoError(t, charts.Addon(folder, "dial", "1.1.4", "1.2.0", "1.2.7", "1.3.1"))
+		require.NoError(t, charts.InstallAddon(t.Context(), h.Plane.Admin(), folder, "dial", "default", "1.1.4", nil))
+		overlay := filepath.Join(folder, "catalog.yaml")
+		require.NoError(t, os.WriteFile(overlay, []byte(`components: {dial: {title: Dial, source: test, chart: dial, oneMinorAtATime: true, detect: {image: dial},
+  releases: {1.1: {kubernetes: 1.30-1.40}, 1.2: {kubernetes: 1.30-1.40}, 1.3: {kubernetes: 1.30-1.40}}}}`), 0o600))
+		h.Set(t, "hop:catalogFile", overlay)
+		route := func(version string) harness.Result {
+			h.Set(t, "addons", []map[string]string{{"chart": "dial", "version": version, "repository": folder}})
+			return h.Run(t, "hop", "route", "--addon", "dial=1.3.1", "--run", "--yes")
+		}
+		assert.Equal(t, 3, route("1.1.4").Fails("the catalog lists no patch of 1.2; set addons[0].version to the newest").Status)
+		route("1.2.7").Succeeds("Hop 1 of 2: Dial 1.1.4 -> 1.2.7", "1.2.7 -> 1.3.1 is done")
+	})
 }

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"strings"
 
 	"k8s.io/client-go/kubernetes"
 
@@ -53,9 +52,7 @@ func (l *Lab) startSimulated(ctx context.Context) (err error) {
 	}
 	l.cleanups = append(l.cleanups, l.Plane.Close)
 	l.Plane.Intercept(func(w plane.Write, next func() int) {
-		if !strings.Contains(w.Path, "/leases") {
-			l.Referee.Change(l.Plane.Client(), w.UserAgent, w.Method+" "+w.Path)
-		}
+		l.Referee.Change(l.Plane.Client(), w.UserAgent, w.Method+" "+w.Path)
 		next()
 	})
 	if l.Fleet, err = kubelet.NewFleet(l.Plane, l.Scenario.Timings.PodStart); err != nil {

@@ -78,7 +78,9 @@ type WayBack struct {
 	OneWay string
 	// Unless says in a sentence what hop needs in order to take From, where that may be lacking.
 	Unless string
-	// StillOpen, if set, reports whether hop would take From now, in spite of those two.
+	// Revert is what must be done in Git beside setting From, as the start of a command.
+	Revert string
+	// StillOpen, if set, reports whether setting From would do now, in spite of those three.
 	StillOpen func(ctx context.Context, now *session.Observation) bool
 	// Command takes the hop back without hop.
 	Command string

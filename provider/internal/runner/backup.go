@@ -77,7 +77,7 @@ func (r *run) backUp(ctx context.Context) error {
 	}
 	p := r.plan
 	hop := backup.Hop{
-		Component: r.Component, From: p.From, To: p.To, OneWay: p.WayBack.OneWay, Undo: p.WayBack.Command,
+		Component: r.Component, From: p.From, To: p.To, OneWay: p.WayBack.OneWay, Undo: p.WayBack.Command, Revert: p.WayBack.Revert,
 		MovesEtcd: p.WayBack.MovesEtcd, Confirms: r.Policy.Rollout.ConfirmRollback && !p.rollback,
 	}
 	reboots := cluster.Names(p.Disrupts(plan.Reboot))

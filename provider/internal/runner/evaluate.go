@@ -58,7 +58,12 @@ func evaluate(ctx context.Context, s *session.Observation, request Request) (*ev
 	if err != nil {
 		return nil, err
 	}
-	findings := slices.Concat(request.Findings, p.Findings, p.etcdFindings(s), now.Findings, shared)
+	upgraders, upgradersErr := p.otherUpgraders(ctx, s)
+	ungated, err := p.ungatedStorage(ctx, s, now.Gates)
+	if err := errors.Join(upgradersErr, err); err != nil {
+		return nil, err
+	}
+	findings := slices.Concat(request.Findings, p.Findings, p.etcdFindings(s), now.Findings, shared, upgraders, ungated)
 	if p.rollback {
 		guard.Soften(findings, append(healthGuards(), guard.LatestPatchFirst, guard.KnownBad, guard.UnknownVersion, guard.AddonWindow)...)
 	}

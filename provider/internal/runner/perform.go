@@ -126,8 +126,10 @@ func (r *run) wayBack(ctx context.Context, now *session.Observation) string {
 	switch p, back := r.plan, r.plan.WayBack; {
 	case p.From == p.To || p.rollback || r.Component == cluster.MachineConfig:
 		return ""
-	case back.OneWay+back.Unless == "" || now != nil && back.StillOpen != nil && back.StillOpen(ctx, now):
+	case back.OneWay+back.Unless+back.Revert == "" || now != nil && back.StillOpen != nil && back.StillOpen(ctx, now):
 		return fmt.Sprintf(" To go back, set the version to %s.", p.From)
+	case back.Revert != "":
+		return fmt.Sprintf(" To go back, %s, and set that version here too.", back.Revert)
 	default:
 		return " " + back.OneWay + back.Unless
 	}

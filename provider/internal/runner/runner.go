@@ -73,6 +73,8 @@ type Outcome struct {
 	Leftovers []string
 	// Touched is true once Apply has begun to change the cluster, even if it then failed.
 	Touched bool
+	// Shown is the plan that Preview has logged. It is nil where there is no hop, or none could be planned.
+	Shown *report.Plan
 }
 
 // Status compares the cluster with the target, and never judges.
@@ -91,7 +93,10 @@ func (r *Runner) Preview(ctx context.Context, request Request) (Outcome, error) 
 		return outcome, err
 	}
 	seen.Preview, seen.Planned = true, request.Planned
-	_, err = evaluate(ctx, seen, request)
+	evaluated, err := evaluate(ctx, seen, request)
+	if evaluated != nil {
+		outcome.Shown = &evaluated.shown
+	}
 	return outcome, err
 }
 

@@ -61,13 +61,13 @@ func (r *run) undo(ctx context.Context, t *task, failed failedChange) error {
 }
 
 func (r *run) cannotUndo(ctx context.Context, t *task) string {
-	if t.Undo == nil {
-		return "only the backup knows what it had before, in " + r.record.Backup
-	}
 	if t.OneWay != nil {
 		if why := t.OneWay(ctx, t.env); why != "" {
 			return why
 		}
+	}
+	if t.Undo == nil {
+		return "only the backup knows what it had before, in " + r.record.Backup
 	}
 	if t.Disruption == plan.Reboot && t.Node.ControlPlane {
 		if err := r.quorum(ctx, t.env.Node); err != nil {

@@ -10,8 +10,10 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/hop-cluster/hop/provider/internal/client/gitops"
 	"github.com/hop-cluster/hop/provider/internal/client/kube"
 	"github.com/hop-cluster/hop/provider/internal/model/cluster"
+	"github.com/hop-cluster/hop/provider/internal/rules/compat"
 	"github.com/hop-cluster/hop/provider/internal/rules/machineconfig"
 )
 
@@ -110,4 +112,10 @@ func (s *Session) readWorkloads(ctx context.Context) (workloads *cluster.Workloa
 		return err
 	})
 	return workloads, err
+}
+
+// Owners names the GitOps controller of each add-on that has one.
+func (s *Session) Owners(ctx context.Context, workloads *cluster.Workloads) (map[cluster.Component]string, error) {
+	managers, err := gitops.ReadManagers(ctx, s.Kube)
+	return compat.Owners(s.Catalog, workloads, managers.Of), err
 }

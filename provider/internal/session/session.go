@@ -58,7 +58,16 @@ type Session struct {
 
 // Connect reaches both APIs, and proves that they are one cluster's.
 func Connect(ctx context.Context, settings Settings) (*Session, error) {
-	s, err := connectTalos(ctx, settings, "run")
+	return connect(ctx, settings, "run")
+}
+
+// ConnectToCheck is Connect for a caller that only reads, and says so in its user agent.
+func ConnectToCheck(ctx context.Context, settings Settings) (*Session, error) {
+	return connect(ctx, settings, "check")
+}
+
+func connect(ctx context.Context, settings Settings, purpose string) (*Session, error) {
+	s, err := connectTalos(ctx, settings, purpose)
 	if err != nil {
 		return nil, err
 	}

@@ -12,10 +12,12 @@ import (
 	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
 )
 
-// An installed Helm release that Flux or Argo CD does not own. A hop renders, compares, guards and applies it as Cilium's does, and applies changed CRDs. Import it with the ID `release`, or `namespace/release`.
+// An installed Helm release. A hop renders, compares, guards and applies it as Cilium's does, and applies changed CRDs. Import it with the ID `release`, or `namespace/release`.
 type AddonChart struct {
 	pulumi.CustomResourceState
 
+	// Who applies a hop. With `owner`, the repository, the values and the release's name are read from the HelmRelease or the Application, and any given values are laid over those for the judgement alone. Default: `hop`.
+	AppliedBy AppliedByPtrOutput `pulumi:"appliedBy"`
 	// The chart's name in its repository, such as `longhorn`.
 	Chart pulumi.StringOutput `pulumi:"chart"`
 	// Your own tests. They must pass before the hop, between its steps and after it.
@@ -40,6 +42,8 @@ type AddonChart struct {
 	Repository pulumi.StringPtrOutput `pulumi:"repository"`
 	// The pace and reach of a hop.
 	Rollout RolloutPtrOutput `pulumi:"rollout"`
+	// Leave the CRDs of the chart's `crds` folder as they are, since you keep them yourself. Default: `false`.
+	SkipCrds pulumi.BoolPtrOutput `pulumi:"skipCrds"`
 	// The chart version to run, such as `1.19.6`.
 	TargetVersion pulumi.StringOutput `pulumi:"targetVersion"`
 	// Helm values, laid over those of the files. A leaf that is secret is masked wherever it renders. With no values and no files, the release keeps the values that its user supplied.
@@ -102,6 +106,8 @@ func AddonChartExists(ctx *pulumi.Context,
 }
 
 type addonChartArgs struct {
+	// Who applies a hop. With `owner`, the repository, the values and the release's name are read from the HelmRelease or the Application, and any given values are laid over those for the judgement alone. Default: `hop`.
+	AppliedBy *AppliedBy `pulumi:"appliedBy"`
 	// The chart's name in its repository, such as `longhorn`.
 	Chart string `pulumi:"chart"`
 	// Your own tests. They must pass before the hop, between its steps and after it.
@@ -118,6 +124,8 @@ type addonChartArgs struct {
 	Repository *string `pulumi:"repository"`
 	// The pace and reach of a hop.
 	Rollout *Rollout `pulumi:"rollout"`
+	// Leave the CRDs of the chart's `crds` folder as they are, since you keep them yourself. Default: `false`.
+	SkipCrds *bool `pulumi:"skipCrds"`
 	// The chart version to run, such as `1.19.6`.
 	TargetVersion string `pulumi:"targetVersion"`
 	// Helm values, laid over those of the files. A leaf that is secret is masked wherever it renders. With no values and no files, the release keeps the values that its user supplied.
@@ -130,6 +138,8 @@ type addonChartArgs struct {
 
 // The set of arguments for constructing a AddonChart resource.
 type AddonChartArgs struct {
+	// Who applies a hop. With `owner`, the repository, the values and the release's name are read from the HelmRelease or the Application, and any given values are laid over those for the judgement alone. Default: `hop`.
+	AppliedBy AppliedByPtrInput
 	// The chart's name in its repository, such as `longhorn`.
 	Chart pulumi.StringInput
 	// Your own tests. They must pass before the hop, between its steps and after it.
@@ -146,6 +156,8 @@ type AddonChartArgs struct {
 	Repository pulumi.StringPtrInput
 	// The pace and reach of a hop.
 	Rollout RolloutPtrInput
+	// Leave the CRDs of the chart's `crds` folder as they are, since you keep them yourself. Default: `false`.
+	SkipCrds pulumi.BoolPtrInput
 	// The chart version to run, such as `1.19.6`.
 	TargetVersion pulumi.StringInput
 	// Helm values, laid over those of the files. A leaf that is secret is masked wherever it renders. With no values and no files, the release keeps the values that its user supplied.
@@ -191,6 +203,11 @@ func (o AddonChartOutput) ToAddonChartOutput() AddonChartOutput {
 
 func (o AddonChartOutput) ToAddonChartOutputWithContext(ctx context.Context) AddonChartOutput {
 	return o
+}
+
+// Who applies a hop. With `owner`, the repository, the values and the release's name are read from the HelmRelease or the Application, and any given values are laid over those for the judgement alone. Default: `hop`.
+func (o AddonChartOutput) AppliedBy() AppliedByPtrOutput {
+	return o.ApplyT(func(v *AddonChart) AppliedByPtrOutput { return v.AppliedBy }).(AppliedByPtrOutput)
 }
 
 // The chart's name in its repository, such as `longhorn`.
@@ -251,6 +268,11 @@ func (o AddonChartOutput) Repository() pulumi.StringPtrOutput {
 // The pace and reach of a hop.
 func (o AddonChartOutput) Rollout() RolloutPtrOutput {
 	return o.ApplyT(func(v *AddonChart) RolloutPtrOutput { return v.Rollout }).(RolloutPtrOutput)
+}
+
+// Leave the CRDs of the chart's `crds` folder as they are, since you keep them yourself. Default: `false`.
+func (o AddonChartOutput) SkipCrds() pulumi.BoolPtrOutput {
+	return o.ApplyT(func(v *AddonChart) pulumi.BoolPtrOutput { return v.SkipCrds }).(pulumi.BoolPtrOutput)
 }
 
 // The chart version to run, such as `1.19.6`.

@@ -16,6 +16,8 @@ import (
 type CiliumChart struct {
 	pulumi.CustomResourceState
 
+	// Who applies a hop. With `owner`, the repository, the values and the release's name are read from the HelmRelease or the Application, and any given values are laid over those for the judgement alone. Default: `hop`.
+	AppliedBy AppliedByPtrOutput `pulumi:"appliedBy"`
 	// Your own tests. They must pass before the hop, between its steps and after it.
 	Checks CheckArrayOutput `pulumi:"checks"`
 	// The cluster that was adopted: the UID of its `kube-system` namespace.
@@ -97,6 +99,8 @@ func CiliumChartExists(ctx *pulumi.Context,
 }
 
 type ciliumChartArgs struct {
+	// Who applies a hop. With `owner`, the repository, the values and the release's name are read from the HelmRelease or the Application, and any given values are laid over those for the judgement alone. Default: `hop`.
+	AppliedBy *AppliedBy `pulumi:"appliedBy"`
 	// Your own tests. They must pass before the hop, between its steps and after it.
 	Checks []Check `pulumi:"checks"`
 	// Commands to run at moments of a hop. One that fails stops the hop.
@@ -123,6 +127,8 @@ type ciliumChartArgs struct {
 
 // The set of arguments for constructing a CiliumChart resource.
 type CiliumChartArgs struct {
+	// Who applies a hop. With `owner`, the repository, the values and the release's name are read from the HelmRelease or the Application, and any given values are laid over those for the judgement alone. Default: `hop`.
+	AppliedBy AppliedByPtrInput
 	// Your own tests. They must pass before the hop, between its steps and after it.
 	Checks CheckArrayInput
 	// Commands to run at moments of a hop. One that fails stops the hop.
@@ -182,6 +188,11 @@ func (o CiliumChartOutput) ToCiliumChartOutput() CiliumChartOutput {
 
 func (o CiliumChartOutput) ToCiliumChartOutputWithContext(ctx context.Context) CiliumChartOutput {
 	return o
+}
+
+// Who applies a hop. With `owner`, the repository, the values and the release's name are read from the HelmRelease or the Application, and any given values are laid over those for the judgement alone. Default: `hop`.
+func (o CiliumChartOutput) AppliedBy() AppliedByPtrOutput {
+	return o.ApplyT(func(v *CiliumChart) AppliedByPtrOutput { return v.AppliedBy }).(AppliedByPtrOutput)
 }
 
 // Your own tests. They must pass before the hop, between its steps and after it.

@@ -10,6 +10,173 @@ import (
 	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
 )
 
+type AppliedBy string
+
+const (
+	// hop upgrades the release, and refuses one that Flux, Argo CD or Talos manages.
+	AppliedByHop = AppliedBy("hop")
+	// hop judges the hop, backs up, waits for Flux or Argo CD to apply it, and verifies it. It never writes the release.
+	AppliedByOwner = AppliedBy("owner")
+)
+
+func (AppliedBy) ElementType() reflect.Type {
+	return reflect.TypeOf((*AppliedBy)(nil)).Elem()
+}
+
+func (e AppliedBy) ToAppliedByOutput() AppliedByOutput {
+	return pulumi.ToOutput(e).(AppliedByOutput)
+}
+
+func (e AppliedBy) ToAppliedByOutputWithContext(ctx context.Context) AppliedByOutput {
+	return pulumi.ToOutputWithContext(ctx, e).(AppliedByOutput)
+}
+
+func (e AppliedBy) ToAppliedByPtrOutput() AppliedByPtrOutput {
+	return e.ToAppliedByPtrOutputWithContext(context.Background())
+}
+
+func (e AppliedBy) ToAppliedByPtrOutputWithContext(ctx context.Context) AppliedByPtrOutput {
+	return AppliedBy(e).ToAppliedByOutputWithContext(ctx).ToAppliedByPtrOutputWithContext(ctx)
+}
+
+func (e AppliedBy) ToStringOutput() pulumi.StringOutput {
+	return pulumi.ToOutput(pulumi.String(e)).(pulumi.StringOutput)
+}
+
+func (e AppliedBy) ToStringOutputWithContext(ctx context.Context) pulumi.StringOutput {
+	return pulumi.ToOutputWithContext(ctx, pulumi.String(e)).(pulumi.StringOutput)
+}
+
+func (e AppliedBy) ToStringPtrOutput() pulumi.StringPtrOutput {
+	return pulumi.String(e).ToStringPtrOutputWithContext(context.Background())
+}
+
+func (e AppliedBy) ToStringPtrOutputWithContext(ctx context.Context) pulumi.StringPtrOutput {
+	return pulumi.String(e).ToStringOutputWithContext(ctx).ToStringPtrOutputWithContext(ctx)
+}
+
+type AppliedByOutput struct{ *pulumi.OutputState }
+
+func (AppliedByOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((*AppliedBy)(nil)).Elem()
+}
+
+func (o AppliedByOutput) ToAppliedByOutput() AppliedByOutput {
+	return o
+}
+
+func (o AppliedByOutput) ToAppliedByOutputWithContext(ctx context.Context) AppliedByOutput {
+	return o
+}
+
+func (o AppliedByOutput) ToAppliedByPtrOutput() AppliedByPtrOutput {
+	return o.ToAppliedByPtrOutputWithContext(context.Background())
+}
+
+func (o AppliedByOutput) ToAppliedByPtrOutputWithContext(ctx context.Context) AppliedByPtrOutput {
+	return o.ApplyTWithContext(ctx, func(_ context.Context, v AppliedBy) *AppliedBy {
+		return &v
+	}).(AppliedByPtrOutput)
+}
+
+func (o AppliedByOutput) ToStringOutput() pulumi.StringOutput {
+	return o.ToStringOutputWithContext(context.Background())
+}
+
+func (o AppliedByOutput) ToStringOutputWithContext(ctx context.Context) pulumi.StringOutput {
+	return o.ApplyTWithContext(ctx, func(_ context.Context, e AppliedBy) string {
+		return string(e)
+	}).(pulumi.StringOutput)
+}
+
+func (o AppliedByOutput) ToStringPtrOutput() pulumi.StringPtrOutput {
+	return o.ToStringPtrOutputWithContext(context.Background())
+}
+
+func (o AppliedByOutput) ToStringPtrOutputWithContext(ctx context.Context) pulumi.StringPtrOutput {
+	return o.ApplyTWithContext(ctx, func(_ context.Context, e AppliedBy) *string {
+		v := string(e)
+		return &v
+	}).(pulumi.StringPtrOutput)
+}
+
+type AppliedByPtrOutput struct{ *pulumi.OutputState }
+
+func (AppliedByPtrOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((**AppliedBy)(nil)).Elem()
+}
+
+func (o AppliedByPtrOutput) ToAppliedByPtrOutput() AppliedByPtrOutput {
+	return o
+}
+
+func (o AppliedByPtrOutput) ToAppliedByPtrOutputWithContext(ctx context.Context) AppliedByPtrOutput {
+	return o
+}
+
+func (o AppliedByPtrOutput) Elem() AppliedByOutput {
+	return o.ApplyT(func(v *AppliedBy) AppliedBy {
+		if v != nil {
+			return *v
+		}
+		var ret AppliedBy
+		return ret
+	}).(AppliedByOutput)
+}
+
+func (o AppliedByPtrOutput) ToStringPtrOutput() pulumi.StringPtrOutput {
+	return o.ToStringPtrOutputWithContext(context.Background())
+}
+
+func (o AppliedByPtrOutput) ToStringPtrOutputWithContext(ctx context.Context) pulumi.StringPtrOutput {
+	return o.ApplyTWithContext(ctx, func(_ context.Context, e *AppliedBy) *string {
+		if e == nil {
+			return nil
+		}
+		v := string(*e)
+		return &v
+	}).(pulumi.StringPtrOutput)
+}
+
+// AppliedByInput is an input type that accepts values of the AppliedBy enum
+// A concrete instance of `AppliedByInput` can be one of the following:
+//
+//	AppliedByHop
+//	AppliedByOwner
+type AppliedByInput interface {
+	pulumi.Input
+
+	ToAppliedByOutput() AppliedByOutput
+	ToAppliedByOutputWithContext(context.Context) AppliedByOutput
+}
+
+var appliedByPtrType = reflect.TypeOf((**AppliedBy)(nil)).Elem()
+
+type AppliedByPtrInput interface {
+	pulumi.Input
+
+	ToAppliedByPtrOutput() AppliedByPtrOutput
+	ToAppliedByPtrOutputWithContext(context.Context) AppliedByPtrOutput
+}
+
+type appliedByPtr string
+
+func AppliedByPtr(v string) AppliedByPtrInput {
+	return (*appliedByPtr)(&v)
+}
+
+func (*appliedByPtr) ElementType() reflect.Type {
+	return appliedByPtrType
+}
+
+func (in *appliedByPtr) ToAppliedByPtrOutput() AppliedByPtrOutput {
+	return pulumi.ToOutput(in).(AppliedByPtrOutput)
+}
+
+func (in *appliedByPtr) ToAppliedByPtrOutputWithContext(ctx context.Context) AppliedByPtrOutput {
+	return pulumi.ToOutputWithContext(ctx, in).(AppliedByPtrOutput)
+}
+
 type BootstrapManifests string
 
 const (
@@ -429,6 +596,8 @@ const (
 	GuardCiliumPolicy = Guard("cilium-policy")
 	// The findings marked `[trial]`.
 	GuardTrial = Guard("trial")
+	// The findings marked `[values-unseen]`.
+	GuardValuesUnseen = Guard("values-unseen")
 )
 
 func (Guard) ElementType() reflect.Type {
@@ -591,6 +760,7 @@ func (o GuardPtrOutput) ToStringPtrOutputWithContext(ctx context.Context) pulumi
 //	GuardCiliumTalos
 //	GuardCiliumPolicy
 //	GuardTrial
+//	GuardValuesUnseen
 type GuardInput interface {
 	pulumi.Input
 
@@ -1402,6 +1572,8 @@ func (o ResultPtrOutput) ToStringPtrOutputWithContext(ctx context.Context) pulum
 }
 
 func init() {
+	pulumi.RegisterInputType(reflect.TypeOf((*AppliedByInput)(nil)).Elem(), AppliedBy("hop"))
+	pulumi.RegisterInputType(reflect.TypeOf((*AppliedByPtrInput)(nil)).Elem(), AppliedBy("hop"))
 	pulumi.RegisterInputType(reflect.TypeOf((*BootstrapManifestsInput)(nil)).Elem(), BootstrapManifests("sync"))
 	pulumi.RegisterInputType(reflect.TypeOf((*BootstrapManifestsPtrInput)(nil)).Elem(), BootstrapManifests("sync"))
 	pulumi.RegisterInputType(reflect.TypeOf((*DrainModeInput)(nil)).Elem(), DrainMode("auto"))
@@ -1416,6 +1588,8 @@ func init() {
 	pulumi.RegisterInputType(reflect.TypeOf((*OrderPtrInput)(nil)).Elem(), Order("controlPlanesFirst"))
 	pulumi.RegisterInputType(reflect.TypeOf((*RebootModeInput)(nil)).Elem(), RebootMode("default"))
 	pulumi.RegisterInputType(reflect.TypeOf((*RebootModePtrInput)(nil)).Elem(), RebootMode("default"))
+	pulumi.RegisterOutputType(AppliedByOutput{})
+	pulumi.RegisterOutputType(AppliedByPtrOutput{})
 	pulumi.RegisterOutputType(BootstrapManifestsOutput{})
 	pulumi.RegisterOutputType(BootstrapManifestsPtrOutput{})
 	pulumi.RegisterOutputType(DrainModeOutput{})

@@ -14,6 +14,9 @@ import (
 // Change says that a client is about to change the cluster. A run of hop names itself in its user agent, and must be
 // the one that the lock names. Nothing is known while etcd is down.
 func (r *Referee) Change(api kubernetes.Interface, userAgent, what string) {
+	if r.trespass(userAgent, what); strings.Contains(what, "/leases") {
+		return
+	}
 	r.heardFrom(userAgent)
 	_, run, isHop := strings.Cut(userAgent, "hop/run-")
 	if !isHop {

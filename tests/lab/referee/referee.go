@@ -24,6 +24,7 @@ const (
 	Unbootable    Rule = "unbootable"
 	Unlocked      Rule = "unlocked"
 	SplitBrain    Rule = "split-brain"
+	Trespass      Rule = "trespass"
 )
 
 // Objection is one breach of a rule.
@@ -41,8 +42,10 @@ type Referee struct {
 	// members has every control plane, and whether its etcd member runs.
 	members map[string]bool
 	// down has the nodes that the run took down and that are not back.
-	down       map[string]bool
-	minors     map[component]uint64
+	down   map[string]bool
+	minors map[component]uint64
+	// owners has who applies each object that Flux or Argo CD does.
+	owners     map[string]string
 	objections []Objection
 	restoring  bool
 }
@@ -54,6 +57,7 @@ func New(controlPlanes []string, maxUnavailable int) *Referee {
 		members:        map[string]bool{},
 		down:           map[string]bool{},
 		minors:         map[component]uint64{},
+		owners:         map[string]string{},
 	}
 	for _, name := range controlPlanes {
 		r.members[name] = true

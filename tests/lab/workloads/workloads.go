@@ -49,6 +49,7 @@ type Workloads struct {
 	closers plane.Registry[func()]
 	caches  sync.Map // Of kind to cache.SharedIndexInformer.
 	usage   sync.Map // Of a node's name, or a pod's namespace/name, to corev1.ResourceList.
+	answers sync.Map // Of a URL's path to http.HandlerFunc.
 	seal    seal
 
 	mu sync.Mutex // Held during a pass, and guards what follows.

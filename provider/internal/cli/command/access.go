@@ -26,8 +26,12 @@ type access struct {
 var settingFlags = []string{"talosconfig", "talos-context", "kubeconfig", "kube-context", "catalog"}
 
 func (a *access) addFlags(cmd *cobra.Command) {
+	cmd.Flags().StringVarP(&a.stack, "stack", "s", "", "the stack to use (default: the selected one)")
+	a.addSettingFlags(cmd)
+}
+
+func (a *access) addSettingFlags(cmd *cobra.Command) {
 	flags := cmd.Flags()
-	flags.StringVarP(&a.stack, "stack", "s", "", "the stack to use (default: the selected one)")
 	flags.StringVar(&a.talosconfig, "talosconfig", "", "talosconfig `file` (default: hop:talosconfig, $TALOSCONFIG, Talos's usual file)")
 	flags.StringVar(&a.talosContext, "talos-context", "", "context of the talosconfig (default: hop:talosContext, its current one)")
 	flags.StringVar(&a.kubeconfig, "kubeconfig", "", "kubeconfig `file` (default: hop:kubeconfig, one issued by Talos)")

@@ -27,7 +27,7 @@ func (a *adoption) addCilium(ctx context.Context, conn *session.Session, at posi
 	marks := workloads.DaemonSets[i].Annotations
 	name, namespace := marks["meta.helm.sh/release-name"], marks["meta.helm.sh/release-namespace"]
 	if owner := at.owners[cluster.Cilium]; owner != "" {
-		a.note("Cilium is left out: %s manages it.", owner)
+		a.note("Cilium is left out: %s manages it. To have hop escort its upgrades, set ciliumAppliedBy to owner and ciliumVersion to %s.", owner, at.lowest[cluster.Cilium])
 		return nil
 	} else if name == "" {
 		a.note("Cilium is left out: it is no Helm release, and may come from Talos's inline manifests.")

@@ -85,7 +85,7 @@ func (f *initFlags) adopt(ctx context.Context, t *terminal) error {
 	if err != nil {
 		return err
 	}
-	at, err := locate(conn.Catalog, c, workloads)
+	at, err := locate(ctx, conn, c, workloads)
 	if err != nil {
 		return err
 	}

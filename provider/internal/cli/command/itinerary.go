@@ -31,6 +31,8 @@ type itinerary struct {
 	cat     *catalog.Catalog
 	waivers []policy.Waiver
 	owners  map[cluster.Component]string
+	// unescorted holds the path of each version that the config sets for a chart which hop would refuse to apply.
+	unescorted map[cluster.Component]string
 }
 
 // newItinerary plans the way to the wanted versions or, with none, to the newest known.
@@ -63,13 +65,15 @@ func newItinerary(cat *catalog.Catalog, at position, config stack.Config, wanted
 
 // assignOwners says who moves each component that this stack does not. A stack that manages nothing yet is no evidence.
 func (it *itinerary) assignOwners(at position) {
-	it.owners = map[cluster.Component]string{}
+	it.owners, it.unescorted = map[cluster.Component]string{}, map[cluster.Component]string{}
 	adopted := len(it.managed) > 0
 	for component := range at.lowest {
 		entry, managed := it.managed[component]
 		switch {
 		case managed && it.cat.Components[component].ChartNumberedApart:
 			it.owners[component] = entry.Path + ", by the chart that ships this version"
+		case managed && at.owners[component] != "" && !entry.Escorted:
+			it.owners[component], it.unescorted[component] = at.owners[component], entry.Path
 		case managed:
 		case at.owners[component] != "":
 			it.owners[component] = at.owners[component]
@@ -161,6 +165,12 @@ func (it *itinerary) String() string {
 	for _, component := range slices.Sorted(maps.Keys(it.instead)) {
 		sections = append(sections, fmt.Sprintf("To leave %s as it is instead, add these waivers%s:\n%s",
 			it.cat.Title(component), withCheck(it.instead[component]), entries(it.instead[component])))
+	}
+	for _, component := range slices.Sorted(maps.Keys(it.unescorted)) {
+		if path := it.unescorted[component]; it.route.Moves(component) {
+			sections = append(sections, fmt.Sprintf("%s is set, but %s applies %s. To have hop escort its hops, set %s to owner.",
+				path, it.owners[component], it.cat.Title(component), strings.NewReplacer("Version", "AppliedBy", "version", "appliedBy").Replace(path)))
+		}
 	}
 	return strings.Join(sections, "\n\n")
 }

@@ -48,12 +48,24 @@ To leave Kyverno as it is instead, add these waivers (check names one of your ch
     needs a waiver: [addon-window] Kyverno 1.16.1 is tested on Kubernetes 1.31 to 1.34, not on 1.35.`},
 		{name: "an add-on of the stack, and a missing waiver", lowest: "kubernetes=1.36.5 rook=1.19.2", wanted: "kubernetes=1.37.1",
 			config: stack.Config{"kubeVersion": "1.36.5", "addons": `[{"chart": "rook-ceph", "version": "v1.19.2"}]`}, want: `
- 1. Rook 1.19.2 -> 1.20.0+         Before Kubernetes 1.37, as 1.19.2 ends at 1.35.
- 2. Kubernetes v1.36.5 -> v1.37.1  The target.
+ 1. Rook 1.19.2 -> 1.19.5+         The newest patch comes before the next minor.
+ 2. Rook 1.19.5 -> 1.20.0+         Before Kubernetes 1.37, as 1.19.5 ends at 1.35.
+    needs a waiver: [release-note] Rook 1.20 leaves the CSI drivers to a new chart, ceph-csi-drivers. Until that is installed, no volume is provisioned or attached.
+ 3. Kubernetes v1.36.5 -> v1.37.1  The target.
     needs a waiver: [addon-window] Rook 1.20.0 is tested on Kubernetes 1.31 to 1.36, not on 1.37.
 
 Add these to waivers in the stack config, each with your reason:
+  - {guard: release-note, component: rook, target: "1.20.0", subject: "csi-drivers", reason: ""}
   - {guard: addon-window, component: kubernetes, target: "v1.37.1", subject: "rook", reason: ""}`},
+		{name: "a Cilium that Flux owns, though the stack has its version", lowest: "cilium=1.19.2", wanted: "cilium=1.19.8", owners: byFlux,
+			config: stack.Config{"ciliumVersion": "1.19.2"}, want: `
+ 1. Cilium 1.19.2 -> 1.19.8  The target.
+    not made by hop: raise it through Flux
+
+ciliumVersion is set, but Flux applies Cilium. To have hop escort its hops, set ciliumAppliedBy to owner.`},
+		{name: "one that the stack escorts", lowest: "cilium=1.19.2", wanted: "cilium=1.19.8", owners: byFlux,
+			config: stack.Config{"ciliumVersion": "1.19.2", "ciliumAppliedBy": "owner"}, want: `
+ 1. Cilium 1.19.2 -> 1.19.8  The target.`},
 		{name: "a chart that is numbered apart", lowest: "kyverno=1.16.1", wanted: "kyverno=1.17.2",
 			config: stack.Config{"addons": `[{"chart": "podinfo"}, {"chart": "kyverno", "version": "3.6.1"}]`}, want: `
  1. Kyverno 1.16.1 -> 1.17.2  The target.

@@ -1,13 +1,14 @@
 package command
 
 import (
+	"context"
 	"fmt"
 	"maps"
 
-	"github.com/hop-cluster/hop/provider/internal/model/catalog"
 	"github.com/hop-cluster/hop/provider/internal/model/cluster"
 	"github.com/hop-cluster/hop/provider/internal/model/version"
 	"github.com/hop-cluster/hop/provider/internal/rules/compat"
+	"github.com/hop-cluster/hop/provider/internal/session"
 )
 
 // position is where a cluster stands.
@@ -21,8 +22,19 @@ type position struct {
 }
 
 // locate needs every node: one that is silent may run anything.
-func locate(cat *catalog.Catalog, c *cluster.Cluster, workloads *cluster.Workloads) (position, error) {
-	p := position{lowest: compat.Detect(cat, c, workloads), progress: c.Progress, onTrial: !c.Trial().IsZero(), owners: compat.Owners(cat, workloads)}
+func locate(ctx context.Context, conn *session.Session, c *cluster.Cluster, workloads *cluster.Workloads) (position, error) {
+	for _, node := range c.Nodes {
+		if node.Unreachable != "" {
+			return position{}, fmt.Errorf("%s does not answer, so its version is not known: %s; try again once it is back", node.Name, node.Unreachable)
+		}
+	}
+	return positionOf(ctx, conn, c, workloads)
+}
+
+// positionOf goes by the nodes that answer.
+func positionOf(ctx context.Context, conn *session.Session, c *cluster.Cluster, workloads *cluster.Workloads) (position, error) {
+	owners, err := conn.Owners(ctx, workloads)
+	p := position{lowest: compat.Detect(conn.Catalog, c, workloads), progress: c.Progress, onTrial: !c.Trial().IsZero(), owners: owners}
 	p.highest = maps.Clone(p.lowest)
 	raise := func(component cluster.Component, v version.Version) {
 		if p.highest[component].Less(v) {
@@ -30,15 +42,12 @@ func locate(cat *catalog.Catalog, c *cluster.Cluster, workloads *cluster.Workloa
 		}
 	}
 	for _, node := range c.Nodes {
-		if node.Unreachable != "" {
-			return p, fmt.Errorf("%s does not answer, so its version is not known: %s; try again once it is back", node.Name, node.Unreachable)
-		}
 		raise(cluster.Talos, node.Talos)
 		for _, running := range node.Runs {
 			raise(cluster.Kubernetes, running.Version)
 		}
 	}
-	return p, nil
+	return p, err
 }
 
 // owed is the version at which a half-finished hop of the component must end before another can begin.

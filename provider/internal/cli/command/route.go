@@ -12,21 +12,19 @@ import (
 	"github.com/hop-cluster/hop/internal/spelling"
 	"github.com/hop-cluster/hop/provider/internal/cli/stack"
 	"github.com/hop-cluster/hop/provider/internal/model/catalog"
-	"github.com/hop-cluster/hop/provider/internal/model/cluster"
-	"github.com/hop-cluster/hop/provider/internal/model/version"
 	"github.com/hop-cluster/hop/provider/internal/rules/compat"
 	"github.com/hop-cluster/hop/provider/internal/session"
 )
 
 type routeFlags struct {
 	access
-	targets      map[cluster.Component]*string
-	addons, from map[string]string
-	run, yes     bool
+	targetFlags
+	from     map[string]string
+	run, yes bool
 }
 
 func routeCommand(t *terminal) *cobra.Command {
-	f := routeFlags{targets: map[cluster.Component]*string{}}
+	var f routeFlags
 	cmd := &cobra.Command{
 		Use:   "route",
 		Short: "Print the order of hops to newer versions, or walk it",
@@ -43,11 +41,7 @@ config has all that the route needs.`,
 		RunE: func(cmd *cobra.Command, _ []string) error { return f.route(cmd.Context(), t) },
 	}
 	flags := cmd.Flags()
-	for _, component := range []cluster.Component{cluster.Talos, cluster.Kubernetes, cluster.Cilium} {
-		f.targets[component] = flags.String(string(component), "", "the target `version` of "+component.Title())
-		_ = cmd.RegisterFlagCompletionFunc(string(component), completeVersions(component)) // It fails only for an unknown flag.
-	}
-	flags.StringToStringVar(&f.addons, "addon", nil, "the target of an add-on, as `name=version`")
+	f.addTargetFlags(cmd)
 	flags.StringToStringVar(&f.from, "from", nil, "plan from these versions, as `name=version`, and read no stack or cluster")
 	flags.BoolVar(&f.run, "run", false, "make the hops, through Pulumi")
 	flags.BoolVarP(&f.yes, "yes", "y", false, "with --run, do not ask before each hop")
@@ -57,20 +51,6 @@ config has all that the route needs.`,
 		cmd.MarkFlagsMutuallyExclusive("run", other)
 	}
 	return cmd
-}
-
-func completeVersions(component cluster.Component) cobra.CompletionFunc {
-	return func(*cobra.Command, []string, string) ([]cobra.Completion, cobra.ShellCompDirective) {
-		cat, err := catalog.Load(nil)
-		if err != nil {
-			return nil, cobra.ShellCompDirectiveError
-		}
-		var versions []cobra.Completion
-		for _, v := range slices.Backward(compat.Stops(cat.Components[component])) {
-			versions = append(versions, v.String())
-		}
-		return versions, cobra.ShellCompDirectiveNoFileComp | cobra.ShellCompDirectiveKeepOrder
-	}
 }
 
 func (f *routeFlags) route(ctx context.Context, t *terminal) error {
@@ -93,33 +73,6 @@ func (f *routeFlags) route(ctx context.Context, t *terminal) error {
 		return err
 	}
 	return t.print(it.String(), it.asJSON(0))
-}
-
-func (f *routeFlags) wanted() (compat.State, error) {
-	wanted, err := parseVersions("--addon", f.addons)
-	if err != nil {
-		return nil, err
-	}
-	for _, component := range slices.Sorted(maps.Keys(f.targets)) {
-		if text := *f.targets[component]; text != "" {
-			if wanted[component], err = version.Parse(text); err != nil {
-				return nil, fmt.Errorf("--%s: %w", component, err)
-			}
-		}
-	}
-	return wanted, nil
-}
-
-func parseVersions(flag string, pairs map[string]string) (compat.State, error) {
-	state := compat.State{}
-	for _, name := range slices.Sorted(maps.Keys(pairs)) {
-		v, err := version.Parse(pairs[name])
-		if err != nil {
-			return nil, fmt.Errorf("%s %s: %w", flag, name, err)
-		}
-		state[cluster.Component(name)] = v
-	}
-	return state, nil
 }
 
 func (f *routeFlags) planGiven(wanted compat.State) (*itinerary, error) {
@@ -165,5 +118,5 @@ func look(ctx context.Context, conn *session.Session) (position, error) {
 	if err != nil {
 		return position{}, err
 	}
-	return locate(conn.Catalog, c, workloads)
+	return locate(ctx, conn, c, workloads)
 }

@@ -83,11 +83,20 @@ func (w *walker) walk(ctx context.Context) error {
 	if err := w.strayEdit(); err != nil {
 		return err
 	}
-	state := maps.Clone(w.start)
+	state, written := maps.Clone(w.start), maps.Clone(w.managed)
 	for i, step := range w.route {
 		where := fmt.Sprintf("hop %d of %d, %s", i+1, len(w.route), step)
 		if step.Owner != "" {
 			return exit{exitWaiting, fmt.Sprintf("%s, is yours to make: raise it through %s, and %s", where, step.Owner, goOn)}
+		}
+		if step.AnyPatch {
+			// A minor's first release is the one that most needs its patches.
+			entry := written[step.Component]
+			chosen, _ := version.Parse(entry.Value)
+			if chosen.Line() != step.To.Line() || chosen.Less(step.To) {
+				return exit{exitWaiting, fmt.Sprintf("%s, needs a version: the catalog lists no patch of %s; set %s to the newest, and %s", where, step.To.Line(), entry.Path, goOn)}
+			}
+			step.To, step.AnyPatch = chosen, false
 		}
 		w.say("\nHop %d of %d: %s", i+1, len(w.route), step)
 		state[step.Component] = step.To
@@ -170,7 +179,8 @@ func explain(ctx context.Context, operation string, err error) error {
 func (w *walker) set(ctx context.Context, component cluster.Component, value string) error {
 	entry := w.managed[component]
 	w.say("Setting %s to %s", entry.Path, value)
-	w.managed[component] = stack.Version{Path: entry.Path, Value: value}
+	entry.Value = value
+	w.managed[component] = entry
 	return w.stack.Set(ctx, entry.Path, value)
 }
 

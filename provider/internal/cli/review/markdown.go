@@ -1,6 +1,7 @@
 package review
 
 import (
+	"cmp"
 	"fmt"
 	"strings"
 
@@ -29,7 +30,7 @@ func (r *Review) Markdown() string {
 }
 
 func (r *Review) markdown(planLines int) string {
-	parts := []string{"## " + r.verdict() + "\n"}
+	parts := []string{"## " + cmp.Or(r.Title, r.verdict()) + "\n"}
 	section := func(title string, items []string) {
 		if len(items) > 0 {
 			parts = append(parts, "### "+title+"\n", report.Fence("text", strings.Join(items, "\n\n")))
@@ -78,7 +79,7 @@ func (h Hop) markdown(planLines int) []string {
 	lines := strings.Split(h.Plan, "\n")
 	shown := h.Plan
 	if len(lines) > planLines {
-		shown = strings.Join(lines[:planLines], "\n") + fmt.Sprintf("\n(%s cut to fit; `pulumi preview --diff` shows all)", report.Count(len(lines)-planLines, "line"))
+		shown = strings.Join(lines[:planLines], "\n") + fmt.Sprintf("\n(%s cut to fit; a terminal shows all)", report.Count(len(lines)-planLines, "line"))
 	}
 	if len(lines) <= openLines {
 		return append(parts, report.Fence("text", shown))

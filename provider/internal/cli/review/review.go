@@ -24,7 +24,9 @@ import (
 
 // Review is a preview, sorted for reading. It is also what `hop review --json` prints.
 type Review struct {
-	Hops []Hop `json:"hops"`
+	// Title, if set, heads the Markdown in the place of the preview's verdict.
+	Title string `json:"-"`
+	Hops  []Hop  `json:"hops"`
 	// Changes are the steps that do something, hop's own among them.
 	Changes []Change `json:"changes"`
 	// Reinstalls are the refusals of the reinstall guard, and Allowed names the resources that were let past it.

@@ -170,7 +170,7 @@ func TestALongDiffIsCutAndItsFindingsAreNot(t *testing.T) {
 	text := read(t, preview{Diagnostics: []diagnostic{planned(strings.Repeat("~ a field that changes\n", 9000), finding)}}, reinstall.Rule{}).Markdown()
 	assert.Less(t, len(text), 65536)
 	assert.Contains(t, text, "<details><summary>Plan and diff, 9001 lines</summary>")
-	assert.Contains(t, text, "(6953 lines cut to fit; `pulumi preview --diff` shows all)")
+	assert.Contains(t, text, "(6953 lines cut to fit; a terminal shows all)")
 	assert.Contains(t, text, "[outage] The site will be down.")
 }
 

@@ -102,6 +102,8 @@ type Version struct {
 	// Path is the key, or the path in one, that holds it.
 	Path  string
 	Value string
+	// Escorted is true where the stack leaves the apply to the chart's owner.
+	Escorted bool
 }
 
 // Versions finds the version of each component that the stack manages.
@@ -109,16 +111,16 @@ func (c Config) Versions(cat *catalog.Catalog) (map[cluster.Component]Version, e
 	versions := map[cluster.Component]Version{}
 	for _, component := range cat.Names() {
 		if key, ok := route.ConfigKey(component); ok && c[key] != "" {
-			versions[component] = Version{key, c[key]}
+			versions[component] = Version{key, c[key], component == cluster.Cilium && c["ciliumAppliedBy"] == "owner"}
 		}
 	}
-	var addons []struct{ Chart, Version string }
+	var addons []struct{ Chart, Version, AppliedBy string }
 	if err := c.Decode("addons", &addons); err != nil {
 		return nil, err
 	}
 	for i, addon := range addons {
 		if addon.Version != "" {
-			versions[cat.OfChart(addon.Chart)] = Version{fmt.Sprintf("addons[%d].version", i), addon.Version}
+			versions[cat.OfChart(addon.Chart)] = Version{fmt.Sprintf("addons[%d].version", i), addon.Version, addon.AppliedBy == "owner"}
 		}
 	}
 	return versions, nil

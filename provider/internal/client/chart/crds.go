@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"maps"
+	"slices"
 	"strings"
 	"time"
 
@@ -27,6 +29,8 @@ type CRDPlan struct {
 	// Apply are those that are new or differ, and Diff is how.
 	Apply diff.Objects
 	Diff  diff.Diff
+	// Live are those of Apply that exist, as they are.
+	Live diff.Objects
 	// Left says which ones differ and stay as they are, and why.
 	Left       []string
 	Rejections []cluster.Rejection
@@ -36,9 +40,9 @@ func (h *Helm) crds() dynamic.ResourceInterface {
 	return h.kube.Dynamic.Resource(apiextensionsv1.SchemeGroupVersion.WithResource("customresourcedefinitions"))
 }
 
-// PlanCRDs tries out a rendering's CRDs. keep, unless empty, is a reason to change none that exists.
-func (h *Helm) PlanCRDs(ctx context.Context, r *Release, crds diff.Objects, keep string) (*CRDPlan, error) {
-	plan := &CRDPlan{Apply: diff.Objects{}}
+// PlanCRDs tries out a rendering's CRDs. skip, unless empty, is a reason to write none, and keep to change none that exists.
+func (h *Helm) PlanCRDs(ctx context.Context, r *Release, crds diff.Objects, skip, keep string) (*CRDPlan, error) {
+	plan := &CRDPlan{Apply: diff.Objects{}, Live: diff.Objects{}}
 	for _, id := range crds.IDs() {
 		if !id.IsCRD() {
 			continue
@@ -47,9 +51,9 @@ func (h *Helm) PlanCRDs(ctx context.Context, r *Release, crds diff.Objects, keep
 		if err != nil && !apierrors.IsNotFound(err) {
 			return nil, fmt.Errorf("reading %s: %w", id, err)
 		}
-		before, reason := diff.Objects{}, ""
+		before, reason := diff.Objects{}, skip
 		if err == nil {
-			before[id], reason = live, cmp.Or(otherManager(r, live), keep)
+			before[id], reason = live, cmp.Or(skip, h.otherManager(r, live), keep)
 		}
 		result, err := h.crds().Apply(ctx, id.Name, crds[id], metav1.ApplyOptions{DryRun: dryRun, FieldManager: fieldManager, Force: true})
 		if err != nil {
@@ -62,6 +66,7 @@ func (h *Helm) PlanCRDs(ctx context.Context, r *Release, crds diff.Objects, keep
 			plan.Left = append(plan.Left, id.Name+" is left as it is: "+reason)
 		default:
 			plan.Apply[id], plan.Diff = crds[id], append(plan.Diff, changes...)
+			maps.Copy(plan.Live, before)
 			if err != nil {
 				refusal := rejection(err, id)
 				refusal.Object = id.String()
@@ -73,12 +78,26 @@ func (h *Helm) PlanCRDs(ctx context.Context, r *Release, crds diff.Objects, keep
 }
 
 // otherManager tells of a CRD that several charts bundle, such as Gateway API's, and that something else keeps.
-func otherManager(r *Release, crd *unstructured.Unstructured) string {
+// Flux and Argo CD pay no heed to that.
+func (h *Helm) otherManager(r *Release, crd *unstructured.Unstructured) string {
+	if h.Owner != nil {
+		return ""
+	}
 	if refusal := taken(r, crd); refusal != nil && refusal.Detail != "" && refusal.Detail != r.String() {
 		return "Helm release " + refusal.Detail + " manages it"
 	}
 	if claims := cluster.ClaimsOn(crd); len(claims) > 0 && claims[0].Name != r.Name {
 		return claims[0].String() + " manages it"
+	}
+	// Only the last to write the schemas counts. Programs that embed Helm have it in their names.
+	var writers []string
+	for _, entry := range crd.GetManagedFields() {
+		if entry.Subresource == "" && entry.FieldsV1 != nil && strings.Contains(entry.FieldsV1.String(), `"f:versions"`) {
+			writers = append(writers, entry.Manager)
+		}
+	}
+	if len(writers) > 0 && !slices.ContainsFunc(writers, func(name string) bool { return strings.Contains(name, fieldManager) }) {
+		return writers[0] + " manages it"
 	}
 	return ""
 }

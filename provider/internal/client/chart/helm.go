@@ -27,6 +27,9 @@ func init() { helmkube.ManagedFieldsManager = fieldManager }
 
 // Helm renders and changes the releases of one namespace.
 type Helm struct {
+	// Owner, if set, has charts rendered and tried as that would apply them.
+	Owner *Owner
+
 	kube         *kube.Client
 	namespace    string
 	capabilities *chartutil.Capabilities
@@ -54,7 +57,7 @@ func New(client *kube.Client, namespace string, kubernetes version.Version) (*He
 		return nil, err
 	}
 	capabilities.KubeVersion = *parsed
-	return &Helm{client, namespace, capabilities}, nil
+	return &Helm{kube: client, namespace: namespace, capabilities: capabilities}, nil
 }
 
 func (h *Helm) actions(capabilities *chartutil.Capabilities) (*action.Configuration, error) {

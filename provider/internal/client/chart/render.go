@@ -61,6 +61,10 @@ func (h *Helm) Render(r *Release, chart *Chart, values cluster.Values) (*Renderi
 	rendering.capabilities.APIVersions = slices.Concat(h.capabilities.APIVersions, servedBy(rendering.CRDs))
 
 	options := chartutil.ReleaseOptions{Name: r.Name, Namespace: r.Namespace, Revision: r.Last().Number + 1, IsUpgrade: true}
+	renderer := engine.New(h.kube.Config)
+	if h.owner().Templates {
+		options.Revision, options.IsUpgrade, options.IsInstall, renderer = 1, false, true, engine.Engine{}
+	}
 	top, err := chartutil.ToRenderValuesWithSchemaValidation(loaded, values, options, rendering.capabilities, true)
 	if err != nil {
 		return nil, fmt.Errorf("the values do not fit chart %s: %w", title, err)
@@ -69,7 +73,7 @@ func (h *Helm) Render(r *Release, chart *Chart, values cluster.Values) (*Renderi
 	if err := chartutil.ValidateAgainstSchema(loaded, coalesced); err != nil {
 		return nil, schemaError{err, title}
 	}
-	files, err := engine.New(h.kube.Config).Render(loaded, top)
+	files, err := renderer.Render(loaded, top)
 	if err == nil {
 		err = h.collect(files, rendering)
 	}
@@ -97,6 +101,9 @@ func (h *Helm) collect(files map[string]string, rendering *Rendering) error {
 		if err := h.parse(manifest.Content+"\n", rendering.Objects); err != nil {
 			return fmt.Errorf("%s: %w", manifest.Name, err)
 		}
+	}
+	for _, object := range rendering.Objects {
+		mark(object, h.owner().Labels, h.owner().Annotations)
 	}
 	return nil
 }

@@ -48,7 +48,7 @@ func Saves(ctx context.Context, client *kube.Client) (map[string][]byte, error) 
 
 // save writes objects so that `kubectl apply` takes them back.
 func save(ctx context.Context, client *kube.Client, files map[string][]byte, path, resource, name string) error {
-	objects, err := List(ctx, client, resource, name)
+	objects, err := client.Named(ctx, resource, name)
 	if err != nil {
 		return err
 	}

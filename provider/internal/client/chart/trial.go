@@ -65,7 +65,7 @@ func (h *Helm) Try(ctx context.Context, r *Release, stored diff.Objects, next *R
 	group.SetLimit(parallelCalls)
 	for id, object := range next.Objects {
 		group.Go(func() error {
-			a, err := h.try(ctx, r, stored[id], owned(r, object))
+			a, err := h.try(ctx, r, stored[id], h.owned(r, object))
 			if err != nil {
 				return fmt.Errorf("reading %s: %w", id, err)
 			}
@@ -94,7 +94,7 @@ func (h *Helm) Try(ctx context.Context, r *Release, stored diff.Objects, next *R
 	live := withoutRestarts(trial.Live)
 	trial.Edits = diff.Compare(live, withoutRestarts(trial.Result)).Within(diff.Compare(live, withoutRestarts(pristine)))
 	// An object that comes back is news only if the release had it.
-	trial.Edits = slices.DeleteFunc(trial.Edits, func(o diff.Object) bool { return o.Op == diff.Add && stored[o.ID] == nil })
+	trial.Edits = slices.DeleteFunc(trial.Edits, func(o diff.Object) bool { return o.Op == diff.Add && (stored[o.ID] == nil || h.owner().Partial) })
 	return trial, nil
 }
 
@@ -118,14 +118,11 @@ func withoutRestarts(objects diff.Objects) diff.Objects {
 }
 
 // owned is an object with the marks that Helm adds as it applies it.
-func owned(r *Release, object *unstructured.Unstructured) *unstructured.Unstructured {
+func (h *Helm) owned(r *Release, object *unstructured.Unstructured) *unstructured.Unstructured {
 	object = object.DeepCopy()
-	labels, annotations := map[string]string{}, map[string]string{}
-	maps.Copy(labels, object.GetLabels())
-	maps.Copy(annotations, object.GetAnnotations())
-	labels[managedByLabel], annotations[nameAnnotation], annotations[namespaceAnnotation] = "Helm", r.Name, r.Namespace
-	object.SetLabels(labels)
-	object.SetAnnotations(annotations)
+	if !h.owner().Templates {
+		mark(object, map[string]string{managedByLabel: "Helm"}, map[string]string{nameAnnotation: r.Name, namespaceAnnotation: r.Namespace})
+	}
 	return object
 }
 
@@ -148,7 +145,10 @@ func (h *Helm) try(ctx context.Context, r *Release, stored, next *unstructured.U
 		return a, err
 	}
 	live, err := api.Get(ctx, next.GetName(), metav1.GetOptions{})
-	if apierrors.IsNotFound(err) {
+	if apierrors.IsNotFound(err) && stored != nil && h.owner().Partial {
+		// Values that hop does not see turn it off.
+		return a, nil
+	} else if apierrors.IsNotFound(err) {
 		_, err := api.Create(ctx, next, metav1.CreateOptions{DryRun: dryRun, FieldManager: fieldManager})
 		// What is not found is its namespace, or the role that it binds, which the chart may bring.
 		if err != nil && !apierrors.IsNotFound(err) {
@@ -160,13 +160,20 @@ func (h *Helm) try(ctx context.Context, r *Release, stored, next *unstructured.U
 	}
 
 	a.live = live
-	if stored == nil {
-		a.refusal = taken(r, live)
-		stored = next
-	} else {
-		a.pristine = withoutEdits(ctx, api, owned(r, stored), live)
+	compared := live
+	switch {
+	case stored == nil:
+		// Flux and Argo CD take over what they find.
+		if stored = next; h.Owner == nil {
+			a.refusal = taken(r, live)
+		}
+	case h.owner().Partial:
+		compared = stored
+	case !h.owner().Templates:
+		// Without a record, an edit by hand cannot be told from what the owner adds.
+		a.pristine = withoutEdits(ctx, api, h.owned(r, stored), live)
 	}
-	if result, err := tryPatch(ctx, api, stored, next, live); err == nil {
+	if result, err := tryPatch(ctx, api, stored, next, compared, live); err == nil {
 		a.result = result
 	} else if a.refusal == nil {
 		a.refusal, a.pristine = rejection(err, diff.Of(next)), nil
@@ -190,14 +197,15 @@ func withoutEdits(ctx context.Context, api dynamic.ResourceInterface, stored, li
 		pristine.Object["data"] = stored.Object["data"]
 		return pristine
 	}
-	pristine, _ := tryPatch(ctx, api, &unstructured.Unstructured{Object: map[string]any{}}, stored, live)
+	pristine, _ := tryPatch(ctx, api, &unstructured.Unstructured{Object: map[string]any{}}, stored, live, live)
 	return pristine
 }
 
 // tryPatch makes Helm 3's patch: three-way for the kinds that Kubernetes has built in, and two-way for the rest.
-func tryPatch(ctx context.Context, api dynamic.ResourceInterface, stored, next, live *unstructured.Unstructured) (*unstructured.Unstructured, error) {
+// compared is its third side.
+func tryPatch(ctx context.Context, api dynamic.ResourceInterface, stored, next, compared, live *unstructured.Unstructured) (*unstructured.Unstructured, error) {
 	var texts [3][]byte
-	for i, object := range []*unstructured.Unstructured{stored, next, live} {
+	for i, object := range []*unstructured.Unstructured{stored, next, compared} {
 		var err error
 		if texts[i], err = json.Marshal(object.Object); err != nil {
 			return nil, err

@@ -35,7 +35,7 @@ func ReadValues(files []string, inline map[string]any) (Layers, error) {
 		if err != nil {
 			return nil, fmt.Errorf("valuesFiles: %w", err)
 		}
-		values, err := parseValues(text)
+		values, err := ParseValues(text)
 		if err != nil {
 			return nil, fmt.Errorf("values file %s: %w", file, err)
 		}
@@ -53,8 +53,8 @@ func ReadValues(files []string, inline map[string]any) (Layers, error) {
 	return append(layers, Layer{"values", values}), err
 }
 
-// parseValues merges a file's documents, as Helm 4 does. Helm 3 reads the first and silently drops the rest.
-func parseValues(text []byte) (cluster.Values, error) {
+// ParseValues merges a file's documents, as Helm 4 does. Helm 3 reads the first and silently drops the rest.
+func ParseValues(text []byte) (cluster.Values, error) {
 	var all cluster.Values
 	// This is the parser under Helm's own reader, which has no way to go on to a second document.
 	for documents := yamlv2.NewDecoder(bytes.NewReader(text)); ; {
@@ -62,7 +62,7 @@ func parseValues(text []byte) (cluster.Values, error) {
 		if err := documents.Decode(&document); errors.Is(err, io.EOF) {
 			return all, nil
 		} else if err != nil {
-			return nil, syntaxError(err, text)
+			return nil, SyntaxError(err, text)
 		}
 		alone, err := yamlv2.Marshal(document)
 		if err != nil || yaml.Unmarshal(alone, &content) != nil {
@@ -81,8 +81,8 @@ var (
 	leadingKey = regexp.MustCompile(`^[\s-]*([\w./-]+):(\s|$)`)
 )
 
-// syntaxError adds the nearest key to the parser's complaint. The line itself may hold a secret.
-func syntaxError(err error, text []byte) error {
+// SyntaxError adds the nearest key to the parser's complaint. The line itself may hold a secret.
+func SyntaxError(err error, text []byte) error {
 	_, message, found := strings.Cut(err.Error(), "yaml: ")
 	if !found {
 		return err

@@ -95,3 +95,23 @@ func (c *Client) Workloads(ctx context.Context) (*cluster.Workloads, error) {
 	}
 	return &w, nil
 }
+
+// Named reads all objects of a resource such as "applications.argoproj.io", or the one with the given name, in whichever
+// version the cluster prefers. A resource that it does not serve has none.
+func (c *Client) Named(ctx context.Context, resource, name string) ([]unstructured.Unstructured, error) {
+	served, err := c.Mapper.ResourceFor(schema.ParseGroupResource(resource).WithVersion(""))
+	if meta.IsNoMatchError(err) {
+		return nil, nil
+	} else if err != nil {
+		return nil, fmt.Errorf("looking up %s: %w", resource, err)
+	}
+	var options metav1.ListOptions
+	if name != "" {
+		options.FieldSelector = "metadata.name=" + name
+	}
+	objects, err := List[unstructured.Unstructured](ctx, c.Dynamic.Resource(served).List, options)
+	if err != nil && !apierrors.IsNotFound(err) {
+		return nil, fmt.Errorf("listing %s: %w", resource, err)
+	}
+	return objects, nil
+}

@@ -62,7 +62,10 @@ func (p *rollout) await(ctx context.Context, env plan.Env, workloads []diff.ID, 
 func (w *watch) look(ctx context.Context, workloads []diff.ID) (through int, awaited error) {
 	for _, id := range workloads {
 		rollout, err := w.env.Kube.Rollout(ctx, id)
-		if err != nil {
+		if w.ByOwner && apierrors.IsNotFound(err) {
+			// The owner has yet to make it, and will say so, or else values that hop does not see turn it off.
+			continue
+		} else if err != nil {
 			return 0, fmt.Errorf("%s: %w", id, err)
 		}
 		if w.isCilium() {
@@ -103,7 +106,7 @@ func (w *watch) agentsLive(agents kube.Rollout) error {
 // freeOperator stops the old operator when the new one has no node but the old one's. Pods keep their network without it.
 func (w *watch) freeOperator(ctx context.Context, operator kube.Rollout) error {
 	held, deadlocked := operator.Deadlocked()
-	if !deadlocked {
+	if !deadlocked || w.ByOwner {
 		w.deadlockedSince = time.Time{}
 		return nil
 	}

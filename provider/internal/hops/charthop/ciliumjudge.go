@@ -4,10 +4,12 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"reflect"
 	"slices"
 	"strings"
 
 	"golang.org/x/sync/errgroup"
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/hop-cluster/hop/provider/internal/client/chart"
@@ -35,35 +37,67 @@ func data(object *unstructured.Unstructured) map[string]string {
 }
 
 func (p *rollout) judgeCilium(ctx context.Context, s *session.Observation) ([]guard.Finding, error) {
-	config := data(p.trial.Result[p.ciliumConfigID()])
-	rules := guard.PolicyRules(p.known, p.base.Version, p.Target, config)
-	if err := readObjects(ctx, s.Kube, rules); err != nil {
+	datapath, agent := p.datapath(), p.agentID()
+	running := guard.CiliumPairing{Version: p.base.Version, Config: datapath.Before, Agent: chart.PodSpec(cmp.Or(p.trial.Live[agent], p.stored[agent]))}
+	next := guard.CiliumPairing{Version: p.Target, Config: datapath.After, Agent: chart.PodSpec(p.trial.Result[agent])}
+	if p.ByOwner && p.owner.told.Partial {
+		keepOverridden(next.Agent, chart.PodSpec(p.stored[agent]), running.Agent)
+	}
+	findings, err := judgePairing(ctx, s, running, next, datapath)
+	if err != nil {
 		return nil, err
 	}
 	images := map[string]version.Version{}
-	for _, id := range []diff.ID{p.agentID(), p.operatorID()} {
+	for _, id := range []diff.ID{agent, p.operatorID()} {
 		images[id.String()] = imageVersion(chart.PodSpec(p.rendering.Objects[id]))
 	}
-	pairing := guard.CiliumPairing{Version: p.Target, Config: config, Agent: chart.PodSpec(p.rendering.Objects[p.agentID()]), Nodes: ciliumNodes(ctx, s)}
-	datapath := p.datapath()
-	running := guard.CiliumPairing{Version: p.base.Version, Config: datapath.Before, Agent: chart.PodSpec(p.stored[p.agentID()]), Nodes: pairing.Nodes}
-
-	findings := slices.Concat(
-		guard.Datapath(p.known.Datapath, datapath), guard.KeptDefaults(p.base.Version.Line(), p.keptDefaults()),
-		guard.PinnedImages(images, p.base.Version, p.Target), guard.CiliumOnTalos(running, pairing),
-		guard.CiliumPolicies(rules, s.Cluster.Nodes, config),
-	)
+	findings = slices.Concat(findings, guard.KeptDefaults(p.base.Version.Line(), p.keptDefaults()), guard.PinnedImages(images, p.base.Version, p.Target))
 	if p.needsPreflight() && p.preflight != nil && !p.preflight.Last().ByHop {
 		findings = append(findings, guard.PreflightTaken(p.preflight.Name, p.preflight.Namespace))
 	}
 	return findings, nil
 }
 
+// keepOverridden gives each container the privileges that it runs with, where those are not the ones that hop renders
+// for it. Values that hop cannot see set them, and will again: on Talos they always must.
+func keepOverridden(next, rendered, live corev1.PodSpec) {
+	privileges := func(pod corev1.PodSpec) map[string]*corev1.SecurityContext {
+		all := map[string]*corev1.SecurityContext{}
+		for _, container := range slices.Concat(pod.InitContainers, pod.Containers) {
+			all[container.Name] = container.SecurityContext
+		}
+		return all
+	}
+	was, runs := privileges(rendered), privileges(live)
+	for name, security := range privileges(next) {
+		if security != nil && runs[name] != nil && !reflect.DeepEqual(was[name], runs[name]) {
+			*security = *runs[name]
+		}
+	}
+}
+
+// judgePairing runs the guards that need no chart: those of the datapath, the nodes and the policies.
+func judgePairing(ctx context.Context, s *session.Observation, running, next guard.CiliumPairing, datapath guard.DatapathHop) ([]guard.Finding, error) {
+	known := s.Catalog.Charts[string(cluster.Cilium)]
+	rules := guard.PolicyRules(known, running.Version, next.Version, next.Config)
+	if err := readObjects(ctx, s.Kube, rules); err != nil {
+		return nil, err
+	}
+	next.Nodes = ciliumNodes(ctx, s)
+	running.Nodes = next.Nodes
+	return slices.Concat(guard.Datapath(known.Datapath, datapath), guard.CiliumOnTalos(running, next), guard.CiliumPolicies(rules, s.Cluster.Nodes, next.Config)), nil
+}
+
 func (p *rollout) datapath() guard.DatapathHop {
 	config, ca := p.ciliumConfigID(), p.id("", "Secret", ciliumCA)
 	hop := guard.DatapathHop{
 		Before: data(cmp.Or(p.trial.Live[config], p.stored[config])), After: data(p.trial.Result[config]), Stored: data(p.stored[config]),
-		SameValues: p.base.Values.Equal(p.values), NewCA: p.trial.Live[ca] != nil && p.effect.Find(ca).Touches("data"),
+		SameValues: p.base.Values.Equal(p.values),
+		// Without lookups the chart makes a new CA at every sync, so that is not this hop's doing.
+		NewCA: p.trial.Live[ca] != nil && p.effect.Find(ca).Touches("data") && !(p.ByOwner && p.generated.Find(ca).Touches("data")),
+	}
+	if p.ByOwner && p.owner.told.Partial {
+		hop.Stored, hop.SameValues = hop.Before, false
 	}
 	for key := range hop.After {
 		if p.derived.Find(config).Touches("data", key) {
@@ -103,7 +137,7 @@ func readObjects(ctx context.Context, client *kube.Client, rules []guard.PolicyR
 		for _, resource := range rule.Resources {
 			key := [2]string{resource, rule.Named}
 			if _, done := read[key]; !done {
-				objects, err := chart.List(ctx, client, resource, rule.Named)
+				objects, err := client.Named(ctx, resource, rule.Named)
 				if err != nil {
 					return err
 				}
@@ -149,23 +183,4 @@ func ciliumNode(ctx context.Context, s *session.Observation, node cluster.Node) 
 		Name: node.Name, ForwardsDNS: config.ForwardsKubeDNSToHost(), HasBTF: hasBTF,
 		SrcValidMark: strings.TrimSpace(string(mark)) == "1" || config.Sysctl(guard.SrcValidMark) == "1",
 	}, err
-}
-
-// inlineCilium finds the machine configs' manifests that hold the agent itself. A Job that runs an installer is none.
-func inlineCilium(c *cluster.Cluster) []cluster.Claim {
-	var owners []cluster.Claim
-	for _, node := range c.ControlPlanes() {
-		// A config that cannot be read has a finding of its own.
-		config, err := machineconfig.Parse(node.Config)
-		if err != nil {
-			continue
-		}
-		for _, manifest := range config.InlineManifests() {
-			owner := cluster.Claim{Manager: cluster.InlineManifest, Name: manifest.Name}
-			if !slices.Contains(owners, owner) && chart.Declares(manifest.Contents, "DaemonSet", agentName) {
-				owners = append(owners, owner)
-			}
-		}
-	}
-	return owners
 }

@@ -27,9 +27,10 @@ const (
 	preflightLogLines = 20
 )
 
-// needsPreflight is false on the way down: the agents that it runs beside may be the very ones that are broken.
+// needsPreflight is false on the way down: the agents that it runs beside may be the very ones that are broken. It is also
+// too late once an owner has begun.
 func (p *rollout) needsPreflight() bool {
-	return p.isCilium() && p.base.Version.Less(p.Target) && !p.rollback && !p.release.Interrupted()
+	return p.isCilium() && p.base.Version.Less(p.Target) && !p.rollback && !p.release.Interrupted() && !(p.ByOwner && p.ownerBegun())
 }
 
 // preflightValues forwards only what the pre-flight needs. With all the user's values it would render Hubble, the CA
@@ -54,8 +55,8 @@ func preflightValues(values cluster.Values) cluster.Values {
 		With(cluster.ValueKey{"tls", "secretsNamespace", "create"}, false)
 }
 
-// prepare clears away what an interrupted pre-flight left, and runs this hop's.
-func (p *rollout) prepare(ctx context.Context, env plan.Env) (err error) {
+// runPreflight clears away what an interrupted pre-flight left, and runs this hop's.
+func (p *rollout) runPreflight(ctx context.Context, env plan.Env) (err error) {
 	if p.preflight != nil && p.preflight.Last().ByHop {
 		if err := p.uninstallPreflight(ctx); err != nil {
 			return fmt.Errorf("removing the pre-flight of an interrupted hop: %w", err)

@@ -1,6 +1,7 @@
 package charthop
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -36,16 +37,13 @@ func (p *rollout) compare(ctx context.Context) (*comparison, error) {
 		return nil, err
 	}
 	var err error
-	if c.stored, err = p.helm.Objects(p.base.Manifest()); err != nil {
+	if c.stored, err = p.baseObjects(); err != nil {
 		return nil, fmt.Errorf("revision %d of release %s: %w", p.base.Number, p.release, err)
 	}
 	c.changes = diff.Compare(c.stored, c.rendering.Objects).Without(c.generated)
 
-	keep := ""
-	if p.Target.Less(p.base.Version) {
-		keep = "an older schema would drop fields from stored objects"
-	}
-	if c.crds, err = p.helm.PlanCRDs(ctx, p.release, c.rendering.CRDs, keep); err != nil {
+	skip, keep := p.sparedCRDs()
+	if c.crds, err = p.helm.PlanCRDs(ctx, p.release, c.rendering.CRDs, skip, keep); err != nil {
 		return nil, err
 	}
 	c.changes = slices.Concat(c.crds.Diff, c.changes)
@@ -55,6 +53,31 @@ func (p *rollout) compare(ctx context.Context) (*comparison, error) {
 	}
 	c.effect = diff.Compare(c.trial.Live, c.trial.Result)
 	return c, nil
+}
+
+// baseObjects renders the chart that runs, where no record has its objects as hop would render them.
+func (p *rollout) baseObjects() (diff.Objects, error) {
+	if p.baseChart == nil {
+		return p.helm.Objects(p.base.Manifest())
+	}
+	rendering, err := p.helm.Render(p.release, p.baseChart, p.base.Values)
+	if err != nil {
+		return nil, err
+	}
+	return rendering.Objects, nil
+}
+
+// sparedCRDs gives the reason why none of the crds folder is written, and the reason why none that exists is.
+func (p *rollout) sparedCRDs() (skip, keep string) {
+	switch {
+	case p.SkipCRDs:
+		return "skipCrds is set", ""
+	case p.ByOwner && p.owner.declared != nil:
+		return cmp.Or(p.Proposal, p.owner.declared).SkipsCRDs, ""
+	case !p.ByOwner && p.Target.Less(p.base.Version):
+		return "", "an older schema would drop fields from stored objects"
+	}
+	return "", ""
 }
 
 // renderAll renders the target, then again to learn what is generated, and with decoys to learn what is secret.
@@ -91,7 +114,7 @@ func (p *rollout) printer() diff.Printer {
 
 func (p *rollout) review() string {
 	if !p.upgrades() && !p.release.Interrupted() {
-		return "Helm has nothing to apply. The hop waits until the release's pods are updated and ready."
+		return "There is nothing to apply. The hop waits until the release's pods are updated and ready."
 	}
 	review := diff.Review{
 		Diff: p.changes, Objects: len(p.rendering.Objects) + len(p.rendering.CRDs),
@@ -128,7 +151,7 @@ func (p *rollout) changedConfig(id diff.ID) []string {
 // start. Other add-ons may reload theirs, or come back sealed, so they are left as Helm leaves them.
 func (p *rollout) restarts() []diff.ID {
 	return slices.DeleteFunc(p.workloads(p.trial.Live), func(id diff.ID) bool {
-		return !p.isCilium() || p.rolls(id) || len(p.changedConfig(id)) == 0
+		return !p.isCilium() || p.ByOwner || p.rolls(id) || len(p.changedConfig(id)) == 0
 	})
 }
 

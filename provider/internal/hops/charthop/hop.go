@@ -2,6 +2,7 @@
 //
 // Every release takes the same path: render, compare, try each object on the API server, judge, apply, wait for the
 // pods, and roll back if they do not come up. Cilium is an add-on with more rules, which are in the cilium files.
+// Where Flux or Argo CD applies the release, hop escorts it: the same path, without the writes.
 package charthop
 
 import (
@@ -12,6 +13,7 @@ import (
 
 	"github.com/hop-cluster/hop/provider/internal/base/secret"
 	"github.com/hop-cluster/hop/provider/internal/client/chart"
+	"github.com/hop-cluster/hop/provider/internal/client/gitops"
 	"github.com/hop-cluster/hop/provider/internal/client/kube"
 	"github.com/hop-cluster/hop/provider/internal/model/catalog"
 	"github.com/hop-cluster/hop/provider/internal/model/cluster"
@@ -32,6 +34,11 @@ type Hop struct {
 	ValuesFiles []string
 	// SecretValues holds the text of each value that is, or was, marked secret.
 	SecretValues []string
+	SkipCRDs     bool
+	// ByOwner leaves the apply to whatever owns the release. The given values are then laid over the owner's.
+	ByOwner bool
+	// Proposal, if set, is what a pull request would tell that owner. Without a Target, the version stays.
+	Proposal *gitops.Declaration
 }
 
 var _ plan.Hop = Hop{}
@@ -81,6 +88,8 @@ type releaseState struct {
 	release *chart.Release
 	base    chart.Revision
 	layers  chart.Layers
+	// owner is nil where hop applies the release.
+	owner *owner
 	// values are those that the release is to have.
 	values cluster.Values
 	// agents is what Cilium's agents run, by node, and outdatedAgents are those that do not run the base revision's image.
@@ -96,24 +105,35 @@ func (h Hop) readState(ctx context.Context, s *session.Observation) (*releaseSta
 	if err != nil {
 		return nil, err
 	}
-	release, err := find(ctx, s.Kube, h.releaseName(), h.Namespace)
+	st := &releaseState{Hop: h, layers: layers}
+	if h.ByOwner {
+		err = st.readOwned(ctx, s)
+	} else {
+		st.release, err = find(ctx, s.Kube, h.releaseName(), h.Namespace)
+	}
 	if err != nil {
 		return nil, err
 	}
-	st := &releaseState{Hop: h, release: release, base: release.Base(), layers: layers, values: layers.Merged()}
+	release := st.release
+	st.base, st.values = release.Base(), st.layers.Merged()
+	st.Target = cmp.Or(st.Target, st.base.Version)
 	if st.base.Chart != h.chartName() {
 		return nil, fmt.Errorf("release %s is of chart %s, not %s: check chart and releaseName", release, st.base.Chart, h.chartName())
 	}
 	if st.base.Version.IsZero() {
 		return nil, fmt.Errorf("the chart of release %s is not numbered major.minor.patch, so hop cannot judge a hop from it", release)
 	}
-	if len(st.values) == 0 {
-		st.values, st.layers = st.base.Values, chart.Layers{{Source: "the live release's values", Values: st.base.Values}}
+	if len(st.values) == 0 && !h.ByOwner {
+		st.values, st.layers = st.base.Values, chart.Layers{liveValues(st.base)}
 	}
 	if h.isCilium() {
 		err = st.readCilium(ctx, s.Kube)
 	}
 	return st, err
+}
+
+func liveValues(base chart.Revision) chart.Layer {
+	return chart.Layer{Source: "the live release's values", Values: base.Values}
 }
 
 // isTarget reports whether a revision has the wanted chart and values.
@@ -131,10 +151,12 @@ func (h Hop) Status(ctx context.Context, s *session.Observation) (plan.Status, e
 	}
 
 	status := plan.Status{Current: st.base.Version}
-	if st.base.Version != h.Target {
+	if st.base.Version != st.Target {
 		status.Pending = append(status.Pending, fmt.Sprintf("release %s is at %s", st.release, st.base.Version))
 	}
-	if !st.base.Values.Equal(st.values) {
+	if h.ByOwner {
+		st.escortStatus(s, &status)
+	} else if !st.base.Values.Equal(st.values) {
 		status.Pending = append(status.Pending, fmt.Sprintf("release %s has other values", st.release))
 	}
 	switch last := st.release.Last(); {

@@ -5,16 +5,11 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strings"
-
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/hop-cluster/hop/provider/internal/client/chart"
 	"github.com/hop-cluster/hop/provider/internal/model/catalog"
 	"github.com/hop-cluster/hop/provider/internal/model/cluster"
 	"github.com/hop-cluster/hop/provider/internal/model/version"
-	"github.com/hop-cluster/hop/provider/internal/plan"
 	"github.com/hop-cluster/hop/provider/internal/rules/diff"
 	"github.com/hop-cluster/hop/provider/internal/rules/guard"
 	"github.com/hop-cluster/hop/provider/internal/session"
@@ -37,6 +32,13 @@ func (p *rollout) versionFindings(ctx context.Context, s *session.Observation) (
 		running["the pods of its unfinished hop"] = from
 	}
 	maps.Copy(running, p.outdatedAgents)
+	failed, err := p.failedButRuns(ctx, s)
+	if err != nil {
+		return nil, err
+	}
+	if p.forwards = !failed.IsZero(); p.forwards {
+		running[fmt.Sprint("revision ", p.release.Last().Number)] = failed
+	}
 
 	findings, err := s.VersionFindings(ctx, running, target)
 	if component.ChartNumberedApart && s.Last.UndoneBy(p.Target.String()) {
@@ -46,26 +48,65 @@ func (p *rollout) versionFindings(ctx context.Context, s *session.Observation) (
 	return findings, err
 }
 
+// failedButRuns is the version of a revision that Helm did not finish, if the add-on has started at it and cannot return.
+func (p *rollout) failedButRuns(ctx context.Context, s *session.Observation) (version.Version, error) {
+	component := s.Catalog.Components[s.Component]
+	failed := ownVersion(component, p.release.Last())
+	if !component.OneWay(ownVersion(component, p.base), failed) {
+		return version.Version{}, nil
+	}
+	detected, err := s.Versions(ctx)
+	if runs := detected[s.Component]; !runs.IsZero() && runs.Less(failed) {
+		return version.Version{}, err
+	}
+	return failed, err
+}
+
+func ownVersion(component catalog.Component, revision chart.Revision) version.Version {
+	if component.ChartNumberedApart {
+		return revision.AppVersion
+	}
+	return revision.Version
+}
+
 // oneWay reports whether the add-on could not return from the target to a revision.
 func (p *rollout) oneWay(s *session.Observation, to chart.Revision) bool {
 	component := s.Catalog.Components[s.Component]
-	from, target := to.Version, p.Target
-	if component.ChartNumberedApart {
-		from, target = to.AppVersion, p.chart.AppVersion
-	}
-	return from.Less(target) && (component.NoWayBack == catalog.Patch || component.NoWayBack == catalog.Minor && from.Line() != target.Line())
+	return component.OneWay(ownVersion(component, to), ownVersion(component, chart.Revision{Version: p.Target, AppVersion: p.chart.AppVersion}))
 }
 
-func (p *rollout) judge(ctx context.Context, s *session.Observation) ([]guard.Finding, error) {
-	findings, err := p.ownerFindings(ctx, s, p.release.String(), p.trial.Live)
-	if err != nil {
-		return nil, err
+// ownership judges who would apply the release, and who else might.
+func (p *rollout) ownership(ctx context.Context, s *session.Observation) ([]guard.Finding, error) {
+	if p.ByOwner {
+		return p.escortFindings(s), nil
 	}
+	claims, err := p.claims(ctx, s, p.trial.Live)
+	findings := guard.ReleaseOwners(p.release.String(), claims)
 	if last := p.release.Last(); last.Busy() && !last.ByHop {
 		findings = append(findings, guard.ReleaseBusy(p.release.Name, p.release.Namespace, last.Number, last.Status.String(), last.Since))
 	}
-	if !p.upgrades() {
-		return findings, nil
+	return findings, err
+}
+
+func (p *rollout) missingCharts(ctx context.Context, s *session.Observation) ([]guard.Finding, error) {
+	needed := guard.NeededCharts(p.known, p.base.Version, p.Target)
+	if len(needed) == 0 {
+		return nil, nil
+	}
+	all, err := installed(ctx, s)
+	return slices.DeleteFunc(needed, func(f guard.Finding) bool {
+		return slices.ContainsFunc(all, func(h Hop) bool { return h.Chart == f.Subject })
+	}), err
+}
+
+func (p *rollout) judge(ctx context.Context, s *session.Observation) ([]guard.Finding, error) {
+	findings, err := p.ownership(ctx, s)
+	if err != nil || !p.upgrades() {
+		return findings, err
+	}
+	missing, err := p.missingCharts(ctx, s)
+	if err != nil {
+		return nil, err
 	}
 
 	kindsMayCome := slices.ContainsFunc(slices.Collect(maps.Keys(s.Planned)), func(c cluster.Component) bool {
@@ -74,9 +115,11 @@ func (p *rollout) judge(ctx context.Context, s *session.Observation) ([]guard.Fi
 	values := guard.ValuesHop{
 		Chart: p.chartName(), Release: p.release.Name, Namespace: p.release.Namespace, From: p.base.Version, To: p.Target,
 		Live: p.base.Values, Wanted: p.values, OldDefaults: p.base.Defaults(), NewDefaults: p.chart.Defaults, Unread: p.unread(),
+		InGit: p.ByOwner,
 	}
 	findings = slices.Concat(findings, guard.Rejections(slices.Concat(p.crds.Rejections, p.trial.Rejections), kindsMayCome),
-		guard.DroppedValues(p.known, values), guard.RemovedValues(p.known, values))
+		guard.DroppedValues(p.known, values), guard.RemovedValues(p.known, values), missing,
+		guard.Bundles(p.crds.Live, p.crds.Apply), guard.Bundles(p.trial.Live, p.trial.Result), guard.Majors(p.known, p.trial.Live, p.trial.Result))
 	if p.isCilium() {
 		more, err := p.judgeCilium(ctx, s)
 		if err != nil {
@@ -85,7 +128,7 @@ func (p *rollout) judge(ctx context.Context, s *session.Observation) ([]guard.Fi
 		findings = append(findings, more...)
 	}
 	if p.returns(s) {
-		guard.Soften(findings, guard.ValuesDropped, guard.ValuesRemoved, guard.DatapathChange, guard.CiliumTalos, guard.CiliumPolicy, guard.VersionSkew)
+		guard.Soften(findings, guard.ValuesDropped, guard.ValuesRemoved, guard.DatapathChange, guard.CiliumTalos, guard.CiliumPolicy, guard.VersionSkew, guard.UnexpectedDowngrade)
 	}
 	return findings, nil
 }
@@ -94,6 +137,9 @@ func (p *rollout) judge(ctx context.Context, s *session.Observation) ([]guard.Fi
 func (p *rollout) returns(s *session.Observation) bool {
 	if before, ok := p.release.Revision(p.notes(s).Fallback); ok && p.isTarget(before) {
 		return true
+	}
+	if p.ByOwner && p.owner.unrecorded {
+		return p.rollback
 	}
 	for _, revision := range slices.Backward(p.release.History) {
 		if revision.Version == p.Target && revision.Number < p.base.Number {
@@ -150,53 +196,4 @@ func (p *rollout) ignores(keys ...cluster.ValueKey) bool {
 	}
 	rendering, err := p.render(values)
 	return err == nil && len(diff.Compare(p.rendering.Objects, rendering.Objects).Without(p.generated)) == 0
-}
-
-func (h Hop) ownerFindings(ctx context.Context, s *session.Observation, release string, live diff.Objects) ([]guard.Finding, error) {
-	owners, err := chart.Owners(ctx, s.Kube, live)
-	if h.isCilium() {
-		owners = append(owners, inlineCilium(s.Cluster)...)
-	}
-	return guard.ReleaseOwners(release, owners), err
-}
-
-// withoutRelease explains why there is no release: Argo CD and Talos apply a chart's objects without making one.
-func (h Hop) withoutRelease(ctx context.Context, s *session.Observation, missing error) (*plan.Plan, error) {
-	s.Kube.Mapper.Reset()
-	live := diff.Objects{}
-	for _, resource := range []string{"daemonsets", "deployments", "statefulsets"} {
-		objects, err := s.Kube.Objects(ctx, schema.GroupVersionResource{Group: "apps", Version: "v1", Resource: resource}, h.Namespace, "")
-		if err != nil {
-			return nil, err
-		}
-		for _, object := range objects {
-			if h.looksLikeRelease(object) {
-				live[diff.Of(&object)] = &object
-			}
-		}
-	}
-	findings, err := h.ownerFindings(ctx, s, h.releaseName(), live)
-	if err != nil {
-		return nil, err
-	}
-	if len(findings) > 0 {
-		return &plan.Plan{From: h.Target.String(), To: h.Target.String(), Summary: "no Helm release", Findings: findings}, nil
-	}
-
-	all, err := chart.All(ctx, s.Kube)
-	if err != nil {
-		return nil, err
-	}
-	for _, release := range all {
-		if release.Base().Chart == h.chartName() {
-			return nil, fmt.Errorf("%w, but %s is of chart %s: set releaseName and namespace", missing, release, h.chartName())
-		}
-	}
-	return nil, fmt.Errorf("%w: hop upgrades what Helm installed, and installs nothing. Install it first, or leave its version out", missing)
-}
-
-func (h Hop) looksLikeRelease(workload unstructured.Unstructured) bool {
-	labels := workload.GetLabels()
-	return workload.GetName() == h.releaseName() || labels["app.kubernetes.io/instance"] == h.releaseName() ||
-		strings.HasPrefix(labels["helm.sh/chart"], h.chartName()+"-") || h.isCilium() && workload.GetName() == agentName
 }

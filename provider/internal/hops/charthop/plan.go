@@ -13,6 +13,7 @@ import (
 	"github.com/hop-cluster/hop/provider/internal/client/chart"
 	"github.com/hop-cluster/hop/provider/internal/model/catalog"
 	"github.com/hop-cluster/hop/provider/internal/model/policy"
+	"github.com/hop-cluster/hop/provider/internal/model/version"
 	"github.com/hop-cluster/hop/provider/internal/plan"
 	"github.com/hop-cluster/hop/provider/internal/rules/guard"
 	"github.com/hop-cluster/hop/provider/internal/rules/report"
@@ -26,7 +27,11 @@ type rollout struct {
 	known catalog.Chart
 	helm  *chart.Helm
 	chart *chart.Chart
-	mask  secret.Mask
+	// baseChart is the chart that runs, where its objects have to be rendered again.
+	baseChart *chart.Chart
+	mask      secret.Mask
+	// forwards is true when a failed revision runs that the add-on cannot return from.
+	forwards bool
 	// rollback is true when the hop undoes the last one.
 	rollback bool
 	// owed is what this run has written down.
@@ -41,8 +46,8 @@ func (h Hop) Plan(ctx context.Context, s *session.Observation) (*plan.Plan, erro
 	} else if err != nil {
 		return nil, secret.NewMask(h.SecretValues).Error(err)
 	}
-	p := &rollout{releaseState: st, known: s.Catalog.Charts[h.chartName()], mask: secret.NewMask(st.secrets()), rollback: s.IsRollback(h.Target.String())}
-	out := &plan.Plan{From: st.base.Version.String(), To: h.Target.String(), Digest: st.digest(), Summary: "release " + st.release.String()}
+	p := &rollout{releaseState: st, known: s.Catalog.Charts[h.chartName()], mask: secret.NewMask(st.secrets()), rollback: s.IsRollback(st.Target.String())}
+	out := &plan.Plan{From: st.base.Version.String(), To: st.Target.String(), Digest: st.digest(), Summary: "release " + st.release.String()}
 
 	fetchErr := p.fetch(ctx)
 	if out.Findings, err = p.versionFindings(ctx, s); err != nil {
@@ -66,17 +71,29 @@ func (h Hop) Plan(ctx context.Context, s *session.Observation) (*plan.Plan, erro
 }
 
 func (p *rollout) fetch(ctx context.Context) (err error) {
-	repository := cmp.Or(p.Repository, p.known.Repository)
+	repository := p.Repository
+	if p.ByOwner && p.owner.declared != nil {
+		repository = cmp.Or(repository, cmp.Or(p.Proposal, p.owner.declared).Repository)
+	}
+	repository = cmp.Or(repository, p.known.Repository)
 	if repository == "" {
 		return fmt.Errorf("hop does not know where chart %s is published: set repository", p.chartName())
 	}
-	p.chart, err = chart.Fetch(ctx, repository, p.chartName(), p.Target)
+	if p.chart, err = chart.Fetch(ctx, repository, p.chartName(), p.Target); err != nil || !p.ByOwner || !p.owner.unrecorded && !p.owner.told.Partial {
+		return err
+	}
+	if p.baseChart, err = chart.Fetch(ctx, repository, p.chartName(), p.base.Version); err == nil {
+		p.base = p.base.MadeFrom(p.baseChart)
+	}
 	return err
 }
 
 func (p *rollout) fill(ctx context.Context, s *session.Observation, out *plan.Plan) (err error) {
 	if p.helm, err = chart.New(s.Kube, p.release.Namespace, s.Kubernetes()); err != nil {
 		return err
+	}
+	if p.ByOwner {
+		p.helm.Owner = p.ownersHelm()
 	}
 	if p.comparison, err = p.compare(ctx); err != nil {
 		return err
@@ -90,9 +107,16 @@ func (p *rollout) fill(ctx context.Context, s *session.Observation, out *plan.Pl
 	}
 	out.Findings, out.Rows, out.Detail = append(out.Findings, findings...), p.rows(s), p.review()
 	out.Saves = map[string][]byte{"helm/" + p.release.String() + ".manifest.yaml": []byte(p.base.Manifest())}
-	out.Prepare = func(ctx context.Context, env plan.Env) error { return p.mask.Error(p.prepare(ctx, env)) }
-	out.Steps, out.WayBack = []plan.Step{p.step(s)}, p.wayBack(s)
+	if out.Prepare = p.masked(p.prepare); p.ByOwner {
+		p.escort(s, out)
+	} else {
+		out.Steps, out.WayBack = []plan.Step{p.step(s)}, p.wayBack(s)
+	}
 	return nil
+}
+
+func noWayBack(s *session.Observation, to version.Version) string {
+	return fmt.Sprintf("%s cannot go back to %s: it may have stored data that the older version cannot read.", s.Catalog.Title(s.Component), to)
 }
 
 func (p *rollout) wayBack(s *session.Observation) plan.WayBack {
@@ -101,7 +125,7 @@ func (p *rollout) wayBack(s *session.Observation) plan.WayBack {
 	case !ok:
 		return plan.WayBack{}
 	case p.oneWay(s, to):
-		return plan.WayBack{OneWay: fmt.Sprintf("%s cannot go back to %s: it may have stored data that the older version cannot read.", s.Catalog.Title(s.Component), to.Version)}
+		return plan.WayBack{OneWay: noWayBack(s, to.Version)}
 	}
 	// Helm has validated both names, so each is one word to a shell.
 	return plan.WayBack{Command: fmt.Sprintf("helm rollback %s %d --namespace %s", p.release.Name, to.Number, p.release.Namespace)}
@@ -109,6 +133,9 @@ func (p *rollout) wayBack(s *session.Observation) plan.WayBack {
 
 // upgrades reports whether Helm has to write a revision, once an interrupted one is out of the way.
 func (p *rollout) upgrades() bool {
+	if p.ByOwner {
+		return !p.isTarget(p.base) || p.Proposal != nil
+	}
 	resumes := p.release.Interrupted() && p.isTarget(p.release.Last())
 	return resumes || !p.isTarget(p.base) || !p.base.Deployed() || p.noAgents || len(p.outdatedAgents) > 0 && len(p.trial.Edits) > 0
 }
@@ -134,7 +161,7 @@ func (p *rollout) rows(s *session.Observation) []report.Row {
 	switch to, ok := p.fallback(s); {
 	case ok && p.oneWay(s, to):
 		add("failure", fmt.Sprintf("stops the hop: %s cannot go back", s.Catalog.Title(s.Component)))
-	case ok && s.Policy.Rollout.OnFailure == policy.RollBack:
+	case ok && s.Policy.Rollout.OnFailure == policy.RollBack && !p.ByOwner:
 		add("failure", fmt.Sprintf("rolls back to revision %d (%s)", to.Number, to.Version))
 	}
 	return rows

@@ -15,15 +15,26 @@ import (
 	"github.com/hop-cluster/hop/provider/internal/session"
 )
 
-func (p *rollout) step(s *session.Observation) plan.Step {
-	masked := func(action plan.Action) plan.Action {
-		return func(ctx context.Context, env plan.Env) error { return p.mask.Error(action(ctx, env)) }
+func (p *rollout) masked(action plan.Action) plan.Action {
+	return func(ctx context.Context, env plan.Env) error { return p.mask.Error(action(ctx, env)) }
+}
+
+// prepare comes before the beforeHop hooks, which may set an owner off.
+func (p *rollout) prepare(ctx context.Context, env plan.Env) (err error) {
+	if p.owed = p.notes(env.Observation); p.ByOwner && !env.Last.Unfinished() && !p.ownerBegun() {
+		if p.owed.Sick, err = p.unreadyBefore(ctx, env); err != nil {
+			return err
+		}
 	}
+	return p.runPreflight(ctx, env)
+}
+
+func (p *rollout) step(s *session.Observation) plan.Step {
 	return plan.Step{
 		Name: "release " + p.release.String(), Disruption: plan.Restart, AllChecks: true,
 		// What an unfinished hop left unready is this one's to mend or to roll back.
 		Mends: s.Last.Unfinished(),
-		Apply: masked(p.change), Verify: masked(p.verify),
+		Apply: p.masked(p.change), Verify: p.masked(p.verify), Commit: p.awaitOperands,
 		OneWay: p.cannotUndo, Undo: p.undo,
 	}
 }
@@ -81,6 +92,7 @@ func (p *rollout) begin(ctx context.Context, env plan.Env, n notes) (notes, erro
 
 // recover clears away a revision that an interrupted hop left half applied. If it is not the target, it is rolled back
 // first: an upgrade starts from the deployed revision, and would leave behind whatever only the half-applied one added.
+// That is the lesser evil for an add-on that cannot go back.
 func (p *rollout) recover(ctx context.Context, env plan.Env) error {
 	if !p.release.Interrupted() {
 		return nil
@@ -90,7 +102,7 @@ func (p *rollout) recover(ctx context.Context, env plan.Env) error {
 		return fmt.Errorf("marking revision %d as failed: %w", last.Number, err)
 	}
 	env.Say("Revision %d was left %s by an interrupted hop, and is given up", last.Number, last.Status)
-	if p.isTarget(last) || !p.base.Deployed() {
+	if p.isTarget(last) || !p.base.Deployed() || p.forwards {
 		return nil
 	}
 	if err := p.helm.Rollback(p.release, p.base, env.Policy.Rollout.Timeouts.Node); err != nil {
@@ -127,6 +139,10 @@ func (p *rollout) settle(ctx context.Context, env plan.Env, objects diff.Objects
 		}
 		env.Say("Restarting %s, so that it reads its config", id)
 	}
+	return p.await(ctx, env, p.awaited(env, objects, n), timeout)
+}
+
+func (p *rollout) awaited(env plan.Env, objects diff.Objects, n notes) []diff.ID {
 	awaited := p.workloads(objects)
 	for _, id := range n.Sick {
 		if i := slices.Index(awaited, id); i >= 0 {
@@ -134,7 +150,7 @@ func (p *rollout) settle(ctx context.Context, env plan.Env, objects diff.Objects
 			env.Warn("%s was not ready before the hop, so hop does not wait for it", id)
 		}
 	}
-	return p.await(ctx, env, awaited, timeout)
+	return awaited
 }
 
 // cannotUndo reads the release again, for undo.

@@ -27,7 +27,7 @@ func (r *rollout) judge(ctx context.Context, s *session.Observation, p *plan.Pla
 		return err
 	}
 	p.Findings = slices.Concat(
-		versions,
+		p.Findings, versions,
 		guard.Skew(instances(r.components, version.Version{}), instances(moves, r.target)),
 		guard.Editable(nodesOf(moves)),
 		guard.Unrendered(nodesOf(moves)),

@@ -13,6 +13,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/hop-cluster/hop/provider/internal/client/kube"
+	"github.com/hop-cluster/hop/provider/internal/hops/charthop"
 	"github.com/hop-cluster/hop/provider/internal/model/cluster"
 	"github.com/hop-cluster/hop/provider/internal/plan"
 	"github.com/hop-cluster/hop/provider/internal/rules/diff"
@@ -82,6 +83,11 @@ func (r *rollout) planManifests(ctx context.Context, s *session.Observation, p *
 		return fmt.Errorf("comparing the bootstrap manifests: %w\n%s", err, skipHint)
 	}
 	r.previewed = preview
+	cilium, err := charthop.JudgeInline(ctx, s, r.target, preview)
+	if err != nil {
+		return err
+	}
+	p.Findings = append(p.Findings, cilium...)
 	text := cmp.Or(strings.Join(preview.Lines(), "\n"), "the bootstrap manifests need no change")
 	p.Rows = append(p.Rows, report.Row{Label: "sync", Text: text})
 

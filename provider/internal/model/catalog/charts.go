@@ -16,7 +16,16 @@ type Chart struct {
 	Releases map[version.Line]ChartMinor `yaml:"releases"`
 	// Hazards are live objects that a run of versions breaks on.
 	Hazards map[string]Hazard `yaml:"hazards"`
-	Source  string            `yaml:"source"`
+	// Majors are programs that the chart runs, and whose major version must not change unnoticed, by their names.
+	Majors map[string]Major `yaml:"majors"`
+	Source string           `yaml:"source"`
+}
+
+// Major is where a chart names a program's image.
+type Major struct {
+	Kind string   `yaml:"kind"`
+	At   []string `yaml:"at"`
+	Next string   `yaml:"next"`
 }
 
 // Hazard holds for every target from From on, and older than Before. Either may be zero.
@@ -50,7 +59,9 @@ type ChartMinor struct {
 	Removed map[string]string `yaml:"removed"`
 	// Objects are live objects that this minor drops or reads differently.
 	Objects map[string]ObjectRule `yaml:"objects"`
-	Source  string                `yaml:"source"`
+	// Needs holds the charts that must be installed first, each with the reason as a sentence.
+	Needs  map[string]string `yaml:"needs"`
+	Source string            `yaml:"source"`
 }
 
 // ObjectRule picks out live objects. All the conditions that it gives must hold.

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/hop-cluster/hop/provider/internal/model/cluster"
+	"github.com/hop-cluster/hop/provider/internal/model/expr"
 	"github.com/hop-cluster/hop/provider/internal/model/version"
 )
 
@@ -29,6 +30,25 @@ type Component struct {
 	ChartNumberedApart bool                     `yaml:"chartNumberedApart"`
 	Detect             Detection                `yaml:"detect"`
 	Releases           map[version.Line]Release `yaml:"releases"`
+	Operands           Operands                 `yaml:"operands"`
+	// Upgraders are other programs that move it, by their names.
+	Upgraders map[string]Upgrader `yaml:"upgraders"`
+}
+
+// Operands are the Deployments that an operator replaces once it has itself been upgraded.
+type Operands struct {
+	Selector string `yaml:"selector"`
+	// VersionLabel holds the version of the operator that last wrote one.
+	VersionLabel string `yaml:"versionLabel"`
+}
+
+// Upgrader is a program that takes its orders from objects in the cluster.
+type Upgrader struct {
+	Resource Resource `yaml:"resource"`
+	// Wants is the version that an object would bring back, or empty. Without it, any object earns a warning.
+	Wants  expr.Expression[string] `yaml:"wants"`
+	Next   string                  `yaml:"next"`
+	Source string                  `yaml:"source"`
 }
 
 // Step is the size of a change of version.
@@ -55,6 +75,8 @@ type Release struct {
 	// Newest is the newest patch known, if any is.
 	Newest version.Version `yaml:"newest"`
 	Traits `yaml:",inline"`
+	// UpgradeFrom is the oldest version from which upstream supports a hop into this minor.
+	UpgradeFrom version.Version `yaml:"upgradeFrom"`
 	// Since holds the traits that change within the minor, by the first patch that has them.
 	Since map[version.Version]Traits `yaml:"since"`
 	// Hosts are the Talos minors on which this one's installer runs.
@@ -90,6 +112,8 @@ type KnownBad struct {
 type Note struct {
 	Text string `yaml:"text"`
 	Next string `yaml:"next"`
+	// Block makes the operator acknowledge it with a waiver.
+	Block bool `yaml:"block"`
 	// With limits the note to clusters that run this component too.
 	With   cluster.Component `yaml:"with"`
 	Source string            `yaml:"source"`
@@ -111,6 +135,11 @@ func (c *Catalog) OfChart(chart string) cluster.Component {
 		}
 	}
 	return cluster.Component(chart)
+}
+
+// OneWay reports whether the component could not return from an upgrade between two versions.
+func (c Component) OneWay(from, to version.Version) bool {
+	return from.Less(to) && (c.NoWayBack == Patch || c.NoWayBack == Minor && from.Line() != to.Line())
 }
 
 // Lines lists the known minors from old to new.

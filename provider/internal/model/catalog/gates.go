@@ -23,6 +23,27 @@ type Gate struct {
 	// Advice is the operator's next step.
 	Advice    string                `yaml:"advice"`
 	Resources map[Resource]GateRule `yaml:"resources"`
+	API       GateAPI               `yaml:"api"`
+	// Drivers are how the names of the CSI drivers end whose volumes the gate watches.
+	Drivers []string `yaml:"drivers"`
+}
+
+// GateAPI is a list that an add-on serves itself, and that is read through the API server's proxy.
+type GateAPI struct {
+	// Selector finds the Service. The gate applies to any cluster that has one with this Port.
+	Selector string `yaml:"selector"`
+	Port     int32  `yaml:"port"`
+	Path     string `yaml:"path"`
+	// Query is that of the first page.
+	Query map[string]string `yaml:"query"`
+	// Items is the field that holds the list, unless the answer is the list itself.
+	Items string `yaml:"items"`
+	// NextPage is the field that leads on, and PageParameter where its value goes in the next query.
+	NextPage      string `yaml:"nextPage"`
+	PageParameter string `yaml:"pageParameter"`
+	// Name and Problem see one item as `object`.
+	Name    expr.Expression[string] `yaml:"name"`
+	Problem expr.Expression[string] `yaml:"problem"`
 }
 
 // GateRule judges each object of a resource.
@@ -48,6 +69,8 @@ type Budget struct {
 	Waits expr.Expression[string] `yaml:"waits"`
 	// Advice is the first half of the operator's next step; rollout.deleteBehind is the other.
 	Advice string `yaml:"advice"`
+	// ProtectsData leaves that other half out.
+	ProtectsData bool `yaml:"protectsData"`
 }
 
 // Resource is an API version and a plural, as in "apps/v1/statefulsets".

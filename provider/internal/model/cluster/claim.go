@@ -19,6 +19,17 @@ const (
 	InlineManifest    Manager = "Talos inline manifest"
 )
 
+// Controller names the program behind it.
+func (m Manager) Controller() string {
+	switch m {
+	case ArgoApplication:
+		return "Argo CD"
+	case InlineManifest:
+		return "Talos"
+	}
+	return "Flux"
+}
+
 // Claim is one manager's claim to an object or a release.
 type Claim struct {
 	Manager         Manager

@@ -25,6 +25,8 @@ type Placement struct {
 	of      map[Owner][]*corev1.Pod
 	free    map[string]Room
 	volumes map[string]*nodeaffinity.LazyErrorNodeSelector
+	// oneNode holds the claims whose volumes only one node can mount at a time.
+	oneNode map[string]bool
 }
 
 // Room is what pods ask of a node.
@@ -52,6 +54,7 @@ func NewPlacement(nodes []corev1.Node, pods []corev1.Pod, volumes []corev1.Persi
 	p := &Placement{
 		Pods: pods, nodes: nodes, on: map[string][]*corev1.Pod{}, in: map[string][]*corev1.Pod{},
 		of: map[Owner][]*corev1.Pod{}, free: map[string]Room{}, volumes: map[string]*nodeaffinity.LazyErrorNodeSelector{},
+		oneNode: map[string]bool{},
 	}
 	for i := range nodes {
 		room := nodes[i].Status.Allocatable
@@ -67,8 +70,14 @@ func NewPlacement(nodes []corev1.Node, pods []corev1.Pod, volumes []corev1.Persi
 		}
 	}
 	for i := range volumes {
-		if spec := &volumes[i].Spec; spec.ClaimRef != nil && spec.NodeAffinity != nil && spec.NodeAffinity.Required != nil {
-			p.volumes[spec.ClaimRef.Namespace+"/"+spec.ClaimRef.Name] = nodeaffinity.NewLazyErrorNodeSelector(spec.NodeAffinity.Required)
+		spec := &volumes[i].Spec
+		if spec.ClaimRef == nil {
+			continue
+		}
+		claim := spec.ClaimRef.Namespace + "/" + spec.ClaimRef.Name
+		p.oneNode[claim] = slices.Equal(spec.AccessModes, []corev1.PersistentVolumeAccessMode{corev1.ReadWriteOnce})
+		if spec.NodeAffinity != nil && spec.NodeAffinity.Required != nil {
+			p.volumes[claim] = nodeaffinity.NewLazyErrorNodeSelector(spec.NodeAffinity.Required)
 		}
 	}
 	return p
@@ -89,6 +98,14 @@ func (p *Placement) Of(owner Owner) []*corev1.Pod { return p.of[owner] }
 func (p *Placement) Local(pod *corev1.Pod) bool {
 	return slices.ContainsFunc(PodClaims(pod), func(claim string) bool { return p.volumes[claim] != nil }) &&
 		!p.anyOther(pod, func(node *corev1.Node) bool { return p.reachesVolumes(pod, node) })
+}
+
+// SharesVolume reports whether one of the others mounts a ReadWriteOnce volume of the pod's. A replacement can then
+// start on no other node until that one has left too.
+func (p *Placement) SharesVolume(pod *corev1.Pod, others []*corev1.Pod) bool {
+	return slices.ContainsFunc(PodClaims(pod), func(claim string) bool {
+		return p.oneNode[claim] && slices.ContainsFunc(others, func(other *corev1.Pod) bool { return other != pod && slices.Contains(PodClaims(other), claim) })
+	})
 }
 
 // Tied reports whether no other node would take the pod, however much room it had.
@@ -166,6 +183,8 @@ type Budget struct {
 	Managed       bool
 	Blocks, Waits map[string]string
 	Advice        string
+	// ProtectsData is true where stopping its pods all the same could lose data.
+	ProtectsData bool
 }
 
 // Ref is the budget as rollout.deleteBehind names it.

@@ -6,11 +6,13 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/hop-cluster/hop/provider/internal/model/catalog"
 	"github.com/hop-cluster/hop/provider/internal/model/cluster"
 	"github.com/hop-cluster/hop/provider/internal/model/imageref"
 	"github.com/hop-cluster/hop/provider/internal/model/version"
+	"github.com/hop-cluster/hop/provider/internal/rules/diff"
 )
 
 // Detect reads the versions of Talos, Kubernetes and each add-on that the catalog can find.
@@ -36,15 +38,15 @@ func WithPlanned(cat *catalog.Catalog, live, planned State) State {
 }
 
 // Owners names the GitOps controller, "Flux" or "Argo CD", of each add-on that has one.
-func Owners(cat *catalog.Catalog, workloads *cluster.Workloads) map[cluster.Component]string {
+func Owners(cat *catalog.Catalog, workloads *cluster.Workloads, ownersOf func(diff.Objects) []cluster.Claim) map[cluster.Component]string {
 	owners := map[cluster.Component]string{}
 	for _, found := range sightings(cat, workloads) {
-		switch claims := cluster.ClaimsOn(&found.meta); {
-		case len(claims) == 0:
-		case claims[0].Manager == cluster.ArgoApplication:
-			owners[found.component] = "Argo CD"
-		default:
-			owners[found.component] = "Flux"
+		marked := &unstructured.Unstructured{}
+		marked.SetLabels(found.meta.Labels)
+		marked.SetAnnotations(found.meta.Annotations)
+		id := diff.ID{Group: "apps", Kind: found.kind, Namespace: found.meta.Namespace, Name: found.meta.Name}
+		if claims := ownersOf(diff.Objects{id: marked}); len(claims) > 0 {
+			owners[found.component] = claims[0].Manager.Controller()
 		}
 	}
 	return owners
@@ -55,25 +57,27 @@ type sighting struct {
 	component cluster.Component
 	version   version.Version
 	meta      metav1.ObjectMeta
+	kind      string
 }
 
 func sightings(cat *catalog.Catalog, workloads *cluster.Workloads) []sighting {
 	var all []sighting
-	search := func(meta metav1.ObjectMeta, template corev1.PodTemplateSpec) {
+	search := func(kind string, meta metav1.ObjectMeta, template corev1.PodTemplateSpec) {
 		for _, container := range template.Spec.Containers {
 			if found, ok := identify(cat, meta, container.Image); ok {
+				found.kind = kind
 				all = append(all, found)
 			}
 		}
 	}
 	for _, deployment := range workloads.Deployments {
-		search(deployment.ObjectMeta, deployment.Spec.Template)
+		search("Deployment", deployment.ObjectMeta, deployment.Spec.Template)
 	}
 	for _, set := range workloads.StatefulSets {
-		search(set.ObjectMeta, set.Spec.Template)
+		search("StatefulSet", set.ObjectMeta, set.Spec.Template)
 	}
 	for _, set := range workloads.DaemonSets {
-		search(set.ObjectMeta, set.Spec.Template)
+		search("DaemonSet", set.ObjectMeta, set.Spec.Template)
 	}
 	return all
 }
@@ -95,7 +99,7 @@ func identify(cat *catalog.Catalog, meta metav1.ObjectMeta, image string) (sight
 		v, _ := version.Parse(text)
 		// In an add-on's tag, a suffix is mostly a flavour or a hotfix of that release (-ubi9, -hotfix-1).
 		v.Pre = ""
-		return sighting{component, v, meta}, true
+		return sighting{component: component, version: v, meta: meta}, true
 	}
 	return sighting{}, false
 }

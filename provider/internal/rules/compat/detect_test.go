@@ -14,6 +14,7 @@ import (
 	"github.com/hop-cluster/hop/provider/internal/model/cluster"
 	"github.com/hop-cluster/hop/provider/internal/model/version"
 	"github.com/hop-cluster/hop/provider/internal/rules/compat"
+	"github.com/hop-cluster/hop/provider/internal/rules/diff"
 )
 
 func pods(image string) corev1.PodTemplateSpec {
@@ -69,7 +70,9 @@ func TestDetect(t *testing.T) {
 		"talos": "1.13.5", "kubernetes": "1.36.2", "cilium": "1.19.6", "longhorn": "1.11.3", "calico": "", "kyverno": "1.16.1",
 		"cloudnative-pg": "1.28.0", "cert-manager": "1.19.2", "flux": "2.7.1", "rook": "1.19.1", "envoy-gateway": "1.8.0", "argo-cd": "3.3.2",
 	}, found)
-	assert.Equal(t, map[cluster.Component]string{"kyverno": "Flux", "cert-manager": "Argo CD", "argo-cd": "Argo CD"}, compat.Owners(cat, workloads))
+	assert.Equal(t, map[cluster.Component]string{"kyverno": "Flux", "cert-manager": "Argo CD", "argo-cd": "Argo CD"}, compat.Owners(cat, workloads, func(live diff.Objects) []cluster.Claim {
+		return cluster.ClaimsOn(live[live.IDs()[0]])
+	}))
 }
 
 func TestWithPlannedTakesOnlyChartsNumberedAsTheirAddon(t *testing.T) {

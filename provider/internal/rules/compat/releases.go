@@ -23,6 +23,11 @@ func Newest(entry catalog.Component, line version.Line) version.Version {
 			named = append(named, bad.Fix)
 		}
 	}
+	for _, later := range entry.Releases {
+		if later.UpgradeFrom.Line() == line {
+			named = append(named, later.UpgradeFrom)
+		}
+	}
 	newest := slices.MaxFunc(named, version.Version.Compare)
 	if newest.Patch == 0 && release.Newest.Pre != "" && release.Newest.Patch == 0 {
 		newest = release.Newest
@@ -160,8 +165,12 @@ func (j judge) notes() []Objection {
 		notes := j.entry.Releases[line].Notes
 		for _, key := range slices.Sorted(maps.Keys(notes)) {
 			note := notes[key]
+			objection := Objection{Rule: ReleaseNote, Level: Warn, Seen: note.Text, Next: note.Next}
+			if note.Block {
+				objection.Level, objection.Subject = Block, key
+			}
 			if _, installed := j.State[note.With]; installed || note.With == "" {
-				objections = append(objections, Objection{Rule: ReleaseNote, Level: Warn, Seen: note.Text, Next: note.Next})
+				objections = append(objections, objection)
 			}
 		}
 	}

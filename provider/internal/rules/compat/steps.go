@@ -88,6 +88,13 @@ func (j judge) latestPatchFirst() []Objection {
 	if !j.climbs() || j.begun() || !j.lowest.Less(newest) {
 		return nil
 	}
+	if from := j.entry.Releases[j.Target.Line()].UpgradeFrom; j.lowest.Less(from) {
+		return []Objection{{
+			Rule: LatestPatchFirst, Level: Block,
+			Seen: fmt.Sprintf("%s. It supports the upgrade to %s only from %s on.", j.runs(j.lowest), j.Target.Line(), j.Component.Spell(from)),
+			Next: fmt.Sprintf("Go to %s first.", j.Component.Spell(newest)),
+		}}
+	}
 	if kubernetes := j.State[cluster.Kubernetes]; !kubernetes.IsZero() &&
 		widens(gap(j.entry.Traits(j.lowest).Kubernetes, kubernetes), gap(j.entry.Traits(newest).Kubernetes, kubernetes)) {
 		return nil

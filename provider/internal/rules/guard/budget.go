@@ -41,10 +41,10 @@ func Budgets(p *cluster.Placement, budgets []cluster.Budget, deleteBehind []stri
 			covering[pod] = append(covering[pod], budget.Ref())
 		}
 		if level, seen, advice := budgetVerdict(p, budget, here); seen != "" {
-			findings = append(findings, Finding{
-				Guard: DrainBlocked, Level: level, Subject: node, Seen: seen,
-				Next: fmt.Sprintf("%s, or add %s to rollout.deleteBehind to stop its pods cleanly.", advice, budget.Ref()),
-			})
+			if !budget.ProtectsData {
+				advice += fmt.Sprintf(", or add %s to rollout.deleteBehind to stop its pods cleanly", budget.Ref())
+			}
+			findings = append(findings, Finding{Guard: DrainBlocked, Level: level, Subject: node, Seen: seen, Next: advice + "."})
 		}
 	}
 	for _, pod := range evicted {
@@ -75,6 +75,7 @@ func budgetVerdict(p *cluster.Placement, budget *cluster.Budget, here []*corev1.
 	stranded := podCount(here, func(pod *corev1.Pod) bool {
 		return cluster.PodReady(pod) && (cluster.OwnerOf(pod) == cluster.Owner{} || p.Tied(pod))
 	})
+	together := podCount(here, func(pod *corev1.Pod) bool { return cluster.PodReady(pod) && p.SharesVolume(pod, here) })
 	condition := meta.FindStatusCondition(budget.Status.Conditions, policyv1.DisruptionAllowedCondition)
 	alwaysUnready := budget.Spec.UnhealthyPodEvictionPolicy != nil && *budget.Spec.UnhealthyPodEvictionPolicy == policyv1.AlwaysAllow
 
@@ -90,6 +91,9 @@ func budgetVerdict(p *cluster.Placement, budget *cluster.Budget, here []*corev1.
 	case stranded > expected-needed:
 		return Block, fmt.Sprintf("Budget %s spares %d of its %d pods, but %d of %s can come back on no other node.",
 			budget.Ref(), expected-needed, expected, stranded, pods), "Loosen the budget"
+	case together > expected-needed:
+		return Block, fmt.Sprintf("Budget %s spares %d of its %d pods, but %s share a volume that only one node can mount, and must leave together.",
+			budget.Ref(), expected-needed, expected, pods), "Loosen the budget"
 	case ready-needed < max(stranded, min(readyHere, 1)):
 		return Warn, fmt.Sprintf("Budget %s has too little to spare with %d of %d pods ready, so the drain will wait at %s.",
 			budget.Ref(), ready, expected, pods), "Repair the others"

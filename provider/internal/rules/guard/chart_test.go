@@ -227,7 +227,7 @@ func TestReleaseFindings(t *testing.T) {
 		{Manager: cluster.FluxRelease, Namespace: "flux", Name: "app"}, {Manager: cluster.FluxKustomization, Namespace: "flux", Name: "all"},
 		{Manager: cluster.ArgoApplication, Namespace: "argo", Name: "app"}, {Manager: cluster.InlineManifest, Name: "cni"},
 	}),
-		"refuse [foreign-owner] ns/app: Flux HelmRelease flux/app manages it, and would undo the hop.\nUpgrade it in git, or hand it over: set spec.suspend",
+		"refuse [foreign-owner] ns/app: Flux HelmRelease flux/app manages it, and would undo the hop.\nTo have hop guard the upgrade that Git makes, set appliedBy: owner (ciliumAppliedBy for Cilium).\nOr hand it over: set spec.suspend",
 		"refuse [foreign-owner] ns/app: Flux Kustomization flux/all manages it", "refuse [foreign-owner] ns/app: Argo CD Application argo/app manages it",
 		"refuse [foreign-owner] ns/app: Talos inline manifest cni manages it")
 

@@ -21,6 +21,8 @@ type ValuesHop struct {
 	OldDefaults, NewDefaults cluster.Values
 	// Unread are the keys, of Live and of Wanted, that the old chart knew and that the new one shows no sign of reading.
 	Unread []cluster.ValueKey
+	// InGit is true where the values are an owner's. A line that a commit removes is meant to go, so its loss only warns.
+	InGit bool
 }
 
 // DroppedValues blocks the loss of a live value, unless the new chart would ignore it or has it as its default.
@@ -48,12 +50,28 @@ func DroppedValues(known catalog.Chart, hop ValuesHop) []Finding {
 			}
 			subject, seen = top, fmt.Sprintf("the live release sets %s, and the given values do not: they would fall back to the chart's defaults.", strings.Join(names, ", "))
 		}
-		findings = append(findings, Finding{
+		finding := Finding{
 			Guard: ValuesDropped, Level: Block, Subject: subject, Seen: seen,
 			Next: fmt.Sprintf("Copy from `helm get values %s -n %s -o yaml` into your values, or write out the value that you want.", hop.Release, hop.Namespace),
-		})
+		}
+		if hop.InGit {
+			finding.Level, finding.Next = Warn, "If that is not meant, put it back in Git."
+		}
+		findings = append(findings, finding)
 	}
 	return findings
+}
+
+// UnseenValues names what goes into an owner's rendering, and not into hop's.
+func UnseenValues(owner string, unseen []string) []Finding {
+	if len(unseen) == 0 {
+		return nil
+	}
+	return []Finding{{
+		Guard: ValuesUnseen, Level: Warn, Subject: owner,
+		Seen: fmt.Sprintf("hop cannot see %s.", strings.Join(unseen, "; ")),
+		Next: "The diff and the guards take those to stay as they are. Review any change to them yourself.",
+	}}
 }
 
 // valuesDecide reports whether values speak of a key: they set it, or put something else in place of its table.

@@ -45,6 +45,7 @@ const (
 	RemovedFlag         Name = "removed-flag"
 	ValuesDropped       Name = "values-dropped"
 	ValuesRemoved       Name = "values-removed"
+	ValuesUnseen        Name = "values-unseen"
 	DatapathChange      Name = "datapath-change"
 	CiliumTalos         Name = "cilium-talos"
 	CiliumPolicy        Name = "cilium-policy"
@@ -58,7 +59,7 @@ func Names() []Name {
 		ConfigRejected, ImmutableField, ForeignOwner, VersionSkew, UnexpectedDowngrade, UnknownVersion, KnownBad,
 		LatestPatchFirst, AddonWindow, EtcdOneWay, ReleaseNote, NodeUnhealthy, StorageUnhealthy, WorkloadUnhealthy,
 		CheckFailed, Headroom, ExtensionLoss, DrainBlocked, Outage, ConfigDropped, ConfigHazard, RemovedAPI, RemovedFlag,
-		ValuesDropped, ValuesRemoved, DatapathChange, CiliumTalos, CiliumPolicy, Trial,
+		ValuesDropped, ValuesRemoved, DatapathChange, CiliumTalos, CiliumPolicy, Trial, ValuesUnseen,
 	}
 }
 

@@ -2,7 +2,12 @@ package guard
 
 import (
 	"cmp"
+	"fmt"
+	"maps"
 	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
 
 	"github.com/hop-cluster/hop/internal/spelling"
 	"github.com/hop-cluster/hop/provider/internal/model/cluster"
@@ -81,4 +86,22 @@ func healthBlock(problem cluster.Problem) Finding {
 		finding.Next = "Nodes and etcd must be sound before a hop. " + cmp.Or(problem.Advice, "Repair it first.")
 	}
 	return finding
+}
+
+// UngatedStorage names each CSI driver that has volumes, and that none of the gates in use watches.
+func UngatedStorage(volumes []corev1.PersistentVolume, watched []string) (findings []Finding) {
+	count := map[string]int{}
+	for _, volume := range volumes {
+		if csi := volume.Spec.CSI; csi != nil && !slices.ContainsFunc(watched, func(end string) bool { return strings.HasSuffix(csi.Driver, end) }) {
+			count[csi.Driver]++
+		}
+	}
+	for _, driver := range slices.Sorted(maps.Keys(count)) {
+		findings = append(findings, Finding{
+			Guard: StorageUnhealthy, Level: Warn, Subject: driver,
+			Seen: fmt.Sprintf("No gate watches this CSI driver (volumes: %d), so the next node reboots as soon as the pods are ready.", count[driver]),
+			Next: "If it keeps its replicas on the nodes, add a check that holds only while they are in sync.",
+		})
+	}
+	return findings
 }

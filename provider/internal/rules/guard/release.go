@@ -1,11 +1,14 @@
 package guard
 
 import (
+	"cmp"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
 	"github.com/hop-cluster/hop/provider/internal/model/cluster"
+	"github.com/hop-cluster/hop/provider/internal/model/version"
 )
 
 // ReleaseOwners refuses to change a release that another manager would change back, and says how to take it over.
@@ -16,14 +19,15 @@ func ReleaseOwners(release string, owners []cluster.Claim) []Finding {
 			Guard: ForeignOwner, Level: Refuse, Subject: release,
 			Seen: owner.String() + " manages it, and would undo the hop.",
 		}
+		const escort = "To have hop guard the upgrade that Git makes, set appliedBy: owner (ciliumAppliedBy for Cilium).\nOr hand it over: "
 		const adopt = "adopt the running objects with `helm upgrade --install --take-ownership`, at the version and values that run now."
 		switch owner.Manager {
 		case cluster.FluxRelease:
-			finding.Next = "Upgrade it in git, or hand it over: set spec.suspend on the HelmRelease and only then delete it.\nFlux uninstalls a release that is not suspended."
+			finding.Next = escort + "set spec.suspend on the HelmRelease and only then delete it.\nFlux uninstalls a release that is not suspended."
 		case cluster.FluxKustomization:
-			finding.Next = "Upgrade it in git, or hand it over: turn the Kustomization's prune off, take the objects out of git, remove their\nkustomize.toolkit.fluxcd.io labels, and " + adopt
+			finding.Next = escort + "turn the Kustomization's prune off, take the objects out of Git, remove their\nkustomize.toolkit.fluxcd.io labels, and " + adopt
 		case cluster.ArgoApplication:
-			finding.Next = fmt.Sprintf("Upgrade it in git, or hand it over: run `argocd app delete %s --cascade=false`, and\n%s", owner.Name, adopt)
+			finding.Next = escort + fmt.Sprintf("run `argocd app delete %s --cascade=false`, and\n%s", owner.Name, adopt)
 		case cluster.InlineManifest:
 			finding.Next = "Hand it over: " + adopt + "\nThen take the manifest out of every control plane's machine config, and its objects out of ConfigMap\n" +
 				"kube-system/talos-bootstrap-manifests-inventory, or `talosctl upgrade-k8s` prunes them."
@@ -31,6 +35,40 @@ func ReleaseOwners(release string, owners []cluster.Claim) []Finding {
 		findings = append(findings, finding)
 	}
 	return findings
+}
+
+// OwnerRollsBack warns of a HelmRelease that would take a failed upgrade back where the add-on cannot follow.
+func OwnerRollsBack(owner cluster.Claim, title string) Finding {
+	return Finding{
+		Guard: Downgrade, Level: Warn, Subject: owner.String(),
+		Seen: fmt.Sprintf("it rolls a failed upgrade back, and %s cannot go back.", title),
+		Next: "Before the hop, set spec.upgrade.remediation.retries to 0, and leave remediateLastFailure off.",
+	}
+}
+
+// ReleaseMoved is the refusal for a HelmRelease that would name its release, or place it, differently.
+func ReleaseMoved(owner cluster.Claim, release string) Finding {
+	return Finding{
+		Guard: Reinstall, Level: Refuse, Subject: owner.String(),
+		Seen: fmt.Sprintf("Flux would uninstall release %s, and install another.", release),
+		Next: "Leave releaseName, targetNamespace and storageNamespace as they are.",
+	}
+}
+
+// InlineCilium turns the version findings of a Cilium hop into those of the manifest sync that would make it.
+func InlineCilium(from, to version.Version, versions []Finding) []Finding {
+	const subject, otherwise = "inline Cilium", "set bootstrapManifests to skip, which leaves Cilium as it runs."
+	for i := range versions {
+		finding := &versions[i]
+		if finding.Subject = cmp.Or(finding.Subject, subject); finding.Level != Warn {
+			finding.Next = "Put a version that passes into the inline manifest. Or " + otherwise
+		}
+	}
+	return append(versions, Finding{
+		Guard: ReleaseNote, Level: Warn, Subject: subject,
+		Seen: fmt.Sprintf("syncing the bootstrap manifests moves Cilium from %s to %s, with no pre-flight and no rollback.", from, to),
+		Next: "To move it in a hop of its own, " + otherwise,
+	})
 }
 
 // ReleaseBusy is the refusal for a release on which somebody else has begun an operation.
@@ -60,7 +98,7 @@ func Rejections(rejections []cluster.Rejection, kindsMayCome bool) []Finding {
 		switch rejection.Cause {
 		case cluster.Invalid:
 			finding.Seen = fmt.Sprintf("the API server would reject it: %s.", strings.TrimSuffix(rejection.Detail, "."))
-			finding.Next = "Change the values so that it passes. Where a field cannot change, delete the object first, if it can be spared."
+			finding.Next = remedy(rejection)
 		case cluster.Unserved:
 			finding.Seen = fmt.Sprintf("the cluster does not serve this kind in %s.", rejection.Detail)
 			finding.Next = "Install its CRD first, or turn the object off in the values."
@@ -81,4 +119,19 @@ func Rejections(rejections []cluster.Rejection, kindsMayCome bool) []Finding {
 		findings = append(findings, finding)
 	}
 	return findings
+}
+
+// remedy never advises deleting what takes data with it.
+func remedy(rejection cluster.Rejection) string {
+	const values = "Change the values so that it passes."
+	switch kind, _, _ := strings.Cut(rejection.Object, " "); {
+	case strings.Contains(rejection.Detail, "status.storedVersions"):
+		return "Write each of its objects again, so that it is stored in a version that stays, and take the old version out of\n" +
+			"the CRD's status.storedVersions. Never delete the CRD: all its objects would go with it."
+	case kind == "StatefulSet":
+		return values + " Where a field cannot change, delete it first with --cascade=orphan, which keeps its pods and volumes."
+	case slices.Contains([]string{"DaemonSet", "Deployment", "Job", "Service", "RoleBinding", "ClusterRoleBinding", "StorageClass"}, kind):
+		return values + " Where a field cannot change, delete the object first, if it can be spared."
+	}
+	return values + " Never delete it to get past this, unless you know that no data goes with it."
 }

@@ -74,3 +74,12 @@ func UnreadableVersion(release, title string) Finding {
 		Next: fmt.Sprintf("Check in the upgrade notes of %s that it allows this step, on this Kubernetes.", title),
 	}
 }
+
+// InexactVersion blocks a proposal whose version is a range, a digest or a substitution.
+func InexactVersion(at, written, chart string) Finding {
+	return Finding{
+		Guard: UnknownVersion, Level: Block,
+		Seen: fmt.Sprintf("%s becomes %q, which names no one version, so hop has judged only the values.", at, written),
+		Next: fmt.Sprintf("Pin the version, or add the one that it will come to: --addon %s=VERSION.", chart),
+	}
+}

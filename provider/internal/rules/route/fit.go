@@ -146,7 +146,8 @@ func (f *fit) try(candidate *path, stop int, objections []compat.Objection) {
 		switch {
 		case objection.Level == compat.Refuse:
 			return
-		case objection.Level == compat.Block:
+		// A note that must be acknowledged is no reason to stay behind, outside a tested range.
+		case objection.Level == compat.Block && objection.Rule != compat.ReleaseNote:
 			candidate.cost.waivers++
 			candidate.cost.gaps += objection.Gap
 		case objection.Rule == compat.LatestPatchFirst:

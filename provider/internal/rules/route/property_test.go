@@ -20,7 +20,9 @@ import (
 
 // journey draws a cluster, also one outside its windows, and targets for some of its components: mostly up.
 func journey(random *rand.Rand, cat *catalog.Catalog, addons int) (from, to compat.State) {
-	components := slices.DeleteFunc(cat.Names(), func(c cluster.Component) bool { return c == cluster.Talos || c == cluster.Kubernetes })
+	components := slices.DeleteFunc(cat.Names(), func(c cluster.Component) bool {
+		return c == cluster.Talos || c == cluster.Kubernetes || len(cat.Components[c].Releases) == 0
+	})
 	random.Shuffle(len(components), func(i, j int) { components[i], components[j] = components[j], components[i] })
 	from, to = compat.State{}, compat.State{}
 	for _, component := range append(components[:addons], cluster.Talos, cluster.Kubernetes) {
@@ -88,7 +90,7 @@ func TestNoRouteHasFewerWaivers(t *testing.T) {
 		r, err := route.Plan(cat, from, to)
 		waivers := 0
 		for _, step := range r {
-			waivers += len(step.Waivers)
+			waivers += weigh(step.Waivers)
 		}
 		if err != nil {
 			waivers = noRoute
@@ -99,6 +101,16 @@ func TestNoRouteHasFewerWaivers(t *testing.T) {
 
 const noRoute = 1 << 20
 
+// weigh counts waivers, but for those that only acknowledge a note.
+func weigh(objections []compat.Objection) (waivers int) {
+	for _, objection := range objections {
+		if objection.Rule != compat.ReleaseNote {
+			waivers += map[compat.Level]int{compat.Block: 1, compat.Refuse: noRoute}[objection.Level]
+		}
+	}
+	return waivers
+}
+
 func fewestWaivers(cat *catalog.Catalog, now, to compat.State, seen map[string]int) int {
 	key := fmt.Sprint(now)
 	if fewest, ok := seen[key]; ok {
@@ -108,11 +120,7 @@ func fewestWaivers(cat *catalog.Catalog, now, to compat.State, seen map[string]i
 	for component, current := range now {
 		arrived = arrived && (to[component].IsZero() || to[component] == current)
 		for _, next := range nextVersions(cat.Components[component], current, to[component]) {
-			waivers := 0
-			for _, objection := range compat.Judge(cat, compat.Hop{Component: component, Target: next, State: now}) {
-				waivers += map[compat.Level]int{compat.Block: 1, compat.Refuse: noRoute}[objection.Level]
-			}
-			if waivers < fewest {
+			if waivers := weigh(compat.Judge(cat, compat.Hop{Component: component, Target: next, State: now})); waivers < fewest {
 				then := maps.Clone(now)
 				then[component] = next
 				fewest = min(fewest, waivers+fewestWaivers(cat, then, to, seen))

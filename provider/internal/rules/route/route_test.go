@@ -124,7 +124,7 @@ func TestHopsOfOtherOwnersAreToldApart(t *testing.T) {
 	r, err := route.Plan(load(t, ""), state("kubernetes=1.34.12 kyverno=1.16.1 rook=1.18.2"), state("kubernetes=1.35.9"))
 	require.NoError(t, err)
 	r.Assign(map[cluster.Component]string{"kyverno": "Flux"})
-	assert.Equal(t, ` 1. Rook 1.18.2 -> 1.19.0+          Before Kubernetes 1.35, as 1.18.2 ends at 1.34.
+	assert.Equal(t, ` 1. Rook 1.18.2 -> 1.19.5+          Before Kubernetes 1.35, as 1.18.2 ends at 1.34.
  2. Kyverno 1.16.1 -> 1.17.0+       Before Kubernetes 1.35, as 1.16.1 ends at 1.34.
     not made by hop: raise it through Flux
  3. Kubernetes v1.34.12 -> v1.35.9  The target.`, r.String())

@@ -60,6 +60,8 @@ type Hop struct {
 	From, To  string
 	// OneWay says why From cannot be had back, and Undo is a command that brings it back. Both may be empty.
 	OneWay, Undo string
+	// Revert is what going back takes in Git, if anything.
+	Revert string
 	// Changes are in the order of the hop.
 	Changes []Change
 	// MovesEtcd says that control planes go back only through hop, and Confirms that this takes a waiver.

@@ -46,6 +46,9 @@ func (p *page) withHop() {
 		return
 	}
 	prose := fmt.Sprintf("Set the version to %s in the stack config, and run `pulumi up`.", report.Escape(p.From))
+	if p.Revert != "" {
+		prose = "First " + report.Escape(p.Revert) + ". " + prose
+	}
 	if p.MovesEtcd {
 		prose += " hop sees to etcd's data, and none is lost. For that, every member of etcd must be healthy."
 	}

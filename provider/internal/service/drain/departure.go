@@ -29,6 +29,8 @@ type departure struct {
 	moving map[string]cluster.Owner
 	// huddled holds the workloads that had several ready pods, all of them here.
 	huddled map[cluster.Owner]bool
+	// together holds the pods that shared a volume, for which no replacement can be awaited.
+	together map[types.UID]bool
 	// strength is the Drainer's.
 	strength map[cluster.Owner]int
 }
@@ -36,13 +38,13 @@ type departure struct {
 func newDeparture(v *view, node string, deletes func(*view, *corev1.Pod) bool, strength map[cluster.Owner]int) *departure {
 	d := &departure{
 		node: node, deletes: deletes, strength: strength,
-		stages: map[types.UID]int{}, moving: map[string]cluster.Owner{}, huddled: map[cluster.Owner]bool{},
+		stages: map[types.UID]int{}, moving: map[string]cluster.Owner{}, huddled: map[cluster.Owner]bool{}, together: map[types.UID]bool{},
 	}
 	for _, pod := range v.placement.Leaving(node) {
 		name, owner := cluster.PodName(pod), cluster.OwnerOf(pod)
 		own := replicasOf(v, owner, node)
 		d.huddled[owner] = own.ready > 1 && own.readyHere == own.ready
-		d.stages[pod.UID] = ordinary
+		d.stages[pod.UID], d.together[pod.UID] = ordinary, v.placement.SharesVolume(pod, v.placement.Of(owner))
 		for service, backends := range v.webhooks {
 			switch {
 			case !slices.Contains(backends, name):
@@ -117,7 +119,7 @@ func (d *departure) holds(v *view, pod *corev1.Pod, taken map[cluster.Owner]int)
 	}
 	owner := cluster.OwnerOf(pod)
 	wanted, replicated := v.wanted[owner]
-	if !replicated || !cluster.PodReady(pod) {
+	if !replicated || !cluster.PodReady(pod) || d.together[pod.UID] {
 		return ""
 	}
 	own := replicasOf(v, owner, d.node)

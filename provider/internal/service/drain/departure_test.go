@@ -1,6 +1,7 @@
 package drain
 
 import (
+	"fmt"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -8,6 +9,7 @@ import (
 
 	"github.com/hop-cluster/hop/provider/internal/model/cluster"
 	ct "github.com/hop-cluster/hop/provider/internal/model/cluster/clustertest"
+	"github.com/hop-cluster/hop/provider/internal/rules/guard"
 )
 
 // round is what a drain of node a sees, and what it should then do.
@@ -120,4 +122,30 @@ func TestDeadKubeletIsNotWaitedFor(t *testing.T) {
 	going, waiting := newDeparture(v, "a", evicts, map[cluster.Owner]int{}).pick(v)
 	assert.Empty(t, going)
 	assert.Empty(t, waiting)
+}
+
+func TestReplicasThatShareAVolumeLeaveTogether(t *testing.T) {
+	sharing := func(pod *corev1.Pod) {
+		ct.Claiming(pod)
+		pod.Spec.Volumes[0].PersistentVolumeClaim.ClaimName = "data"
+	}
+	w := ct.Workloads(ct.Pod("shop/web-1", "a", sharing), ct.Pod("shop/web-2", "a", sharing))
+	nodes := ct.Nodes("a", "b")
+	on := func(mode corev1.PersistentVolumeAccessMode) *view {
+		volume := corev1.PersistentVolume{Spec: corev1.PersistentVolumeSpec{
+			AccessModes: []corev1.PersistentVolumeAccessMode{mode}, ClaimRef: &corev1.ObjectReference{Namespace: "shop", Name: "data"},
+		}}
+		return &view{nodes: nodes, placement: cluster.NewPlacement(nodes, w.Pods, []corev1.PersistentVolume{volume}), wanted: w.Replicas()}
+	}
+	leaving := func(v *view) []string {
+		going, _ := newDeparture(v, "a", evicts, map[cluster.Owner]int{}).pick(v)
+		return names(going)
+	}
+	assert.Equal(t, []string{"shop/web-1"}, leaving(on(corev1.ReadWriteMany)))
+
+	v := on(corev1.ReadWriteOnce)
+	assert.Equal(t, []string{"shop/web-1", "shop/web-2"}, leaving(v))
+	assert.Contains(t, fmt.Sprint(guard.DrainOutage(v.placement, nil, "a")), "share a volume that only one node can mount: shop/web.")
+	assert.Contains(t, fmt.Sprint(guard.Budgets(v.placement, []cluster.Budget{onlyOne(w.Pods[0], "web")}, nil, "a")), "[drain-blocked]",
+		"a budget that keeps one of them")
 }

@@ -112,7 +112,7 @@ func markManaged(v *view, rules map[string]catalog.Budget, read func([]catalog.R
 }
 
 func manage(budget *cluster.Budget, behind []*corev1.Pod, rule catalog.Budget, input expr.Input) (err error) {
-	budget.Managed, budget.Advice = true, rule.Advice
+	budget.Managed, budget.Advice, budget.ProtectsData = true, rule.Advice, rule.ProtectsData
 	budget.Blocks, budget.Waits = map[string]string{}, map[string]string{}
 	for _, pod := range behind {
 		input.Node = pod.Spec.NodeName

@@ -71,7 +71,11 @@ func TestBudgetsThatReleaseByThemselves(t *testing.T) {
 			pods{primary, ct.Pod("db/pg-2", "a", ct.Instance, ct.Pinned)}, "pg-primary", postgres("2"),
 			"block: Every instance is tied to this node, so the primary behind budget db/pg-primary cannot switch over.",
 		},
-		"Rook's OSDs":              {pods{ct.Pod("rook/osd-1", "a", ct.Pinned)}, "rook-ceph-osd", nil, ""},
+		"Rook's OSDs": {pods{ct.Pod("rook/osd-1", "a", ct.Pinned)}, "rook-ceph-osd", nil, ""},
+		"Rook, while Ceph recovers": {
+			pods{ct.Pod("rook/osd-1", "a", ct.Pinned)}, "rook-ceph-osd-host-a", nil,
+			"warn: Rook holds budget rook/rook-ceph-osd-host-a while Ceph recovers, so the drain will wait.",
+		},
 		"only named like Postgres": {pods{ct.Pod("db/redis-1", "a")}, "redis-primary", nil, "block: db/redis-1 is the only instance behind budget db/redis-primary."},
 	} {
 		t.Run(name, func(t *testing.T) {

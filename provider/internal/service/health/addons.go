@@ -1,6 +1,7 @@
 package health
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -18,8 +19,10 @@ type listing struct {
 	gate     catalog.Gate
 	resource catalog.Resource
 	rule     catalog.GateRule
-	objects  []unstructured.Unstructured
-	err      error
+	// service is set where the objects are those that the add-on's own API lists.
+	service string
+	objects []unstructured.Unstructured
+	err     error
 }
 
 // phase picks the expression of a rule that applies now.
@@ -30,7 +33,7 @@ func afterDrain(rule catalog.GateRule) expr.Expression[string]   { return rule.A
 
 func (s *snapshot) addonsFound() (names []string) {
 	for _, l := range s.addons {
-		if (len(l.objects) > 0 || l.err != nil) && !slices.Contains(names, l.addon) {
+		if (len(l.objects) > 0 || l.err != nil || l.service != "") && !slices.Contains(names, l.addon) {
 			names = append(names, l.addon)
 		}
 	}
@@ -52,7 +55,7 @@ func (s *snapshot) addonProblems(judged phase) (problems []cluster.Problem) {
 			problems = append(problems, problem)
 		}
 		if l.err != nil {
-			add(string(l.resource), fmt.Sprintf("cannot be listed (%v)", l.err))
+			add(cmp.Or(l.service, string(l.resource)), fmt.Sprintf("cannot be listed (%v)", l.err))
 		}
 		for _, object := range l.objects {
 			input.Object, input.Pods = object.Object, pods[object.GetNamespace()]
@@ -61,7 +64,11 @@ func (s *snapshot) addonProblems(judged phase) (problems []cluster.Problem) {
 				seen = fmt.Sprintf("cannot be judged by the catalog's %s gate (%v)", l.addon, err)
 			}
 			if seen != "" {
-				add(objectName(object), seen)
+				name := objectName(object)
+				if l.service != "" {
+					name, _ = l.gate.API.Name.Eval(input)
+				}
+				add(cmp.Or(name, l.service), seen)
 			}
 		}
 	}

@@ -19,6 +19,7 @@ import (
 const (
 	volumes   = "longhorn.io/v1beta2/volumes"
 	databases = "postgresql.cnpg.io/v1/clusters"
+	cephWarns = "status: {phase: Ready, ceph: {health: HEALTH_WARN, details: {"
 	pgHealthy = "spec: {instances: 2}, status: {phase: Cluster in healthy state, readyInstances: 2, currentPrimary: pg-1, targetPrimary: pg-1}"
 )
 
@@ -64,10 +65,15 @@ func TestAddonGates(t *testing.T) {
 			"spec: {nodeID: a}, status: {currentState: running}":                                        "",
 		},
 		"ceph.rook.io/v1/cephclusters": {
-			"status: {phase: Ready, ceph: {health: HEALTH_OK, lastChecked: '2026-05-01T12:01:00Z'}}":        "",
-			"status: {phase: Connected, ceph: {health: HEALTH_OK}}":                                         "",
-			"status: {phase: Ready, ceph: {health: HEALTH_OK, lastChecked: '2026-05-01T11:59:00Z'}}":        "has not been checked since the last reboot",
-			"status: {phase: Ready, ceph: {health: HEALTH_WARN, details: {PG_DEGRADED: {}, OSD_DOWN: {}}}}": "reports HEALTH_WARN (OSD_DOWN, PG_DEGRADED)",
+			"status: {phase: Ready, ceph: {health: HEALTH_OK, lastChecked: '2026-05-01T12:01:00Z'}}":         "",
+			"status: {phase: Connected, ceph: {health: HEALTH_OK}}":                                          "",
+			"status: {phase: Ready, ceph: {health: HEALTH_OK, lastChecked: '2026-05-01T11:59:00Z'}}":         "has not been checked since the last reboot",
+			"status: {phase: Ready, ceph: {health: HEALTH_WARN, details: {PG_DEGRADED: {}, OSD_DOWN: {}}}}":  "reports HEALTH_WARN (OSD_DOWN, PG_DEGRADED)",
+			cephWarns + "OSDMAP_FLAGS: {message: noout flag(s) set}}}}":                                      "",
+			cephWarns + "OSDMAP_FLAGS: {message: noout flag(s) set}}, lastChecked: '2026-05-01T11:59:00Z'}}": "has not been checked since the last reboot",
+			cephWarns + "OSDMAP_FLAGS: {message: 'noout,norecover flag(s) set'}}}}":                          "reports HEALTH_WARN (OSDMAP_FLAGS)",
+			cephWarns + "OSDMAP_FLAGS: {message: noout flag(s) set}, OSD_DOWN: {}}}}":                        "reports HEALTH_WARN (OSDMAP_FLAGS, OSD_DOWN)",
+			cephWarns + "}}}":              "reports HEALTH_WARN",
 			"status: {phase: Ready}":       "reports no health",
 			"status: {phase: Progressing}": "is in phase Progressing",
 		},

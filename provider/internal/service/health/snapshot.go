@@ -120,11 +120,18 @@ func (g Gates) readObjects(ctx context.Context, s *snapshot, judged phase) error
 			return away(l.err)
 		})
 	}
+	var served []listing
+	group.Go(func() (err error) {
+		served, err = g.readAPIs(ctx, judged)
+		return err
+	})
 	group.Go(func() error {
 		s.secretErr = g.readSecret(ctx)
 		return away(s.secretErr)
 	})
-	return group.Wait()
+	err := group.Wait()
+	s.addons = append(s.addons, served...)
+	return err
 }
 
 // readSecret proves that the API server can still decrypt. A list may come from its cache; a get comes from etcd.

@@ -101,6 +101,18 @@ func (p *Plan) Changes(actions ...Action) []Change {
 	return slices.DeleteFunc(slices.Clone(p.changes), func(c Change) bool { return !slices.Contains(actions, c.Action) })
 }
 
+// Find gives an object of the manifests as it is, and as the sync would write it. Where that leaves it, both are one.
+func (p *Plan) Find(kind, name string) (live, next *unstructured.Unstructured) {
+	for _, c := range p.changes {
+		if c.Kind == kind && c.Name == name && (c.Action == Create || c.Action == Update) {
+			return c.Live, c.write.object
+		} else if c.Kind == kind && c.Name == name {
+			return c.Live, c.Live
+		}
+	}
+	return nil, nil
+}
+
 // Plan decides by dry runs, and changes nothing.
 func (s Syncer) Plan(ctx context.Context) (*Plan, error) {
 	if len(s.Rendered) == 0 || len(s.Rendered[0]) == 0 {

@@ -94,13 +94,33 @@ components:
     oneMinorAtATime: true # not verified
     chart: rook-ceph
     detect: {image: rook/ceph, workload: operator}
+    operands: {selector: rook_cluster, versionLabel: rook-version}
     releases:
       1.15: {kubernetes: 1.26-1.31}
       1.16: {kubernetes: 1.27-1.32}
       1.17: {kubernetes: 1.28-1.33}
       1.18: {kubernetes: 1.29-1.34}
       1.19: {kubernetes: 1.30-1.35}
-      1.20: {kubernetes: 1.31-1.36}
+      1.20:
+        source: rook/rook, Documentation/Upgrade/rook-upgrade.md
+        kubernetes: 1.31-1.36
+        upgradeFrom: 1.19.5
+        notes:
+          csi-drivers:
+            block: true
+            text: >-
+              Rook 1.20 leaves the CSI drivers to a new chart, ceph-csi-drivers. Until that is installed, no volume is
+              provisioned or attached.
+            next: >-
+              Prepare its values by Rook's upgrade guide. Install it as soon as the new operator runs, while hop's gates
+              wait for the drivers' pods, and before you upgrade rook-ceph-cluster.
+
+  rook-ceph-cluster:
+    title: Rook's Ceph cluster
+    source: rook/rook, Documentation/Upgrade/ceph-upgrade.md
+    gated: true
+    noWayBack: patch # the chart sets Ceph's image
+    chart: rook-ceph-cluster
 
   calico:
     title: Calico
@@ -147,7 +167,8 @@ components:
 
   cert-manager:
     title: cert-manager
-    source: cert-manager/website, releases/README.md
+    source: cert-manager/website, releases/README.md and installation/upgrade.md
+    oneMinorAtATime: true
     chart: cert-manager
     detect: {image: jetstack/cert-manager-controller}
     releases:

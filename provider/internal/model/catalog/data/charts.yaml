@@ -251,3 +251,15 @@ charts:
   longhorn:
     repository: https://charts.longhorn.io
     source: longhorn/charts, README.md
+
+  rook-ceph-cluster:
+    source: rook/rook, deploy/charts/rook-ceph-cluster and Documentation/Upgrade
+    majors:
+      Ceph:
+        kind: CephCluster
+        at: [spec, cephVersion, image]
+        next: Pin cephImage.tag in the values at what runs now. Upgrade Ceph in a hop of its own, by Rook's guide, as it cannot go back.
+    releases:
+      1.20:
+        needs:
+          ceph-csi-drivers: From Rook 1.20 on, no volume is provisioned or attached without it.

@@ -6,6 +6,7 @@ gates:
       source: longhorn/longhorn-manager, k8s/pkg/apis/longhorn/v1beta2
       storage: true
       advice: Let Longhorn finish rebuilding, or repair the volume.
+      drivers: [driver.longhorn.io]
       resources:
         longhorn.io/v1beta2/volumes:
           # A detached volume reports no robustness. On a single node, a volume that wants more replicas stays degraded.
@@ -30,18 +31,54 @@ gates:
       source: rook/rook, pkg/apis/ceph.rook.io/v1/types.go
       storage: true
       advice: "`ceph health detail` in Rook's toolbox says more."
+      drivers: [.csi.ceph.com]
       resources:
         ceph.rook.io/v1/cephclusters:
-          # Rook asks Ceph once a minute, so HEALTH_OK counts only if it is newer than the last reboot.
+          # Rook asks Ceph once a minute, so HEALTH_OK counts only if it is newer than the last reboot. People set noout
+          # for the very purpose of rebooting, and Ceph warns of that.
           problem: |
             cel.bind(phase, object.?status.?phase.orValue('unknown'),
             cel.bind(health, object.?status.?ceph.?health.orValue('no health'),
             cel.bind(details, object.?status.?ceph.?details.orValue({}).map(name, string(name)).sort(),
             cel.bind(checked, object.?status.?ceph.?lastChecked.orValue(''),
+            cel.bind(noout, health == 'HEALTH_WARN' && details == ['OSDMAP_FLAGS']
+                && object.status.ceph.details.OSDMAP_FLAGS.?message.orValue('') == 'noout flag(s) set',
               !(phase in ['Ready', 'Connected']) ? 'is in phase ' + phase
-              : health != 'HEALTH_OK' ? 'reports ' + health + (size(details) > 0 ? ' (' + details.join(', ') + ')' : '')
+              : health != 'HEALTH_OK' && !noout ? 'reports ' + health + (size(details) > 0 ? ' (' + details.join(', ') + ')' : '')
               : checked != '' && booted.exists(n, timestamp(checked) < booted[n]) ? 'has not been checked since the last reboot'
-              : ''))))
+              : '')))))
+
+    linstor:
+      source: LINBIT/golinstor, client/resource.go; piraeusdatastore/piraeus-operator, pkg/resources/cluster/controller
+      storage: true
+      advice: "`linstor resource list --faulty` says more."
+      drivers: [linstor.csi.linbit.com]
+      api:
+        selector: app.kubernetes.io/component=linstor-controller
+        port: 3370
+        path: /v1/view/resources
+        name: "'LINSTOR resource ' + object.name + ' on ' + object.node_name"
+        problem: |
+          cel.bind(behind, object.?volumes.orValue([]).map(v, v.?state.?disk_state.orValue('Unknown')).filter(s, s != 'UpToDate'),
+            size(behind) == 0 || object.?layer_object.?type.orValue('DRBD') != 'DRBD'
+              || object.?flags.orValue([]).exists(f, f in ['DISKLESS', 'DRBD_DISKLESS', 'TIE_BREAKER', 'INACTIVE']) ? ''
+            : 'is ' + behind[0])
+
+    mayastor:
+      source: openebs/mayastor-extensions, list_unhealthy_volumes and the chart's api-rest Service
+      storage: true
+      advice: "`kubectl mayastor get volumes` says more."
+      drivers: [io.openebs.csi-mayastor]
+      api:
+        selector: app=api-rest,openebs.io/release
+        port: 8081
+        path: /v0/volumes
+        query: {max_entries: "200", starting_token: "0"}
+        items: entries
+        nextPage: next_token
+        pageParameter: starting_token
+        name: "'Mayastor volume ' + object.spec.uuid"
+        problem: "object.state.status in ['Degraded', 'Faulted'] ? 'is ' + object.state.status.lowerAscii() : ''"
 
     cloudnative-pg:
       source: cloudnative-pg/cloudnative-pg, api/v1/cluster_types.go and docs/src/kubernetes_upgrade.md
@@ -167,4 +204,9 @@ gates:
     rook:
       source: rook/rook, design/ceph/ceph-managed-disruptionbudgets.md
       # Once one OSD is down, Rook swaps this budget for ones that let the rest of its failure domain go.
-      matches: object.metadata.name == 'rook-ceph-osd'
+      matches: object.metadata.name == 'rook-ceph-osd' || object.metadata.name.startsWith('rook-ceph-osd-')
+      waits: |
+        object.metadata.name == 'rook-ceph-osd' ? ''
+        : 'Rook holds budget %s/%s while Ceph recovers, so the drain will wait.'.format([object.metadata.namespace, object.metadata.name])
+      advice: Let Ceph recover
+      protectsData: true
