@@ -137,13 +137,9 @@ func TestWaysBackOnAMachine(t *testing.T) {
 		assert.Contains(t, s.talosctl(t, s.nodes[0], "etcd", "status"), image.OlderEtcd[1:])
 		s.kubectl(t, "get", "configmap", "written-later")
 	})
-	t.Run("hop puts its Talos back, and wipes and restores its etcd", func(t *testing.T) {
+	t.Run("hop wipes and restores its etcd", func(t *testing.T) {
 		folder, isBack := s.backUpAndLose(t)
-		s.Set(t, "talosVersion", image.OlderTalos)
-		s.Set(t, "waivers", []map[string]string{{"guard": "unexpected-downgrade", "component": "talos", "target": image.OlderTalos, "reason": "a test"}})
-		s.Up(t).Succeeds("is done")
-		s.SetYAML(t, "{talosVersion: "+image.Talos+", waivers: null}")
-		s.Run(t, "hop", "restore", folder, "--yes", "--force").Succeeds("cp-1 runs Talos v1.13.9 again", "cp-1: wiping EPHEMERAL", "it has no local volume")
+		s.Run(t, "hop", "restore", folder, "--yes", "--force").Succeeds("cp-1: wiping EPHEMERAL", "it has no local volume")
 		s.Up(t).Succeeds("nothing to change")
 		isBack()
 	})

@@ -40,6 +40,9 @@ func Run(t testing.TB, s *scenario.Scenario) *lab.Lab {
 		for _, objection := range l.Objections() {
 			t.Errorf("the referee objects: %s", objection)
 		}
+		if l.Plane != nil {
+			assert.NoError(t, l.Plane.Broken())
+		}
 		if t.Failed() {
 			t.Logf("journal: %v", l.Journal.Entries())
 		}

@@ -7,12 +7,14 @@ import (
 	"net/netip"
 	"os"
 	"os/exec"
+	"regexp"
 	"strconv"
 	"strings"
 	"syscall"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/ptr"
 
 	"github.com/hop-cluster/hop/tests/lab/tools"
 )
@@ -67,6 +69,11 @@ func (p *Plane) startComponents(ctx context.Context) error {
 	defer cancel()
 	ctx, fail := context.WithCancelCause(ctx)
 	defer fail(nil)
+	// The API server's compactor panics on a restored snapshot that lacks this key (kubernetes/kubernetes#139252).
+	// A real one restarts with its node, and this one cannot.
+	if _, err := p.members[0].Client().Put(ctx, "compact_rev_key", "0"); err != nil {
+		return err
+	}
 	if err := p.run(dirs, "kube-apiserver", p.apiServerArgs(etcdURL), fail); err != nil {
 		return err
 	}
@@ -187,16 +194,27 @@ func (p *Plane) run(dirs, name string, args []string, exited func(error)) error 
 	go func() {
 		err := child.Wait()
 		p.log.Info("component ended", "name", name, "error", err)
-		exited(fmt.Errorf("%s ended (%s):\n%s", name, cmd.ProcessState, tail(log.Name())))
+		err = fmt.Errorf("%s ended (%s):\n%s", name, cmd.ProcessState, tail(log.Name()))
+		p.ended.CompareAndSwap(nil, &err)
+		exited(err)
 	}()
 	return nil
 }
 
+// Broken says which component has ended, and how. Nothing restarts one, so it explains whatever has failed since.
+func (p *Plane) Broken() error { return ptr.Deref(p.ended.Load(), nil) }
+
+var crash = regexp.MustCompile(`(?m)^(panic: |fatal error: |F\d{4} )`)
+
 func tail(path string) string {
-	const size = 2000
+	const size = 4000
 	content, err := os.ReadFile(path)
 	if err != nil {
 		return err.Error()
+	}
+	// After a crash, the cause comes first and the stacks last.
+	if at := crash.FindIndex(content); at != nil {
+		content = content[:min(at[0]+size*3/4, len(content))]
 	}
 	return string(content[max(0, len(content)-size):])
 }

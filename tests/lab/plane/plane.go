@@ -19,6 +19,7 @@ import (
 	"path/filepath"
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	"github.com/go-logr/logr"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -85,6 +86,7 @@ type Plane struct {
 	// membership lets one member at a time recover or join.
 	membership sync.Mutex
 	recoveries int
+	ended      atomic.Pointer[error]
 
 	cleanups  []func()
 	closeOnce sync.Once
