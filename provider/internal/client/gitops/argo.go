@@ -9,11 +9,11 @@ import (
 	"regexp"
 	"strings"
 
-	"github.com/hop-cluster/hop/provider/internal/client/chart"
 	"helm.sh/helm/v3/pkg/strvals"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/utils/ptr"
 
+	"github.com/hop-cluster/hop/provider/internal/client/chart"
 	"github.com/hop-cluster/hop/provider/internal/model/cluster"
 	"github.com/hop-cluster/hop/provider/internal/model/version"
 )

@@ -94,7 +94,7 @@ func (p *rollout) datapath() guard.DatapathHop {
 		Before: data(cmp.Or(p.trial.Live[config], p.stored[config])), After: data(p.trial.Result[config]), Stored: data(p.stored[config]),
 		SameValues: p.base.Values.Equal(p.values),
 		// Without lookups the chart makes a new CA at every sync, so that is not this hop's doing.
-		NewCA: p.trial.Live[ca] != nil && p.effect.Find(ca).Touches("data") && !(p.ByOwner && p.generated.Find(ca).Touches("data")),
+		NewCA: p.trial.Live[ca] != nil && p.effect.Find(ca).Touches("data") && (!p.ByOwner || !p.generated.Find(ca).Touches("data")),
 	}
 	if p.ByOwner && p.owner.told.Partial {
 		hop.Stored, hop.SameValues = hop.Before, false

@@ -30,7 +30,7 @@ const (
 // needsPreflight is false on the way down: the agents that it runs beside may be the very ones that are broken. It is also
 // too late once an owner has begun.
 func (p *rollout) needsPreflight() bool {
-	return p.isCilium() && p.base.Version.Less(p.Target) && !p.rollback && !p.release.Interrupted() && !(p.ByOwner && p.ownerBegun())
+	return p.isCilium() && p.base.Version.Less(p.Target) && !p.rollback && !p.release.Interrupted() && (!p.ByOwner || !p.ownerBegun())
 }
 
 // preflightValues forwards only what the pre-flight needs. With all the user's values it would render Hubble, the CA
