@@ -141,7 +141,7 @@ func updateCheckFails(t *testing.T, r *rig) {
 	assert.Equal(t, "true", r.config(t)["debug"])
 	assert.NotEqual(t, during, r.pods(t, agents))
 
-	r.apply(t, r.cilium(t, "1.18.14", "")).passes("Helm has nothing to apply")
+	r.apply(t, r.cilium(t, "1.18.14", "")).passes("There is nothing to apply")
 }
 
 func updateRenderChanged(t *testing.T, r *rig) {
@@ -193,7 +193,7 @@ func updateResumesAndRollsBack(t *testing.T, r *rig) {
 	hop := r.cilium(t, "1.19.7", "")
 	do(ctx, t, r.session.Apply, hop).fails("interrupted")
 
-	r.apply(t, hop, impatient).fails("Helm has nothing to apply", "hop rolled it back", "(1.18.14).")
+	r.apply(t, hop, impatient).fails("There is nothing to apply", "hop rolled it back", "(1.18.14).")
 	r.runs(t, agents, "v1.18.14")
 	r.runs(t, operators, "v1.18.14")
 }
