@@ -23,7 +23,8 @@ type stackConfig map[string]any
 
 // providerSettings are the keys that belong under `hop:`, where Pulumi hands them to the default provider.
 var providerSettings = []string{
-	"talosconfig", "talosContext", "kubeconfig", "kubeContext", "clusterId", "backupDir", "backupRecipients", "catalogFile",
+	"talosconfig", "talosContext", "kubeconfig", "kubeContext", "clusterId", "backupDir", "backupRecipients", "backupStore", "backupKeep",
+	"catalogFile", "notify",
 }
 
 // readConfig takes all of the stack's config, as JSON: Pulumi's own reader cannot list keys, so it misses a misspelt one.

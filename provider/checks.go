@@ -19,6 +19,7 @@ type Check struct {
 	PodExec  *PodExecCheck  `pulumi:"podExec,optional"`
 	Network  *NetworkCheck  `pulumi:"network,optional"`
 	Command  []string       `pulumi:"command,optional"`
+	Alerts   *Alerts        `pulumi:"alerts,optional"`
 }
 
 // Annotate describes a check.
@@ -33,13 +34,14 @@ func (c *Check) Annotate(a infer.Annotator) {
 	a.Describe(&c.PodExec, "A command in running pods.")
 	a.Describe(&c.Network, "A timed test between two fresh pods, and of DNS.")
 	a.Describe(&c.Command, "A program on your machine and its arguments, which must exit with 0. No shell reads them.")
+	a.Describe(&c.Alerts, "Alerts of Alertmanager, none of which may fire that began during the hop.")
 }
 
 func (c Check) policy() policy.Check {
 	check := policy.Check{
 		Name: c.Name, Timeout: c.Timeout.or(0),
 		Object: (*policy.ObjectCheck)(c.Object), NodeFile: (*policy.NodeFileCheck)(c.NodeFile),
-		HTTP: (*policy.HTTPCheck)(c.HTTP), PodExec: (*policy.PodExecCheck)(c.PodExec),
+		HTTP: (*policy.HTTPCheck)(c.HTTP), PodExec: (*policy.PodExecCheck)(c.PodExec), Alerts: (*policy.Alerts)(c.Alerts),
 	}
 	if n := c.Network; n != nil {
 		check.Network = &policy.NetworkCheck{Namespace: n.Namespace, Image: n.Image, Resolve: n.Resolve, Within: n.Within.or(0)}

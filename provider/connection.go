@@ -35,11 +35,7 @@ type connection struct {
 func (c *connection) configure(_ context.Context, req p.ConfigureRequest) error {
 	s, err := shape.Decode[Settings](shape.FromJSON[Settings](req.Args))
 	c.secrets = shape.Leaves(req.Args, shape.SecretPaths[Settings](req.Args))
-	c.settings = session.Settings{
-		Talosconfig: string(s.Talosconfig), TalosContext: s.TalosContext,
-		Kubeconfig: string(s.Kubeconfig), KubeContext: s.KubeContext,
-		ClusterID: s.ClusterID, BackupDir: s.BackupDir, BackupRecipients: s.BackupRecipients, CatalogFile: s.CatalogFile,
-	}
+	c.settings = s.session()
 	return err
 }
 

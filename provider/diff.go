@@ -32,7 +32,7 @@ func (r resource[I]) Diff(ctx context.Context, req p.DiffRequest) (p.DiffRespons
 		diff.HasChanges = true
 	case err != nil:
 		if _, told := toldAlready(err, c.name); !told {
-			c.log.Warn(err.Error() + "\nhop could not compare the cluster with the targets, and goes by the stack's state.")
+			c.log.Warn(err.Error() + "\n" + report.NotCompared)
 		}
 	default:
 		if outcome.Strangers != nil {

@@ -19,7 +19,7 @@ type Hook struct {
 // Annotate describes a hook.
 func (h *Hook) Annotate(a infer.Annotator) {
 	a.Describe(h, "A command that runs on your machine at one moment of a hop. A preview never runs it. Its environment has "+
-		"`HOP_EVENT`, `HOP_COMPONENT`, `HOP_FROM`, `HOP_TO`, `HOP_NODE`, `HOP_NODE_ADDRESS` and `HOP_BACKUP_DIR`.")
+		"`HOP_EVENT`, `HOP_COMPONENT`, `HOP_FROM`, `HOP_TO`, `HOP_NODE`, `HOP_NODE_ADDRESS`, `HOP_BACKUP_DIR` and `HOP_RESULT`.")
 	a.Describe(&h.At, "When it runs.")
 	a.Describe(&h.Command, "The program and its arguments. No shell reads them.")
 	a.Describe(&h.Timeout, fmt.Sprintf("How long it may take. Default: `%.0fm`.", hook.DefaultTimeout.Minutes()))
@@ -36,5 +36,7 @@ func (Moment) Values() []infer.EnumValue[Moment] {
 		choice(Moment(policy.AfterDrain), "Between a node's drain and its change."),
 		choice(Moment(policy.AfterNode), "After each node is back."),
 		choice(Moment(policy.AfterHop), "Once, after the last gates have passed."),
+		choice(Moment(policy.AfterFailure), "When a run has failed, or was stopped by Ctrl-C."),
+		choice(Moment(policy.Finally), "Last in every run that got past its guards, however it ended."),
 	}
 }

@@ -12,17 +12,22 @@ import (
 
 // Rollout is the pace and reach of a hop.
 type Rollout struct {
-	Order           *Order      `pulumi:"order,optional"`
-	MaxUnavailable  *int        `pulumi:"maxUnavailable,optional"`
-	Only            []string    `pulumi:"only,optional"`
-	Skip            []string    `pulumi:"skip,optional"`
-	Drain           *DrainMode  `pulumi:"drain,optional"`
-	DeleteBehind    []string    `pulumi:"deleteBehind,optional"`
-	DrainKubelets   bool        `pulumi:"drainKubelets,optional"`
-	Reboot          *RebootMode `pulumi:"reboot,optional"`
-	OnFailure       *OnFailure  `pulumi:"onFailure,optional"`
-	ConfirmRollback bool        `pulumi:"confirmRollback,optional"`
-	Timeouts        *Timeouts   `pulumi:"timeouts,optional"`
+	Order           *Order       `pulumi:"order,optional"`
+	MaxUnavailable  *int         `pulumi:"maxUnavailable,optional"`
+	Only            []string     `pulumi:"only,optional"`
+	Skip            []string     `pulumi:"skip,optional"`
+	Drain           *DrainMode   `pulumi:"drain,optional"`
+	DeleteBehind    []string     `pulumi:"deleteBehind,optional"`
+	DrainKubelets   bool         `pulumi:"drainKubelets,optional"`
+	Reboot          *RebootMode  `pulumi:"reboot,optional"`
+	OnFailure       *OnFailure   `pulumi:"onFailure,optional"`
+	ConfirmRollback bool         `pulumi:"confirmRollback,optional"`
+	Timeouts        *Timeouts    `pulumi:"timeouts,optional"`
+	Window          *Window      `pulumi:"window,optional"`
+	Soak            duration     `pulumi:"soak,optional"`
+	PauseAfter      []PausePoint `pulumi:"pauseAfter,optional"`
+	Retry           *Retry       `pulumi:"retry,optional"`
+	Silence         *Silence     `pulumi:"silence,optional"`
 }
 
 // Annotate describes a rollout.
@@ -39,11 +44,23 @@ func (r *Rollout) Annotate(a infer.Annotator) {
 	a.Describe(&r.OnFailure, "What happens when the node, component or release that hop changed fails. Default: `rollback`.")
 	a.Describe(&r.ConfirmRollback, "Whether undoing a completed hop is blocked as an `unexpected-downgrade`, until that is waived. Default: false.")
 	a.Describe(&r.Timeouts, "How long each wait may last.")
+	a.Describe(&r.Window, "When steps may be taken. Default: at any time.")
+	a.Describe(&r.Soak, "How long the gates and checks must pass without a break, after the canary and between stages.")
+	a.Describe(&r.PauseAfter, "Where the hop stops, until the next update.")
+	a.Describe(&r.Retry, "What becomes of a step that failed and was undone. Default: `auto`.")
+	a.Describe(&r.Silence, "Silence the alerts of the node in hand.")
 }
 
 func (r Rollout) over(defaults policy.Rollout) policy.Rollout {
 	given, usual := valueOr(r.Timeouts, Timeouts{}), defaults.Timeouts
+	var points []policy.PausePoint
+	for _, point := range r.PauseAfter {
+		points = append(points, policy.PausePoint(point))
+	}
+	window, _ := r.Window.parse() // Check has passed it.
 	return policy.Rollout{
+		Window: window, Soak: r.Soak.or(0), PauseAfter: points, Silence: r.Silence.policy(),
+		Retry:           policy.Retry(valueOr(r.Retry, Retry(defaults.Retry))),
 		Order:           policy.Order(valueOr(r.Order, Order(defaults.Order))),
 		MaxUnavailable:  valueOr(r.MaxUnavailable, defaults.MaxUnavailable),
 		Only:            r.Only,

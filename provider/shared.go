@@ -62,7 +62,7 @@ func (s Shared) policy() policy.Policy {
 
 func (s Shared) validatePolicy() error {
 	wanted := s.policy()
-	var errs []error
+	errs := s.Rollout.validateUnattended()
 	for i, waiver := range s.Waivers {
 		errs = append(errs, misspeltComponent(fmt.Sprintf("waivers[%d].component", i), waiver.Component))
 	}

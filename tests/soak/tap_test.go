@@ -57,7 +57,8 @@ func newTap(l *lab.Lab, target string) *tap {
 	remove = l.Plane.Intercept(func(w plane.Write, next func() int) {
 		status := next()
 		renewal := w.Method == http.MethodPut && strings.Contains(w.Path, "/leases/")
-		if status/100 == 2 && !renewal && tp.hits(describe(w), place{front: w.Front}) {
+		// Nothing depends on an Event.
+		if status/100 == 2 && !renewal && !strings.HasSuffix(w.Path, "/events") && tp.hits(describe(w), place{front: w.Front}) {
 			<-released
 		}
 	})

@@ -10,6 +10,7 @@ import (
 
 	"github.com/dustin/go-humanize"
 
+	"github.com/hop-cluster/hop/internal/spelling"
 	"github.com/hop-cluster/hop/provider/internal/base/wait"
 	"github.com/hop-cluster/hop/provider/internal/client/chart"
 	"github.com/hop-cluster/hop/provider/internal/client/kube"
@@ -47,6 +48,9 @@ func (p *evaluatedPlan) backupSummary(s *session.Observation) string {
 	summary += ", " + report.Count(len(s.Cluster.Nodes), "machine config")
 	if s.Backups.Encrypted() {
 		summary += ", encrypted"
+	}
+	if s.Backups.Uploads() {
+		summary += " and uploaded"
 	}
 	return summary
 }
@@ -119,6 +123,7 @@ func (r *Runner) BackUp(ctx context.Context, log report.Log) (string, error) {
 	if err := taking.takeBackup(ctx, backup.Hop{}, nil); err != nil {
 		return "", fmt.Errorf("the backup failed: %w", err)
 	}
+	taking.prune(ctx)
 	return taking.backupDir, nil
 }
 
@@ -138,7 +143,7 @@ func (r *run) takeBackup(ctx context.Context, hop backup.Hop, saves map[string][
 		source.Snapshot = func(ctx context.Context, to io.Writer) error { return r.Talos.Snapshot(ctx, node.Address, to) }
 		if r.backupDir, err = r.Backups.Take(ctx, source); err == nil {
 			r.Say("Backed up to %s; a copy of the snapshot from %s restores", r.backupDir, node.Name)
-			return nil
+			return r.upload(ctx)
 		}
 		r.backupDir = ""
 		if err = fmt.Errorf("from %s: %w", node.Name, err); !errors.As(err, new(backup.BadSnapshot)) || ctx.Err() != nil {
@@ -147,6 +152,35 @@ func (r *run) takeBackup(ctx context.Context, hop backup.Hop, saves map[string][
 		r.Warn("The backup failed %v", err)
 	}
 	return err
+}
+
+func (r *run) upload(ctx context.Context) error {
+	if !r.Backups.Uploads() {
+		return nil
+	}
+	r.Awaiting("the backup's upload")
+	err := r.Backups.Upload(ctx, r.backupDir)
+	if err == nil {
+		r.Say("Uploaded it as %s, and read it back", backup.NameOf(r.backupDir))
+	}
+	return err
+}
+
+// prune comes last in a run that went well, so that hops which keep failing never push the good backups out.
+func (r *run) prune(ctx context.Context) {
+	var needed []string
+	for _, record := range r.Cluster.Progress {
+		if record.Unfinished() || record.Trial != "" {
+			needed = append(needed, backup.NameOf(record.Backup))
+		}
+	}
+	removed, err := r.Backups.Prune(ctx, r.Cluster.ID, needed)
+	if len(removed) > 0 {
+		r.Say("Removed the old backups %s", spelling.Some(removed, 3, ", "))
+	}
+	if err != nil {
+		r.Warn("Could not remove the old backups: %v", err)
+	}
 }
 
 // awaitMembers gives at least one healthy member, the leader last, or else says why there is none.

@@ -1,12 +1,14 @@
 package runner
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"slices"
 	"strings"
 	"sync"
+	"time"
 
 	"github.com/hop-cluster/hop/provider/internal/model/cluster"
 	"github.com/hop-cluster/hop/provider/internal/plan"
@@ -54,7 +56,7 @@ func (r *run) batches() []batch {
 	}
 	for _, step := range steps {
 		next := &task{Step: step, env: r.env(step.Node)}
-		if last := len(planned) - 1; last >= 0 && r.joins(step, planned[last]) {
+		if last := len(planned) - 1; last >= 0 && r.joins(step, planned[last]) && !r.isCanary(planned) {
 			planned[last].tasks = append(planned[last].tasks, next)
 		} else {
 			planned = append(planned, batch{tasks: []*task{next}})
@@ -78,9 +80,17 @@ func (r *run) joins(step plan.Step, b batch) bool {
 		len(b.tasks) < r.Policy.Rollout.MaxUnavailable
 }
 
+// isCanary reports whether the last of some batches is the first worker's, and must stay that worker's alone.
+func (r *run) isCanary(planned []batch) bool {
+	gone := r.plan.rollback || r.record.Canary != ""
+	return !gone && r.Policy.Rollout.CanaryGoesAlone() && slices.IndexFunc(planned, func(b batch) bool { return r.mayBeCanary(b.first().Step) }) == len(planned)-1
+}
+
 func (b batch) nodes() (names []string) {
 	for _, t := range b.tasks {
-		names = append(names, t.Node.Name)
+		if t.Node.Name != "" {
+			names = append(names, t.Node.Name)
+		}
 	}
 	return names
 }
@@ -123,26 +133,43 @@ func (r *run) takeSteps(ctx context.Context) error {
 			return err
 		}
 	}
-	for _, b := range batches {
-		if err := r.takeBatch(ctx, b); err != nil {
-			return r.aftermath(ctx, err)
-		}
+	err := r.takeBatches(ctx, batches)
+	if err != nil && !errors.As(err, new(pause)) {
+		return r.aftermath(ctx, err)
 	}
 	r.live.at("")
 	r.warnOfKeptCordons()
-	return r.liftCordons(ctx, func(cluster.Node) bool { return false })
+	return cmp.Or(r.liftCordons(ctx, func(cluster.Node) bool { return false }), err)
 }
 
-func (r *run) takeBatch(ctx context.Context, b batch) error {
-	// An earlier step may have brought a node all the way.
-	b.tasks = slices.DeleteFunc(b.tasks, func(t *task) bool { return !t.resumed && t.Done != nil && t.Done(r.known[t.Node.Address]) })
-	if len(b.tasks) == 0 {
-		return nil
+func (r *run) takeBatches(ctx context.Context, batches []batch) error {
+	for i, b := range batches {
+		r.reckon(batches[i:])
+		// An earlier step may have brought a node all the way.
+		b.tasks = slices.DeleteFunc(slices.Clone(b.tasks), func(t *task) bool { return !t.resumed && t.Done != nil && t.Done(r.known[t.Node.Address]) })
+		if len(b.tasks) == 0 {
+			continue
+		}
+		if err := r.hold(ctx, b); err != nil {
+			return err
+		}
+		if err := r.takeBatch(ctx, b, batches[i+1:]); err != nil {
+			return err
+		}
 	}
-	r.live.at(b.place)
+	r.reckon(nil)
+	// A pause that was asked for in the last step still holds back the resources after this one.
+	return r.rest(ctx)
+}
+
+func (r *run) takeBatch(ctx context.Context, b batch, later []batch) error {
+	r.live.at(b.place, b.nodes()...)
 	if t := b.first(); t.Disruption == plan.None {
 		return t.do(ctx, t.Apply)
 	}
+	start := time.Now()
+	r.stepEvent(ctx, "HopStepStarted", "starting", b)
+	defer r.silence(ctx, b)()
 
 	// Each node is seen through even if another fails, since one that is left half changed is worse than both.
 	failures := make([]error, len(b.tasks))
@@ -159,10 +186,21 @@ func (r *run) takeBatch(ctx context.Context, b batch) error {
 	if err := r.awaitGates(ctx); err != nil {
 		return err
 	}
+	r.edit(func(record *cluster.Record) {
+		record.Reached = slices.Compact(slices.Sorted(slices.Values(slices.Concat(record.Reached, b.nodes()))))
+		if !b.first().resumed {
+			record.Took(b.first().Name, time.Since(start))
+		}
+	})
+	r.reckon(later)
+	if err := r.owe(ctx, b, later); err != nil {
+		return err
+	}
 	for _, t := range b.tasks {
 		if err := r.closeStep(ctx, t); err != nil {
 			return err
 		}
 	}
+	r.stepEvent(ctx, "HopStepDone", "done with", b)
 	return nil
 }

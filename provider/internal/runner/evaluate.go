@@ -9,6 +9,7 @@ import (
 
 	"github.com/hop-cluster/hop/provider/internal/model/cluster"
 	"github.com/hop-cluster/hop/provider/internal/model/policy"
+	"github.com/hop-cluster/hop/provider/internal/model/window"
 	"github.com/hop-cluster/hop/provider/internal/plan"
 	"github.com/hop-cluster/hop/provider/internal/rules/guard"
 	"github.com/hop-cluster/hop/provider/internal/rules/report"
@@ -25,6 +26,10 @@ type evaluatedPlan struct {
 	// baseline is what the gates will not wait for.
 	baseline []string
 	shown    report.Plan
+	// window is nil where there is none, or this hop need not keep to it.
+	window *window.Window
+	// holder is who has the lock, in a preview.
+	holder *lock.Holder
 }
 
 func healthGuards() []guard.Name {
@@ -42,7 +47,11 @@ func evaluate(ctx context.Context, s *session.Observation, request Request) (*ev
 	if err != nil {
 		return nil, err
 	}
-	now, err := newGates(s, nil).Judge(ctx, s.Cluster, workloads, s.Preview)
+	gates := newGates(s, nil)
+	if p.resuming {
+		gates.Began = s.Last.Started
+	}
+	now, err := gates.Judge(ctx, s.Cluster, workloads, s.Preview)
 	if err != nil {
 		return nil, err
 	}
@@ -63,7 +72,7 @@ func evaluate(ctx context.Context, s *session.Observation, request Request) (*ev
 	if err := errors.Join(upgradersErr, err); err != nil {
 		return nil, err
 	}
-	findings := slices.Concat(request.Findings, p.Findings, p.etcdFindings(s), now.Findings, shared, upgraders, ungated)
+	findings := slices.Concat(request.Findings, p.Findings, p.etcdFindings(s), now.Findings, shared, upgraders, ungated, p.holdFindings(s))
 	if p.rollback {
 		guard.Soften(findings, append(healthGuards(), guard.LatestPatchFirst, guard.KnownBad, guard.UnknownVersion, guard.AddonWindow)...)
 	}
@@ -130,12 +139,18 @@ func (p *evaluatedPlan) headline() string {
 func (p *evaluatedPlan) rows(s *session.Observation, gates []string) []report.Row {
 	var rows []report.Row
 	switch {
+	case p.resuming && p.holder != nil && p.holder.Alive:
+		rows = append(rows, report.Row{Label: "running", Text: "another run is making this hop now"})
+	case p.resuming && s.Last.Paused != "":
+		rows = append(rows, report.Row{Label: "resume", Text: "it was paused: " + s.Last.Paused})
+	case p.resuming && s.Last.Phase == cluster.PhaseRunning:
+		rows = append(rows, report.Row{Label: "resume", Text: "the last run did not finish: it died while " + s.Last.Message})
 	case p.resuming:
 		rows = append(rows, report.Row{Label: "resume", Text: "the last run did not finish: " + s.Last.Message})
 	case p.rollback:
 		rows = append(rows, report.Row{Label: "back", Text: "this is a rollback, so what is unhealthy now does not hold it up"})
 	}
-	rows = append(rows, p.Rows...)
+	rows = slices.Concat(rows, p.Rows, p.holdRows(s))
 	rows = append(rows, report.Row{Label: "backup", Text: p.backupSummary(s)}, report.Row{Label: "gates", Text: strings.Join(gates, ", ")})
 	if len(s.Policy.Hooks) > 0 {
 		rows = append(rows, report.Row{Label: "hooks", Text: hookSummary(s.Policy.Hooks)})
@@ -197,8 +212,11 @@ func (p *evaluatedPlan) sharedFindings(ctx context.Context, s *session.Observati
 	if !s.Preview {
 		return findings, nil
 	}
-	held, err := lock.Peek(ctx, s.Kube)
-	return append(findings, held...), err
+	var err error
+	if p.holder, err = lock.Look(ctx, s.Kube); p.holder != nil {
+		findings = append(findings, p.holder.Finding())
+	}
+	return findings, err
 }
 
 func (p *evaluatedPlan) rebootFindings(s *session.Observation) []guard.Finding {
@@ -224,5 +242,14 @@ func blockedError(title string, verdict guard.Verdict) error {
 	if len(guards) == 0 {
 		return nil
 	}
-	return errors.New(title + " is stopped by " + strings.Join(guards, " ") + ". Nothing was changed; each finding above names the next step.")
+	return blocked{title, guards}
+}
+
+type blocked struct {
+	title  string
+	guards []string
+}
+
+func (b blocked) Error() string {
+	return b.title + " is stopped by " + strings.Join(b.guards, " ") + ". Nothing was changed; each finding above names the next step."
 }

@@ -2,6 +2,7 @@ package runner
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"strings"
 	"time"
@@ -20,19 +21,69 @@ const reportFile = "REPORT.md"
 
 // perform runs a judged hop, and leaves the record and the report true whatever happens.
 func (r *run) perform(ctx context.Context, before Outcome) (Outcome, error) {
+	r.show(ctx)
+	began := r.plan.headline() + " has started."
+	if r.plan.resuming {
+		began = r.plan.headline() + " goes on."
+	}
+	r.event(ctx, "HopStarted", cluster.Node{}, began)
+	r.runner.notify(ctx, r.request, began)
+	defer r.lastHooks(ctx)
+
 	after, err := r.sequence(ctx)
 	if err == nil {
+		r.result = "completed"
 		r.writeReport(cluster.PhaseCompleted, "")
+		r.event(ctx, "HopCompleted", cluster.Node{}, r.plan.title+" is "+r.record.Message)
+		r.prune(ctx)
 		return after, nil
 	}
+	if why, paused := errors.AsType[pause](err); paused {
+		if err = r.write(ctx, cluster.PhaseRunning, "paused: "+string(why), func(record *cluster.Record) { record.Paused = string(why) }); err == nil {
+			r.result = "paused"
+			r.writeReport("Paused", string(why))
+			r.event(ctx, "HopPaused", cluster.Node{}, r.plan.title+" is "+r.record.Message)
+			return r.lastSeen(ctx, before), fmt.Errorf("%s is paused: %s.\nNothing is wrong. The next `pulumi up` goes on from here.", r.plan.title, why) //nolint:revive,staticcheck // a message for the operator
+		}
+	}
+	return r.fail(ctx, before, err)
+}
 
+// lastSeen is the outcome of a run that ends in an orderly way with its hop unfinished.
+func (r *run) lastSeen(ctx context.Context, before Outcome) Outcome {
+	if _, outcome, err := r.runner.readStatus(ctx, r.request); err == nil {
+		before = outcome
+	}
+	before.Last, before.Touched = *r.record, true
+	return before
+}
+
+// lastHooks also run after Ctrl-C, and while the API is away. Their failure cannot change how the run has ended.
+func (r *run) lastHooks(ctx context.Context) {
+	moments := []policy.Moment{policy.AfterFailure, policy.Finally}
+	if r.result == "completed" || r.result == "paused" {
+		moments = moments[1:]
+	}
+	for _, at := range moments {
+		// Once the lock is lost, what these would put back is another run's.
+		if err := r.hook(urgent.Mark(context.WithoutCancel(ctx)), at, cluster.Node{}); err != nil && r.lock.Lost() == nil {
+			r.Warn("%v", err)
+			r.runner.notify(ctx, r.request, r.plan.title+": "+err.Error())
+		}
+	}
+}
+
+func (r *run) fail(ctx context.Context, before Outcome, err error) (Outcome, error) {
 	cleanUp, cancel := urgent.CleanUp(ctx)
 	defer cancel()
-	if ctx.Err() != nil {
-		err = fmt.Errorf("interrupted%s", r.live.where())
+	if r.result = "failed"; ctx.Err() != nil {
+		r.result, err = cluster.Interruption, errors.New(cluster.Interruption+r.live.where())
 	}
 	firstLine, _, _ := strings.Cut(err.Error(), "\n")
-	recordErr := r.write(cleanUp, cluster.PhaseFailed, firstLine, nil)
+	recordErr := r.write(cleanUp, cluster.PhaseFailed, firstLine, func(record *cluster.Record) { record.Paused = "" })
+	if recordErr == nil {
+		r.event(cleanUp, "HopFailed", cluster.Node{}, r.plan.title+" stopped: "+firstLine)
+	}
 	lost := r.lock.Lost()
 	if lost != nil {
 		err = lost

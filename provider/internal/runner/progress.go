@@ -7,7 +7,9 @@ import (
 	"sync"
 	"time"
 
+	"github.com/hop-cluster/hop/provider/internal/model/cluster"
 	"github.com/hop-cluster/hop/provider/internal/rules/report"
+	"github.com/hop-cluster/hop/provider/internal/service/health"
 )
 
 const (
@@ -25,6 +27,13 @@ type progress struct {
 	mu             sync.Mutex
 	place, awaited string
 	events         []report.Event
+	nodes          []string
+	awaitedSince   time.Time
+	left           time.Duration
+	// slow is called once at each place where the run has been held for longer than patience.
+	slow     func(time.Duration)
+	patience time.Duration
+	told     bool
 }
 
 func startProgress(log report.Log) *progress {
@@ -54,20 +63,60 @@ func (p *progress) show(log report.Log, done <-chan struct{}) {
 			log.Status(report.Printable(fmt.Sprintf("[%s] %s", p.elapsed(), strings.TrimLeft(now, ", "))))
 			shown, shownAt = now, time.Now()
 		}
+		if slow, waited := p.overdue(); slow != nil {
+			slow(waited)
+		}
 	}
+}
+
+func (p *progress) whenSlow(patience time.Duration, slow func(time.Duration)) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.patience, p.slow = patience, slow
+}
+
+func (p *progress) overdue() (slow func(time.Duration), waited time.Duration) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if waited = time.Since(p.awaitedSince); p.awaited == "" || p.told || waited < p.patience || strings.HasPrefix(p.awaited, health.Soaking) {
+		return nil, 0
+	}
+	p.told = true
+	return p.slow, waited.Round(time.Second)
+}
+
+// expect sets how long the steps that are left should take.
+func (p *progress) expect(takes time.Duration) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.left = takes
+}
+
+func (p *progress) now() cluster.Live {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	live := cluster.Live{Place: p.place, Nodes: p.nodes, Awaited: report.Printable(p.awaited), LeftSeconds: int(p.left.Seconds())}
+	if p.awaited != "" {
+		live.AwaitedSeconds = int(time.Since(p.awaitedSince).Seconds())
+	}
+	return live
 }
 
 func (p *progress) elapsed() time.Duration { return time.Since(p.start).Round(time.Second) }
 
-func (p *progress) at(place string) {
+func (p *progress) at(place string, nodes ...string) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.place, p.awaited = place, ""
+	p.place, p.nodes, p.awaited, p.told = place, nodes, "", false
 }
 
 func (p *progress) awaiting(what string) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
+	// One wait gives many reasons. It ends with a line that is kept, with a new place, or with a soak.
+	if p.awaited == "" || strings.HasPrefix(p.awaited, health.Soaking) != strings.HasPrefix(what, health.Soaking) {
+		p.awaitedSince = time.Now()
+	}
 	p.awaited, _, _ = strings.Cut(what, "\n")
 }
 

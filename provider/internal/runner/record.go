@@ -3,7 +3,6 @@ package runner
 import (
 	"context"
 	"maps"
-	"time"
 
 	"github.com/hop-cluster/hop/internal/spelling"
 	"github.com/hop-cluster/hop/provider/internal/client/kube"
@@ -26,7 +25,7 @@ func (r *run) begin(ctx context.Context) error {
 	last := r.Last
 	record := &cluster.Record{
 		Release: r.request.Hop.Subject(r.Catalog).Owner(), From: r.plan.From, To: r.plan.To, Digest: r.plan.Digest, WayBack: r.plan.rollback, Trial: r.plan.Trial,
-		Started: r.live.start.UTC().Truncate(time.Second), Backup: r.request.Mask.Text(r.backupDir), Steps: map[string]cluster.Step{}, Notes: map[string]string{},
+		Started: r.began(), Backup: r.request.Mask.Text(r.backupDir), Steps: map[string]cluster.Step{}, Notes: map[string]string{},
 	}
 	for _, key := range r.plan.baseline {
 		record.Baseline = append(record.Baseline, r.request.Mask.Text(key))
@@ -35,10 +34,11 @@ func (r *run) begin(ctx context.Context) error {
 	maps.Copy(record.Notes, last.Notes)
 	maps.Copy(record.Notes, r.plan.Notes)
 	if r.plan.resuming {
-		record.Started, record.Backup = last.Started, last.Backup
+		record.Backup, record.Course = last.Backup, last.Course
+		record.Undone = ""
 	}
 	r.record = record
-	return r.write(ctx, cluster.PhaseRunning, "started", nil)
+	return r.write(ctx, cluster.PhaseRunning, "starting", nil)
 }
 
 // complete keeps only the steps that are still open, on nodes that the rollout leaves out.
@@ -54,7 +54,7 @@ func (r *run) complete(ctx context.Context, leftOut []string) error {
 				open[openNote(node)] = note
 			}
 		}
-		record.Notes, record.LeftOut = open, leftOut
+		record.Notes, record.LeftOut, record.Course = open, leftOut, cluster.Course{}
 		if r.plan.EndsTrial {
 			record.Trial = ""
 		}
@@ -78,6 +78,13 @@ func (r *run) maskImage(image string) string {
 		return image
 	}
 	return imageref.Ref{Repository: "secret/installer"}.At(imageref.Version(image)).String()
+}
+
+// edit changes the record for whichever write comes next.
+func (r *run) edit(change func(*cluster.Record)) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	change(r.record)
 }
 
 func (r *run) update(ctx context.Context, change func(*cluster.Record)) error {

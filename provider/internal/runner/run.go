@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 	"sync"
+	"time"
 
 	"github.com/hop-cluster/hop/provider/internal/model/cluster"
 	"github.com/hop-cluster/hop/provider/internal/model/policy"
@@ -27,6 +28,8 @@ type run struct {
 	drainer *drain.Drainer
 
 	backupDir string
+	// result is how the run has ended, for its last hooks.
+	result string
 	// passed are the steps that were verified, in order.
 	passed []*task
 
@@ -69,7 +72,19 @@ func (r *run) env(node cluster.Node) plan.Env {
 	return plan.Env{Observation: r.Observation, Run: r, Node: node, Before: node}
 }
 
-func (r *run) gates() *health.Gates { return newGates(r.Observation, r.Awaiting) }
+func (r *run) gates() *health.Gates {
+	gates := newGates(r.Observation, r.Awaiting)
+	gates.Began = r.began()
+	return gates
+}
+
+// began is when the hop's first run did.
+func (r *run) began() time.Time {
+	if r.plan.resuming {
+		return r.Last.Started
+	}
+	return r.live.start.UTC().Truncate(time.Second)
+}
 
 // awaitGates waits until the cluster is as well as it was before the hop, and the operator's checks pass.
 func (r *run) awaitGates(ctx context.Context) error { return r.gates().Wait(ctx, r.plan.baseline) }
@@ -86,6 +101,6 @@ func (r *run) hook(ctx context.Context, at policy.Moment, node cluster.Node) err
 	defer r.Awaiting("")
 	return hook.Run(ctx, r.Policy.Hooks, hook.Event{
 		At: at, Component: r.Component, From: r.plan.From, To: r.plan.To,
-		Node: node.Name, NodeAddress: node.Address, BackupDir: r.backupDir,
+		Node: node.Name, NodeAddress: node.Address, BackupDir: r.backupDir, Result: r.result,
 	})
 }

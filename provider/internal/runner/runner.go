@@ -7,6 +7,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"sync/atomic"
 
@@ -27,6 +28,8 @@ type Runner struct {
 	// turn queues the hops, so that they do not refuse each other as `locked`.
 	turn chan struct{}
 	held atomic.Pointer[lock.Lock]
+	// name is the cluster's, as Talos last told it.
+	name atomic.Pointer[string]
 }
 
 // New fences the session's clients: during a hop they confirm its lock before every change.
@@ -107,6 +110,12 @@ func (r *Runner) Apply(ctx context.Context, request Request) (Outcome, error) {
 	outcome, err := r.apply(ctx, request)
 	if err != nil && ctx.Err() != nil && !outcome.Touched {
 		err = fmt.Errorf("the %s hop was interrupted before it started; nothing that runs was changed", request.Hop.Subject(r.Catalog).Component.Title())
+	}
+	// A job that runs outside the window on purpose is no news.
+	if stopped, _ := errors.AsType[blocked](err); err != nil && !slices.Equal(stopped.guards, []string{"[" + string(guard.OutsideWindow) + "]"}) {
+		r.notify(ctx, request, err.Error())
+	} else if outcome.Touched {
+		r.notify(ctx, request, fmt.Sprintf("%s %s -> %s is %s.", outcome.Component.Title(), outcome.Last.From, outcome.Last.To, outcome.Last.Message))
 	}
 	return outcome, err
 }

@@ -46,6 +46,11 @@ func (r *run) undo(ctx context.Context, t *task, failed failedChange) error {
 		return fmt.Errorf("%w\nIt was not rolled back: %s.%s", failed, why, logs)
 	}
 	r.Warn("%v\nRolling it back.", failed)
+	defer r.edit(func(record *cluster.Record) {
+		if t.restored {
+			record.Undone, record.Failures = stepName(t.Step), record.Failures+1
+		}
+	})
 	restored, err := r.restore(ctx, t)
 	if err != nil {
 		return fmt.Errorf("%w\nRolling it back failed too: %w%s", failed, err, logs)

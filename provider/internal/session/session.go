@@ -20,6 +20,7 @@ import (
 	"github.com/hop-cluster/hop/provider/internal/model/catalog"
 	"github.com/hop-cluster/hop/provider/internal/rules/guard"
 	"github.com/hop-cluster/hop/provider/internal/service/backup"
+	"github.com/hop-cluster/hop/provider/internal/service/notify"
 )
 
 const (
@@ -34,8 +35,18 @@ type Settings struct {
 	Kubeconfig, KubeContext   string
 	ClusterID                 string
 	BackupDir                 string
-	BackupRecipients          []string
+	Backups                   backup.Options
 	CatalogFile               string
+	Notify                    notify.Receivers
+}
+
+// Folder is where backups go.
+func (s Settings) Folder() string { return userfile.Path(cmp.Or(s.BackupDir, defaultBackupDir)) }
+
+// Validate finds the mistakes that need no file and no cluster.
+func (s Settings) Validate() error {
+	_, err := backup.NewStore(s.Folder(), s.Backups)
+	return errors.Join(err, s.Notify.Validate())
 }
 
 // Session is the connection to one cluster, shared by all resources of a run.
@@ -44,7 +55,8 @@ type Session struct {
 	Kube    *kube.Client
 	Catalog *catalog.Catalog
 
-	Backups *backup.Store
+	Backups   *backup.Store
+	Receivers notify.Receivers
 
 	ClusterID string
 	// Run tells this process from any other: in the lock, and as the user agent in audit logs.
@@ -83,14 +95,19 @@ func ConnectToRestore(ctx context.Context, settings Settings) (*Session, error) 
 	return connectTalos(ctx, settings, "restore")
 }
 
+// ConnectToWatch is the same for a caller that only reads.
+func ConnectToWatch(ctx context.Context, settings Settings) (*Session, error) {
+	return connectTalos(ctx, settings, "check")
+}
+
 func connectTalos(ctx context.Context, settings Settings, purpose string) (*Session, error) {
-	s := &Session{Run: strings.ToLower(rand.Text()[:6]), settings: settings}
+	s := &Session{Run: strings.ToLower(rand.Text()[:6]), Receivers: settings.Notify, settings: settings}
 	s.userAgent = "hop/" + purpose + "-" + s.Run
 	var err error
 	if s.Catalog, err = catalog.LoadFile(settings.CatalogFile); err != nil {
 		return nil, err
 	}
-	if s.Backups, err = backup.NewStore(userfile.Path(cmp.Or(settings.BackupDir, defaultBackupDir)), settings.BackupRecipients); err != nil {
+	if s.Backups, err = backup.NewStore(settings.Folder(), settings.Backups); err != nil {
 		return nil, err
 	}
 	if s.Talos, err = talos.Connect(ctx, settings.Talosconfig, settings.TalosContext, s.userAgent); err != nil {

@@ -17,6 +17,8 @@ type Provider struct {
 
 	// The folder for backups and hop reports. Default: `.hop/backups` in the project, which ignores itself in git.
 	BackupDir pulumi.StringPtrOutput `pulumi:"backupDir"`
+	// A bucket that each backup is uploaded to before a hop's first change, as `s3://[KEY:SECRET@]BUCKET/FOLDER?endpoint=https://HOST&region=REGION`. It needs `backupRecipients`.
+	BackupStore pulumi.StringPtrOutput `pulumi:"backupStore"`
 	// A file laid over the embedded catalog, so that a new upstream release needs no new hop release.
 	CatalogFile pulumi.StringPtrOutput `pulumi:"catalogFile"`
 	// The only cluster that this provider may touch, by the UID of its `kube-system` namespace.
@@ -38,13 +40,20 @@ func NewProvider(ctx *pulumi.Context,
 		args = &ProviderArgs{}
 	}
 
+	if args.BackupStore != nil {
+		args.BackupStore = pulumi.ToSecret(args.BackupStore).(pulumi.StringPtrInput)
+	}
 	if args.Kubeconfig != nil {
 		args.Kubeconfig = pulumi.ToSecret(args.Kubeconfig).(pulumi.StringPtrInput)
+	}
+	if args.Notify != nil {
+		args.Notify = pulumi.ToSecret(args.Notify).(pulumi.StringArrayInput)
 	}
 	if args.Talosconfig != nil {
 		args.Talosconfig = pulumi.ToSecret(args.Talosconfig).(pulumi.StringPtrInput)
 	}
 	secrets := pulumi.AdditionalSecretOutputs([]string{
+		"backupStore",
 		"kubeconfig",
 		"talosconfig",
 	})
@@ -61,8 +70,12 @@ func NewProvider(ctx *pulumi.Context,
 type providerArgs struct {
 	// The folder for backups and hop reports. Default: `.hop/backups` in the project, which ignores itself in git.
 	BackupDir *string `pulumi:"backupDir"`
+	// How many backups stay, in the folder and in the bucket, beside any that an unfinished hop needs. Default: all.
+	BackupKeep *int `pulumi:"backupKeep"`
 	// age public keys. Each backup is encrypted to them once it is verified.
 	BackupRecipients []string `pulumi:"backupRecipients"`
+	// A bucket that each backup is uploaded to before a hop's first change, as `s3://[KEY:SECRET@]BUCKET/FOLDER?endpoint=https://HOST&region=REGION`. It needs `backupRecipients`.
+	BackupStore *string `pulumi:"backupStore"`
 	// A file laid over the embedded catalog, so that a new upstream release needs no new hop release.
 	CatalogFile *string `pulumi:"catalogFile"`
 	// The only cluster that this provider may touch, by the UID of its `kube-system` namespace.
@@ -71,6 +84,8 @@ type providerArgs struct {
 	KubeContext *string `pulumi:"kubeContext"`
 	// Path or content of a kubeconfig. Default: hop asks Talos for one, so that both name the same cluster.
 	Kubeconfig *string `pulumi:"kubeconfig"`
+	// URLs to tell when a hop starts, pauses, waits for long, fails and succeeds: a webhook's, or any that Shoutrrr takes.
+	Notify []string `pulumi:"notify"`
 	// The context of the talosconfig to use. Default: its current one.
 	TalosContext *string `pulumi:"talosContext"`
 	// Path or content of a talosconfig with the role `os:admin`. Default: `TALOSCONFIG`, then Talos's usual file.
@@ -81,8 +96,12 @@ type providerArgs struct {
 type ProviderArgs struct {
 	// The folder for backups and hop reports. Default: `.hop/backups` in the project, which ignores itself in git.
 	BackupDir pulumi.StringPtrInput
+	// How many backups stay, in the folder and in the bucket, beside any that an unfinished hop needs. Default: all.
+	BackupKeep pulumi.IntPtrInput
 	// age public keys. Each backup is encrypted to them once it is verified.
 	BackupRecipients pulumi.StringArrayInput
+	// A bucket that each backup is uploaded to before a hop's first change, as `s3://[KEY:SECRET@]BUCKET/FOLDER?endpoint=https://HOST&region=REGION`. It needs `backupRecipients`.
+	BackupStore pulumi.StringPtrInput
 	// A file laid over the embedded catalog, so that a new upstream release needs no new hop release.
 	CatalogFile pulumi.StringPtrInput
 	// The only cluster that this provider may touch, by the UID of its `kube-system` namespace.
@@ -91,6 +110,8 @@ type ProviderArgs struct {
 	KubeContext pulumi.StringPtrInput
 	// Path or content of a kubeconfig. Default: hop asks Talos for one, so that both name the same cluster.
 	Kubeconfig pulumi.StringPtrInput
+	// URLs to tell when a hop starts, pauses, waits for long, fails and succeeds: a webhook's, or any that Shoutrrr takes.
+	Notify pulumi.StringArrayInput
 	// The context of the talosconfig to use. Default: its current one.
 	TalosContext pulumi.StringPtrInput
 	// Path or content of a talosconfig with the role `os:admin`. Default: `TALOSCONFIG`, then Talos's usual file.
@@ -137,6 +158,11 @@ func (o ProviderOutput) ToProviderOutputWithContext(ctx context.Context) Provide
 // The folder for backups and hop reports. Default: `.hop/backups` in the project, which ignores itself in git.
 func (o ProviderOutput) BackupDir() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v *Provider) pulumi.StringPtrOutput { return v.BackupDir }).(pulumi.StringPtrOutput)
+}
+
+// A bucket that each backup is uploaded to before a hop's first change, as `s3://[KEY:SECRET@]BUCKET/FOLDER?endpoint=https://HOST&region=REGION`. It needs `backupRecipients`.
+func (o ProviderOutput) BackupStore() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v *Provider) pulumi.StringPtrOutput { return v.BackupStore }).(pulumi.StringPtrOutput)
 }
 
 // A file laid over the embedded catalog, so that a new upstream release needs no new hop release.

@@ -598,6 +598,10 @@ const (
 	GuardTrial = Guard("trial")
 	// The findings marked `[values-unseen]`.
 	GuardValuesUnseen = Guard("values-unseen")
+	// The findings marked `[outside-window]`.
+	GuardOutsideWindow = Guard("outside-window")
+	// The findings marked `[retry]`.
+	GuardRetry = Guard("retry")
 )
 
 func (Guard) ElementType() reflect.Type {
@@ -761,6 +765,8 @@ func (o GuardPtrOutput) ToStringPtrOutputWithContext(ctx context.Context) pulumi
 //	GuardCiliumPolicy
 //	GuardTrial
 //	GuardValuesUnseen
+//	GuardOutsideWindow
+//	GuardRetry
 type GuardInput interface {
 	pulumi.Input
 
@@ -808,6 +814,10 @@ const (
 	MomentAfterNode = Moment("afterNode")
 	// Once, after the last gates have passed.
 	MomentAfterHop = Moment("afterHop")
+	// When a run has failed, or was stopped by Ctrl-C.
+	MomentOnFailure = Moment("onFailure")
+	// Last in every run that got past its guards, however it ended.
+	MomentFinally = Moment("finally")
 )
 
 func (Moment) ElementType() reflect.Type {
@@ -937,6 +947,8 @@ func (o MomentPtrOutput) ToStringPtrOutputWithContext(ctx context.Context) pulum
 //	MomentAfterDrain
 //	MomentAfterNode
 //	MomentAfterHop
+//	MomentOnFailure
+//	MomentFinally
 type MomentInput interface {
 	pulumi.Input
 
@@ -1305,6 +1317,218 @@ func (in *orderPtr) ToOrderPtrOutputWithContext(ctx context.Context) OrderPtrOut
 	return pulumi.ToOutputWithContext(ctx, in).(OrderPtrOutput)
 }
 
+type PausePoint string
+
+const (
+	// After the first worker or, in a cluster without workers, the first node.
+	PausePointCanary = PausePoint("canary")
+	// After the last control plane.
+	PausePointControlPlanes = PausePoint("controlPlanes")
+)
+
+func (PausePoint) ElementType() reflect.Type {
+	return reflect.TypeOf((*PausePoint)(nil)).Elem()
+}
+
+func (e PausePoint) ToPausePointOutput() PausePointOutput {
+	return pulumi.ToOutput(e).(PausePointOutput)
+}
+
+func (e PausePoint) ToPausePointOutputWithContext(ctx context.Context) PausePointOutput {
+	return pulumi.ToOutputWithContext(ctx, e).(PausePointOutput)
+}
+
+func (e PausePoint) ToPausePointPtrOutput() PausePointPtrOutput {
+	return e.ToPausePointPtrOutputWithContext(context.Background())
+}
+
+func (e PausePoint) ToPausePointPtrOutputWithContext(ctx context.Context) PausePointPtrOutput {
+	return PausePoint(e).ToPausePointOutputWithContext(ctx).ToPausePointPtrOutputWithContext(ctx)
+}
+
+func (e PausePoint) ToStringOutput() pulumi.StringOutput {
+	return pulumi.ToOutput(pulumi.String(e)).(pulumi.StringOutput)
+}
+
+func (e PausePoint) ToStringOutputWithContext(ctx context.Context) pulumi.StringOutput {
+	return pulumi.ToOutputWithContext(ctx, pulumi.String(e)).(pulumi.StringOutput)
+}
+
+func (e PausePoint) ToStringPtrOutput() pulumi.StringPtrOutput {
+	return pulumi.String(e).ToStringPtrOutputWithContext(context.Background())
+}
+
+func (e PausePoint) ToStringPtrOutputWithContext(ctx context.Context) pulumi.StringPtrOutput {
+	return pulumi.String(e).ToStringOutputWithContext(ctx).ToStringPtrOutputWithContext(ctx)
+}
+
+type PausePointOutput struct{ *pulumi.OutputState }
+
+func (PausePointOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((*PausePoint)(nil)).Elem()
+}
+
+func (o PausePointOutput) ToPausePointOutput() PausePointOutput {
+	return o
+}
+
+func (o PausePointOutput) ToPausePointOutputWithContext(ctx context.Context) PausePointOutput {
+	return o
+}
+
+func (o PausePointOutput) ToPausePointPtrOutput() PausePointPtrOutput {
+	return o.ToPausePointPtrOutputWithContext(context.Background())
+}
+
+func (o PausePointOutput) ToPausePointPtrOutputWithContext(ctx context.Context) PausePointPtrOutput {
+	return o.ApplyTWithContext(ctx, func(_ context.Context, v PausePoint) *PausePoint {
+		return &v
+	}).(PausePointPtrOutput)
+}
+
+func (o PausePointOutput) ToStringOutput() pulumi.StringOutput {
+	return o.ToStringOutputWithContext(context.Background())
+}
+
+func (o PausePointOutput) ToStringOutputWithContext(ctx context.Context) pulumi.StringOutput {
+	return o.ApplyTWithContext(ctx, func(_ context.Context, e PausePoint) string {
+		return string(e)
+	}).(pulumi.StringOutput)
+}
+
+func (o PausePointOutput) ToStringPtrOutput() pulumi.StringPtrOutput {
+	return o.ToStringPtrOutputWithContext(context.Background())
+}
+
+func (o PausePointOutput) ToStringPtrOutputWithContext(ctx context.Context) pulumi.StringPtrOutput {
+	return o.ApplyTWithContext(ctx, func(_ context.Context, e PausePoint) *string {
+		v := string(e)
+		return &v
+	}).(pulumi.StringPtrOutput)
+}
+
+type PausePointPtrOutput struct{ *pulumi.OutputState }
+
+func (PausePointPtrOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((**PausePoint)(nil)).Elem()
+}
+
+func (o PausePointPtrOutput) ToPausePointPtrOutput() PausePointPtrOutput {
+	return o
+}
+
+func (o PausePointPtrOutput) ToPausePointPtrOutputWithContext(ctx context.Context) PausePointPtrOutput {
+	return o
+}
+
+func (o PausePointPtrOutput) Elem() PausePointOutput {
+	return o.ApplyT(func(v *PausePoint) PausePoint {
+		if v != nil {
+			return *v
+		}
+		var ret PausePoint
+		return ret
+	}).(PausePointOutput)
+}
+
+func (o PausePointPtrOutput) ToStringPtrOutput() pulumi.StringPtrOutput {
+	return o.ToStringPtrOutputWithContext(context.Background())
+}
+
+func (o PausePointPtrOutput) ToStringPtrOutputWithContext(ctx context.Context) pulumi.StringPtrOutput {
+	return o.ApplyTWithContext(ctx, func(_ context.Context, e *PausePoint) *string {
+		if e == nil {
+			return nil
+		}
+		v := string(*e)
+		return &v
+	}).(pulumi.StringPtrOutput)
+}
+
+// PausePointInput is an input type that accepts values of the PausePoint enum
+// A concrete instance of `PausePointInput` can be one of the following:
+//
+//	PausePointCanary
+//	PausePointControlPlanes
+type PausePointInput interface {
+	pulumi.Input
+
+	ToPausePointOutput() PausePointOutput
+	ToPausePointOutputWithContext(context.Context) PausePointOutput
+}
+
+var pausePointPtrType = reflect.TypeOf((**PausePoint)(nil)).Elem()
+
+type PausePointPtrInput interface {
+	pulumi.Input
+
+	ToPausePointPtrOutput() PausePointPtrOutput
+	ToPausePointPtrOutputWithContext(context.Context) PausePointPtrOutput
+}
+
+type pausePointPtr string
+
+func PausePointPtr(v string) PausePointPtrInput {
+	return (*pausePointPtr)(&v)
+}
+
+func (*pausePointPtr) ElementType() reflect.Type {
+	return pausePointPtrType
+}
+
+func (in *pausePointPtr) ToPausePointPtrOutput() PausePointPtrOutput {
+	return pulumi.ToOutput(in).(PausePointPtrOutput)
+}
+
+func (in *pausePointPtr) ToPausePointPtrOutputWithContext(ctx context.Context) PausePointPtrOutput {
+	return pulumi.ToOutputWithContext(ctx, in).(PausePointPtrOutput)
+}
+
+// PausePointArrayInput is an input type that accepts PausePointArray and PausePointArrayOutput values.
+// You can construct a concrete instance of `PausePointArrayInput` via:
+//
+//	PausePointArray{ PausePointArgs{...} }
+type PausePointArrayInput interface {
+	pulumi.Input
+
+	ToPausePointArrayOutput() PausePointArrayOutput
+	ToPausePointArrayOutputWithContext(context.Context) PausePointArrayOutput
+}
+
+type PausePointArray []PausePoint
+
+func (PausePointArray) ElementType() reflect.Type {
+	return reflect.TypeOf((*[]PausePoint)(nil)).Elem()
+}
+
+func (i PausePointArray) ToPausePointArrayOutput() PausePointArrayOutput {
+	return i.ToPausePointArrayOutputWithContext(context.Background())
+}
+
+func (i PausePointArray) ToPausePointArrayOutputWithContext(ctx context.Context) PausePointArrayOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(PausePointArrayOutput)
+}
+
+type PausePointArrayOutput struct{ *pulumi.OutputState }
+
+func (PausePointArrayOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((*[]PausePoint)(nil)).Elem()
+}
+
+func (o PausePointArrayOutput) ToPausePointArrayOutput() PausePointArrayOutput {
+	return o
+}
+
+func (o PausePointArrayOutput) ToPausePointArrayOutputWithContext(ctx context.Context) PausePointArrayOutput {
+	return o
+}
+
+func (o PausePointArrayOutput) Index(i pulumi.IntInput) PausePointOutput {
+	return pulumi.All(o, i).ApplyT(func(vs []interface{}) PausePoint {
+		return vs[0].([]PausePoint)[vs[1].(int)]
+	}).(PausePointOutput)
+}
+
 type RebootMode string
 
 const (
@@ -1571,6 +1795,173 @@ func (o ResultPtrOutput) ToStringPtrOutputWithContext(ctx context.Context) pulum
 	}).(pulumi.StringPtrOutput)
 }
 
+type Retry string
+
+const (
+	// The next update tries it again.
+	RetryAuto = Retry("auto")
+	// It is blocked as `retry` until a waiver says so.
+	RetryManual = Retry("manual")
+)
+
+func (Retry) ElementType() reflect.Type {
+	return reflect.TypeOf((*Retry)(nil)).Elem()
+}
+
+func (e Retry) ToRetryOutput() RetryOutput {
+	return pulumi.ToOutput(e).(RetryOutput)
+}
+
+func (e Retry) ToRetryOutputWithContext(ctx context.Context) RetryOutput {
+	return pulumi.ToOutputWithContext(ctx, e).(RetryOutput)
+}
+
+func (e Retry) ToRetryPtrOutput() RetryPtrOutput {
+	return e.ToRetryPtrOutputWithContext(context.Background())
+}
+
+func (e Retry) ToRetryPtrOutputWithContext(ctx context.Context) RetryPtrOutput {
+	return Retry(e).ToRetryOutputWithContext(ctx).ToRetryPtrOutputWithContext(ctx)
+}
+
+func (e Retry) ToStringOutput() pulumi.StringOutput {
+	return pulumi.ToOutput(pulumi.String(e)).(pulumi.StringOutput)
+}
+
+func (e Retry) ToStringOutputWithContext(ctx context.Context) pulumi.StringOutput {
+	return pulumi.ToOutputWithContext(ctx, pulumi.String(e)).(pulumi.StringOutput)
+}
+
+func (e Retry) ToStringPtrOutput() pulumi.StringPtrOutput {
+	return pulumi.String(e).ToStringPtrOutputWithContext(context.Background())
+}
+
+func (e Retry) ToStringPtrOutputWithContext(ctx context.Context) pulumi.StringPtrOutput {
+	return pulumi.String(e).ToStringOutputWithContext(ctx).ToStringPtrOutputWithContext(ctx)
+}
+
+type RetryOutput struct{ *pulumi.OutputState }
+
+func (RetryOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((*Retry)(nil)).Elem()
+}
+
+func (o RetryOutput) ToRetryOutput() RetryOutput {
+	return o
+}
+
+func (o RetryOutput) ToRetryOutputWithContext(ctx context.Context) RetryOutput {
+	return o
+}
+
+func (o RetryOutput) ToRetryPtrOutput() RetryPtrOutput {
+	return o.ToRetryPtrOutputWithContext(context.Background())
+}
+
+func (o RetryOutput) ToRetryPtrOutputWithContext(ctx context.Context) RetryPtrOutput {
+	return o.ApplyTWithContext(ctx, func(_ context.Context, v Retry) *Retry {
+		return &v
+	}).(RetryPtrOutput)
+}
+
+func (o RetryOutput) ToStringOutput() pulumi.StringOutput {
+	return o.ToStringOutputWithContext(context.Background())
+}
+
+func (o RetryOutput) ToStringOutputWithContext(ctx context.Context) pulumi.StringOutput {
+	return o.ApplyTWithContext(ctx, func(_ context.Context, e Retry) string {
+		return string(e)
+	}).(pulumi.StringOutput)
+}
+
+func (o RetryOutput) ToStringPtrOutput() pulumi.StringPtrOutput {
+	return o.ToStringPtrOutputWithContext(context.Background())
+}
+
+func (o RetryOutput) ToStringPtrOutputWithContext(ctx context.Context) pulumi.StringPtrOutput {
+	return o.ApplyTWithContext(ctx, func(_ context.Context, e Retry) *string {
+		v := string(e)
+		return &v
+	}).(pulumi.StringPtrOutput)
+}
+
+type RetryPtrOutput struct{ *pulumi.OutputState }
+
+func (RetryPtrOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((**Retry)(nil)).Elem()
+}
+
+func (o RetryPtrOutput) ToRetryPtrOutput() RetryPtrOutput {
+	return o
+}
+
+func (o RetryPtrOutput) ToRetryPtrOutputWithContext(ctx context.Context) RetryPtrOutput {
+	return o
+}
+
+func (o RetryPtrOutput) Elem() RetryOutput {
+	return o.ApplyT(func(v *Retry) Retry {
+		if v != nil {
+			return *v
+		}
+		var ret Retry
+		return ret
+	}).(RetryOutput)
+}
+
+func (o RetryPtrOutput) ToStringPtrOutput() pulumi.StringPtrOutput {
+	return o.ToStringPtrOutputWithContext(context.Background())
+}
+
+func (o RetryPtrOutput) ToStringPtrOutputWithContext(ctx context.Context) pulumi.StringPtrOutput {
+	return o.ApplyTWithContext(ctx, func(_ context.Context, e *Retry) *string {
+		if e == nil {
+			return nil
+		}
+		v := string(*e)
+		return &v
+	}).(pulumi.StringPtrOutput)
+}
+
+// RetryInput is an input type that accepts values of the Retry enum
+// A concrete instance of `RetryInput` can be one of the following:
+//
+//	RetryAuto
+//	RetryManual
+type RetryInput interface {
+	pulumi.Input
+
+	ToRetryOutput() RetryOutput
+	ToRetryOutputWithContext(context.Context) RetryOutput
+}
+
+var retryPtrType = reflect.TypeOf((**Retry)(nil)).Elem()
+
+type RetryPtrInput interface {
+	pulumi.Input
+
+	ToRetryPtrOutput() RetryPtrOutput
+	ToRetryPtrOutputWithContext(context.Context) RetryPtrOutput
+}
+
+type retryPtr string
+
+func RetryPtr(v string) RetryPtrInput {
+	return (*retryPtr)(&v)
+}
+
+func (*retryPtr) ElementType() reflect.Type {
+	return retryPtrType
+}
+
+func (in *retryPtr) ToRetryPtrOutput() RetryPtrOutput {
+	return pulumi.ToOutput(in).(RetryPtrOutput)
+}
+
+func (in *retryPtr) ToRetryPtrOutputWithContext(ctx context.Context) RetryPtrOutput {
+	return pulumi.ToOutputWithContext(ctx, in).(RetryPtrOutput)
+}
+
 func init() {
 	pulumi.RegisterInputType(reflect.TypeOf((*AppliedByInput)(nil)).Elem(), AppliedBy("hop"))
 	pulumi.RegisterInputType(reflect.TypeOf((*AppliedByPtrInput)(nil)).Elem(), AppliedBy("hop"))
@@ -1586,8 +1977,13 @@ func init() {
 	pulumi.RegisterInputType(reflect.TypeOf((*OnFailurePtrInput)(nil)).Elem(), OnFailure("rollback"))
 	pulumi.RegisterInputType(reflect.TypeOf((*OrderInput)(nil)).Elem(), Order("controlPlanesFirst"))
 	pulumi.RegisterInputType(reflect.TypeOf((*OrderPtrInput)(nil)).Elem(), Order("controlPlanesFirst"))
+	pulumi.RegisterInputType(reflect.TypeOf((*PausePointInput)(nil)).Elem(), PausePoint("canary"))
+	pulumi.RegisterInputType(reflect.TypeOf((*PausePointPtrInput)(nil)).Elem(), PausePoint("canary"))
+	pulumi.RegisterInputType(reflect.TypeOf((*PausePointArrayInput)(nil)).Elem(), PausePointArray{})
 	pulumi.RegisterInputType(reflect.TypeOf((*RebootModeInput)(nil)).Elem(), RebootMode("default"))
 	pulumi.RegisterInputType(reflect.TypeOf((*RebootModePtrInput)(nil)).Elem(), RebootMode("default"))
+	pulumi.RegisterInputType(reflect.TypeOf((*RetryInput)(nil)).Elem(), Retry("auto"))
+	pulumi.RegisterInputType(reflect.TypeOf((*RetryPtrInput)(nil)).Elem(), Retry("auto"))
 	pulumi.RegisterOutputType(AppliedByOutput{})
 	pulumi.RegisterOutputType(AppliedByPtrOutput{})
 	pulumi.RegisterOutputType(BootstrapManifestsOutput{})
@@ -1602,8 +1998,13 @@ func init() {
 	pulumi.RegisterOutputType(OnFailurePtrOutput{})
 	pulumi.RegisterOutputType(OrderOutput{})
 	pulumi.RegisterOutputType(OrderPtrOutput{})
+	pulumi.RegisterOutputType(PausePointOutput{})
+	pulumi.RegisterOutputType(PausePointPtrOutput{})
+	pulumi.RegisterOutputType(PausePointArrayOutput{})
 	pulumi.RegisterOutputType(RebootModeOutput{})
 	pulumi.RegisterOutputType(RebootModePtrOutput{})
 	pulumi.RegisterOutputType(ResultOutput{})
 	pulumi.RegisterOutputType(ResultPtrOutput{})
+	pulumi.RegisterOutputType(RetryOutput{})
+	pulumi.RegisterOutputType(RetryPtrOutput{})
 }

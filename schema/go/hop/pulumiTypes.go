@@ -13,8 +13,188 @@ import (
 
 var _ = internal.GetEnvOrDefault
 
+// Some of the alerts of one Alertmanager. Give its `url` or its `service`.
+type Alerts struct {
+	// Tests of labels that must all hold, such as `severity=critical`. Default: every alert.
+	Matchers []string `pulumi:"matchers"`
+	// Its Service, to be reached through the API server, such as `monitoring/alertmanager-operated:9093`.
+	Service *string `pulumi:"service"`
+	// Where your machine reaches Alertmanager. It may hold a user and a password.
+	Url *string `pulumi:"url"`
+}
+
+// AlertsInput is an input type that accepts AlertsArgs and AlertsOutput values.
+// You can construct a concrete instance of `AlertsInput` via:
+//
+//	AlertsArgs{...}
+type AlertsInput interface {
+	pulumi.Input
+
+	ToAlertsOutput() AlertsOutput
+	ToAlertsOutputWithContext(context.Context) AlertsOutput
+}
+
+// Some of the alerts of one Alertmanager. Give its `url` or its `service`.
+type AlertsArgs struct {
+	// Tests of labels that must all hold, such as `severity=critical`. Default: every alert.
+	Matchers pulumi.StringArrayInput `pulumi:"matchers"`
+	// Its Service, to be reached through the API server, such as `monitoring/alertmanager-operated:9093`.
+	Service pulumi.StringPtrInput `pulumi:"service"`
+	// Where your machine reaches Alertmanager. It may hold a user and a password.
+	Url pulumi.StringPtrInput `pulumi:"url"`
+}
+
+func (AlertsArgs) ElementType() reflect.Type {
+	return reflect.TypeOf((*Alerts)(nil)).Elem()
+}
+
+func (i AlertsArgs) ToAlertsOutput() AlertsOutput {
+	return i.ToAlertsOutputWithContext(context.Background())
+}
+
+func (i AlertsArgs) ToAlertsOutputWithContext(ctx context.Context) AlertsOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(AlertsOutput)
+}
+
+func (i AlertsArgs) ToAlertsPtrOutput() AlertsPtrOutput {
+	return i.ToAlertsPtrOutputWithContext(context.Background())
+}
+
+func (i AlertsArgs) ToAlertsPtrOutputWithContext(ctx context.Context) AlertsPtrOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(AlertsOutput).ToAlertsPtrOutputWithContext(ctx)
+}
+
+// AlertsPtrInput is an input type that accepts AlertsArgs, AlertsPtr and AlertsPtrOutput values.
+// You can construct a concrete instance of `AlertsPtrInput` via:
+//
+//	        AlertsArgs{...}
+//
+//	or:
+//
+//	        nil
+type AlertsPtrInput interface {
+	pulumi.Input
+
+	ToAlertsPtrOutput() AlertsPtrOutput
+	ToAlertsPtrOutputWithContext(context.Context) AlertsPtrOutput
+}
+
+type alertsPtrType AlertsArgs
+
+func AlertsPtr(v *AlertsArgs) AlertsPtrInput {
+	return (*alertsPtrType)(v)
+}
+
+func (*alertsPtrType) ElementType() reflect.Type {
+	return reflect.TypeOf((**Alerts)(nil)).Elem()
+}
+
+func (i *alertsPtrType) ToAlertsPtrOutput() AlertsPtrOutput {
+	return i.ToAlertsPtrOutputWithContext(context.Background())
+}
+
+func (i *alertsPtrType) ToAlertsPtrOutputWithContext(ctx context.Context) AlertsPtrOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(AlertsPtrOutput)
+}
+
+// Some of the alerts of one Alertmanager. Give its `url` or its `service`.
+type AlertsOutput struct{ *pulumi.OutputState }
+
+func (AlertsOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((*Alerts)(nil)).Elem()
+}
+
+func (o AlertsOutput) ToAlertsOutput() AlertsOutput {
+	return o
+}
+
+func (o AlertsOutput) ToAlertsOutputWithContext(ctx context.Context) AlertsOutput {
+	return o
+}
+
+func (o AlertsOutput) ToAlertsPtrOutput() AlertsPtrOutput {
+	return o.ToAlertsPtrOutputWithContext(context.Background())
+}
+
+func (o AlertsOutput) ToAlertsPtrOutputWithContext(ctx context.Context) AlertsPtrOutput {
+	return o.ApplyTWithContext(ctx, func(_ context.Context, v Alerts) *Alerts {
+		return &v
+	}).(AlertsPtrOutput)
+}
+
+// Tests of labels that must all hold, such as `severity=critical`. Default: every alert.
+func (o AlertsOutput) Matchers() pulumi.StringArrayOutput {
+	return o.ApplyT(func(v Alerts) []string { return v.Matchers }).(pulumi.StringArrayOutput)
+}
+
+// Its Service, to be reached through the API server, such as `monitoring/alertmanager-operated:9093`.
+func (o AlertsOutput) Service() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v Alerts) *string { return v.Service }).(pulumi.StringPtrOutput)
+}
+
+// Where your machine reaches Alertmanager. It may hold a user and a password.
+func (o AlertsOutput) Url() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v Alerts) *string { return v.Url }).(pulumi.StringPtrOutput)
+}
+
+type AlertsPtrOutput struct{ *pulumi.OutputState }
+
+func (AlertsPtrOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((**Alerts)(nil)).Elem()
+}
+
+func (o AlertsPtrOutput) ToAlertsPtrOutput() AlertsPtrOutput {
+	return o
+}
+
+func (o AlertsPtrOutput) ToAlertsPtrOutputWithContext(ctx context.Context) AlertsPtrOutput {
+	return o
+}
+
+func (o AlertsPtrOutput) Elem() AlertsOutput {
+	return o.ApplyT(func(v *Alerts) Alerts {
+		if v != nil {
+			return *v
+		}
+		var ret Alerts
+		return ret
+	}).(AlertsOutput)
+}
+
+// Tests of labels that must all hold, such as `severity=critical`. Default: every alert.
+func (o AlertsPtrOutput) Matchers() pulumi.StringArrayOutput {
+	return o.ApplyT(func(v *Alerts) []string {
+		if v == nil {
+			return nil
+		}
+		return v.Matchers
+	}).(pulumi.StringArrayOutput)
+}
+
+// Its Service, to be reached through the API server, such as `monitoring/alertmanager-operated:9093`.
+func (o AlertsPtrOutput) Service() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v *Alerts) *string {
+		if v == nil {
+			return nil
+		}
+		return v.Service
+	}).(pulumi.StringPtrOutput)
+}
+
+// Where your machine reaches Alertmanager. It may hold a user and a password.
+func (o AlertsPtrOutput) Url() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v *Alerts) *string {
+		if v == nil {
+			return nil
+		}
+		return v.Url
+	}).(pulumi.StringPtrOutput)
+}
+
 // A named test of exactly one kind. A preview lists `network`, `podExec` and `command` checks without running them.
 type Check struct {
+	// Alerts of Alertmanager, none of which may fire that began during the hop.
+	Alerts *Alerts `pulumi:"alerts"`
 	// A program on your machine and its arguments, which must exit with 0. No shell reads them.
 	Command []string `pulumi:"command"`
 	// A GET request from your machine.
@@ -46,6 +226,8 @@ type CheckInput interface {
 
 // A named test of exactly one kind. A preview lists `network`, `podExec` and `command` checks without running them.
 type CheckArgs struct {
+	// Alerts of Alertmanager, none of which may fire that began during the hop.
+	Alerts AlertsPtrInput `pulumi:"alerts"`
 	// A program on your machine and its arguments, which must exit with 0. No shell reads them.
 	Command pulumi.StringArrayInput `pulumi:"command"`
 	// A GET request from your machine.
@@ -114,6 +296,11 @@ func (o CheckOutput) ToCheckOutput() CheckOutput {
 
 func (o CheckOutput) ToCheckOutputWithContext(ctx context.Context) CheckOutput {
 	return o
+}
+
+// Alerts of Alertmanager, none of which may fire that began during the hop.
+func (o CheckOutput) Alerts() AlertsPtrOutput {
+	return o.ApplyT(func(v Check) *Alerts { return v.Alerts }).(AlertsPtrOutput)
 }
 
 // A program on your machine and its arguments, which must exit with 0. No shell reads them.
@@ -354,7 +541,7 @@ func (o HTTPCheckPtrOutput) Url() pulumi.StringPtrOutput {
 	}).(pulumi.StringPtrOutput)
 }
 
-// A command that runs on your machine at one moment of a hop. A preview never runs it. Its environment has `HOP_EVENT`, `HOP_COMPONENT`, `HOP_FROM`, `HOP_TO`, `HOP_NODE`, `HOP_NODE_ADDRESS` and `HOP_BACKUP_DIR`.
+// A command that runs on your machine at one moment of a hop. A preview never runs it. Its environment has `HOP_EVENT`, `HOP_COMPONENT`, `HOP_FROM`, `HOP_TO`, `HOP_NODE`, `HOP_NODE_ADDRESS`, `HOP_BACKUP_DIR` and `HOP_RESULT`.
 type Hook struct {
 	// When it runs.
 	At Moment `pulumi:"at"`
@@ -375,7 +562,7 @@ type HookInput interface {
 	ToHookOutputWithContext(context.Context) HookOutput
 }
 
-// A command that runs on your machine at one moment of a hop. A preview never runs it. Its environment has `HOP_EVENT`, `HOP_COMPONENT`, `HOP_FROM`, `HOP_TO`, `HOP_NODE`, `HOP_NODE_ADDRESS` and `HOP_BACKUP_DIR`.
+// A command that runs on your machine at one moment of a hop. A preview never runs it. Its environment has `HOP_EVENT`, `HOP_COMPONENT`, `HOP_FROM`, `HOP_TO`, `HOP_NODE`, `HOP_NODE_ADDRESS`, `HOP_BACKUP_DIR` and `HOP_RESULT`.
 type HookArgs struct {
 	// When it runs.
 	At MomentInput `pulumi:"at"`
@@ -422,7 +609,7 @@ func (i HookArray) ToHookArrayOutputWithContext(ctx context.Context) HookArrayOu
 	return pulumi.ToOutputWithContext(ctx, i).(HookArrayOutput)
 }
 
-// A command that runs on your machine at one moment of a hop. A preview never runs it. Its environment has `HOP_EVENT`, `HOP_COMPONENT`, `HOP_FROM`, `HOP_TO`, `HOP_NODE`, `HOP_NODE_ADDRESS` and `HOP_BACKUP_DIR`.
+// A command that runs on your machine at one moment of a hop. A preview never runs it. Its environment has `HOP_EVENT`, `HOP_COMPONENT`, `HOP_FROM`, `HOP_TO`, `HOP_NODE`, `HOP_NODE_ADDRESS`, `HOP_BACKUP_DIR` and `HOP_RESULT`.
 type HookOutput struct{ *pulumi.OutputState }
 
 func (HookOutput) ElementType() reflect.Type {
@@ -1774,12 +1961,22 @@ type Rollout struct {
 	Only []string `pulumi:"only"`
 	// Which nodes go first. Default: `controlPlanesFirst`.
 	Order *Order `pulumi:"order"`
+	// Where the hop stops, until the next update.
+	PauseAfter []PausePoint `pulumi:"pauseAfter"`
 	// How a node restarts. Default: `default`.
 	Reboot *RebootMode `pulumi:"reboot"`
+	// What becomes of a step that failed and was undone. Default: `auto`.
+	Retry *Retry `pulumi:"retry"`
+	// Silence the alerts of the node in hand.
+	Silence *Silence `pulumi:"silence"`
 	// Nodes to leave alone, by name or address.
 	Skip []string `pulumi:"skip"`
+	// How long the gates and checks must pass without a break, after the canary and between stages.
+	Soak *string `pulumi:"soak"`
 	// How long each wait may last.
 	Timeouts *Timeouts `pulumi:"timeouts"`
+	// When steps may be taken. Default: at any time.
+	Window *Window `pulumi:"window"`
 }
 
 // RolloutInput is an input type that accepts RolloutArgs and RolloutOutput values.
@@ -1811,12 +2008,22 @@ type RolloutArgs struct {
 	Only pulumi.StringArrayInput `pulumi:"only"`
 	// Which nodes go first. Default: `controlPlanesFirst`.
 	Order OrderPtrInput `pulumi:"order"`
+	// Where the hop stops, until the next update.
+	PauseAfter PausePointArrayInput `pulumi:"pauseAfter"`
 	// How a node restarts. Default: `default`.
 	Reboot RebootModePtrInput `pulumi:"reboot"`
+	// What becomes of a step that failed and was undone. Default: `auto`.
+	Retry RetryPtrInput `pulumi:"retry"`
+	// Silence the alerts of the node in hand.
+	Silence SilencePtrInput `pulumi:"silence"`
 	// Nodes to leave alone, by name or address.
 	Skip pulumi.StringArrayInput `pulumi:"skip"`
+	// How long the gates and checks must pass without a break, after the canary and between stages.
+	Soak pulumi.StringPtrInput `pulumi:"soak"`
 	// How long each wait may last.
 	Timeouts TimeoutsPtrInput `pulumi:"timeouts"`
+	// When steps may be taken. Default: at any time.
+	Window WindowPtrInput `pulumi:"window"`
 }
 
 func (RolloutArgs) ElementType() reflect.Type {
@@ -1937,9 +2144,24 @@ func (o RolloutOutput) Order() OrderPtrOutput {
 	return o.ApplyT(func(v Rollout) *Order { return v.Order }).(OrderPtrOutput)
 }
 
+// Where the hop stops, until the next update.
+func (o RolloutOutput) PauseAfter() PausePointArrayOutput {
+	return o.ApplyT(func(v Rollout) []PausePoint { return v.PauseAfter }).(PausePointArrayOutput)
+}
+
 // How a node restarts. Default: `default`.
 func (o RolloutOutput) Reboot() RebootModePtrOutput {
 	return o.ApplyT(func(v Rollout) *RebootMode { return v.Reboot }).(RebootModePtrOutput)
+}
+
+// What becomes of a step that failed and was undone. Default: `auto`.
+func (o RolloutOutput) Retry() RetryPtrOutput {
+	return o.ApplyT(func(v Rollout) *Retry { return v.Retry }).(RetryPtrOutput)
+}
+
+// Silence the alerts of the node in hand.
+func (o RolloutOutput) Silence() SilencePtrOutput {
+	return o.ApplyT(func(v Rollout) *Silence { return v.Silence }).(SilencePtrOutput)
 }
 
 // Nodes to leave alone, by name or address.
@@ -1947,9 +2169,19 @@ func (o RolloutOutput) Skip() pulumi.StringArrayOutput {
 	return o.ApplyT(func(v Rollout) []string { return v.Skip }).(pulumi.StringArrayOutput)
 }
 
+// How long the gates and checks must pass without a break, after the canary and between stages.
+func (o RolloutOutput) Soak() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v Rollout) *string { return v.Soak }).(pulumi.StringPtrOutput)
+}
+
 // How long each wait may last.
 func (o RolloutOutput) Timeouts() TimeoutsPtrOutput {
 	return o.ApplyT(func(v Rollout) *Timeouts { return v.Timeouts }).(TimeoutsPtrOutput)
+}
+
+// When steps may be taken. Default: at any time.
+func (o RolloutOutput) Window() WindowPtrOutput {
+	return o.ApplyT(func(v Rollout) *Window { return v.Window }).(WindowPtrOutput)
 }
 
 type RolloutPtrOutput struct{ *pulumi.OutputState }
@@ -2056,6 +2288,16 @@ func (o RolloutPtrOutput) Order() OrderPtrOutput {
 	}).(OrderPtrOutput)
 }
 
+// Where the hop stops, until the next update.
+func (o RolloutPtrOutput) PauseAfter() PausePointArrayOutput {
+	return o.ApplyT(func(v *Rollout) []PausePoint {
+		if v == nil {
+			return nil
+		}
+		return v.PauseAfter
+	}).(PausePointArrayOutput)
+}
+
 // How a node restarts. Default: `default`.
 func (o RolloutPtrOutput) Reboot() RebootModePtrOutput {
 	return o.ApplyT(func(v *Rollout) *RebootMode {
@@ -2064,6 +2306,26 @@ func (o RolloutPtrOutput) Reboot() RebootModePtrOutput {
 		}
 		return v.Reboot
 	}).(RebootModePtrOutput)
+}
+
+// What becomes of a step that failed and was undone. Default: `auto`.
+func (o RolloutPtrOutput) Retry() RetryPtrOutput {
+	return o.ApplyT(func(v *Rollout) *Retry {
+		if v == nil {
+			return nil
+		}
+		return v.Retry
+	}).(RetryPtrOutput)
+}
+
+// Silence the alerts of the node in hand.
+func (o RolloutPtrOutput) Silence() SilencePtrOutput {
+	return o.ApplyT(func(v *Rollout) *Silence {
+		if v == nil {
+			return nil
+		}
+		return v.Silence
+	}).(SilencePtrOutput)
 }
 
 // Nodes to leave alone, by name or address.
@@ -2076,6 +2338,16 @@ func (o RolloutPtrOutput) Skip() pulumi.StringArrayOutput {
 	}).(pulumi.StringArrayOutput)
 }
 
+// How long the gates and checks must pass without a break, after the canary and between stages.
+func (o RolloutPtrOutput) Soak() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v *Rollout) *string {
+		if v == nil {
+			return nil
+		}
+		return v.Soak
+	}).(pulumi.StringPtrOutput)
+}
+
 // How long each wait may last.
 func (o RolloutPtrOutput) Timeouts() TimeoutsPtrOutput {
 	return o.ApplyT(func(v *Rollout) *Timeouts {
@@ -2084,6 +2356,16 @@ func (o RolloutPtrOutput) Timeouts() TimeoutsPtrOutput {
 		}
 		return v.Timeouts
 	}).(TimeoutsPtrOutput)
+}
+
+// When steps may be taken. Default: at any time.
+func (o RolloutPtrOutput) Window() WindowPtrOutput {
+	return o.ApplyT(func(v *Rollout) *Window {
+		if v == nil {
+			return nil
+		}
+		return v.Window
+	}).(WindowPtrOutput)
 }
 
 // What a guard will say about a planned hop.
@@ -2246,6 +2528,203 @@ func (o RouteHopArrayOutput) Index(i pulumi.IntInput) RouteHopOutput {
 	return pulumi.All(o, i).ApplyT(func(vs []interface{}) RouteHop {
 		return vs[0].([]RouteHop)[vs[1].(int)]
 	}).(RouteHopOutput)
+}
+
+// Short silences for the alerts of the node in hand, which hop renews during its step and then lifts.
+type Silence struct {
+	// Tests of labels that must all hold, such as `severity=critical`. Default: every alert.
+	Matchers []string `pulumi:"matchers"`
+	// The labels in which an alert names its node, or that node's address. Default: `node` and `instance`.
+	NodeLabels []string `pulumi:"nodeLabels"`
+	// Its Service, to be reached through the API server, such as `monitoring/alertmanager-operated:9093`.
+	Service *string `pulumi:"service"`
+	// Where your machine reaches Alertmanager. It may hold a user and a password.
+	Url *string `pulumi:"url"`
+}
+
+// SilenceInput is an input type that accepts SilenceArgs and SilenceOutput values.
+// You can construct a concrete instance of `SilenceInput` via:
+//
+//	SilenceArgs{...}
+type SilenceInput interface {
+	pulumi.Input
+
+	ToSilenceOutput() SilenceOutput
+	ToSilenceOutputWithContext(context.Context) SilenceOutput
+}
+
+// Short silences for the alerts of the node in hand, which hop renews during its step and then lifts.
+type SilenceArgs struct {
+	// Tests of labels that must all hold, such as `severity=critical`. Default: every alert.
+	Matchers pulumi.StringArrayInput `pulumi:"matchers"`
+	// The labels in which an alert names its node, or that node's address. Default: `node` and `instance`.
+	NodeLabels pulumi.StringArrayInput `pulumi:"nodeLabels"`
+	// Its Service, to be reached through the API server, such as `monitoring/alertmanager-operated:9093`.
+	Service pulumi.StringPtrInput `pulumi:"service"`
+	// Where your machine reaches Alertmanager. It may hold a user and a password.
+	Url pulumi.StringPtrInput `pulumi:"url"`
+}
+
+func (SilenceArgs) ElementType() reflect.Type {
+	return reflect.TypeOf((*Silence)(nil)).Elem()
+}
+
+func (i SilenceArgs) ToSilenceOutput() SilenceOutput {
+	return i.ToSilenceOutputWithContext(context.Background())
+}
+
+func (i SilenceArgs) ToSilenceOutputWithContext(ctx context.Context) SilenceOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(SilenceOutput)
+}
+
+func (i SilenceArgs) ToSilencePtrOutput() SilencePtrOutput {
+	return i.ToSilencePtrOutputWithContext(context.Background())
+}
+
+func (i SilenceArgs) ToSilencePtrOutputWithContext(ctx context.Context) SilencePtrOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(SilenceOutput).ToSilencePtrOutputWithContext(ctx)
+}
+
+// SilencePtrInput is an input type that accepts SilenceArgs, SilencePtr and SilencePtrOutput values.
+// You can construct a concrete instance of `SilencePtrInput` via:
+//
+//	        SilenceArgs{...}
+//
+//	or:
+//
+//	        nil
+type SilencePtrInput interface {
+	pulumi.Input
+
+	ToSilencePtrOutput() SilencePtrOutput
+	ToSilencePtrOutputWithContext(context.Context) SilencePtrOutput
+}
+
+type silencePtrType SilenceArgs
+
+func SilencePtr(v *SilenceArgs) SilencePtrInput {
+	return (*silencePtrType)(v)
+}
+
+func (*silencePtrType) ElementType() reflect.Type {
+	return reflect.TypeOf((**Silence)(nil)).Elem()
+}
+
+func (i *silencePtrType) ToSilencePtrOutput() SilencePtrOutput {
+	return i.ToSilencePtrOutputWithContext(context.Background())
+}
+
+func (i *silencePtrType) ToSilencePtrOutputWithContext(ctx context.Context) SilencePtrOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(SilencePtrOutput)
+}
+
+// Short silences for the alerts of the node in hand, which hop renews during its step and then lifts.
+type SilenceOutput struct{ *pulumi.OutputState }
+
+func (SilenceOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((*Silence)(nil)).Elem()
+}
+
+func (o SilenceOutput) ToSilenceOutput() SilenceOutput {
+	return o
+}
+
+func (o SilenceOutput) ToSilenceOutputWithContext(ctx context.Context) SilenceOutput {
+	return o
+}
+
+func (o SilenceOutput) ToSilencePtrOutput() SilencePtrOutput {
+	return o.ToSilencePtrOutputWithContext(context.Background())
+}
+
+func (o SilenceOutput) ToSilencePtrOutputWithContext(ctx context.Context) SilencePtrOutput {
+	return o.ApplyTWithContext(ctx, func(_ context.Context, v Silence) *Silence {
+		return &v
+	}).(SilencePtrOutput)
+}
+
+// Tests of labels that must all hold, such as `severity=critical`. Default: every alert.
+func (o SilenceOutput) Matchers() pulumi.StringArrayOutput {
+	return o.ApplyT(func(v Silence) []string { return v.Matchers }).(pulumi.StringArrayOutput)
+}
+
+// The labels in which an alert names its node, or that node's address. Default: `node` and `instance`.
+func (o SilenceOutput) NodeLabels() pulumi.StringArrayOutput {
+	return o.ApplyT(func(v Silence) []string { return v.NodeLabels }).(pulumi.StringArrayOutput)
+}
+
+// Its Service, to be reached through the API server, such as `monitoring/alertmanager-operated:9093`.
+func (o SilenceOutput) Service() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v Silence) *string { return v.Service }).(pulumi.StringPtrOutput)
+}
+
+// Where your machine reaches Alertmanager. It may hold a user and a password.
+func (o SilenceOutput) Url() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v Silence) *string { return v.Url }).(pulumi.StringPtrOutput)
+}
+
+type SilencePtrOutput struct{ *pulumi.OutputState }
+
+func (SilencePtrOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((**Silence)(nil)).Elem()
+}
+
+func (o SilencePtrOutput) ToSilencePtrOutput() SilencePtrOutput {
+	return o
+}
+
+func (o SilencePtrOutput) ToSilencePtrOutputWithContext(ctx context.Context) SilencePtrOutput {
+	return o
+}
+
+func (o SilencePtrOutput) Elem() SilenceOutput {
+	return o.ApplyT(func(v *Silence) Silence {
+		if v != nil {
+			return *v
+		}
+		var ret Silence
+		return ret
+	}).(SilenceOutput)
+}
+
+// Tests of labels that must all hold, such as `severity=critical`. Default: every alert.
+func (o SilencePtrOutput) Matchers() pulumi.StringArrayOutput {
+	return o.ApplyT(func(v *Silence) []string {
+		if v == nil {
+			return nil
+		}
+		return v.Matchers
+	}).(pulumi.StringArrayOutput)
+}
+
+// The labels in which an alert names its node, or that node's address. Default: `node` and `instance`.
+func (o SilencePtrOutput) NodeLabels() pulumi.StringArrayOutput {
+	return o.ApplyT(func(v *Silence) []string {
+		if v == nil {
+			return nil
+		}
+		return v.NodeLabels
+	}).(pulumi.StringArrayOutput)
+}
+
+// Its Service, to be reached through the API server, such as `monitoring/alertmanager-operated:9093`.
+func (o SilencePtrOutput) Service() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v *Silence) *string {
+		if v == nil {
+			return nil
+		}
+		return v.Service
+	}).(pulumi.StringPtrOutput)
+}
+
+// Where your machine reaches Alertmanager. It may hold a user and a password.
+func (o SilencePtrOutput) Url() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v *Silence) *string {
+		if v == nil {
+			return nil
+		}
+		return v.Url
+	}).(pulumi.StringPtrOutput)
 }
 
 // How long each wait of a hop may last, with its unit: `90s`, `10m`, `1h30m`.
@@ -2590,7 +3069,187 @@ func (o WaiverArrayOutput) Index(i pulumi.IntInput) WaiverOutput {
 	}).(WaiverOutput)
 }
 
+// When a hop may take its steps. Outside it an update stops, and a hop that would outlast it pauses between two steps.
+type Window struct {
+	// How long it stays open, such as `3h`. At most `168h`.
+	Duration string `pulumi:"duration"`
+	// When it opens, as the five fields of cron: `0 2 * * SAT,SUN` is 02:00 on weekends.
+	Schedule string `pulumi:"schedule"`
+	// The schedule's zone, such as `Europe/Berlin`. Default: `UTC`.
+	TimeZone *string `pulumi:"timeZone"`
+}
+
+// WindowInput is an input type that accepts WindowArgs and WindowOutput values.
+// You can construct a concrete instance of `WindowInput` via:
+//
+//	WindowArgs{...}
+type WindowInput interface {
+	pulumi.Input
+
+	ToWindowOutput() WindowOutput
+	ToWindowOutputWithContext(context.Context) WindowOutput
+}
+
+// When a hop may take its steps. Outside it an update stops, and a hop that would outlast it pauses between two steps.
+type WindowArgs struct {
+	// How long it stays open, such as `3h`. At most `168h`.
+	Duration pulumi.StringInput `pulumi:"duration"`
+	// When it opens, as the five fields of cron: `0 2 * * SAT,SUN` is 02:00 on weekends.
+	Schedule pulumi.StringInput `pulumi:"schedule"`
+	// The schedule's zone, such as `Europe/Berlin`. Default: `UTC`.
+	TimeZone pulumi.StringPtrInput `pulumi:"timeZone"`
+}
+
+func (WindowArgs) ElementType() reflect.Type {
+	return reflect.TypeOf((*Window)(nil)).Elem()
+}
+
+func (i WindowArgs) ToWindowOutput() WindowOutput {
+	return i.ToWindowOutputWithContext(context.Background())
+}
+
+func (i WindowArgs) ToWindowOutputWithContext(ctx context.Context) WindowOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(WindowOutput)
+}
+
+func (i WindowArgs) ToWindowPtrOutput() WindowPtrOutput {
+	return i.ToWindowPtrOutputWithContext(context.Background())
+}
+
+func (i WindowArgs) ToWindowPtrOutputWithContext(ctx context.Context) WindowPtrOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(WindowOutput).ToWindowPtrOutputWithContext(ctx)
+}
+
+// WindowPtrInput is an input type that accepts WindowArgs, WindowPtr and WindowPtrOutput values.
+// You can construct a concrete instance of `WindowPtrInput` via:
+//
+//	        WindowArgs{...}
+//
+//	or:
+//
+//	        nil
+type WindowPtrInput interface {
+	pulumi.Input
+
+	ToWindowPtrOutput() WindowPtrOutput
+	ToWindowPtrOutputWithContext(context.Context) WindowPtrOutput
+}
+
+type windowPtrType WindowArgs
+
+func WindowPtr(v *WindowArgs) WindowPtrInput {
+	return (*windowPtrType)(v)
+}
+
+func (*windowPtrType) ElementType() reflect.Type {
+	return reflect.TypeOf((**Window)(nil)).Elem()
+}
+
+func (i *windowPtrType) ToWindowPtrOutput() WindowPtrOutput {
+	return i.ToWindowPtrOutputWithContext(context.Background())
+}
+
+func (i *windowPtrType) ToWindowPtrOutputWithContext(ctx context.Context) WindowPtrOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(WindowPtrOutput)
+}
+
+// When a hop may take its steps. Outside it an update stops, and a hop that would outlast it pauses between two steps.
+type WindowOutput struct{ *pulumi.OutputState }
+
+func (WindowOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((*Window)(nil)).Elem()
+}
+
+func (o WindowOutput) ToWindowOutput() WindowOutput {
+	return o
+}
+
+func (o WindowOutput) ToWindowOutputWithContext(ctx context.Context) WindowOutput {
+	return o
+}
+
+func (o WindowOutput) ToWindowPtrOutput() WindowPtrOutput {
+	return o.ToWindowPtrOutputWithContext(context.Background())
+}
+
+func (o WindowOutput) ToWindowPtrOutputWithContext(ctx context.Context) WindowPtrOutput {
+	return o.ApplyTWithContext(ctx, func(_ context.Context, v Window) *Window {
+		return &v
+	}).(WindowPtrOutput)
+}
+
+// How long it stays open, such as `3h`. At most `168h`.
+func (o WindowOutput) Duration() pulumi.StringOutput {
+	return o.ApplyT(func(v Window) string { return v.Duration }).(pulumi.StringOutput)
+}
+
+// When it opens, as the five fields of cron: `0 2 * * SAT,SUN` is 02:00 on weekends.
+func (o WindowOutput) Schedule() pulumi.StringOutput {
+	return o.ApplyT(func(v Window) string { return v.Schedule }).(pulumi.StringOutput)
+}
+
+// The schedule's zone, such as `Europe/Berlin`. Default: `UTC`.
+func (o WindowOutput) TimeZone() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v Window) *string { return v.TimeZone }).(pulumi.StringPtrOutput)
+}
+
+type WindowPtrOutput struct{ *pulumi.OutputState }
+
+func (WindowPtrOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((**Window)(nil)).Elem()
+}
+
+func (o WindowPtrOutput) ToWindowPtrOutput() WindowPtrOutput {
+	return o
+}
+
+func (o WindowPtrOutput) ToWindowPtrOutputWithContext(ctx context.Context) WindowPtrOutput {
+	return o
+}
+
+func (o WindowPtrOutput) Elem() WindowOutput {
+	return o.ApplyT(func(v *Window) Window {
+		if v != nil {
+			return *v
+		}
+		var ret Window
+		return ret
+	}).(WindowOutput)
+}
+
+// How long it stays open, such as `3h`. At most `168h`.
+func (o WindowPtrOutput) Duration() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v *Window) *string {
+		if v == nil {
+			return nil
+		}
+		return &v.Duration
+	}).(pulumi.StringPtrOutput)
+}
+
+// When it opens, as the five fields of cron: `0 2 * * SAT,SUN` is 02:00 on weekends.
+func (o WindowPtrOutput) Schedule() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v *Window) *string {
+		if v == nil {
+			return nil
+		}
+		return &v.Schedule
+	}).(pulumi.StringPtrOutput)
+}
+
+// The schedule's zone, such as `Europe/Berlin`. Default: `UTC`.
+func (o WindowPtrOutput) TimeZone() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v *Window) *string {
+		if v == nil {
+			return nil
+		}
+		return v.TimeZone
+	}).(pulumi.StringPtrOutput)
+}
+
 func init() {
+	pulumi.RegisterInputType(reflect.TypeOf((*AlertsInput)(nil)).Elem(), AlertsArgs{})
+	pulumi.RegisterInputType(reflect.TypeOf((*AlertsPtrInput)(nil)).Elem(), AlertsArgs{})
 	pulumi.RegisterInputType(reflect.TypeOf((*CheckInput)(nil)).Elem(), CheckArgs{})
 	pulumi.RegisterInputType(reflect.TypeOf((*CheckArrayInput)(nil)).Elem(), CheckArray{})
 	pulumi.RegisterInputType(reflect.TypeOf((*HTTPCheckInput)(nil)).Elem(), HTTPCheckArgs{})
@@ -2609,10 +3268,16 @@ func init() {
 	pulumi.RegisterInputType(reflect.TypeOf((*PodExecCheckPtrInput)(nil)).Elem(), PodExecCheckArgs{})
 	pulumi.RegisterInputType(reflect.TypeOf((*RolloutInput)(nil)).Elem(), RolloutArgs{})
 	pulumi.RegisterInputType(reflect.TypeOf((*RolloutPtrInput)(nil)).Elem(), RolloutArgs{})
+	pulumi.RegisterInputType(reflect.TypeOf((*SilenceInput)(nil)).Elem(), SilenceArgs{})
+	pulumi.RegisterInputType(reflect.TypeOf((*SilencePtrInput)(nil)).Elem(), SilenceArgs{})
 	pulumi.RegisterInputType(reflect.TypeOf((*TimeoutsInput)(nil)).Elem(), TimeoutsArgs{})
 	pulumi.RegisterInputType(reflect.TypeOf((*TimeoutsPtrInput)(nil)).Elem(), TimeoutsArgs{})
 	pulumi.RegisterInputType(reflect.TypeOf((*WaiverInput)(nil)).Elem(), WaiverArgs{})
 	pulumi.RegisterInputType(reflect.TypeOf((*WaiverArrayInput)(nil)).Elem(), WaiverArray{})
+	pulumi.RegisterInputType(reflect.TypeOf((*WindowInput)(nil)).Elem(), WindowArgs{})
+	pulumi.RegisterInputType(reflect.TypeOf((*WindowPtrInput)(nil)).Elem(), WindowArgs{})
+	pulumi.RegisterOutputType(AlertsOutput{})
+	pulumi.RegisterOutputType(AlertsPtrOutput{})
 	pulumi.RegisterOutputType(CheckOutput{})
 	pulumi.RegisterOutputType(CheckArrayOutput{})
 	pulumi.RegisterOutputType(HTTPCheckOutput{})
@@ -2642,8 +3307,12 @@ func init() {
 	pulumi.RegisterOutputType(RouteFindingArrayOutput{})
 	pulumi.RegisterOutputType(RouteHopOutput{})
 	pulumi.RegisterOutputType(RouteHopArrayOutput{})
+	pulumi.RegisterOutputType(SilenceOutput{})
+	pulumi.RegisterOutputType(SilencePtrOutput{})
 	pulumi.RegisterOutputType(TimeoutsOutput{})
 	pulumi.RegisterOutputType(TimeoutsPtrOutput{})
 	pulumi.RegisterOutputType(WaiverOutput{})
 	pulumi.RegisterOutputType(WaiverArrayOutput{})
+	pulumi.RegisterOutputType(WindowOutput{})
+	pulumi.RegisterOutputType(WindowPtrOutput{})
 }

@@ -55,12 +55,13 @@ func NewWorkspace(ctx context.Context, dir, talosconfig, kubeconfig string) (*Wo
 		"GOPROXY":     "off",
 		"CGO_ENABLED": "0",
 
-		"TALOS_HOME":       filepath.Join(dir, "talos-home"),
-		"KUBECACHEDIR":     filepath.Join(dir, "kube-cache"),
-		"DOCKER_CONFIG":    filepath.Join(dir, "docker"),
-		"HELM_CONFIG_HOME": filepath.Join(dir, "helm", "config"),
-		"HELM_CACHE_HOME":  filepath.Join(dir, "helm", "cache"),
-		"HELM_DATA_HOME":   filepath.Join(dir, "helm", "data"),
+		"TALOS_HOME":                  filepath.Join(dir, "talos-home"),
+		"KUBECACHEDIR":                filepath.Join(dir, "kube-cache"),
+		"AWS_SHARED_CREDENTIALS_FILE": filepath.Join(dir, "aws"),
+		"DOCKER_CONFIG":               filepath.Join(dir, "docker"),
+		"HELM_CONFIG_HOME":            filepath.Join(dir, "helm", "config"),
+		"HELM_CACHE_HOME":             filepath.Join(dir, "helm", "cache"),
+		"HELM_DATA_HOME":              filepath.Join(dir, "helm", "data"),
 
 		"PULUMI_HOME":              filepath.Join(dir, "pulumi-home"),
 		"PULUMI_BACKEND_URL":       "file://" + backend,
@@ -83,7 +84,7 @@ func NewWorkspace(ctx context.Context, dir, talosconfig, kubeconfig string) (*Wo
 func usersOwn(variable string) bool {
 	name, _, _ := strings.Cut(strings.ToUpper(variable), "=")
 	return slices.Contains([]string{"HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY"}, name) ||
-		slices.ContainsFunc([]string{"PULUMI_", "HELM_", "KUBERNETES_", "OTEL_"}, func(prefix string) bool {
+		slices.ContainsFunc([]string{"PULUMI_", "HELM_", "KUBERNETES_", "OTEL_", "AWS_"}, func(prefix string) bool {
 			return strings.HasPrefix(name, prefix)
 		})
 }

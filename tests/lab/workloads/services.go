@@ -49,14 +49,16 @@ func endpointReady(e discoveryv1.Endpoint) bool {
 	return e.Conditions.Ready == nil || *e.Conditions.Ready
 }
 
-// Answer has every Service and pod answer a path in the test's own way.
-func (w *Workloads) Answer(path string, handler http.HandlerFunc) { w.answers.Store(path, handler) }
+// Answer has every Service and pod answer in the test's own way, for a pattern as http.ServeMux takes it.
+func (w *Workloads) Answer(pattern string, handler http.HandlerFunc) {
+	w.answers.Handle(pattern, handler)
+}
 
 func (w *Workloads) serve(rw http.ResponseWriter, r *http.Request) {
 	var review admissionv1.AdmissionReview
-	switch handler, scripted := w.answers.Load(r.URL.Path); {
-	case scripted:
-		handler.(http.HandlerFunc)(rw, r)
+	switch handler, scripted := w.answers.Handler(r); {
+	case scripted != "":
+		handler.ServeHTTP(rw, r)
 	case strings.HasPrefix(r.URL.Path, "/apis") || strings.HasPrefix(r.URL.Path, "/openapi"):
 		w.serveMetrics(rw, r)
 	case r.Method == http.MethodPost && json.NewDecoder(r.Body).Decode(&review) == nil && review.Request != nil:

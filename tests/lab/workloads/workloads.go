@@ -19,6 +19,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net/http"
 	"sync"
 	"time"
 
@@ -49,7 +50,7 @@ type Workloads struct {
 	closers plane.Registry[func()]
 	caches  sync.Map // Of kind to cache.SharedIndexInformer.
 	usage   sync.Map // Of a node's name, or a pod's namespace/name, to corev1.ResourceList.
-	answers sync.Map // Of a URL's path to http.HandlerFunc.
+	answers http.ServeMux
 	seal    seal
 
 	mu sync.Mutex // Held during a pass, and guards what follows.

@@ -20,6 +20,7 @@ type access struct {
 	talosconfig, talosContext string
 	kubeconfig, kubeContext   string
 	catalog                   string
+	toldOfNoStack             bool
 }
 
 // settingFlags are those that stand for a provider setting.
@@ -54,7 +55,10 @@ func (a *access) open(ctx context.Context, t *terminal) (*stack.Stack, session.S
 func (a *access) read(ctx context.Context, t *terminal) (stack.Config, session.Settings, error) {
 	s, settings, err := a.open(ctx, t)
 	if errors.Is(err, stack.ErrNone) && a.stack == "" {
-		t.tell("Going by flags and the environment alone (%v).", err)
+		if !a.toldOfNoStack {
+			t.tell("Going by flags and the environment alone (%v).", err)
+		}
+		a.toldOfNoStack = true
 		settings, err = a.settings(nil)
 		return nil, settings, err
 	} else if err != nil {

@@ -4,11 +4,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"strings"
 
 	"github.com/spf13/cobra"
 
-	"github.com/hop-cluster/hop/provider/internal/base/userfile"
 	"github.com/hop-cluster/hop/provider/internal/rules/report"
 	"github.com/hop-cluster/hop/provider/internal/runner"
 	"github.com/hop-cluster/hop/provider/internal/service/backup"
@@ -16,8 +14,8 @@ import (
 )
 
 type backupFlags struct {
-	access
-	folder, identity string
+	backupSource
+	folder string
 }
 
 func backupCommand(t *terminal) *cobra.Command {
@@ -36,15 +34,14 @@ With --verify it checks an old backup instead, and needs neither a stack nor a c
 			return f.take(cmd.Context(), t)
 		},
 	}
-	cmd.Flags().StringVar(&f.folder, "verify", "", "check the backup in this `folder`: each file's checksum, and that its snapshot restores")
-	cmd.Flags().StringVar(&f.identity, "identity", "", "age identity `file`, for checking an encrypted backup")
-	f.addFlags(cmd)
+	cmd.Flags().StringVar(&f.folder, "verify", "", "check this `backup`, a folder or a name in the bucket: each file's checksum, and that its snapshot restores")
+	f.addSourceFlags(cmd)
 	return cmd
 }
 
 func (f *backupFlags) take(ctx context.Context, t *terminal) error {
-	if f.identity != "" {
-		return errors.New("--identity means nothing without --verify; hop:backupRecipients says whom a new backup is encrypted to")
+	if f.identity != "" || f.store != "" {
+		return errors.New("--identity means nothing without --verify, and nor does --store; hop:backupRecipients and hop:backupStore say what becomes of a new backup")
 	}
 	_, settings, err := f.read(ctx, t)
 	if err != nil {
@@ -70,28 +67,9 @@ func (f *backupFlags) verify(ctx context.Context, t *terminal) error {
 	if f.folder == "" {
 		return errors.New("--verify needs the folder of a backup")
 	}
-	old, err := openVerified(ctx, f.folder, f.identity)
+	old, err := f.openVerified(ctx, t, f.folder)
 	if err != nil {
 		return err
 	}
 	return t.print(fmt.Sprintf("%s\nIt is whole: %s as saved, and a copy of the snapshot restores.", old, report.Count(len(old.Files), "file")), old)
-}
-
-func openVerified(ctx context.Context, folder, identity string) (*backup.Backup, error) {
-	old, err := backup.Open(userfile.Path(fromHere(folder)))
-	if err != nil {
-		return nil, err
-	}
-	if old.Encrypted {
-		if identity == "" {
-			return nil, errors.New("the backup is encrypted: pass --identity with the file that has your age key")
-		}
-		if strings.Contains(identity, "AGE-SECRET-KEY-") {
-			return nil, errors.New("--identity takes the file that has the key, and not the key")
-		}
-		if err := old.Unlock(fromHere(identity)); err != nil {
-			return nil, fmt.Errorf("--identity: %w", err)
-		}
-	}
-	return old, old.Verify(ctx)
 }

@@ -33,7 +33,7 @@ Exit codes:
   0  done
   1  an error, a refusal or a block, or a failed hop
   2  hop drift found drift
-  3  hop route --run or hop restore waits for you: a waiver, a hop that others make, or a yes`
+  3  hop route --run or hop restore waits for you: a waiver, a hop that others make, a paused hop, or a yes`
 
 // Streams are the standard streams.
 type Streams struct {
@@ -49,7 +49,7 @@ func Main(ctx context.Context, version string, args []string, streams Streams) i
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
 		return fmt.Errorf("%w; see `%s --help`", err, cmd.CommandPath())
 	})
-	root.AddCommand(checkCommand(t), initCommand(t), routeCommand(t), driftCommand(t), reviewCommand(t), backupCommand(t), restoreCommand(t))
+	root.AddCommand(checkCommand(t), statusCommand(t), pauseCommand(t), initCommand(t), routeCommand(t), driftCommand(t), reviewCommand(t), backupCommand(t), restoreCommand(t))
 	root.SetArgs(args)
 	root.SetIn(streams.In)
 	root.SetOut(streams.Out)

@@ -19,8 +19,7 @@ import (
 )
 
 type restoreFlags struct {
-	access
-	identity           string
+	backupSource
 	yes, force, dryRun bool
 }
 
@@ -31,7 +30,9 @@ func restoreCommand(t *terminal) *cobra.Command {
 		Short: "Take the cluster back to a backup, when etcd is lost",
 		Long: `Wipe etcd on every control plane, and recover it from a backup's snapshot. All that was written since is lost, and
 so are the local volumes of the control planes. It shows its plan and asks first, and saves what it can of the
-present data. It needs only the Talos API. If it stops, run it again: it goes on.`,
+present data. It needs only the Talos API. If it stops, run it again: it goes on.
+
+BACKUP is a folder, the name of a backup in the bucket, or "latest" for the newest there.`,
 		Example: "  hop restore .hop/backups/20260105T100407Z-talos-v1.14.2 --dry-run",
 		Args: func(_ *cobra.Command, args []string) error {
 			if len(args) != 1 || args[0] == "" {
@@ -44,8 +45,7 @@ present data. It needs only the Talos API. If it stops, run it again: it goes on
 	cmd.Flags().BoolVar(&f.dryRun, "dry-run", false, "show the plan, and change nothing")
 	cmd.Flags().BoolVarP(&f.yes, "yes", "y", false, "do not ask for the cluster's name")
 	cmd.Flags().BoolVar(&f.force, "force", false, "go ahead although etcd has a quorum, or most control planes do not answer")
-	cmd.Flags().StringVar(&f.identity, "identity", "", "age identity `file`, for an encrypted backup")
-	f.addFlags(cmd)
+	f.addSourceFlags(cmd)
 	return cmd
 }
 
@@ -60,7 +60,7 @@ type restored struct {
 var errDryRun = errors.New("a dry run")
 
 func (f *restoreFlags) restore(ctx context.Context, t *terminal, folder string) error {
-	old, err := openVerified(ctx, folder, f.identity)
+	old, err := f.openVerified(ctx, t, folder)
 	if err != nil {
 		return err
 	}
@@ -111,8 +111,8 @@ func (f *restoreFlags) connect(ctx context.Context, t *terminal, old *backup.Bac
 	}
 	// What is saved lies beside the backup, and is no less protected than that.
 	settings.BackupDir = cmp.Or(settings.BackupDir, filepath.Dir(old.Folder))
-	if len(settings.BackupRecipients) == 0 {
-		settings.BackupRecipients = old.Recipients()
+	if len(settings.Backups.Recipients) == 0 {
+		settings.Backups.Recipients = old.Recipients()
 	}
 	return session.ConnectToRestore(ctx, settings)
 }

@@ -139,10 +139,13 @@ func (w *walker) hop(ctx context.Context, step route.Step, state compat.State) e
 			err = errors.Join(err, backups.Attach(folder, exportFile, export))
 		}
 	}
-	if err != nil {
-		return err
+	if err == nil {
+		return w.verify(ctx, step)
 	}
-	return w.verify(ctx, step)
+	if progress, _ := w.conn.Kube.Progress(ctx); progress[step.Component].Paused != "" {
+		return exit{exitWaiting, "it is paused; " + goOn}
+	}
+	return err
 }
 
 // prepare does all that comes before the update, and returns the stack's state.

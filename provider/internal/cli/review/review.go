@@ -173,7 +173,7 @@ func (r *Review) readDiagnostics(p preview) {
 			name, ours = diagnostic.URN.Name(), strings.HasPrefix(diagnostic.URN.Type().String(), "hop:")
 		}
 		switch named := strings.TrimPrefix(name+": "+text, ": "); {
-		case diagnostic.Severity == "error":
+		case diagnostic.Severity == "error", strings.HasSuffix(text, report.NotCompared):
 			r.Errors = addOnce(r.Errors, named)
 		case ours && strings.HasPrefix(text, report.RollbackWarning):
 			r.Rollbacks = addOnce(r.Rollbacks, text)

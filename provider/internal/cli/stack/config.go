@@ -79,7 +79,8 @@ func (c Config) Settings() (session.Settings, error) {
 		Kubeconfig: c["hop:kubeconfig"], KubeContext: c["hop:kubeContext"],
 		ClusterID: c["hop:clusterId"], BackupDir: c["hop:backupDir"], CatalogFile: c["hop:catalogFile"],
 	}
-	err := c.Decode("hop:backupRecipients", &settings.BackupRecipients)
+	settings.Backups.Bucket = c["hop:backupStore"]
+	err := errors.Join(c.Decode("hop:backupRecipients", &settings.Backups.Recipients), c.Decode("hop:backupKeep", &settings.Backups.Keep))
 	return settings, err
 }
 

@@ -54,6 +54,18 @@ func (c *Client) Progress(ctx context.Context) (cluster.Progress, error) {
 	return progress, nil
 }
 
+// Summary reads the part that is for people. It is zero before the first hop.
+func (c *Client) Summary(ctx context.Context) (Summary, error) {
+	stored, err := c.Core.CoreV1().ConfigMaps(Namespace).Get(ctx, progressName, metav1.GetOptions{})
+	if apierrors.IsNotFound(err) {
+		return Summary{}, nil
+	} else if err != nil {
+		return Summary{}, fmt.Errorf("reading the progress record: %w", err)
+	}
+	data := stored.Data
+	return Summary{cluster.Component(data["component"]), cluster.Phase(data["phase"]), data["currentVersion"], data["targetVersion"], data["message"]}, nil
+}
+
 // WriteProgress replaces the summary and, unless record is nil, the record under a key. Other keys stay.
 func (c *Client) WriteProgress(ctx context.Context, summary Summary, key cluster.Component, record *cluster.Record) error {
 	data := map[string]string{

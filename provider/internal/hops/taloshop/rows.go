@@ -78,7 +78,7 @@ func (r *rollout) orderRows(s *session.Observation) []report.Row {
 			entry += " (installed, not booted)"
 		case t.Name == s.Cluster.Etcd.Leader() && len(s.Cluster.Etcd.Members) > 1:
 			entry += " (etcd leader)"
-		case len(workers) > 1 && s.Policy.Rollout.MaxUnavailable == 1 && t.Name == workers[0].Name:
+		case len(workers) > 1 && s.Policy.Rollout.CanaryGoesAlone() && t.Name == workers[0].Name:
 			entry += " (canary)"
 		}
 		order = append(order, entry)

@@ -99,7 +99,13 @@ type Record struct {
 	Steps map[string]Step `json:"steps,omitempty"`
 	// Notes are for the kind of hop to fill, such as the Helm revision that it started from.
 	Notes map[string]string `json:"notes,omitempty"`
+	// Paused is why a hop waits for the next update. Its phase is then still Running.
+	Paused string `json:"paused,omitempty"`
+	Course
 }
+
+// Interruption begins the message of a hop that Ctrl-C has stopped.
+const Interruption = "interrupted"
 
 // Unfinished reports whether the hop began and was not seen through.
 func (r Record) Unfinished() bool { return r.Phase == PhaseRunning || r.Phase == PhaseFailed }

@@ -14,6 +14,8 @@ type Check struct {
 	PodExec  *PodExecCheck
 	Network  *NetworkCheck
 	Command  *CommandCheck
+	// Alerts holds while none of them fires that began during the hop.
+	Alerts *Alerts
 }
 
 // ObjectCheck holds when a CEL expression over `object` is true of every matching object, and there is at least one.

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/hop-cluster/hop/provider/internal/model/cluster"
+	"github.com/hop-cluster/hop/provider/internal/model/window"
 )
 
 // Policy is what all resources share. A change to it alone touches no node.
@@ -24,6 +25,7 @@ func Default() Policy {
 		Drain:          DrainAuto,
 		Reboot:         RebootDefault,
 		OnFailure:      RollBack,
+		Retry:          RetryAuto,
 		Timeouts:       Timeouts{Pull: 10 * time.Minute, Drain: 10 * time.Minute, Node: 20 * time.Minute, Gate: 30 * time.Minute},
 	}}
 }
@@ -67,6 +69,24 @@ const (
 	Stop     OnFailure = "stop"
 )
 
+// Retry says who lets a step be tried again that failed and was undone.
+type Retry string
+
+// The answers.
+const (
+	RetryAuto   Retry = "auto"
+	RetryManual Retry = "manual"
+)
+
+// PausePoint is where a hop waits for the next update.
+type PausePoint string
+
+// The points.
+const (
+	AfterCanary        PausePoint = "canary"
+	AfterControlPlanes PausePoint = "controlPlanes"
+)
+
 // Rollout is the pace and reach of a hop.
 type Rollout struct {
 	Order Order
@@ -83,6 +103,18 @@ type Rollout struct {
 	// ConfirmRollback makes undoing a completed hop need a waiver.
 	ConfirmRollback bool
 	Timeouts        Timeouts
+
+	// Window and Silence are nil, and Soak is zero, unless they are asked for.
+	Window     *window.Window
+	Silence    *Silence
+	Soak       time.Duration
+	PauseAfter []PausePoint
+	Retry      Retry
+}
+
+// CanaryGoesAlone reports whether the first worker takes its step before any other.
+func (r Rollout) CanaryGoesAlone() bool {
+	return r.MaxUnavailable == 1 || r.Soak > 0 || slices.Contains(r.PauseAfter, AfterCanary)
 }
 
 // Timeouts bound each wait.
@@ -98,11 +130,13 @@ type Moment string
 
 // The moments, in the order in which they come.
 const (
-	BeforeHop  Moment = "beforeHop"
-	BeforeNode Moment = "beforeNode"
-	AfterDrain Moment = "afterDrain"
-	AfterNode  Moment = "afterNode"
-	AfterHop   Moment = "afterHop"
+	BeforeHop    Moment = "beforeHop"
+	BeforeNode   Moment = "beforeNode"
+	AfterDrain   Moment = "afterDrain"
+	AfterNode    Moment = "afterNode"
+	AfterHop     Moment = "afterHop"
+	AfterFailure Moment = "onFailure"
+	Finally      Moment = "finally"
 )
 
 // Hook is a command that runs on the operator's machine, without a shell.

@@ -50,6 +50,8 @@ const (
 	CiliumTalos         Name = "cilium-talos"
 	CiliumPolicy        Name = "cilium-policy"
 	Trial               Name = "trial"
+	OutsideWindow       Name = "outside-window"
+	Retry               Name = "retry"
 )
 
 // Names lists every guard.
@@ -59,7 +61,7 @@ func Names() []Name {
 		ConfigRejected, ImmutableField, ForeignOwner, VersionSkew, UnexpectedDowngrade, UnknownVersion, KnownBad,
 		LatestPatchFirst, AddonWindow, EtcdOneWay, ReleaseNote, NodeUnhealthy, StorageUnhealthy, WorkloadUnhealthy,
 		CheckFailed, Headroom, ExtensionLoss, DrainBlocked, Outage, ConfigDropped, ConfigHazard, RemovedAPI, RemovedFlag,
-		ValuesDropped, ValuesRemoved, DatapathChange, CiliumTalos, CiliumPolicy, Trial, ValuesUnseen,
+		ValuesDropped, ValuesRemoved, DatapathChange, CiliumTalos, CiliumPolicy, Trial, ValuesUnseen, OutsideWindow, Retry,
 	}
 }
 

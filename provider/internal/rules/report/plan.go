@@ -10,6 +10,9 @@ import (
 
 const labelWidth = 8
 
+// NotCompared ends the warning of a resource that shows no change only because it could not look.
+const NotCompared = "hop could not compare the cluster with the targets, and goes by the stack's state."
+
 // RollbackWarning begins the warning that heads a rollback's plan.
 const RollbackWarning = "This is a rollback: "
 

@@ -16,7 +16,7 @@ import (
 func TestAnAttachedFileIsEncryptedLikeItsBackup(t *testing.T) {
 	key, err := age.GenerateX25519Identity()
 	require.NoError(t, err)
-	store, err := backup.NewStore(filepath.Join(t.TempDir(), "backups"), []string{key.Recipient().String()})
+	store, err := backup.NewStore(filepath.Join(t.TempDir(), "backups"), backup.Options{Recipients: []string{key.Recipient().String()}})
 	require.NoError(t, err)
 	assert.Empty(t, store.Folders())
 	dir, err := store.Take(t.Context(), source(snapshot(t), nil))

@@ -21,6 +21,7 @@ import (
 
 	"filippo.io/age"
 
+	"github.com/hop-cluster/hop/provider/internal/client/bucket"
 	"github.com/hop-cluster/hop/provider/internal/model/cluster"
 )
 
@@ -40,12 +41,37 @@ const (
 type Store struct {
 	dir        string
 	recipients []age.Recipient
+	// bucket is nil, and keep zero, unless they are asked for.
+	bucket *bucket.Bucket
+	keep   int
 }
 
-// NewStore touches nothing yet. With recipients, which are age public keys, backups are encrypted.
-func NewStore(dir string, recipients []string) (*Store, error) {
-	parsed, err := parseRecipients(recipients)
-	return &Store{dir: dir, recipients: parsed}, err
+// Options are the provider's settings for backups. Each may be left out.
+type Options struct {
+	// Recipients are the age public keys that backups are encrypted to.
+	Recipients []string
+	// Bucket is the address to upload them to, and Keep is how many of one cluster stay.
+	Bucket string
+	Keep   int
+}
+
+// NewStore touches nothing yet. Its error names the setting at fault.
+func NewStore(dir string, options Options) (s *Store, err error) {
+	s = &Store{dir: dir, keep: options.Keep}
+	switch s.recipients, err = parseRecipients(options.Recipients); {
+	case err != nil:
+		return nil, err
+	case options.Keep < 0:
+		return nil, fmt.Errorf("hop:backupKeep must be at least 1, not %d", options.Keep)
+	case options.Bucket == "":
+		return s, nil
+	}
+	if s.bucket, err = bucket.Open(options.Bucket); err != nil {
+		return nil, fmt.Errorf("hop:backupStore: %w", err)
+	} else if !s.Encrypted() {
+		return nil, errors.New("hop:backupStore needs hop:backupRecipients: a backup holds every Secret, and is uploaded only encrypted")
+	}
+	return s, nil
 }
 
 // Dir is the store's folder.

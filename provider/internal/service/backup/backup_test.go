@@ -69,7 +69,7 @@ func TestAnEncryptedBackupOpensWithItsKeyAlone(t *testing.T) {
 	key, err := age.GenerateX25519Identity()
 	require.NoError(t, err)
 	root := filepath.Join(t.TempDir(), "backups")
-	store, err := backup.NewStore(root, []string{key.Recipient().String()})
+	store, err := backup.NewStore(root, backup.Options{Recipients: []string{key.Recipient().String()}})
 	require.NoError(t, err)
 	dir, err := store.Take(t.Context(), source(snapshot(t), nil))
 	require.NoError(t, err)
@@ -104,14 +104,14 @@ func TestAnEncryptedBackupOpensWithItsKeyAlone(t *testing.T) {
 		assert.Equal(t, sum, fmt.Sprintf("%x", sha256.Sum256(content)))
 	}
 
-	_, err = backup.NewStore(root, []string{key.String()})
+	_, err = backup.NewStore(root, backup.Options{Recipients: []string{key.String()}})
 	require.ErrorContains(t, err, "hop:backupRecipients[0] is not an age public key")
 	assert.NotContains(t, err.Error(), key.String())
 }
 
 func TestAFailedBackupLeavesOnlyTheEarlierOnes(t *testing.T) {
 	root, good := t.TempDir(), snapshot(t)
-	store, err := backup.NewStore(root, nil)
+	store, err := backup.NewStore(root, backup.Options{})
 	require.NoError(t, err)
 	earlier, err := store.Take(t.Context(), source(good, nil))
 	require.NoError(t, err)

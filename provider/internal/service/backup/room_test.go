@@ -10,7 +10,7 @@ import (
 )
 
 func TestRoomIsCheckedWhereTheStoreWillBe(t *testing.T) {
-	store, err := backup.NewStore(filepath.Join(t.TempDir(), "not", "yet"), nil)
+	store, err := backup.NewStore(filepath.Join(t.TempDir(), "not", "yet"), backup.Options{})
 	require.NoError(t, err)
 	require.NoError(t, store.CheckRoom(414_000))
 	require.ErrorContains(t, store.CheckRoom(1e18), "the backup needs 2.0 EB in ")

@@ -1,7 +1,6 @@
 package backup
 
 import (
-	"bytes"
 	"context"
 	"crypto/sha256"
 	"encoding/hex"
@@ -46,16 +45,9 @@ func Open(folder string) (*Backup, error) {
 }
 
 // Unlock reads the age identities that an encrypted backup needs.
-func (b *Backup) Unlock(identityFile string) error {
-	text, err := userfile.Read(identityFile)
-	if err != nil {
-		return err
-	}
-	if b.identities, err = age.ParseIdentities(bytes.NewReader(text)); err != nil {
-		// The library's error may quote a key.
-		return errors.New("it is not a file as `age-keygen` writes it, with a line that starts with AGE-SECRET-KEY-")
-	}
-	return nil
+func (b *Backup) Unlock(identityFile string) (err error) {
+	b.identities, err = ReadIdentities(identityFile)
+	return err
 }
 
 // Verify compares every file with its checksum, and restores a copy of the snapshot. It writes nothing in the folder.
@@ -66,7 +58,7 @@ func (b *Backup) Verify(ctx context.Context) error {
 		case ctx.Err() != nil:
 			return context.Cause(ctx)
 		case errors.As(err, new(*age.NoIdentityMatchError)):
-			return errors.New("the backup is encrypted to another key than this identity's")
+			return errOtherKey
 		case errors.Is(err, fs.ErrNotExist):
 			problems = append(problems, fmt.Errorf("  %s is missing", b.stored(name)))
 		case err != nil:

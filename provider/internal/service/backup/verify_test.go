@@ -17,7 +17,7 @@ import (
 
 func take(t *testing.T, from backup.Source, recipients ...string) (folder string) {
 	t.Helper()
-	store, err := backup.NewStore(t.TempDir(), recipients)
+	store, err := backup.NewStore(t.TempDir(), backup.Options{Recipients: recipients})
 	require.NoError(t, err)
 	folder, err = store.Take(t.Context(), from)
 	require.NoError(t, err)

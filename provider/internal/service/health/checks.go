@@ -127,6 +127,8 @@ func (g Gates) runCheck(ctx context.Context, check policy.Check, node cluster.No
 		err = checkHTTP(ctx, check.HTTP)
 	case check.PodExec != nil:
 		err = g.checkPodExec(ctx, check.PodExec)
+	case check.Alerts != nil:
+		err = g.checkAlerts(ctx, check.Alerts)
 	}
 	if errors.Is(err, context.DeadlineExceeded) {
 		return fmt.Errorf("no answer within %s", timeout)

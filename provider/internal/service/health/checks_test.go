@@ -27,7 +27,7 @@ func TestValidate(t *testing.T) {
 	}
 	site := &policy.HTTPCheck{URL: "https://example.com"}
 	for want, check := range map[string]policy.Check{
-		"give one of object, nodeFile, http, podExec, network and command":                {},
+		"give one of object, nodeFile, http, podExec, network, command and alerts":        {},
 		"it has http and network; make a check of each":                                   {HTTP: site, Network: &policy.NetworkCheck{}},
 		"timeout must be positive":                                                        {HTTP: site, Timeout: -1},
 		"object: apiVersion, kind and expression are all required":                        {Object: object("")},

@@ -13,6 +13,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/hop-cluster/hop/internal/spelling"
 	"github.com/hop-cluster/hop/provider/internal/base/wait"
@@ -30,6 +31,8 @@ type Gates struct {
 	Kube    *kube.Client
 	Catalog *catalog.Catalog
 	Policy  policy.Policy
+	// Began is when the hop did, and zero before that.
+	Began time.Time
 	// Awaiting, if set, hears what a wait is for.
 	Awaiting func(string)
 }
@@ -87,9 +90,14 @@ func AfterHop(baseline []string, waivers []policy.Waiver) []string {
 
 // Wait returns once every gate and check passes, but for the baseline.
 func (g Gates) Wait(ctx context.Context, baseline []string) error {
+	return g.until(ctx, g.round(baseline))
+}
+
+// round looks at every gate and check. Called again, it leaves out the checks that have passed.
+func (g Gates) round(baseline []string) func(context.Context) error {
 	var raft raftMark
 	checks := g.newChecking(baseline)
-	return g.until(ctx, func(ctx context.Context) error {
+	return func(ctx context.Context) error {
 		s, err := g.read(ctx)
 		if err != nil {
 			return err
@@ -104,7 +112,7 @@ func (g Gates) Wait(ctx context.Context, baseline []string) error {
 			}
 		}
 		return checks.attempt(ctx, s.nodes)
-	})
+	}
 }
 
 // WaitDrained returns once what the drain of a node set off, such as a database's switchover, is over.

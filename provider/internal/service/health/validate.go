@@ -57,9 +57,12 @@ func validate(check policy.Check) error {
 	if check.Command != nil {
 		kinds, err = append(kinds, "command"), hook.Command(check.Command.Args).Validate()
 	}
+	if check.Alerts != nil {
+		kinds, err = append(kinds, "alerts"), check.Alerts.Validate()
+	}
 	switch {
 	case len(kinds) == 0:
-		return errors.New("give one of object, nodeFile, http, podExec, network and command")
+		return errors.New("give one of object, nodeFile, http, podExec, network, command and alerts")
 	case len(kinds) > 1:
 		return fmt.Errorf("it has %s; make a check of each", strings.Join(kinds, " and "))
 	case check.Timeout < 0:

@@ -26,12 +26,14 @@ type Event struct {
 	At                                     policy.Moment
 	Component                              cluster.Component
 	From, To, Node, NodeAddress, BackupDir string
+	// Result is how the run has ended, once it has.
+	Result string
 }
 
 func (e Event) environment() []string {
 	return []string{
 		"HOP_EVENT=" + string(e.At), "HOP_COMPONENT=" + string(e.Component), "HOP_FROM=" + e.From, "HOP_TO=" + e.To,
-		"HOP_NODE=" + e.Node, "HOP_NODE_ADDRESS=" + e.NodeAddress, "HOP_BACKUP_DIR=" + e.BackupDir,
+		"HOP_NODE=" + e.Node, "HOP_NODE_ADDRESS=" + e.NodeAddress, "HOP_BACKUP_DIR=" + e.BackupDir, "HOP_RESULT=" + e.Result,
 	}
 }
 
@@ -47,7 +49,7 @@ func Validate(hooks []policy.Hook) error {
 }
 
 func validate(hook policy.Hook) error {
-	moments := []policy.Moment{policy.BeforeHop, policy.BeforeNode, policy.AfterDrain, policy.AfterNode, policy.AfterHop}
+	moments := []policy.Moment{policy.BeforeHop, policy.BeforeNode, policy.AfterDrain, policy.AfterNode, policy.AfterHop, policy.AfterFailure, policy.Finally}
 	switch {
 	case hook.At == "":
 		return fmt.Errorf("at is missing: give one of %v", moments)

@@ -82,7 +82,10 @@ func (l *Lock) ask(ctx context.Context, renew bool) error {
 			return err
 		case !l.holds(lease):
 			l.lose(fmt.Errorf("%w: %s took it over", ErrLost, ptr.Deref(lease.Spec.HolderIdentity, "another run")))
-		case renew:
+		case !renew:
+			l.exchange(lease)
+		default:
+			l.exchange(lease)
 			lease.Spec.RenewTime = &sent
 			if _, err := l.leases.Update(ctx, lease, metav1.UpdateOptions{}); apierrors.IsNotFound(err) {
 				l.lose(fmt.Errorf("%w: Lease %s/%s was deleted", ErrLost, kube.Namespace, name))

@@ -22,6 +22,7 @@ import (
 
 	"github.com/hop-cluster/hop/provider/internal/base/wait"
 	"github.com/hop-cluster/hop/provider/internal/client/kube"
+	"github.com/hop-cluster/hop/provider/internal/model/cluster"
 	"github.com/hop-cluster/hop/provider/internal/rules/guard"
 )
 
@@ -50,19 +51,11 @@ type Lock struct {
 	lost    context.Context
 	lose    context.CancelCauseFunc
 
+	live  atomic.Pointer[func() cluster.Live]
+	pause atomic.Pointer[string]
+
 	stop    context.CancelFunc
 	renewer sync.WaitGroup
-}
-
-// Peek reports a held lock as a warning, and changes nothing.
-func Peek(ctx context.Context, k *kube.Client) ([]guard.Finding, error) {
-	lease, err := k.Core.CoordinationV1().Leases(kube.Namespace).Get(ctx, name, metav1.GetOptions{})
-	if apierrors.IsNotFound(err) {
-		return nil, nil
-	} else if err != nil {
-		return nil, fmt.Errorf("reading the lock: %w", err)
-	}
-	return []guard.Finding{locked(guard.Warn, lease)}, nil
 }
 
 func locked(level guard.Level, lease *coordinationv1.Lease) guard.Finding {
@@ -70,8 +63,7 @@ func locked(level guard.Level, lease *coordinationv1.Lease) guard.Finding {
 		Guard: guard.Locked, Level: level,
 		Seen: fmt.Sprintf("%s holds the cluster's lock, for %s. Only one hop may run at a time.",
 			ptr.Deref(lease.Spec.HolderIdentity, "Another run"), lease.Annotations[purposeAnnotation]),
-		Next: fmt.Sprintf("Let it finish; `kubectl -n %s get configmap hop-status -o yaml` shows how far it is. The lock of a dead run is taken over after %s.",
-			kube.Namespace, staleAfter),
+		Next: "Let it finish. `hop status` shows how far it is.",
 	}
 }
 
@@ -104,8 +96,10 @@ func Take(ctx context.Context, k *kube.Client, run, purpose string, awaiting fun
 // Sweep removes the lock of a run that was killed at its very end, and so left no hop to take it over.
 // A live run's lock stays.
 func Sweep(ctx context.Context, k *kube.Client, run string) error {
-	if held, err := Peek(ctx, k); len(held) == 0 {
-		return err
+	if _, err := k.Core.CoordinationV1().Leases(kube.Namespace).Get(ctx, name, metav1.GetOptions{}); apierrors.IsNotFound(err) {
+		return nil
+	} else if err != nil {
+		return fmt.Errorf("reading the lock: %w", err)
 	}
 	l, err := Take(ctx, k, run, "removing a stale lock", nil)
 	if errors.As(err, new(guard.Finding)) {
@@ -180,10 +174,14 @@ func (l *Lock) remove(ctx context.Context) {
 
 // identity tells a person whose run this is, and tells two runs of one person apart.
 func identity(run string) string {
+	return fmt.Sprintf("%s (process %d, run %s)", person(), os.Getpid(), run)
+}
+
+func person() string {
 	who := "someone"
 	if current, err := user.Current(); err == nil {
 		who = current.Username
 	}
 	host, _ := os.Hostname()
-	return fmt.Sprintf("%s@%s (process %d, run %s)", who, host, os.Getpid(), run)
+	return who + "@" + host
 }

@@ -16,9 +16,19 @@ func GetBackupDir(ctx *pulumi.Context) string {
 	return config.Get(ctx, "hop:backupDir")
 }
 
+// How many backups stay, in the folder and in the bucket, beside any that an unfinished hop needs. Default: all.
+func GetBackupKeep(ctx *pulumi.Context) int {
+	return config.GetInt(ctx, "hop:backupKeep")
+}
+
 // age public keys. Each backup is encrypted to them once it is verified.
 func GetBackupRecipients(ctx *pulumi.Context) string {
 	return config.Get(ctx, "hop:backupRecipients")
+}
+
+// A bucket that each backup is uploaded to before a hop's first change, as `s3://[KEY:SECRET@]BUCKET/FOLDER?endpoint=https://HOST&region=REGION`. It needs `backupRecipients`.
+func GetBackupStore(ctx *pulumi.Context) string {
+	return config.Get(ctx, "hop:backupStore")
 }
 
 // A file laid over the embedded catalog, so that a new upstream release needs no new hop release.
@@ -39,6 +49,11 @@ func GetKubeContext(ctx *pulumi.Context) string {
 // Path or content of a kubeconfig. Default: hop asks Talos for one, so that both name the same cluster.
 func GetKubeconfig(ctx *pulumi.Context) string {
 	return config.Get(ctx, "hop:kubeconfig")
+}
+
+// URLs to tell when a hop starts, pauses, waits for long, fails and succeeds: a webhook's, or any that Shoutrrr takes.
+func GetNotify(ctx *pulumi.Context) string {
+	return config.Get(ctx, "hop:notify")
 }
 
 // The context of the talosconfig to use. Default: its current one.

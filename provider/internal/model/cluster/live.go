@@ -1,0 +1,63 @@
+package cluster
+
+import (
+	"maps"
+	"slices"
+	"time"
+)
+
+// Live is what a running hop says of itself. It holds spans of time and no times, since machines' clocks differ.
+type Live struct {
+	Component Component `json:"component"`
+	From      string    `json:"from"`
+	To        string    `json:"to"`
+	// Place is the step in hand, as in "cp-2 (node 3 of 7)", and Nodes are that step's.
+	Place string   `json:"place,omitempty"`
+	Nodes []string `json:"nodes,omitempty"`
+	// Awaited is what it waits for.
+	Awaited        string `json:"awaited,omitempty"`
+	AwaitedSeconds int    `json:"awaitedSeconds,omitempty"`
+	// LeftSeconds is an estimate. It is zero until a step has been taken.
+	LeftSeconds int `json:"leftSeconds,omitempty"`
+}
+
+// Course is what one hop carries from run to run, beside its steps. It is stored with the record.
+type Course struct {
+	// Waiting names the nodes that have a step ahead of them, and Reached those that have one behind them.
+	Waiting []string `json:"waiting,omitempty"`
+	Reached []string `json:"reached,omitempty"`
+	// Pace holds how long the latest steps took, in seconds, by their name.
+	Pace map[string][]int `json:"pace,omitempty"`
+	// Canary is the node that went first.
+	Canary string `json:"canary,omitempty"`
+	// SoakOwed and PauseOwed are due before the next step. The pause is given as its reason.
+	SoakOwed  bool   `json:"soakOwed,omitempty"`
+	PauseOwed string `json:"pauseOwed,omitempty"`
+	// Undone is the step that last failed and was taken back, and Failures counts such steps.
+	Undone   string `json:"undone,omitempty"`
+	Failures int    `json:"failures,omitempty"`
+}
+
+// paceKept is enough for a median that one slow step does not move.
+const paceKept = 5
+
+// Took notes how long a step took.
+func (c *Course) Took(step string, took time.Duration) {
+	if c.Pace == nil {
+		c.Pace = map[string][]int{}
+	}
+	latest := append(c.Pace[step], int(took.Seconds())+1)
+	c.Pace[step] = latest[max(len(latest)-paceKept, 0):]
+}
+
+// Takes is how long a step will, going by the earlier ones of its name, or else by all. It is zero before the first.
+func (c *Course) Takes(step string) time.Duration {
+	seconds := slices.Clone(c.Pace[step])
+	if len(seconds) == 0 {
+		seconds = slices.Concat(slices.Collect(maps.Values(c.Pace))...)
+	}
+	if slices.Sort(seconds); len(seconds) == 0 {
+		return 0
+	}
+	return time.Duration(seconds[len(seconds)/2]) * time.Second
+}

@@ -1,0 +1,42 @@
+package health
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/hop-cluster/hop/internal/spelling"
+	"github.com/hop-cluster/hop/provider/internal/client/alertmanager"
+	"github.com/hop-cluster/hop/provider/internal/model/policy"
+)
+
+// refill is twice the time after which Prometheus sends its alerts again.
+const refill = 2 * time.Minute
+
+// checkAlerts judges the hop, and so passes over what fired before it.
+func (g Gates) checkAlerts(ctx context.Context, check *policy.Alerts) error {
+	client := alertmanager.Client{Alerts: *check, Kube: g.Kube}
+	firing, err := client.Firing(ctx)
+	if err != nil || g.Began.IsZero() {
+		return err
+	}
+	var names []string
+	for _, alert := range firing {
+		if !alert.StartsAt.Before(g.Began) {
+			where := cmp.Or(alert.Labels["node"], alert.Labels["instance"], alert.Labels["namespace"])
+			names = append(names, strings.TrimSuffix(alert.Labels["alertname"]+" on "+where, " on "))
+		}
+	}
+	if slices.Sort(names); len(names) > 0 {
+		return fmt.Errorf("firing since the hop began: %s", spelling.Some(slices.Compact(names), 5, ", "))
+	}
+	started, err := client.Started(ctx)
+	if err == nil && started.After(g.Began) && time.Since(started) < refill {
+		return errors.New("a restart has emptied Alertmanager, and Prometheus may not have sent its alerts again yet")
+	}
+	return err
+}

@@ -1,0 +1,41 @@
+package health
+
+import (
+	"fmt"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/hop-cluster/hop/provider/internal/client/alertmanager"
+	"github.com/hop-cluster/hop/provider/internal/model/policy"
+	"github.com/hop-cluster/hop/tests/lab/outside"
+)
+
+func TestAlerts(t *testing.T) {
+	earlier := time.Now().Add(-time.Minute)
+	server := outside.StartAlertmanager(t)
+	check := &policy.Alerts{URL: server.URL + "/", Matchers: []string{`severity=~"warning|critical"`, "team != web"}}
+	require.NoError(t, check.Validate())
+	gates := Gates{Began: time.Now()}
+	judge := func() error { return gates.checkAlerts(t.Context(), check) }
+
+	require.ErrorContains(t, Gates{Began: earlier}.checkAlerts(t.Context(), check), "a restart has emptied Alertmanager")
+	server.Fire(t, `"alertname": "Old", "severity": "critical"`, earlier)
+	server.Fire(t, `"alertname": "Mild", "severity": "info"`, time.Now())
+	server.Fire(t, `"alertname": "Theirs", "severity": "critical", "team": "web"`, time.Now())
+	require.NoError(t, judge())
+
+	server.Fire(t, `"alertname": "DiskSlow", "severity": "warning", "node": "cp-1"`, time.Now())
+	ours := &alertmanager.Silence{Comment: "a hop", Matchers: []policy.Matcher{{Name: "node", Value: "cp-1", IsEqual: true}}}
+	require.NoError(t, alertmanager.Client{Alerts: *check}.Hold(t.Context(), ours, time.Minute))
+	require.Contains(t, server.Call(t, "alerts", ""), ours.ID)
+	require.EqualError(t, judge(), "firing since the hop began: DiskSlow on cp-1")
+
+	server.Call(t, "silences", fmt.Sprintf(`{"matchers": [{"name": "alertname", "value": "DiskSlow", "isRegex": false}], "startsAt": %q, "endsAt": %q, "createdBy": "oncall", "comment": "known"}`,
+		earlier.Format(time.RFC3339), time.Now().Add(time.Hour).Format(time.RFC3339)))
+	require.NoError(t, judge())
+
+	server.Stop()
+	require.ErrorContains(t, judge(), "there is no answer from Alertmanager")
+}

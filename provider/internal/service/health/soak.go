@@ -1,0 +1,45 @@
+package health
+
+import (
+	"context"
+	"fmt"
+	"time"
+)
+
+const (
+	// soakLooks is the least number of times that a soak runs every gate and check, and soakPause the most time between two.
+	soakLooks = 10
+	soakPause = 15 * time.Second
+	// soakRelapses is how often a soak starts again before it gives up.
+	soakRelapses = 3
+)
+
+// Soaking begins what a soak says that it awaits, which is no trouble however long it lasts.
+const Soaking = "the end of the soak, at "
+
+// Soak returns once the gates have passed for some time without a break. An error from stop ends it sooner.
+func (g Gates) Soak(ctx context.Context, baseline []string, lasts time.Duration, stop func() error) error {
+	for ends, relapses := time.Now().Add(lasts), 0; time.Now().Before(ends); {
+		g.Awaiting(Soaking + ends.UTC().Format(time.TimeOnly+" MST"))
+		select {
+		case <-ctx.Done():
+			return context.Cause(ctx)
+		case <-time.After(min(lasts/soakLooks, soakPause)):
+		}
+		if err := stop(); err != nil {
+			return err
+		}
+		red := g.round(baseline)(ctx)
+		if red == nil {
+			continue
+		}
+		if relapses++; relapses > soakRelapses {
+			return fmt.Errorf("the health gates did not pass for %s without a break, in %d tries: %w", lasts, relapses, red)
+		}
+		if err := g.Wait(ctx, baseline); err != nil {
+			return err
+		}
+		ends = time.Now().Add(lasts)
+	}
+	return nil
+}
