@@ -16,9 +16,10 @@ TEST := go test -vet=off -timeout 80m
 help: ## List these targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-15s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
 
-build: ## Build the provider, hop and hop-lab into bin/
+build: ## Build hop, which is the plugin too, and hop-lab into bin/
 	@test -x bin/pulumi-resource-hop || echo "Building; the first time takes about 6 minutes on two cores."
-	go build -ldflags '$(LDFLAGS)' -o bin/ ./provider/cmd/... ./tests/lab/cmd/...
+	go build -ldflags '$(LDFLAGS)' -o bin/ ./provider/cmd/hop ./tests/lab/cmd/...
+	@test bin/hop -ef bin/pulumi-resource-hop || ln -f bin/hop bin/pulumi-resource-hop
 
 tools:
 	@tests/tools/get pulumi control-plane >/dev/null
@@ -69,5 +70,5 @@ schema: ## Generate schema/ and docs/reference.md from the provider
 dist: ## Build the plugin archives and their checksums into dist/ (PLATFORMS=host for one)
 	scripts/dist $(VERSION) dist $(PLATFORMS)
 
-install: build ## Install the plugin, and the hop command into PREFIX/bin
-	scripts/install $(VERSION) $(PREFIX)/bin
+install: build ## Install hop into PREFIX/bin, and as Pulumi's plugin
+	scripts/install $(VERSION) '$(PREFIX)/bin'

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	p "github.com/pulumi/pulumi-go-provider"
 
@@ -47,6 +48,9 @@ func (c *connection) open(ctx context.Context) (*runner.Runner, error) {
 		switch s, err := session.Connect(ctx, c.settings); {
 		case err == nil:
 			c.runner = runner.New(s)
+			if warning := s.Catalog.Stale(time.Now()); warning != "" {
+				p.GetLogger(ctx).Warning(warning)
+			}
 		case ctx.Err() != nil:
 			return nil, context.Cause(ctx)
 		default:

@@ -62,6 +62,9 @@ func New() p.Provider {
 		routes.Customs[r.token()] = r
 		described.Resources = append(described.Resources, r)
 	}
+	var whole component
+	routes.Components = map[tokens.Type]middleware.ComponentResource{whole.token(): whole}
+	described.Resources = append(described.Resources, whole)
 	for _, f := range functions {
 		routes.Invokes[f.token()] = f
 		described.Invokes = append(described.Invokes, f)
@@ -70,6 +73,7 @@ func New() p.Provider {
 	server := dispatch.Wrap(p.Provider{CheckConfig: checkSettings, DiffConfig: diffSettings, Configure: cluster.configure}, routes)
 	server.Check, server.Diff, server.Read = shield(server.Check), shield(server.Diff), shield(server.Read)
 	server.Create, server.Update, server.Invoke = shield(server.Create), shield(server.Update), shield(server.Invoke)
+	server.Construct = shield(server.Construct)
 	return cancel.Wrap(schema.Wrap(server, described))
 }
 

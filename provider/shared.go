@@ -82,7 +82,7 @@ func (s Shared) validatePolicy() error {
 func misspeltComponent(path, name string) error {
 	const nearMiss = 2
 	fixed := []cluster.Component{cluster.Talos, cluster.Kubernetes, cluster.Cilium, cluster.MachineConfig}
-	if meant := spelling.Nearest(name, fixed); meant != name && levenshtein.ComputeDistance(strings.ToLower(name), meant) <= nearMiss {
+	if meant := spelling.Nearest(name, fixed); meant != "" && meant != name && levenshtein.ComputeDistance(strings.ToLower(name), meant) <= nearMiss {
 		return fmt.Errorf("%s: %w", path, spelling.Unknown("component", name, fixed))
 	}
 	return nil

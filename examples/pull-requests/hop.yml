@@ -1,12 +1,12 @@
-# Copy to .github/workflows/hop.yml in your clone of hop. docs/pull-requests.md says what it needs.
+# Copy to .github/workflows/hop.yml in your project. docs/pull-requests.md says what it needs.
 name: hop
 
 on:
   pull_request:
-    paths: [Pulumi.prod.yaml, "cluster/**"]
+    paths: [Pulumi.prod.yaml, catalog.yaml, "cluster/**"]
   push:
     branches: [main]
-    paths: [Pulumi.prod.yaml, "cluster/**"]
+    paths: [Pulumi.prod.yaml, catalog.yaml, "cluster/**"]
 
 permissions:
   contents: read
@@ -31,13 +31,10 @@ jobs:
       pull-requests: write
     steps:
       - uses: actions/checkout@v4
-      - uses: actions/setup-go@v5
-        with:
-          go-version-file: go.mod
       - uses: pulumi/actions@v6
-      - run: make build
+      - run: hop install
       - name: Preview
-        run: pulumi preview --json --stack "$PULUMI_STACK" | bin/hop review > "$RUNNER_TEMP/review.md"
+        run: pulumi preview --json --stack "$PULUMI_STACK" | hop review > "$RUNNER_TEMP/review.md"
       - name: Post the review
         if: ${{ !cancelled() }}
         env:
@@ -57,11 +54,8 @@ jobs:
       cancel-in-progress: false
     steps:
       - uses: actions/checkout@v4
-      - uses: actions/setup-go@v5
-        with:
-          go-version-file: go.mod
       - uses: pulumi/actions@v6
-      - run: make build
+      - run: hop install
       - name: Require encrypted backups
         run: pulumi config get --path 'hop:backupRecipients[0]' --stack "$PULUMI_STACK" | grep '^age1'
       # A cancel signals only the step's shell, which exec makes Pulumi itself.

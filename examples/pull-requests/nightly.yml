@@ -30,6 +30,7 @@ jobs:
     steps:
       - uses: actions/checkout@v4
       - uses: pulumi/actions@v6
+      - run: hop install
       # An update that has nothing to change passes even while the cluster is away. This does not.
       - name: Reach the cluster
         run: hop status

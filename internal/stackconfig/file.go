@@ -5,8 +5,10 @@
 package stackconfig
 
 import (
+	"cmp"
 	"os"
 	"path/filepath"
+	"slices"
 
 	"go.yaml.in/yaml/v3"
 )
@@ -15,6 +17,8 @@ import (
 type File struct {
 	project string
 	keys    map[string]yaml.Node
+	// declared are the keys that Pulumi.yaml gives a type or a default.
+	declared []string
 }
 
 // Open reads the project's own config and the stack's over it. A file that is elsewhere only makes more of the config
@@ -28,8 +32,12 @@ func Open(dir, project, stack string) File {
 			continue
 		}
 		for key, value := range written.Config {
-			if declared := fields(&value)["value"]; declared != nil && (name == "Pulumi.yaml" || name == "Pulumi.yml") {
-				value = *declared
+			if name == "Pulumi.yaml" || name == "Pulumi.yml" {
+				declaration := fields(&value)
+				if declaration["type"] != nil || declaration["default"] != nil {
+					file.declared = append(file.declared, key)
+				}
+				value = *cmp.Or(declaration["value"], &value)
 			}
 			delete(file.keys, project+":"+key)
 			file.keys[key] = value
@@ -37,6 +45,9 @@ func Open(dir, project, stack string) File {
 	}
 	return file
 }
+
+// Declares reports whether the project's own program says that it reads a key.
+func (f File) Declares(key string) bool { return slices.Contains(f.declared, key) }
 
 // written finds a key of the project's, which may be there with or without its namespace.
 func (f File) written(key string) *yaml.Node {

@@ -10,6 +10,8 @@ import (
 	"github.com/pulumi/pulumi/pkg/v3/codegen/schema"
 )
 
+const clusterToken = "hop:index:Cluster"
+
 type properties = map[string]schema.PropertySpec
 
 // page is docs/reference.md while it is written.
@@ -19,15 +21,18 @@ type page struct{ bytes.Buffer }
 func reference(spec schema.PackageSpec) []byte {
 	var doc page
 	doc.WriteString("# Reference\n\n<!-- `" + tool + "` writes this page from the provider's annotations. -->\n\n")
-	doc.WriteString(spec.Description + " The root program's keys are in [stack-config.md](stack-config.md).\n")
+	doc.WriteString(spec.Description + " A stack's keys are in [stack-config.md](stack-config.md).\n")
 
 	doc.section("## Provider settings", spec.Provider.Description)
 	doc.table("Setting", spec.Provider.InputProperties, spec.Provider.RequiredInputs)
 
-	shared, observed := common(spec.Resources)
+	cluster := spec.Resources[clusterToken]
+	resources := maps.Clone(spec.Resources)
+	delete(resources, clusterToken)
+	shared, observed := common(resources)
 	doc.section("## Resources", "Creating one adopts what runs, and makes a guarded hop if the target differs. Deleting one only forgets it.")
-	for _, token := range slices.Sorted(maps.Keys(spec.Resources)) {
-		resource := spec.Resources[token]
+	for _, token := range slices.Sorted(maps.Keys(resources)) {
+		resource := resources[token]
 		doc.section("### "+nameOf(token), "`"+token+"`. "+resource.Description)
 		doc.table("Input", without(resource.InputProperties, shared), resource.RequiredInputs)
 	}
@@ -35,6 +40,11 @@ func reference(spec schema.PackageSpec) []byte {
 	doc.table("Input", shared, nil)
 	doc.section("### Outputs of every resource", "A resource's outputs are its inputs, and these. `MachineConfig` has no `currentVersion`.")
 	doc.table("Output", observed, nil)
+
+	doc.section("## Cluster", "`"+clusterToken+"`, a component. "+cluster.Description+
+		" Its inputs are the [keys of a stack's config](stack-config.md#keys) but for `reinstall`, and:")
+	doc.table("Input", properties{"useStackConfig": cluster.InputProperties["useStackConfig"]}, nil)
+	doc.table("Output", cluster.Properties, nil)
 
 	doc.section("## Functions", "")
 	for _, token := range slices.Sorted(maps.Keys(spec.Functions)) {

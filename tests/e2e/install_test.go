@@ -24,8 +24,9 @@ func TestInstalledHopWorksOutsideTheCheckout(t *testing.T) {
 		archive := filepath.Join(dist, "pulumi-resource-hop-v0.1.0-linux-"+runtime.GOARCH+".tar.gz")
 		h.Run(t, "env", "-C", dist, "sha256sum", "--check", "pulumi-resource-hop-v0.1.0-checksums.txt").Succeeds(filepath.Base(archive))
 		h.Pulumi(t, "plugin", "install", "resource", "hop", "0.1.0", "--file", archive).Succeeds()
+		h.Pulumi(t, "package", "get-schema", "hop").Succeeds("hop:index:Cluster")
 		h.Run(t, "tar", "-xzf", archive, "-C", unpacked).Succeeds()
-		hopFromAnotherFolder(t, h, filepath.Join(unpacked, "hop"), "v1.13.9")
+		hopFromAnEmptyFolder(t, h, filepath.Join(unpacked, "hop"), "v1.13.9")
 	})
 
 	h.Pulumi(t, "plugin", "rm", "resource", "hop", "--yes").Succeeds()
@@ -38,17 +39,15 @@ func TestInstalledHopWorksOutsideTheCheckout(t *testing.T) {
 		h.Run(t, "git", "clone", "--quiet", "file://"+h.Workspace.Root, clone).Succeeds()
 		h.Run(t, "make", "-C", clone, "install", "PREFIX="+prefix).Succeeds()
 		require.NoError(t, os.RemoveAll(clone))
-		hopFromAnotherFolder(t, h, filepath.Join(prefix, "bin", "hop"), "v1.13.11")
+		hopFromAnEmptyFolder(t, h, filepath.Join(prefix, "bin", "hop"), "v1.13.11")
 	})
 }
 
-func hopFromAnotherFolder(t *testing.T, h *harness.Harness, command, talos string) {
-	dir := filepath.Join(t.TempDir(), "my project")
-	require.NoError(t, os.CopyFS(dir, os.DirFS("../../examples/yaml")))
-	s := h.StackIn(t, dir)
-	s.Run(t, command, "--version").Succeeds("0.1.0")
-	s.Run(t, command, "init").Succeeds()
-	s.Up(t).Succeeds()
+func hopFromAnEmptyFolder(t *testing.T, h *harness.Harness, command, talos string) {
+	s, dir := h.Newcomer(t, command)
+	s.Pulumi(t, "login", "--local").Succeeds()
+	s.Run(t, "hop", "init").Succeeds()
+	s.Preview(t).Succeeds("nothing to change in the cluster")
 
 	since, plan := h.Mark(), "Talos "+h.Node("cp-1").State().Version+" -> "+talos
 	s.Pulumi(t, "config", "set", "talosVersion", talos).Succeeds()

@@ -52,7 +52,7 @@ resources:
 			{"type": "hop:index:CiliumChart", "name": "cilium", "id": "cilium"},
 			{"type": "hop:index:MachineConfig", "name": "config", "id": "machine-config"}]}`), 0o600))
 		s.Pulumi(t, "import", "--yes", "--skip-preview", "--protect=false", "--generate-code=false", "--file", file).Succeeds("4 imported")
-		assert.NotContains(t, s.Preview(t, "--expect-no-changes").Succeeds().Output, "warning")
+		s.Preview(t, "--expect-no-changes").Succeeds().HasNoWarning()
 	})
 
 	t.Run("the root program keeps just the secret leaves of values secret", func(t *testing.T) {

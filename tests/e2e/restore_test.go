@@ -77,7 +77,7 @@ func TestARestore(t *testing.T) {
 		s.Node("cp-2").PowerOn()
 		require.Eventually(t, func() bool { return s.Node("cp-2").State().Up }, time.Minute, 50*time.Millisecond)
 		s.Run(t, "hop", "restore", folder, "--yes", "--force").Succeeds("etcd is healthy on cp-1, cp-2, cp-3")
-		assert.NotContains(t, s.Preview(t, "--expect-no-changes").Succeeds().Output, "warning")
+		s.Preview(t, "--expect-no-changes").Succeeds().HasNoWarning()
 	})
 }
 

@@ -52,7 +52,7 @@ configPatches: ["machine: {nodeLabels: {rack: a}}"]}`)
 	require.NoError(t, err)
 
 	h.Pulumi(t, "stack", "import", "--file", export).Succeeds()
-	assert.NotContains(t, h.Preview(t, "--expect-no-changes").Succeeds().Output, "warning")
+	h.Preview(t, "--expect-no-changes").Succeeds().HasNoWarning()
 	assert.NotContains(t, h.Export(t), "stored-secret")
 	assert.Contains(t, h.Export(t, "--show-secrets"), "stored-secret")
 

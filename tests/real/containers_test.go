@@ -21,6 +21,7 @@ func TestOneControlPlane(t *testing.T) {
 	inTurn(t,
 		step{"a container is refused what it cannot do", s.containerRefusals},
 		step{"the commands", s.commands},
+		step{"from an empty folder to a hop", s.firstHop},
 		step{"patches as people write them", s.loosePatches},
 		step{"a Kubernetes minor hop, which outlasts its kubeconfig", s.kubernetesHop},
 	)
@@ -54,7 +55,19 @@ func (s site) commands(t *testing.T) {
 	s.Run(t, "hop", "drift").Succeeds(s.nodes[0].Name)
 	backup := strings.TrimSpace(s.Run(t, "hop", "backup").Succeeds().Stdout)
 	s.Run(t, "hop", "backup", "--verify", backup).Succeeds("It is whole")
-	assert.NotContains(t, s.Refresh(t).Succeeds().Output, "warning")
+	s.Refresh(t).Succeeds().HasNoWarning()
+}
+
+func (s site) firstHop(t *testing.T) {
+	own, _ := s.Newcomer(t, filepath.Join(s.Workspace.Root, "bin", "hop"))
+	own.Pulumi(t, "login", "--local").Succeeds()
+	own.Run(t, "hop", "init").Succeeds("v1.13.9", "v1.33.4")
+	own.Preview(t).Succeeds("nothing to change in the cluster")
+	own.SetYAML(t, "machineConfigPatches: ['machine: {nodeLabels: {first: hop}}']")
+	own.Up(t).Succeeds("is done")
+	assert.Eventually(t, func() bool { return s.kubectl(t, "get", "nodes", "--selector=first=hop", "--output=name") != "" }, time.Minute, time.Second)
+	s.Run(t, "hop", "status").Succeeds("idle")
+	assert.Contains(t, s.kubectl(t, "get", "events", "--all-namespaces"), "Machine config")
 }
 
 // loosePatches leaves the node issuing kubeconfigs that last a minute.

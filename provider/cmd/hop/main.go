@@ -1,11 +1,14 @@
-// Command hop does what Pulumi's own commands cannot: adopt a cluster, plan and walk a route, report drift, and turn a
-// preview into a review.
+// Command hop is the provider plugin when Pulumi starts it, under the name pulumi-resource-hop. Under any other name it
+// does what Pulumi's own commands cannot, such as adopt a cluster, walk a route or restore a backup.
 package main
 
 import (
 	"context"
+	"fmt"
 	"os"
 	"os/signal"
+	"path/filepath"
+	"strings"
 	"syscall"
 
 	"github.com/hop-cluster/hop/provider"
@@ -13,6 +16,13 @@ import (
 )
 
 func main() {
+	if strings.HasPrefix(filepath.Base(os.Args[0]), "pulumi-resource-") {
+		if err := provider.New().Run(context.Background(), provider.Name, provider.Version); err != nil {
+			fmt.Fprintln(os.Stderr, err)
+			os.Exit(1)
+		}
+		return
+	}
 	// Signals stay caught to the end, so that hop outlives a Pulumi that is still cleaning up.
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	status := command.Main(ctx, provider.Version, os.Args[1:], command.Streams{In: os.Stdin, Out: os.Stdout, Err: os.Stderr})

@@ -233,23 +233,14 @@ func newGates(s *session.Observation, awaiting func(string)) *health.Gates {
 
 // blockedError is the error of a hop that may not run, or nil. The findings themselves were just printed with the plan.
 func blockedError(title string, verdict guard.Verdict) error {
-	var guards []string
-	for _, ruling := range verdict.Stopping() {
-		if name := "[" + string(ruling.Guard) + "]"; !slices.Contains(guards, name) {
-			guards = append(guards, name)
-		}
+	if guards := report.Stops(verdict); guards != "" {
+		return blocked{title, guards}
 	}
-	if len(guards) == 0 {
-		return nil
-	}
-	return blocked{title, guards}
+	return nil
 }
 
-type blocked struct {
-	title  string
-	guards []string
-}
+type blocked struct{ title, guards string }
 
 func (b blocked) Error() string {
-	return b.title + " is stopped by " + strings.Join(b.guards, " ") + ". Nothing was changed; each finding above names the next step."
+	return b.title + " is stopped by " + b.guards + ". Nothing was changed; each finding above names the next step."
 }

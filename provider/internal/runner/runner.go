@@ -7,7 +7,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"strings"
 	"sync/atomic"
 
@@ -112,7 +111,7 @@ func (r *Runner) Apply(ctx context.Context, request Request) (Outcome, error) {
 		err = fmt.Errorf("the %s hop was interrupted before it started; nothing that runs was changed", request.Hop.Subject(r.Catalog).Component.Title())
 	}
 	// A job that runs outside the window on purpose is no news.
-	if stopped, _ := errors.AsType[blocked](err); err != nil && !slices.Equal(stopped.guards, []string{"[" + string(guard.OutsideWindow) + "]"}) {
+	if stopped, _ := errors.AsType[blocked](err); err != nil && stopped.guards != "["+string(guard.OutsideWindow)+"]" {
 		r.notify(ctx, request, err.Error())
 	} else if outcome.Touched {
 		r.notify(ctx, request, fmt.Sprintf("%s %s -> %s is %s.", outcome.Component.Title(), outcome.Last.From, outcome.Last.To, outcome.Last.Message))

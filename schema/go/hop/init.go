@@ -25,6 +25,8 @@ func (m *module) Construct(ctx *pulumi.Context, name, typ, urn string) (r pulumi
 		r = &AddonChart{}
 	case "hop:index:CiliumChart":
 		r = &CiliumChart{}
+	case "hop:index:Cluster":
+		r = &Cluster{}
 	case "hop:index:KubernetesVersion":
 		r = &KubernetesVersion{}
 	case "hop:index:MachineConfig":

@@ -13,6 +13,187 @@ import (
 
 var _ = internal.GetEnvOrDefault
 
+// An add-on of a `Cluster`. A preview must know its `chart`, `releaseName` and `dependsOn`.
+type Addon struct {
+	// As for `AddonChart`.
+	AppliedBy *AppliedBy `pulumi:"appliedBy"`
+	// As for `AddonChart`.
+	Chart string `pulumi:"chart"`
+	// The releases that go before it.
+	DependsOn []string `pulumi:"dependsOn"`
+	// As for `AddonChart`.
+	Namespace *string `pulumi:"namespace"`
+	// As for `AddonChart`.
+	ReleaseName *string `pulumi:"releaseName"`
+	// As for `AddonChart`.
+	Repository *string `pulumi:"repository"`
+	// As for `AddonChart`.
+	SkipCrds *bool `pulumi:"skipCrds"`
+	// As for `AddonChart`.
+	Values map[string]interface{} `pulumi:"values"`
+	// As for `AddonChart`.
+	ValuesFiles []string `pulumi:"valuesFiles"`
+	// The `targetVersion` of its `AddonChart`. Without one, the release is left alone.
+	Version *string `pulumi:"version"`
+}
+
+// AddonInput is an input type that accepts AddonArgs and AddonOutput values.
+// You can construct a concrete instance of `AddonInput` via:
+//
+//	AddonArgs{...}
+type AddonInput interface {
+	pulumi.Input
+
+	ToAddonOutput() AddonOutput
+	ToAddonOutputWithContext(context.Context) AddonOutput
+}
+
+// An add-on of a `Cluster`. A preview must know its `chart`, `releaseName` and `dependsOn`.
+type AddonArgs struct {
+	// As for `AddonChart`.
+	AppliedBy AppliedByPtrInput `pulumi:"appliedBy"`
+	// As for `AddonChart`.
+	Chart pulumi.StringInput `pulumi:"chart"`
+	// The releases that go before it.
+	DependsOn pulumi.StringArrayInput `pulumi:"dependsOn"`
+	// As for `AddonChart`.
+	Namespace pulumi.StringPtrInput `pulumi:"namespace"`
+	// As for `AddonChart`.
+	ReleaseName pulumi.StringPtrInput `pulumi:"releaseName"`
+	// As for `AddonChart`.
+	Repository pulumi.StringPtrInput `pulumi:"repository"`
+	// As for `AddonChart`.
+	SkipCrds pulumi.BoolPtrInput `pulumi:"skipCrds"`
+	// As for `AddonChart`.
+	Values pulumi.MapInput `pulumi:"values"`
+	// As for `AddonChart`.
+	ValuesFiles pulumi.StringArrayInput `pulumi:"valuesFiles"`
+	// The `targetVersion` of its `AddonChart`. Without one, the release is left alone.
+	Version pulumi.StringPtrInput `pulumi:"version"`
+}
+
+func (AddonArgs) ElementType() reflect.Type {
+	return reflect.TypeOf((*Addon)(nil)).Elem()
+}
+
+func (i AddonArgs) ToAddonOutput() AddonOutput {
+	return i.ToAddonOutputWithContext(context.Background())
+}
+
+func (i AddonArgs) ToAddonOutputWithContext(ctx context.Context) AddonOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(AddonOutput)
+}
+
+// AddonArrayInput is an input type that accepts AddonArray and AddonArrayOutput values.
+// You can construct a concrete instance of `AddonArrayInput` via:
+//
+//	AddonArray{ AddonArgs{...} }
+type AddonArrayInput interface {
+	pulumi.Input
+
+	ToAddonArrayOutput() AddonArrayOutput
+	ToAddonArrayOutputWithContext(context.Context) AddonArrayOutput
+}
+
+type AddonArray []AddonInput
+
+func (AddonArray) ElementType() reflect.Type {
+	return reflect.TypeOf((*[]Addon)(nil)).Elem()
+}
+
+func (i AddonArray) ToAddonArrayOutput() AddonArrayOutput {
+	return i.ToAddonArrayOutputWithContext(context.Background())
+}
+
+func (i AddonArray) ToAddonArrayOutputWithContext(ctx context.Context) AddonArrayOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(AddonArrayOutput)
+}
+
+// An add-on of a `Cluster`. A preview must know its `chart`, `releaseName` and `dependsOn`.
+type AddonOutput struct{ *pulumi.OutputState }
+
+func (AddonOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((*Addon)(nil)).Elem()
+}
+
+func (o AddonOutput) ToAddonOutput() AddonOutput {
+	return o
+}
+
+func (o AddonOutput) ToAddonOutputWithContext(ctx context.Context) AddonOutput {
+	return o
+}
+
+// As for `AddonChart`.
+func (o AddonOutput) AppliedBy() AppliedByPtrOutput {
+	return o.ApplyT(func(v Addon) *AppliedBy { return v.AppliedBy }).(AppliedByPtrOutput)
+}
+
+// As for `AddonChart`.
+func (o AddonOutput) Chart() pulumi.StringOutput {
+	return o.ApplyT(func(v Addon) string { return v.Chart }).(pulumi.StringOutput)
+}
+
+// The releases that go before it.
+func (o AddonOutput) DependsOn() pulumi.StringArrayOutput {
+	return o.ApplyT(func(v Addon) []string { return v.DependsOn }).(pulumi.StringArrayOutput)
+}
+
+// As for `AddonChart`.
+func (o AddonOutput) Namespace() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v Addon) *string { return v.Namespace }).(pulumi.StringPtrOutput)
+}
+
+// As for `AddonChart`.
+func (o AddonOutput) ReleaseName() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v Addon) *string { return v.ReleaseName }).(pulumi.StringPtrOutput)
+}
+
+// As for `AddonChart`.
+func (o AddonOutput) Repository() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v Addon) *string { return v.Repository }).(pulumi.StringPtrOutput)
+}
+
+// As for `AddonChart`.
+func (o AddonOutput) SkipCrds() pulumi.BoolPtrOutput {
+	return o.ApplyT(func(v Addon) *bool { return v.SkipCrds }).(pulumi.BoolPtrOutput)
+}
+
+// As for `AddonChart`.
+func (o AddonOutput) Values() pulumi.MapOutput {
+	return o.ApplyT(func(v Addon) map[string]interface{} { return v.Values }).(pulumi.MapOutput)
+}
+
+// As for `AddonChart`.
+func (o AddonOutput) ValuesFiles() pulumi.StringArrayOutput {
+	return o.ApplyT(func(v Addon) []string { return v.ValuesFiles }).(pulumi.StringArrayOutput)
+}
+
+// The `targetVersion` of its `AddonChart`. Without one, the release is left alone.
+func (o AddonOutput) Version() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v Addon) *string { return v.Version }).(pulumi.StringPtrOutput)
+}
+
+type AddonArrayOutput struct{ *pulumi.OutputState }
+
+func (AddonArrayOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((*[]Addon)(nil)).Elem()
+}
+
+func (o AddonArrayOutput) ToAddonArrayOutput() AddonArrayOutput {
+	return o
+}
+
+func (o AddonArrayOutput) ToAddonArrayOutputWithContext(ctx context.Context) AddonArrayOutput {
+	return o
+}
+
+func (o AddonArrayOutput) Index(i pulumi.IntInput) AddonOutput {
+	return pulumi.All(o, i).ApplyT(func(vs []interface{}) Addon {
+		return vs[0].([]Addon)[vs[1].(int)]
+	}).(AddonOutput)
+}
+
 // Some of the alerts of one Alertmanager. Give its `url` or its `service`.
 type Alerts struct {
 	// Tests of labels that must all hold, such as `severity=critical`. Default: every alert.
@@ -3248,6 +3429,8 @@ func (o WindowPtrOutput) TimeZone() pulumi.StringPtrOutput {
 }
 
 func init() {
+	pulumi.RegisterInputType(reflect.TypeOf((*AddonInput)(nil)).Elem(), AddonArgs{})
+	pulumi.RegisterInputType(reflect.TypeOf((*AddonArrayInput)(nil)).Elem(), AddonArray{})
 	pulumi.RegisterInputType(reflect.TypeOf((*AlertsInput)(nil)).Elem(), AlertsArgs{})
 	pulumi.RegisterInputType(reflect.TypeOf((*AlertsPtrInput)(nil)).Elem(), AlertsArgs{})
 	pulumi.RegisterInputType(reflect.TypeOf((*CheckInput)(nil)).Elem(), CheckArgs{})
@@ -3276,6 +3459,8 @@ func init() {
 	pulumi.RegisterInputType(reflect.TypeOf((*WaiverArrayInput)(nil)).Elem(), WaiverArray{})
 	pulumi.RegisterInputType(reflect.TypeOf((*WindowInput)(nil)).Elem(), WindowArgs{})
 	pulumi.RegisterInputType(reflect.TypeOf((*WindowPtrInput)(nil)).Elem(), WindowArgs{})
+	pulumi.RegisterOutputType(AddonOutput{})
+	pulumi.RegisterOutputType(AddonArrayOutput{})
 	pulumi.RegisterOutputType(AlertsOutput{})
 	pulumi.RegisterOutputType(AlertsPtrOutput{})
 	pulumi.RegisterOutputType(CheckOutput{})

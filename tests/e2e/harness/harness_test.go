@@ -27,7 +27,7 @@ func TestHarness(t *testing.T) {
 
 	t.Run("another project has a stack of its own", func(t *testing.T) {
 		other := h.YAMLStack(t, "outputs: {answer: 42}")
-		assert.NotContains(t, other.Up(t).Succeeds().Output, "warning")
+		other.Up(t).Succeeds().HasNoWarning()
 		assert.Equal(t, map[string]any{"answer": 42.0}, other.Outputs(t))
 	})
 

@@ -58,6 +58,14 @@ func (r Result) Fails(texts ...string) Result {
 	return r.prints(texts)
 }
 
+// HasNoWarning fails the test on any but the one about the catalog's age, which only says what day the test ran on.
+func (r Result) HasNoWarning() {
+	r.t.Helper()
+	if strings.Contains(strings.ReplaceAll(r.Output, "warning: The catalog is ", ""), "warning") {
+		r.t.Errorf("%s printed a warning:\n%s", r.command, r.Output)
+	}
+}
+
 func (r Result) prints(texts []string) Result {
 	r.t.Helper()
 	for _, text := range texts {

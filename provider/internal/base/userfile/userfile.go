@@ -35,22 +35,6 @@ func Path(path string) string {
 	return filepath.Join(ProjectDir(), path)
 }
 
-// ProjectDir is the nearest folder with a Pulumi.yaml, or else the working folder.
-// Pulumi starts a provider in the project's `main` folder, which may lie below it.
-func ProjectDir() string {
-	start, _ := os.Getwd()
-	for dir := start; ; dir = filepath.Dir(dir) {
-		for _, project := range []string{"Pulumi.yaml", "Pulumi.yml"} {
-			if _, err := os.Stat(filepath.Join(dir, project)); err == nil {
-				return dir
-			}
-		}
-		if dir == filepath.Dir(dir) {
-			return start
-		}
-	}
-}
-
 // Read returns a text file as Clean leaves it.
 func Read(path string) ([]byte, error) {
 	if err := CheckPath(path); err != nil {

@@ -75,6 +75,15 @@ func (a *access) settings(config stack.Config) (session.Settings, error) {
 	return s, err
 }
 
+// inProject spells a flag's path for the stack config: relative if it lies in the project, so that a clone finds it.
+func inProject(dir, path string) string {
+	path = fromHere(path)
+	if relative, err := filepath.Rel(dir, path); err == nil && filepath.IsLocal(relative) {
+		return filepath.ToSlash(relative)
+	}
+	return path
+}
+
 // fromHere anchors a flag's path in the working folder. A setting's would start at the project.
 func fromHere(path string) string {
 	absolute, err := filepath.Abs(path)

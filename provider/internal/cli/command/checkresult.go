@@ -110,14 +110,14 @@ func (r *checkResult) text() string {
 	}
 	var parts []string
 	for _, hop := range r.Hops {
-		text := strings.TrimRight(hop.Headline+"\n"+hop.Plan, "\n") + "\n"
+		text := hop.Headline + "\n"
 		for _, f := range hop.Findings {
 			text += f.row().String()
 		}
 		if hop.Error != "" {
 			text += report.Row{Label: "error", Text: hop.Error}.String()
 		}
-		parts = append(parts, text)
+		parts = append(parts, strings.TrimRight(text+hop.Plan, "\n")+"\n")
 	}
 	if parts = append(parts, r.Notes...); r.Passed {
 		parts = append(parts, "The check passed.")

@@ -49,7 +49,8 @@ func Main(ctx context.Context, version string, args []string, streams Streams) i
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
 		return fmt.Errorf("%w; see `%s --help`", err, cmd.CommandPath())
 	})
-	root.AddCommand(checkCommand(t), statusCommand(t), pauseCommand(t), initCommand(t), routeCommand(t), driftCommand(t), reviewCommand(t), backupCommand(t), restoreCommand(t))
+	root.AddCommand(checkCommand(t), statusCommand(t), pauseCommand(t), initCommand(t, version), installCommand(t, version),
+		catalogCommand(t), routeCommand(t), driftCommand(t), reviewCommand(t), backupCommand(t), restoreCommand(t))
 	root.SetArgs(args)
 	root.SetIn(streams.In)
 	root.SetOut(streams.Out)
@@ -92,15 +93,20 @@ func (t *terminal) tell(format string, args ...any) {
 
 // ask returns the line that the operator answers with, without the space around it.
 func (t *terminal) ask(ctx context.Context, answers *bufio.Reader, question string) (string, error) {
-	fmt.Fprint(t.Err, t.printable(question), " ")
-	answered := make(chan string, 1)
-	go func() {
+	return t.await(ctx, question, func() string {
 		line, err := answers.ReadString('\n')
 		if err != nil {
 			fmt.Fprintln(t.Err) // Nobody is there to end the line.
 		}
-		answered <- strings.TrimSpace(line)
-	}()
+		return strings.TrimSpace(line)
+	})
+}
+
+// await puts a question, and lets Ctrl-C end the wait for its answer.
+func (t *terminal) await(ctx context.Context, question string, read func() string) (string, error) {
+	fmt.Fprint(t.Err, t.printable(question), " ")
+	answered := make(chan string, 1)
+	go func() { answered <- read() }()
 	select {
 	case <-ctx.Done():
 		return "", context.Cause(ctx)

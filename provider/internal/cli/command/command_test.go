@@ -15,6 +15,7 @@ import (
 func hop(t *testing.T, stdin, args string) (status int, stdout, stderr string) {
 	t.Helper()
 	t.Setenv("TALOSCONFIG", "no-such-talosconfig")
+	t.Setenv("PATH", "")
 	var out, errOut strings.Builder
 	status = command.Main(t.Context(), "1.2.3", strings.Fields(args), command.Streams{In: strings.NewReader(stdin), Out: &out, Err: &errOut})
 	return status, out.String(), errOut.String()
@@ -31,8 +32,23 @@ func TestRouteFromGivenVersions(t *testing.T) {
 	require.NoError(t, os.WriteFile("overlay.yaml", []byte("components: {cilium: {releases: {1.20: {newest: 1.20.9}}}}"), 0o600))
 	status, out, _ = hop(t, "", "route --from cilium=1.20.3 --catalog overlay.yaml --json")
 	assert.Zero(t, status)
-	assert.JSONEq(t, `{"missingWaivers": [], "waiversInstead": {}, "hops": [{"component": "cilium", "from": "1.20.3", "to": "1.20.9",
+	assert.JSONEq(t, `{"missingWaivers": [], "waiversInstead": {}, "withoutWaivers": {"cilium": "1.20.9"}, "hops": [{"component": "cilium", "from": "1.20.3", "to": "1.20.9",
 		"anyPatch": false, "why": "The target.", "owner": "hop", "waivers": [], "warnings": [], "done": false}]}`, out)
+}
+
+func TestARouteWithoutWaivers(t *testing.T) {
+	t.Chdir(t.TempDir())
+	const route = "route --from talos=1.13.5,kubernetes=1.34.0,cilium=1.19.6,longhorn=1.11.2"
+	_, whole, _ := hop(t, "", route)
+	assert.Contains(t, whole, "needs a waiver")
+	assert.Contains(t, whole, "Without a waiver, --no-waivers goes as far as Talos v1.14.2, Cilium 1.20.4, Longhorn 1.11.3, Kubernetes v1.36.5.")
+
+	status, short, _ := hop(t, "", route+" --no-waivers")
+	assert.Zero(t, status)
+	assert.Contains(t, short, "-> v1.36.5")
+	assert.Contains(t, short, "It stops there")
+	assert.NotContains(t, short, "needs a waiver:")
+	assert.NotContains(t, short, "v1.37")
 }
 
 func TestMistakesGetOneMessageAndNoResult(t *testing.T) {
@@ -48,7 +64,8 @@ func TestMistakesGetOneMessageAndNoResult(t *testing.T) {
 		"route --run --talosconfig other":          "[run talosconfig] were all set",
 		"route --run":                              "no stack: there is no Pulumi.yaml in ",
 		"route":                                    "no-such-talosconfig",
-		"init":                                     "no stack: there is no Pulumi.yaml in ",
+		"init":                                     "there is no pulumi on PATH",
+		"catalog update --repository longhron=x":   `did you mean "longhorn"?`,
 		"drift":                                    "there is nothing to compare the nodes with",
 		"drift --stack home":                       "no stack: there is no Pulumi.yaml in ",
 		"backup":                                   "no-such-talosconfig",

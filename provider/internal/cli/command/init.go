@@ -1,6 +1,7 @@
 package command
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"os"
@@ -21,20 +22,25 @@ import (
 type initFlags struct {
 	access
 	force bool
+	// version is hop's own.
+	version string
 }
 
-func initCommand(t *terminal) *cobra.Command {
-	var f initFlags
+func initCommand(t *terminal, version string) *cobra.Command {
+	f := initFlags{version: version}
 	cmd := &cobra.Command{
 		Use:   "init",
-		Short: "Write the stack config that adopts a running cluster",
+		Short: "Make the project and the stack that adopt a running cluster",
 		Long: `Read a running cluster, and write its versions, its identity and Cilium's Helm values into the stack
-config. The flags that name the cluster are kept there too. It changes nothing in the cluster.`,
-		Example: "  pulumi stack init home\n  hop init --talosconfig ~/.talos/config",
+config. The flags that name the cluster are kept there too. It changes nothing in the cluster.
+
+Outside a Pulumi project, or in an empty folder, it first makes one, and installs hop as Pulumi's plugin.
+It creates the stack if there is none, by default "` + stack.DefaultName + `".`,
+		Example: "  hop init\n  hop init --stack home --talosconfig ~/.talos/config",
 		Args:    cobra.NoArgs,
 		RunE:    func(cmd *cobra.Command, _ []string) error { return f.adopt(cmd.Context(), t) },
 	}
-	cmd.Flags().BoolVar(&f.force, "force", false, "overwrite what the stack config has already")
+	cmd.Flags().BoolVar(&f.force, "force", false, "overwrite what the stack config has, and write keys that the program seems not to read")
 	f.addFlags(cmd)
 	return cmd
 }
@@ -72,7 +78,12 @@ func (a *adoption) note(format string, args ...any) {
 }
 
 func (f *initFlags) adopt(ctx context.Context, t *terminal) error {
-	s, settings, err := f.open(ctx, t)
+	site, err := stack.Survey(ctx, f.stack)
+	if err != nil {
+		return err
+	}
+	t.secrets = append(t.secrets, site.Secrets...)
+	settings, err := f.settings(site.Config)
 	if err != nil {
 		return err
 	}
@@ -90,13 +101,13 @@ func (f *initFlags) adopt(ctx context.Context, t *terminal) error {
 		return err
 	}
 
-	a := &adoption{Stack: s.Name, Files: []newFile{}, Notes: []string{}}
+	a := &adoption{Stack: site.Name, Files: []newFile{}, Notes: []string{}}
 	a.set("hop:clusterId", c.ID)
-	a.set("hop:talosconfig", fromHere(f.talosconfig))
+	a.set("hop:talosconfig", inProject(site.Dir, f.talosconfig))
 	a.set("hop:talosContext", f.talosContext)
-	a.set("hop:kubeconfig", fromHere(f.kubeconfig))
+	a.set("hop:kubeconfig", inProject(site.Dir, f.kubeconfig))
 	a.set("hop:kubeContext", f.kubeContext)
-	a.set("hop:catalogFile", fromHere(f.catalog))
+	a.set("hop:catalogFile", inProject(site.Dir, f.catalog))
 	a.setVersion(at, cluster.Talos)
 	if a.setVersion(at, cluster.Kubernetes); at.onTrial {
 		a.set("kubeTrial", "true")
@@ -106,11 +117,14 @@ func (f *initFlags) adopt(ctx context.Context, t *terminal) error {
 		return err
 	}
 	if !f.force {
-		if err := a.conflicts(s); err != nil {
+		if err := cmp.Or(a.unread(site), a.conflicts(site.Stack)); err != nil {
 			return err
 		}
 	}
-	if err := a.write(ctx, s); err != nil {
+	if err := f.complete(ctx, t, site); err != nil {
+		return err
+	}
+	if err := a.write(ctx, site.Stack); err != nil {
 		return err
 	}
 	return t.print(a.text(c), a)
@@ -126,6 +140,21 @@ func (a *adoption) setVersion(at position, component cluster.Component) {
 	} else if lowest != highest {
 		a.note("%s runs as %s in places, so the first update is a hop that brings those to %s.", component.Title(), lowest, highest)
 	}
+}
+
+// unread finds the keys that would be written in vain: raising one later would change nothing.
+func (a *adoption) unread(site *stack.Site) error {
+	var keys []string
+	for _, e := range a.Entries {
+		if key := e.Path[:strings.IndexAny(e.Path+".", ".[")]; !strings.HasPrefix(key, "hop:") && !slices.Contains(keys, key) {
+			keys = append(keys, key)
+		}
+	}
+	if keys = site.Ignored(keys); len(keys) == 0 {
+		return nil
+	}
+	return fmt.Errorf("nothing was written: the program in %s does not read %s. Add a hop:Cluster with useStackConfig to it, "+
+		"or run `hop init` in an empty folder; if it does read them, pass --force", site.Dir, strings.Join(keys, ", "))
 }
 
 // conflicts names all that would be overwritten, before anything is.
@@ -182,5 +211,5 @@ func (a *adoption) text(c *cluster.Cluster) string {
 		lines = append(lines, fmt.Sprintf("  %s: %s", e.Path, e.Value))
 	}
 	lines = append(lines, a.Notes...)
-	return strings.Join(append(lines, "Next: `pulumi up` adopts it, and `hop route` shows the way to the newest versions."), "\n")
+	return strings.Join(append(lines, "Next: `pulumi preview --diff` and `pulumi up` adopt it, and `hop route` shows the way to the newest versions."), "\n")
 }

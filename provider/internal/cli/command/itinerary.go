@@ -25,6 +25,9 @@ type itinerary struct {
 	managed map[cluster.Component]stack.Version
 	// missing are the waivers that the route needs and the config lacks, ready to paste.
 	missing []string
+	// unwaived is the route as far as it needs no waiver, and cutShort is true once it has taken the route's place.
+	unwaived route.Route
+	cutShort bool
 	// instead are the waivers that would spare an add-on the hops that others must make.
 	instead map[cluster.Component][]string
 
@@ -57,10 +60,22 @@ func newItinerary(cat *catalog.Catalog, at position, config stack.Config, wanted
 		return nil, err
 	}
 	it.excuseWayBack(at)
-	it.route = append(finishing, it.route...)
+	if it.unwaived = it.route; it.route.NeedsWaivers() {
+		it.unwaived = it.route.Unwaived(cat, it.start, to)
+	}
+	it.route, it.unwaived = slices.Concat(finishing, it.route), slices.Concat(finishing, it.unwaived)
 	it.route.Assign(it.owners)
-	it.missing = it.unwaived(it.route, func(compat.Objection) bool { return true })
+	it.unwaived.Assign(it.owners)
+	it.missing = it.lacking(it.route, func(compat.Objection) bool { return true })
 	return it, nil
+}
+
+// avoidWaivers ends the route where it would need one.
+func (it *itinerary) avoidWaivers() {
+	if it.route.NeedsWaivers() {
+		it.route, it.missing, it.cutShort = it.unwaived, nil, true
+		clear(it.instead)
+	}
 }
 
 // assignOwners says who moves each component that this stack does not. A stack that manages nothing yet is no evidence.
@@ -120,7 +135,7 @@ func (it *itinerary) plan(to compat.State) (route.Route, error) {
 		if err != nil {
 			continue
 		}
-		if missing := it.unwaived(without, func(o compat.Objection) bool { return o.Cause == component }); len(missing) > 0 {
+		if missing := it.lacking(without, func(o compat.Objection) bool { return o.Cause == component }); len(missing) > 0 {
 			it.instead[component] = missing
 		} else {
 			r, to = without, held
@@ -140,7 +155,7 @@ func (it *itinerary) excuseWayBack(at position) {
 	}
 }
 
-func (it *itinerary) unwaived(r route.Route, matters func(compat.Objection) bool) []string {
+func (it *itinerary) lacking(r route.Route, matters func(compat.Objection) bool) []string {
 	var entries []string
 	for _, step := range r {
 		hop := guard.Hop{Component: step.Component, Target: step.Component.Spell(step.To)}
@@ -155,12 +170,19 @@ func (it *itinerary) unwaived(r route.Route, matters func(compat.Objection) bool
 }
 
 func (it *itinerary) String() string {
-	if len(it.route) == 0 {
+	const further = "going further needs a waiver, which `hop route` shows without --no-waivers."
+	switch {
+	case len(it.route) == 0 && it.cutShort:
+		return "Nothing to do: " + further
+	case len(it.route) == 0:
 		return "Nothing to do: the cluster runs those versions."
 	}
 	sections := []string{it.route.String()}
+	if it.cutShort {
+		sections = append(sections, "It stops there: "+further)
+	}
 	if len(it.missing) > 0 {
-		sections = append(sections, "Add these to waivers in the stack config, each with your reason"+withCheck(it.missing)+":\n"+entries(it.missing))
+		sections = append(sections, "Add these to waivers in the stack config, each with your reason"+withCheck(it.missing)+":\n"+entries(it.missing), it.stop())
 	}
 	for _, component := range slices.Sorted(maps.Keys(it.instead)) {
 		sections = append(sections, fmt.Sprintf("To leave %s as it is instead, add these waivers%s:\n%s",
@@ -173,6 +195,19 @@ func (it *itinerary) String() string {
 		}
 	}
 	return strings.Join(sections, "\n\n")
+}
+
+// stop says how far the route goes without a waiver.
+func (it *itinerary) stop() string {
+	var versions []string
+	end := it.unwaived.End()
+	for _, component := range route.InOrder(end) {
+		versions = append(versions, compat.Name(it.cat, component, end[component]))
+	}
+	if len(versions) == 0 {
+		return "Without a waiver, no hop gets nearer to the targets."
+	}
+	return "Without a waiver, --no-waivers goes as far as " + strings.Join(versions, ", ") + "."
 }
 
 func entries(waivers []string) string { return "  " + strings.Join(waivers, "\n  ") }

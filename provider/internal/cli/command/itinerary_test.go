@@ -56,7 +56,9 @@ To leave Kyverno as it is instead, add these waivers (check names one of your ch
 
 Add these to waivers in the stack config, each with your reason:
   - {guard: release-note, component: rook, target: "1.20.0", subject: "csi-drivers", reason: ""}
-  - {guard: addon-window, component: kubernetes, target: "v1.37.1", subject: "rook", reason: ""}`},
+  - {guard: addon-window, component: kubernetes, target: "v1.37.1", subject: "rook", reason: ""}
+
+Without a waiver, no hop gets nearer to the targets.`},
 		{name: "a Cilium that Flux owns, though the stack has its version", lowest: "cilium=1.19.2", wanted: "cilium=1.19.8", owners: byFlux,
 			config: stack.Config{"ciliumVersion": "1.19.2"}, want: `
  1. Cilium 1.19.2 -> 1.19.8  The target.

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -19,8 +20,9 @@ import (
 type routeFlags struct {
 	access
 	targetFlags
-	from     map[string]string
-	run, yes bool
+	from      map[string]string
+	run, yes  bool
+	noWaivers bool
 }
 
 func routeCommand(t *terminal) *cobra.Command {
@@ -43,6 +45,7 @@ config has all that the route needs.`,
 	flags := cmd.Flags()
 	f.addTargetFlags(cmd)
 	flags.StringToStringVar(&f.from, "from", nil, "plan from these versions, as `name=version`, and read no stack or cluster")
+	flags.BoolVar(&f.noWaivers, "no-waivers", false, "go only as far as no waiver is needed")
 	flags.BoolVar(&f.run, "run", false, "make the hops, through Pulumi")
 	flags.BoolVarP(&f.yes, "yes", "y", false, "with --run, do not ask before each hop")
 	f.addFlags(cmd)
@@ -71,6 +74,12 @@ func (f *routeFlags) route(ctx context.Context, t *terminal) error {
 	}
 	if err != nil {
 		return err
+	}
+	if warning := it.cat.Stale(time.Now()); warning != "" {
+		t.Warn(warning)
+	}
+	if f.noWaivers {
+		it.avoidWaivers()
 	}
 	return t.print(it.String(), it.asJSON(0))
 }

@@ -13,6 +13,8 @@ type routeJSON struct {
 	MissingWaivers []string  `json:"missingWaivers"`
 	// WaiversInstead holds, by add-on, the waivers that would replace the hops which others must make.
 	WaiversInstead map[cluster.Component][]string `json:"waiversInstead"`
+	// WithoutWaivers is where --no-waivers would leave each component that it moves.
+	WithoutWaivers compat.State `json:"withoutWaivers"`
 }
 
 type hopJSON struct {
@@ -43,7 +45,7 @@ func (it *itinerary) asJSON(done int) routeJSON {
 		}
 		return all
 	}
-	result := routeJSON{Hops: []hopJSON{}, MissingWaivers: append([]string{}, it.missing...), WaiversInstead: it.instead}
+	result := routeJSON{Hops: []hopJSON{}, MissingWaivers: append([]string{}, it.missing...), WaiversInstead: it.instead, WithoutWaivers: it.unwaived.End()}
 	for i, s := range it.route {
 		result.Hops = append(result.Hops, hopJSON{
 			Component: s.Component, From: s.Component.Spell(s.From), To: s.Component.Spell(s.To), AnyPatch: s.AnyPatch,

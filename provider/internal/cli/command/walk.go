@@ -53,6 +53,9 @@ func (f *routeFlags) walk(ctx context.Context, t *terminal, wanted compat.State)
 	if len(w.managed) == 0 {
 		return fmt.Errorf("the stack %s manages no version yet; run `hop init` first", s.Name)
 	}
+	if f.noWaivers {
+		w.avoidWaivers()
+	}
 	if !f.yes {
 		w.answers = bufio.NewReader(t.In)
 	}
@@ -74,7 +77,7 @@ func (w *walker) say(format string, args ...any) {
 
 func (w *walker) walk(ctx context.Context) error {
 	if len(w.missing) > 0 {
-		return exit{exitWaiting, fmt.Sprintf("nothing was changed: the route needs %s that the config lacks; add what is listed above, or choose a nearer target",
+		return exit{exitWaiting, fmt.Sprintf("nothing was changed: the route needs %s that the config lacks; add what is listed above, or pass --no-waivers",
 			report.Count(len(w.missing), "waiver"))}
 	}
 	if trial, _ := w.stack.Config.Lookup("kubeTrial"); trial == "true" && w.route.Moves(cluster.Kubernetes) {

@@ -188,21 +188,22 @@ func (r *Review) readDiagnostics(p preview) {
 	}
 }
 
-// findingRow is how package report begins a finding. Findings end a plan.
+// findingRow is how package report begins a finding. Only the diff follows the findings.
 var findingRow = regexp.MustCompile(`^  (warn   |waived |block  |refuse ) (\S.*)`)
 
 func readPlan(resource, text string) Hop {
 	headline, body, _ := strings.Cut(text, "\n")
 	hop := Hop{Resource: resource, Headline: headline, Findings: []Finding{}}
 	var plan []string
+	inDiff := false
 	for line := range strings.SplitSeq(body, "\n") {
 		switch row := findingRow.FindStringSubmatch(line); {
-		case row != nil:
+		case row != nil && !inDiff:
 			hop.Findings = append(hop.Findings, Finding{Level: strings.TrimSpace(row[1]), Text: row[2]})
-		case len(hop.Findings) > 0:
+		case len(hop.Findings) > 0 && !inDiff && (line == "" || strings.HasPrefix(line, "          ")):
 			hop.Findings[len(hop.Findings)-1].Text += "\n" + strings.TrimPrefix(line, "          ")
 		default:
-			plan = append(plan, strings.TrimPrefix(line, "  "))
+			plan, inDiff = append(plan, strings.TrimPrefix(line, "  ")), len(hop.Findings) > 0
 		}
 	}
 	hop.Plan = strings.Join(plan, "\n")

@@ -94,6 +94,7 @@ talos: Preview failed: stopped by [drain-blocked]
 '''
 
 '''text
+verdict stopped by [drain-blocked]
 order   cp-2, cp-1
 + fuse3
 '''
@@ -169,8 +170,8 @@ func TestALongDiffIsCutAndItsFindingsAreNot(t *testing.T) {
 	finding := guard.Finding{Guard: guard.Outage, Level: guard.Warn, Seen: "The site will be down."}
 	text := read(t, preview{Diagnostics: []diagnostic{planned(strings.Repeat("~ a field that changes\n", 9000), finding)}}, reinstall.Rule{}).Markdown()
 	assert.Less(t, len(text), 65536)
-	assert.Contains(t, text, "<details><summary>Plan and diff, 9001 lines</summary>")
-	assert.Contains(t, text, "(6953 lines cut to fit; a terminal shows all)")
+	assert.Contains(t, text, "<details><summary>Plan and diff, 9002 lines</summary>")
+	assert.Contains(t, text, "(6954 lines cut to fit; a terminal shows all)")
 	assert.Contains(t, text, "[outage] The site will be down.")
 }
 

@@ -107,6 +107,15 @@ type Version struct {
 	Escorted bool
 }
 
+// Addon is an entry of `addons`.
+type Addon struct{ Chart, Version, Repository, AppliedBy string }
+
+// Addons are those that the config lists.
+func (c Config) Addons() (addons []Addon, err error) {
+	err = c.Decode("addons", &addons)
+	return addons, err
+}
+
 // Versions finds the version of each component that the stack manages.
 func (c Config) Versions(cat *catalog.Catalog) (map[cluster.Component]Version, error) {
 	versions := map[cluster.Component]Version{}
@@ -115,8 +124,8 @@ func (c Config) Versions(cat *catalog.Catalog) (map[cluster.Component]Version, e
 			versions[component] = Version{key, c[key], component == cluster.Cilium && c["ciliumAppliedBy"] == "owner"}
 		}
 	}
-	var addons []struct{ Chart, Version, AppliedBy string }
-	if err := c.Decode("addons", &addons); err != nil {
+	addons, err := c.Addons()
+	if err != nil {
 		return nil, err
 	}
 	for i, addon := range addons {

@@ -38,12 +38,15 @@ type Stack struct {
 // Open reads the named stack or, without a name, the selected one.
 func Open(ctx context.Context, name string) (*Stack, error) {
 	s := &Stack{Name: name, Dir: userfile.ProjectDir()}
-	project, err := projectName(s.Dir)
+	project, err := loadProject(s.Dir)
 	if err != nil {
 		return nil, err
 	}
 	if s.cli, err = findCLI(); err != nil {
 		return nil, err
+	}
+	if backend(project) == "" {
+		return nil, fmt.Errorf("%w: Pulumi is not logged in to a state backend", ErrNone)
 	}
 	if s.Name == "" {
 		selected, err := s.cli.output(ctx, s.Dir, nil, "stack", "--show-name")
@@ -55,26 +58,25 @@ func Open(ctx context.Context, name string) (*Stack, error) {
 		s.Name = strings.TrimSpace(selected)
 	}
 	config, err := s.pulumi(ctx, nil, "config", "--json", "--show-secrets")
-	if err != nil {
+	if err != nil && strings.Contains(err.Error(), "no stack named") {
+		return nil, fmt.Errorf("%w named %s; `pulumi stack ls` lists them", ErrNone, s.Name)
+	} else if err != nil {
 		return nil, err
 	}
-	s.Config, s.Secrets, err = ParseConfig(project, stackconfig.Open(s.Dir, project, filepath.Base(s.Name)), []byte(config))
+	namespace := project.Name.String()
+	s.Config, s.Secrets, err = ParseConfig(namespace, stackconfig.Open(s.Dir, namespace, filepath.Base(s.Name)), []byte(config))
 	return s, err
 }
 
-func projectName(dir string) (string, error) {
+func loadProject(dir string) (*workspace.Project, error) {
 	for _, file := range []string{"Pulumi.yaml", "Pulumi.yml"} {
 		file = filepath.Join(dir, file)
 		if _, err := os.Stat(file); err != nil {
 			continue
 		}
-		project, err := workspace.LoadProject(file)
-		if err != nil {
-			return "", err
-		}
-		return project.Name.String(), nil
+		return workspace.LoadProject(file)
 	}
-	return "", fmt.Errorf("%w: there is no Pulumi.yaml in %s or above it", ErrNone, dir)
+	return nil, fmt.Errorf("%w: there is no Pulumi.yaml in %s or above it", ErrNone, dir)
 }
 
 func (s *Stack) pulumi(ctx context.Context, stdin io.Reader, args ...string) (string, error) {

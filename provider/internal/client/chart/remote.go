@@ -76,27 +76,40 @@ func repositoryEntry(address *url.URL) (*repo.Entry, error) {
 	return &repo.Entry{Username: address.User.Username(), Password: password}, nil
 }
 
-func (w wanted) fromIndex(ctx context.Context, address *url.URL) ([]byte, error) {
-	entry, err := repositoryEntry(address)
-	if err != nil {
-		return nil, err
-	}
+// indexed is one version of a chart in a repository's index.
+type indexed struct {
+	Version    string   `json:"version"`
+	AppVersion string   `json:"appVersion"`
+	URLs       []string `json:"urls"`
+}
+
+func readIndex(ctx context.Context, address *url.URL, entry *repo.Entry, name string) ([]indexed, error) {
 	indexAddress := address.JoinPath("index.yaml")
 	text, err := get(ctx, indexAddress, entry, maxIndex)
 	if err != nil {
 		return nil, err
 	}
 	var index struct {
-		Entries map[string][]struct {
-			Version string   `json:"version"`
-			URLs    []string `json:"urls"`
-		} `json:"entries"`
+		Entries map[string][]indexed `json:"entries"`
 	}
 	if yaml.Unmarshal(text, &index) != nil || index.Entries == nil {
 		return nil, fmt.Errorf("%s is not the index of a chart repository", public(indexAddress))
 	}
+	return index.Entries[name], nil
+}
+
+func (w wanted) fromIndex(ctx context.Context, address *url.URL) ([]byte, error) {
+	entry, err := repositoryEntry(address)
+	if err != nil {
+		return nil, err
+	}
+	versions, err := readIndex(ctx, address, entry, w.name)
+	if err != nil {
+		return nil, err
+	}
+	indexAddress := address.JoinPath("index.yaml")
 	var offered, links []string
-	for _, version := range index.Entries[w.name] {
+	for _, version := range versions {
 		if len(version.URLs) > 0 {
 			offered, links = append(offered, version.Version), append(links, version.URLs[0])
 		}
@@ -158,30 +171,39 @@ func get(ctx context.Context, address *url.URL, entry *repo.Entry, limit int64) 
 
 // fromRegistry takes the address of the chart itself, or of the folder that holds it.
 func (w wanted) fromRegistry(ctx context.Context, address *url.URL) ([]byte, error) {
+	return inRegistry(ctx, address, w.name, w.pull)
+}
+
+// inRegistry tries a call at each place where a chart may be.
+func inRegistry[T any](ctx context.Context, address *url.URL, name string, call func(ctx context.Context, place string, plain bool) (T, error)) (none T, _ error) {
 	ctx, cancel := context.WithTimeout(ctx, downloadTimeout)
 	defer cancel()
-	places := []string{path.Join(address.Host, address.Path, w.name)}
-	if path.Base(address.Path) == w.name {
+	places := []string{path.Join(address.Host, address.Path, name)}
+	if path.Base(address.Path) == name {
 		places = []string{address.Host + address.Path, places[0]}
 	}
 	var first error
 	for _, place := range places {
-		archive, err := w.pull(ctx, place)
+		found, err := call(ctx, place, false)
 		// As for container images, a registry on this machine may do without TLS.
 		if errors.Is(err, http.ErrSchemeMismatch) && (address.Hostname() == "localhost" || net.ParseIP(address.Hostname()).IsLoopback()) {
-			archive, err = w.pull(ctx, place, registry.ClientOptPlainHTTP())
+			found, err = call(ctx, place, true)
 		}
 		if err == nil {
-			return archive, nil
+			return found, nil
 		}
 		if first == nil {
 			first = err
 		}
 	}
-	return nil, first
+	return none, first
 }
 
-func (w wanted) pull(ctx context.Context, place string, options ...registry.ClientOption) ([]byte, error) {
+func (w wanted) pull(ctx context.Context, place string, plain bool) ([]byte, error) {
+	var options []registry.ClientOption
+	if plain {
+		options = append(options, registry.ClientOptPlainHTTP())
+	}
 	web, err := httpClient(ctx, &repo.Entry{}, MaxSize)
 	if err != nil {
 		return nil, err

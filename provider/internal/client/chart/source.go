@@ -26,10 +26,9 @@ func Fetch(ctx context.Context, repository, name string, v version.Version) (*Ch
 	if !strings.Contains(repository, "://") {
 		return want.fromFolder(userfile.Path(repository))
 	}
-	address, err := url.Parse(strings.TrimRight(repository, "/"))
-	if err != nil || address.Host == "" || !slices.Contains([]string{"http", "https", "oci"}, address.Scheme) {
-		// The text is not repeated, as it may hold a password.
-		return nil, errors.New("repository is not an https:// or oci:// address, nor a folder")
+	address, err := parseRepository(repository)
+	if err != nil {
+		return nil, err
 	}
 
 	cached := helmpath.CachePath("hop", fmt.Sprintf("%.8x", sha256.Sum256([]byte(public(address)))), want.file())
@@ -56,6 +55,15 @@ func Fetch(ctx context.Context, repository, name string, v version.Version) (*Ch
 		_ = os.WriteFile(cached, archive, 0o600)
 	}
 	return chart, nil
+}
+
+func parseRepository(repository string) (*url.URL, error) {
+	address, err := url.Parse(strings.TrimRight(repository, "/"))
+	if err != nil || address.Host == "" || !slices.Contains([]string{"http", "https", "oci"}, address.Scheme) {
+		// The text is not repeated, as it may hold a password.
+		return nil, errors.New("repository is not an https:// or oci:// address, nor a folder")
+	}
+	return address, nil
 }
 
 // public is an address without what may be a credential.
@@ -102,18 +110,27 @@ func (w wanted) pick(offered []string, where string) (int, error) {
 	return 0, fmt.Errorf("%s has no chart %s %s: set a version that exists (nearest: %s)", where, w.name, w.version, strings.Join(nearest, ", "))
 }
 
-func (w wanted) fromFolder(folder string) (*Chart, error) {
+// readFolder gives a folder's files, and for each the version of the chart that it is named after, if any.
+func readFolder(folder, name string) ([]os.DirEntry, []string, error) {
 	entries, err := os.ReadDir(folder)
 	if errors.Is(err, fs.ErrNotExist) {
-		return nil, fmt.Errorf("there is no folder %s: repository is an https:// or oci:// address, or a folder of chart archives", folder)
+		return nil, nil, fmt.Errorf("there is no folder %s: repository is an https:// or oci:// address, or a folder of chart archives", folder)
 	} else if err != nil {
-		return nil, fmt.Errorf("repository must be a folder of chart archives: %w", err)
+		return nil, nil, fmt.Errorf("repository must be a folder of chart archives: %w", err)
 	}
 	offered := make([]string, len(entries))
 	for i, entry := range entries {
-		if rest, ok := strings.CutPrefix(entry.Name(), w.name+"-"); ok && strings.HasSuffix(rest, ".tgz") {
+		if rest, ok := strings.CutPrefix(entry.Name(), name+"-"); ok && strings.HasSuffix(rest, ".tgz") {
 			offered[i] = strings.TrimSuffix(rest, ".tgz")
 		}
+	}
+	return entries, offered, nil
+}
+
+func (w wanted) fromFolder(folder string) (*Chart, error) {
+	entries, offered, err := readFolder(folder, w.name)
+	if err != nil {
+		return nil, err
 	}
 	i, err := w.pick(offered, folder)
 	if err != nil {

@@ -117,7 +117,7 @@ func (p *rollout) review() string {
 		return "There is nothing to apply. The hop waits until the release's pods are updated and ready."
 	}
 	review := diff.Review{
-		Diff: p.changes, Objects: len(p.rendering.Objects) + len(p.rendering.CRDs),
+		Diff: p.changes, From: p.base.Version.String(), To: p.Target.String(), Objects: len(p.rendering.Objects) + len(p.rendering.CRDs),
 		Edits: p.trial.Edits.Without(p.generated), Generated: p.generated, Restarts: p.restartLines(),
 	}
 	if p.isCilium() {

@@ -43,6 +43,7 @@ type Catalog struct {
 	DeniedFlags       DeniedFlags       `yaml:"deniedFlags"`
 	Gates             Gates             `yaml:"gates"`
 	Charts            Charts            `yaml:"charts"`
+	Upstream          Upstream          `yaml:"upstream"`
 }
 
 // Load reads the embedded catalog and lays the overlay, which may be nil, over it.
@@ -91,9 +92,16 @@ func (c *Catalog) layOverlay(overlay []byte) error {
 	if err != nil {
 		return err
 	}
+	// What was read from upstream lies between the embedded catalog and the operator's own entries.
+	var alone Catalog
+	if err := alone.lay(text); err != nil {
+		return err
+	}
+	embedded := c.learn(alone.Upstream)
 	if err := c.lay(text); err != nil {
 		return err
 	}
+	c.learnForNewMinors(embedded)
 	return c.validate()
 }
 

@@ -101,7 +101,7 @@ components:
 var badOverlays = map[string]struct{ overlay, want string }{
 	"misspelt key":       {"components:\n  talos:\n    relases: {}", `line 3: components.talos: unknown key "relases"; did you mean "releases"?`},
 	"misspelt top key":   {"# c\ncomponent: {}", `line 2: unknown key "component"; did you mean "components"?`},
-	"misspelt component": {"components: {cillium: {critical: true}}", `unknown component "cillium"; did you mean "cilium"? A new one needs a title`},
+	"misspelt component": {"components: {cillium: {critical: true}}", `unknown component "cillium"; did you mean "cilium"?`},
 	"misspelt choice":    {"components: {rook: {noWayBack: minr}}", `unknown noWayBack "minr"; did you mean "minor"?`},
 	"newer format":       {"stuff: 1\nformat: 2", "it is in format 2, and this release of hop reads format 1"},
 	"short version":      {"components: {cilium: {releases: {1.20: {newest: 1.20}}}}", `line 1: components.cilium.releases.1.20.newest: "1.20" is not a full version`},

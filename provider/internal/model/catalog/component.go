@@ -127,6 +127,11 @@ func (c *Catalog) Title(name cluster.Component) string {
 // Names lists the components, in the order of the alphabet.
 func (c *Catalog) Names() []cluster.Component { return slices.Sorted(maps.Keys(c.Components)) }
 
+// WithCharts lists the components that a chart installs.
+func (c *Catalog) WithCharts() []cluster.Component {
+	return slices.DeleteFunc(c.Names(), func(name cluster.Component) bool { return c.Components[name].Chart == "" })
+}
+
 // OfChart is the component that a Helm chart installs. A chart that the catalog does not know is its own component.
 func (c *Catalog) OfChart(chart string) cluster.Component {
 	for _, name := range c.Names() {

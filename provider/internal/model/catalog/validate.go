@@ -29,7 +29,7 @@ func (c *Catalog) validate() error {
 func (c *Catalog) validateComponent(name cluster.Component) error {
 	component := c.Components[name]
 	if component.Title == "" {
-		return fmt.Errorf("%w A new one needs a title", spelling.Unknown("component", string(name), c.titled()))
+		return fmt.Errorf("a new one needs a title: %w", spelling.Unknown("component", string(name), c.titled()))
 	}
 	if steps := []Step{Minor, Patch}; component.NoWayBack != "" && !slices.Contains(steps, component.NoWayBack) {
 		return spelling.Unknown("noWayBack", string(component.NoWayBack), steps)

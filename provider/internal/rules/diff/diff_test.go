@@ -43,6 +43,20 @@ func pod(name, spec string) string {
 	return object("apps/v1", "DaemonSet")(name, "spec: {template: {spec: {"+spec+"}}}")
 }
 
+func TestLabelsThatRepeatTheVersionAreCounted(t *testing.T) {
+	service := func(chart, app, tier string) string {
+		return fmt.Sprintf(`{apiVersion: v1, kind: Service, spec: {selector: {chart: dial-%s}},
+metadata: {name: a, labels: {helm.sh/chart: dial-%[1]s, app.kubernetes.io/version: v%s, tier: %s}}}`, chart, app, tier)
+	}
+	changes := Compare(objects(t, service("1.1.0", "7", "front")), objects(t, service("1.2.0", "8", "back")))
+	assert.Equal(t, `Objects: 1 changed, 0 added, 0 removed, 0 unchanged
+Other changes
+  ~ Service a
+    ~ metadata.labels.tier: "front" -> "back"
+    ~ spec.selector.chart: "dial-1.1.0" -> "dial-1.2.0"
+Labels that only repeat the version: 2`, Printer{}.Review(Review{Diff: changes, From: "1.1.0", To: "1.2.0", Objects: 1}))
+}
+
 func TestChanges(t *testing.T) {
 	for name, test := range map[string]struct {
 		before, after string

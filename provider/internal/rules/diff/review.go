@@ -14,6 +14,8 @@ const digestShown = 19
 // Review is a change to a release, laid out with what matters most on top.
 type Review struct {
 	Diff Diff
+	// From and To are the chart's versions.
+	From, To string
 	// Objects is how many the release will have.
 	Objects int
 	// Config is the ConfigMap whose keys get a section of their own, if any does.
@@ -28,7 +30,12 @@ type Review struct {
 
 // Review writes totals, images, config keys, restarts and hand edits, and then every other change by object.
 func (p Printer) Review(r Review) string {
+	labels := 0
 	rest := r.Diff.Keep(func(id ID, c Change) bool {
+		if r.repeatsVersion(c) {
+			labels++
+			return false
+		}
 		return r.Diff.Find(id).Op != Modify || !c.isImage() && (id != r.Config || !c.isKey())
 	})
 	lines := []string{r.totals()}
@@ -43,6 +50,9 @@ func (p Printer) Review(r Review) string {
 	section("Changed by hand, and undone by this hop", p.Objects(r.Edits))
 	section("Other changes", p.Objects(rest))
 
+	if labels > 0 {
+		lines = append(lines, fmt.Sprintf("Labels that only repeat the version: %d", labels))
+	}
 	var generated []string
 	for _, object := range r.Generated {
 		if object.Op == Modify {
@@ -62,6 +72,16 @@ func (r Review) totals() string {
 	}
 	return fmt.Sprintf("Objects: %d changed, %d added, %d removed, %d unchanged",
 		count[Modify], count[Add], count[Remove], r.Objects-count[Modify]-count[Add])
+}
+
+// repeatsVersion is true of a label in which only the chart's or the app's version changes. A selector is no label.
+func (r Review) repeatsVersion(c Change) bool {
+	before, _ := c.before.(string)
+	n := len(c.Path)
+	if c.Op != Modify || n < 3 || c.Path[n-3] != "metadata" || c.Path[n-2] != "labels" {
+		return false
+	}
+	return c.Path[n-1] == "app.kubernetes.io/version" || c.after == strings.Replace(before, r.From, r.To, 1)
 }
 
 func (c Change) isKey() bool { return len(c.Path) > 1 && c.Path.Under("data") }

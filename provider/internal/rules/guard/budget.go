@@ -122,8 +122,8 @@ func DeleteBehind(budgets []cluster.Budget, deleteBehind []string) (findings []F
 			continue
 		}
 		finding := Finding{Guard: DrainBlocked, Level: Warn, Seen: fmt.Sprintf("rollout.deleteBehind names %s, and there is no such budget.", ref), Next: "Remove it."}
-		if len(refs) > 0 {
-			finding.Next = fmt.Sprintf("Remove it, unless you meant %s.", spelling.Nearest(ref, refs))
+		if meant := spelling.Nearest(ref, refs); meant != "" {
+			finding.Next = fmt.Sprintf("Remove it, unless you meant %s.", meant)
 		}
 		findings = append(findings, finding)
 	}

@@ -2,6 +2,7 @@ package report
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"unicode"
 
@@ -27,15 +28,15 @@ type Plan struct {
 	Detail   string
 }
 
-// String lays the plan out: what will happen, the diff, and last what speaks against it.
+// String lays the plan out: the verdict, what will happen, what speaks against it, and last the diff, which may be long.
 func (p Plan) String() string {
 	var text strings.Builder
 	text.WriteString(p.Headline + "\n")
+	if p.Verdict.Hop.Component != "" {
+		text.WriteString(Row{"verdict", verdictLine(p.Verdict)}.String())
+	}
 	for _, row := range p.Rows {
 		text.WriteString(row.String())
-	}
-	if p.Detail != "" {
-		text.WriteString(indent(p.Detail, "  ") + "\n")
 	}
 	for _, waiver := range p.Verdict.Unused {
 		text.WriteString(Row{"warn", fmt.Sprintf("The waiver of %s for %s is not used by this hop.", waiver.Guard, waiver.Target)}.String())
@@ -43,7 +44,29 @@ func (p Plan) String() string {
 	for _, ruling := range p.Verdict.Rulings {
 		text.WriteString(rulingRow(p.Verdict.Hop, ruling).String())
 	}
+	text.WriteString(indent(p.Detail, "  "))
 	return Printable(strings.TrimRight(text.String(), "\n"))
+}
+
+// Stops names the guards that stop a hop, as "[one] [other]". It is empty if none does.
+func Stops(verdict guard.Verdict) string {
+	var guards []string
+	for _, ruling := range verdict.Stopping() {
+		if name := "[" + string(ruling.Guard) + "]"; !slices.Contains(guards, name) {
+			guards = append(guards, name)
+		}
+	}
+	return strings.Join(guards, " ")
+}
+
+func verdictLine(verdict guard.Verdict) string {
+	if stops := Stops(verdict); stops != "" {
+		return "stopped by " + stops
+	}
+	if findings := len(verdict.Rulings) + len(verdict.Unused); findings > 0 {
+		return "ready, with " + Count(findings, "finding") + " to read"
+	}
+	return "ready"
 }
 
 func rulingRow(hop guard.Hop, ruling guard.Ruling) Row {

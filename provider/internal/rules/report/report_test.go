@@ -11,7 +11,7 @@ import (
 	"github.com/hop-cluster/hop/provider/internal/rules/report"
 )
 
-func TestAPlanEndsWithWhatStopsIt(t *testing.T) {
+func TestAPlanLeadsWithItsVerdictAndEndsWithItsDiff(t *testing.T) {
 	verdict := guard.Judge(guard.Hop{Component: cluster.Talos, Target: "v1.14.1"}, []guard.Finding{
 		{Guard: guard.TalosWindow, Level: guard.Refuse, Seen: "Too old.", Next: "Raise it."},
 		{Guard: guard.DrainBlocked, Level: guard.Block, Subject: "db/pg", Seen: "It is alone.", Next: "Add one."},
@@ -21,8 +21,9 @@ func TestAPlanEndsWithWhatStopsIt(t *testing.T) {
 		{Guard: "known-bad", Component: cluster.Talos, Target: "1.14.1", Reason: "no routes here"},
 		{Guard: "headroom", Component: cluster.Talos, Target: "1.13.0", Reason: "old"},
 	})
-	plan := report.Plan{Headline: "Talos v1.13.11 -> v1.14.1: 1 node", Rows: []report.Row{{Label: "image", Text: "one\ntwo"}}, Verdict: verdict}
+	plan := report.Plan{Headline: "Talos v1.13.11 -> v1.14.1: 1 node", Rows: []report.Row{{Label: "image", Text: "one\ntwo"}}, Verdict: verdict, Detail: "Objects: 1 changed"}
 	assert.Equal(t, `Talos v1.13.11 -> v1.14.1: 1 node
+  verdict stopped by [drain-blocked] [talos-window]
   image   one
           two
   warn    The waiver of headroom for 1.13.0 is not used by this hop.
@@ -34,7 +35,8 @@ func TestAPlanEndsWithWhatStopsIt(t *testing.T) {
           To go ahead all the same, add this to waivers, with your reason:
           - {guard: drain-blocked, component: talos, target: "v1.14.1", subject: "db/pg", reason: ""}
   refuse  [talos-window] Too old.
-          Raise it.`, plan.String())
+          Raise it.
+  Objects: 1 changed`, plan.String())
 }
 
 func TestTextFromTheClusterStaysText(t *testing.T) {

@@ -194,6 +194,40 @@ func (p *planner) assemble(fits []*fit, last int) Route {
 	return route
 }
 
+// Unwaived is the part of a route that can be made with no waiver. A component stays where its next hop would need
+// one, and the others go on as far as that allows.
+func (r Route) Unwaived(cat *catalog.Catalog, from, to compat.State) Route {
+	var free Route
+	state := maps.Clone(from)
+	for _, step := range r {
+		objections := compat.Judge(cat, compat.Hop{Component: step.Component, Target: step.To, State: state})
+		if state[step.Component] == step.From && !slices.ContainsFunc(objections, func(o compat.Objection) bool { return o.Level != compat.Warn }) {
+			step.Waivers = nil
+			free, state[step.Component] = append(free, step), step.To
+		}
+	}
+	// Planned anew, it spares the hops that only made way for those that were dropped.
+	maps.DeleteFunc(state, func(component cluster.Component, _ version.Version) bool { return to[component].IsZero() })
+	if shorter, err := Plan(cat, from, state); err == nil && !shorter.NeedsWaivers() {
+		return shorter
+	}
+	return free
+}
+
+// NeedsWaivers reports whether any hop will meet a block.
+func (r Route) NeedsWaivers() bool {
+	return slices.ContainsFunc(r, func(step Step) bool { return len(step.Waivers) > 0 })
+}
+
+// End is where the route leaves each component that it moves.
+func (r Route) End() compat.State {
+	end := compat.State{}
+	for _, step := range r {
+		end[step.Component] = step.To
+	}
+	return end
+}
+
 // Moves reports whether any hop is the component's.
 func (r Route) Moves(component cluster.Component) bool {
 	return slices.ContainsFunc(r, func(step Step) bool { return step.Component == component })

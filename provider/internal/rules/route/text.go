@@ -37,7 +37,7 @@ func (r Route) String() string {
 	return strings.Join(lines, "\n")
 }
 
-// ConfigKey is the root program's stack config key for a component's version. Add-ons are entries of a list, and have none.
+// ConfigKey is the stack config's key for a component's version. Add-ons are entries of a list, and have none.
 func ConfigKey(component cluster.Component) (string, bool) {
 	key, ok := map[cluster.Component]string{
 		cluster.Talos: "talosVersion", cluster.Kubernetes: "kubeVersion", cluster.Cilium: "ciliumVersion",

@@ -45,7 +45,7 @@ func TestValidate(t *testing.T) {
 		{At: policy.AfterHop, Command: []string{"no-such-program"}},
 		{At: policy.AfterHop, Command: []string{"./plain"}},
 	}), `hooks[1]: unknown moment "beforeNodes"; did you mean "beforeNode"?
-hooks[2]: at is missing: give one of [beforeHop beforeNode afterDrain afterNode afterHop]
+hooks[2]: at is missing: give one of [beforeHop beforeNode afterDrain afterNode afterHop onFailure finally]
 hooks[3]: the command is empty: give a program and its arguments as a list
 hooks[4]: the command's first item is no program: there is no shell, so give each argument as an item of its own
 hooks[5]: cannot run no-such-program: executable file not found in $PATH

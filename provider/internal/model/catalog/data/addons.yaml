@@ -114,6 +114,7 @@ components:
             next: >-
               Prepare its values by Rook's upgrade guide. Install it as soon as the new operator runs, while hop's gates
               wait for the drivers' pods, and before you upgrade rook-ceph-cluster.
+            source: rook/rook, Documentation/Upgrade/rook-upgrade.md, and a user report
 
   rook-ceph-cluster:
     title: Rook's Ceph cluster

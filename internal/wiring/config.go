@@ -1,8 +1,6 @@
-package main
+package wiring
 
 import (
-	"cmp"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"maps"
@@ -18,8 +16,11 @@ import (
 
 const reinstallKey = "reinstall"
 
-// stackConfig holds the project's keys. Values have the types of encoding/json, and any leaf may be a secret.
-type stackConfig map[string]any
+// Config holds the project's keys. Values have the types of encoding/json, and any leaf may be a secret.
+type Config map[string]any
+
+// Unknown stands for a value that a preview does not know yet.
+type Unknown struct{}
 
 // providerSettings are the keys that belong under `hop:`, where Pulumi hands them to the default provider.
 var providerSettings = []string{
@@ -27,30 +28,38 @@ var providerSettings = []string{
 	"catalogFile", "notify",
 }
 
-// readConfig takes all of the stack's config, as JSON: Pulumi's own reader cannot list keys, so it misses a misspelt one.
-func readConfig(ctx *pulumi.Context, encoded string) (config stackConfig, warnings []string, err error) {
-	var all map[string]string
-	if err := json.Unmarshal([]byte(encoded), &all); err != nil && encoded != "" {
-		return nil, nil, fmt.Errorf("reading the stack config: %w", err)
-	}
-	config = stackConfig{}
-	// An older language host does not name the project's folder. It runs the program in its own, which lies just below.
-	file := stackconfig.Open(cmp.Or(ctx.RootDirectory(), ".."), ctx.Project(), ctx.Stack())
+// Read takes all of a stack's config, as Pulumi hands it over, and the project's folder. A key of the project is an
+// error if it is none of hop's, unless Pulumi.yaml declares it.
+func Read(ctx *pulumi.Context, dir string, all map[string]string) (Config, error) {
+	config, file := Config{}, stackconfig.Open(dir, ctx.Project(), ctx.Stack())
 	var errs []error
 	for _, full := range slices.Sorted(maps.Keys(all)) {
 		namespace, key, _ := strings.Cut(full, ":")
-		switch {
+		switch known := slices.Contains(knownKeys(), key); {
 		case namespace != ctx.Project():
 			errs = append(errs, misplaced(ctx.Project(), namespace, key))
-		case !slices.Contains(knownKeys(), key):
+		case !known && !file.Declares(key):
 			errs = append(errs, fmt.Errorf("stack config: %w", unknownKey(key)))
-		case all[full] == "":
-		default:
+		case known && all[full] != "":
 			value, doubts := file.Value(key, all[full], ctx.IsConfigSecret(full))
-			config[key], warnings = value, append(warnings, doubts...)
+			config[key], errs = value, append(errs, warn(ctx, doubts))
 		}
 	}
-	return config, warnings, errors.Join(errs...)
+	return config, errors.Join(errs...)
+}
+
+// Add takes in a component's input.
+func (c Config) Add(key string, value any) error {
+	if key == reinstallKey || !slices.Contains(knownKeys(), key) {
+		return spelling.Unknown("input", key, slices.DeleteFunc(knownKeys(), func(known string) bool { return known == reinstallKey }))
+	}
+	if c[key] != nil && value != nil {
+		return fmt.Errorf("%s is both an input and in the stack config; remove one", key)
+	}
+	if value != nil && value != "" {
+		c[key] = value
+	}
+	return nil
 }
 
 // misplaced catches one of our keys under another namespace. A stack's environment may bring other providers' keys along.
@@ -67,14 +76,14 @@ func misplaced(project, namespace, key string) error {
 }
 
 func unknownKey(key string) error {
-	meant := spelling.Nearest(key, slices.Concat(knownKeys(), providerSettings))
-	if slices.Contains(providerSettings, meant) {
-		meant = "hop:" + meant
+	if meant := spelling.Nearest(key, slices.Concat(knownKeys(), providerSettings)); slices.Contains(providerSettings, meant) {
+		return fmt.Errorf("unknown key %q; did you mean %q?", key, "hop:"+meant)
 	}
-	return fmt.Errorf("unknown key %q; did you mean %q?", key, meant)
+	return spelling.Unknown("key", key, knownKeys())
 }
 
-func (c stackConfig) reinstallRule() (reinstall.Rule, error) {
+// ReinstallRule is what the key `reinstall` adds to the built-in rule.
+func (c Config) ReinstallRule() (reinstall.Rule, error) {
 	var rule reinstall.Rule
 	lists := map[string]*[]string{"tasks": &rule.Tasks, "hosts": &rule.Hosts, "allow": &rule.Allow}
 	fields, isMapping := c[reinstallKey].(map[string]any)

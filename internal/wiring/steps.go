@@ -1,4 +1,4 @@
-package main
+package wiring
 
 import (
 	"fmt"
@@ -63,8 +63,22 @@ func knownKeys() []string {
 	return keys
 }
 
+// Inputs gives, for a kind of resource, the input that each key feeds.
+func Inputs(kind string) map[string]string {
+	inputs := map[string]string{}
+	for _, key := range policyKeys {
+		inputs[key] = key
+	}
+	for _, part := range parts {
+		if part.kind == kind {
+			maps.Copy(inputs, part.inputs)
+		}
+	}
+	return inputs
+}
+
 // steps lists the resources in the order of one update: machine config, Talos, Cilium, add-ons, Kubernetes.
-func (c stackConfig) steps() (steps []step, warnings []string, err error) {
+func (c Config) steps() (steps []step, warnings []string, err error) {
 	addons, err := c.addons()
 	if err != nil {
 		return nil, nil, err
@@ -119,11 +133,11 @@ func findNull(path string, value any) string {
 	return ""
 }
 
-func (c stackConfig) given(p part) []string {
+func (c Config) given(p part) []string {
 	return slices.DeleteFunc(slices.Sorted(maps.Keys(p.inputs)), func(key string) bool { return c[key] == nil })
 }
 
-func (c stackConfig) step(p part) step {
+func (c Config) step(p part) step {
 	s := step{kind: p.kind, name: p.name, versionKey: p.versionKey, inputs: map[string]any{}}
 	if p.versionKey != "" {
 		s.component = p.name

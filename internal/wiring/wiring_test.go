@@ -1,4 +1,4 @@
-package main
+package wiring
 
 import (
 	"encoding/json"
@@ -12,7 +12,7 @@ import (
 	"go.yaml.in/yaml/v3"
 )
 
-func configOf(t *testing.T, text string) stackConfig {
+func configOf(t *testing.T, text string) Config {
 	t.Helper()
 	var config map[string]any
 	require.NoError(t, yaml.Unmarshal([]byte(text), &config))
@@ -70,7 +70,7 @@ func TestMistakesAreNamed(t *testing.T) {
 		assert.EqualError(t, err, want, config)
 	}
 
-	_, err := configOf(t, "reinstall: {alow: [a]}").reinstallRule()
+	_, err := configOf(t, "reinstall: {alow: [a]}").ReinstallRule()
 	assert.EqualError(t, err, `reinstall: unknown key "alow"; did you mean "allow"?`)
 	assert.EqualError(t, unknownKey("kubernetesVersion"), `unknown key "kubernetesVersion"; did you mean "kubeVersion"?`)
 	assert.EqualError(t, unknownKey("talosConfig"), `unknown key "talosConfig"; did you mean "hop:talosconfig"?`)
@@ -87,7 +87,7 @@ func TestEveryInputOfTheProviderHasAKey(t *testing.T) {
 		Provider  described
 		Resources map[string]described
 	}
-	text, err := os.ReadFile("../schema/schema.json")
+	text, err := os.ReadFile("../../schema/schema.json")
 	require.NoError(t, err)
 	require.NoError(t, json.Unmarshal(text, &schema))
 	inputsOf := func(d described) []string { return slices.Collect(maps.Keys(d.InputProperties)) }
@@ -100,7 +100,7 @@ func TestEveryInputOfTheProviderHasAKey(t *testing.T) {
 	assert.ElementsMatch(t, append(inputsOf(schema.Resources["hop:index:"+addonKind]), "version", "dependsOn"),
 		slices.Concat(shared, addonKeys, []string{"targetVersion"}))
 
-	manual, err := os.ReadFile("../docs/stack-config.md")
+	manual, err := os.ReadFile("../../docs/stack-config.md")
 	require.NoError(t, err)
 	for _, key := range knownKeys() {
 		assert.Contains(t, string(manual), "`"+key+"`")

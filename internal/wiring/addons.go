@@ -1,4 +1,4 @@
-package main
+package wiring
 
 import (
 	"cmp"
@@ -26,7 +26,7 @@ type addon struct {
 }
 
 // addons lists the add-ons as they are written, except that each comes after those it depends on.
-func (c stackConfig) addons() ([]step, error) {
+func (c Config) addons() ([]step, error) {
 	entries, isList := c[addonsKey].([]any)
 	if c[addonsKey] != nil && !isList {
 		return nil, errors.New("addons: it must be a list of mappings, each with a chart and a version")
