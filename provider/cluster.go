@@ -13,6 +13,7 @@ import (
 	"github.com/pulumi/pulumi/sdk/v3/go/property"
 	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
 	sdk "github.com/pulumi/pulumi/sdk/v3/go/pulumi/provider"
+	"google.golang.org/grpc/status"
 
 	"github.com/hop-cluster/hop/internal/stackconfig"
 	"github.com/hop-cluster/hop/internal/wiring"
@@ -112,7 +113,7 @@ func (component) GetSchema(register schema.RegisterDerivativeType) (pschema.Reso
 
 // Construct leaves the checking of each input to the resource that it feeds.
 func (component) Construct(ctx context.Context, req p.ConstructRequest) (p.ConstructResponse, error) {
-	return p.ProgramConstruct(ctx, req, func(ctx *pulumi.Context, token, name string, _ sdk.ConstructInputs, options pulumi.ResourceOption) (*sdk.ConstructResult, error) {
+	response, err := p.ProgramConstruct(ctx, req, func(ctx *pulumi.Context, token, name string, _ sdk.ConstructInputs, options pulumi.ResourceOption) (*sdk.ConstructResult, error) {
 		config, err := clusterConfig(ctx, req)
 		if err != nil {
 			return nil, err
@@ -137,6 +138,11 @@ func (component) Construct(ctx context.Context, req p.ConstructRequest) (p.Const
 		}
 		return &sdk.ConstructResult{URN: self.URN(), State: outputs}, ctx.RegisterResourceOutputs(&self, outputs)
 	})
+	if err != nil {
+		// The SDK has made a gRPC status of it, whose code would be spelt out before the message.
+		err = errors.New(status.Convert(err).Message())
+	}
+	return response, err
 }
 
 func clusterConfig(ctx *pulumi.Context, req p.ConstructRequest) (wiring.Config, error) {

@@ -3,12 +3,14 @@ package provider
 import (
 	"context"
 	"errors"
+	"fmt"
 	"strings"
 
 	p "github.com/pulumi/pulumi-go-provider"
 	"github.com/pulumi/pulumi-go-provider/infer"
 	"github.com/pulumi/pulumi/sdk/v3/go/property"
 
+	"github.com/hop-cluster/hop/internal/wiring"
 	"github.com/hop-cluster/hop/provider/internal/service/backup"
 	"github.com/hop-cluster/hop/provider/internal/session"
 	"github.com/hop-cluster/hop/provider/internal/shape"
@@ -75,6 +77,11 @@ func validateSettings(checked property.Map) (problems []string) {
 // checkSettings never connects: a stack whose cluster is gone can still be destroyed.
 func checkSettings(_ context.Context, req p.CheckRequest) (p.CheckResponse, error) {
 	own := ownSettings(req.Inputs)
+	for key := range own.AllStable {
+		if wiring.IsKey(key) {
+			return p.CheckResponse{Failures: failures([]string{fmt.Sprintf(`nothing reads "hop:%s"; write that key without "hop:"`, key)})}, nil
+		}
+	}
 	checked, problems := shape.Conform[Settings](shape.FromJSON[Settings](own))
 	if len(problems) == 0 {
 		problems = validateSettings(checked)

@@ -35,7 +35,7 @@ func Read(ctx *pulumi.Context, dir string, all map[string]string) (Config, error
 	var errs []error
 	for _, full := range slices.Sorted(maps.Keys(all)) {
 		namespace, key, _ := strings.Cut(full, ":")
-		switch known := slices.Contains(knownKeys(), key); {
+		switch known := IsKey(key); {
 		case namespace != ctx.Project():
 			errs = append(errs, misplaced(ctx.Project(), namespace, key))
 		case !known && !file.Declares(key):
@@ -50,7 +50,7 @@ func Read(ctx *pulumi.Context, dir string, all map[string]string) (Config, error
 
 // Add takes in a component's input.
 func (c Config) Add(key string, value any) error {
-	if key == reinstallKey || !slices.Contains(knownKeys(), key) {
+	if key == reinstallKey || !IsKey(key) {
 		return spelling.Unknown("input", key, slices.DeleteFunc(knownKeys(), func(known string) bool { return known == reinstallKey }))
 	}
 	if c[key] != nil && value != nil {
@@ -66,7 +66,7 @@ func (c Config) Add(key string, value any) error {
 func misplaced(project, namespace, key string) error {
 	meant := project
 	switch {
-	case slices.Contains(knownKeys(), key):
+	case IsKey(key):
 	case slices.Contains(providerSettings, key) && namespace != "hop" && namespace != "kubernetes":
 		meant = "hop"
 	default:

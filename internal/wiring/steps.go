@@ -63,6 +63,9 @@ func knownKeys() []string {
 	return keys
 }
 
+// IsKey reports whether a key is one of the project's.
+func IsKey(key string) bool { return slices.Contains(knownKeys(), key) }
+
 // Inputs gives, for a kind of resource, the input that each key feeds.
 func Inputs(kind string) map[string]string {
 	inputs := map[string]string{}

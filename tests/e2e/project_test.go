@@ -40,7 +40,7 @@ func TestTheProjectThatInitMakes(t *testing.T) {
 	t.Run("every key is read, or is an error", func(t *testing.T) {
 		for key, c := range map[string]struct{ value, want string }{
 			"talosVerison":     {"v1.13.9", `did you mean "talosVersion"`},
-			"hop:talosVersion": {"v1.13.9", `did you mean "my-cluster:talosVersion"`},
+			"hop:talosVersion": {"v1.13.9", `write that key without "hop:"`},
 			"checks":           {"[{name: mine, htpp: {}}]", `did you mean "http"`},
 			"addons":           {"[{chart: absent, version: 1.0.0}]", "absent"},
 		} {

@@ -66,7 +66,10 @@ func TestPauses(t *testing.T) {
 		assert.Equal(t, "onFailure=interrupted finally=interrupted", ended(t))
 		assert.Equal(t, "interrupted", s.status(t).State)
 	}) && t.Run("a killed run reads as one, and its open step is finished outside the window", func(t *testing.T) {
-		s.killAt(t, journal.On("", journal.Install))
+		run, release := s.upUntil(t, journal.On("", journal.Install))
+		require.True(t, run.KillProvider())
+		release()
+		run.Wait(t).Fails()
 		status := s.status(t)
 		assert.Equal(t, "interrupted", status.State)
 		assert.Contains(t, status.steps(), "install, cordoned")

@@ -140,7 +140,7 @@ func TestWaysBackOnAMachine(t *testing.T) {
 	t.Run("hop wipes and restores its etcd", func(t *testing.T) {
 		folder, isBack := s.backUpAndLose(t)
 		s.Run(t, "hop", "restore", folder, "--yes", "--force").Succeeds("cp-1: wiping EPHEMERAL", "it has no local volume")
-		s.Up(t).Succeeds("nothing to change")
+		s.Up(t).Succeeds("unchanged")
 		isBack()
 	})
 }

@@ -1,5 +1,4 @@
-// Package stack is the hop command's view of a Pulumi stack: its config, and previews and updates through the
-// Automation API.
+// Package stack is the hop command's view of a Pulumi stack: its project, its config, and its previews and updates.
 package stack
 
 import (
@@ -11,9 +10,6 @@ import (
 	"path/filepath"
 	"strings"
 
-	"github.com/pulumi/pulumi/sdk/v3/go/auto"
-	"github.com/pulumi/pulumi/sdk/v3/go/auto/optpreview"
-	"github.com/pulumi/pulumi/sdk/v3/go/auto/optup"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/workspace"
 
 	"github.com/hop-cluster/hop/internal/stackconfig"
@@ -99,7 +95,7 @@ func (s *Stack) set(ctx context.Context, path, value string, flags ...string) er
 	return err
 }
 
-// Export is the stack's state with its secrets still encrypted. The Automation API's own export would show them.
+// Export is the stack's state with its secrets still encrypted.
 func (s *Stack) Export(ctx context.Context) ([]byte, error) {
 	state, err := s.pulumi(ctx, nil, "stack", "export")
 	return []byte(state), err
@@ -107,35 +103,10 @@ func (s *Stack) Export(ctx context.Context) ([]byte, error) {
 
 // Preview runs `pulumi preview --diff`.
 func (s *Stack) Preview(ctx context.Context, out io.Writer) error {
-	stack, err := s.automate(ctx)
-	if err == nil {
-		_, err = stack.Preview(ctx, optpreview.Diff(), optpreview.ProgressStreams(out), optpreview.ErrorProgressStreams(out))
-	}
-	return brief(err)
+	return s.cli.stream(ctx, s.Dir, out, "preview", "--diff", "--stack", s.Name)
 }
 
 // Update runs `pulumi up`.
 func (s *Stack) Update(ctx context.Context, out io.Writer) error {
-	stack, err := s.automate(ctx)
-	if err == nil {
-		_, err = stack.Up(ctx, optup.Diff(), optup.ShowSecrets(false), optup.ProgressStreams(out), optup.ErrorProgressStreams(out))
-	}
-	return brief(err)
-}
-
-func (s *Stack) automate(ctx context.Context) (auto.Stack, error) {
-	installed, err := auto.NewPulumiCommand(nil)
-	if err != nil {
-		return auto.Stack{}, err
-	}
-	return auto.SelectStackLocalSource(ctx, s.Name, s.Dir, auto.Pulumi(automation{installed, s.cli}))
-}
-
-// brief drops the copy of the whole output that the Automation API appends, since that was shown as it came.
-func brief(err error) error {
-	if err == nil {
-		return nil
-	}
-	first, _, _ := strings.Cut(err.Error(), "\ncode: ")
-	return errors.New(first)
+	return s.cli.stream(ctx, s.Dir, out, "up", "--yes", "--skip-preview", "--diff", "--stack", s.Name)
 }
