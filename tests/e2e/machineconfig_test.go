@@ -66,7 +66,7 @@ func TestMachineConfig(t *testing.T) {
 		{"bad input fails the preview", s.badInput},
 		{"a regenerated config is stopped", s.regenerated},
 		{"a stale config moves no version", s.stale},
-		{"refresh shows drift and up mends it", s.drift},
+		{"refresh shows drift and up fixes it", s.drift},
 		{"a change that needs a reboot", s.reboot},
 		{"a refresh during an outage keeps state", s.outage},
 		{"no secret got out", s.secrets},

@@ -152,7 +152,7 @@ checks: [{name: quiet, alerts: {service: "default/alertmanager:80", matchers: [s
 		first, said = filepath.Base(status.Backup), append(said, result.Output, s.elsewhere(t, "status").Succeeds("paused: Talos v1.13.5 -> v1.13.11", "Next: pulumi up").Output)
 	}) && t.Run("outside the window nothing changes", func(t *testing.T) {
 		since, before := s.Mark(), len(receiver.Heard())
-		s.Preview(t).Succeeds("warn    [outside-window] The window is shut. It next opens on", "it was paused")
+		s.Preview(t).Succeeds("warn    [outside-window] The window is closed. It next opens on", "it was paused")
 		s.Up(t).Fails("block   [outside-window]", "IST")
 		assert.Empty(t, since())
 		assert.Len(t, receiver.Heard(), before)

@@ -17,8 +17,8 @@ type mishap struct {
 	name string
 	// slow marks one that is tried at a few points only, since it can last a whole timeout.
 	slow bool
-	// strike returns what mends the fault once the run has ended, or nil.
-	strike func(t *testing.T, r *rig, run *harness.Process, at place) (mend func())
+	// strike returns what fixes the fault once the run has ended, or nil.
+	strike func(t *testing.T, r *rig, run *harness.Process, at place) (fix func())
 	// judge looks at a run that then failed.
 	judge func(t *testing.T, r *rig, result harness.Result)
 }

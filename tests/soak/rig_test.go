@@ -142,8 +142,8 @@ func (r *rig) strike(t *testing.T, m mishap, point string) (reached bool) {
 		run.Wait(t).Succeeds()
 		return false
 	case at := <-tp.reached:
-		if mend := m.strike(t, r, run, at); mend != nil {
-			defer mend()
+		if fix := m.strike(t, r, run, at); fix != nil {
+			defer fix()
 		}
 	}
 	tp.release()

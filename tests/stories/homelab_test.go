@@ -71,7 +71,7 @@ func TestHomelab(t *testing.T) {
 
 	s.chapter(t, "Talos 1.14", func(t *testing.T) { talosHop(t, "v1.14.2", "[etcd-one-way]") })
 
-	s.chapter(t, "drift is found and mended", func(t *testing.T) {
+	s.chapter(t, "drift is found and fixed", func(t *testing.T) {
 		require.NoError(t, s.Node("worker-4").PatchConfig("machine: {sysctls: {fs.inotify.max_user_instances: '128'}}"))
 		assert.Equal(t, 2, s.Run(t, "hop", "drift").Fails("worker-4", "max_user_instances").Status)
 		s.Up(t, "--refresh").Succeeds()

@@ -26,8 +26,8 @@ type Step struct {
 	Hooks bool
 	// Parallel lets workers take the step together, up to rollout.maxUnavailable.
 	Parallel bool
-	// Mends skips the gates before a first step, which repairs what an earlier run left and they would wait for.
-	Mends bool
+	// Repairs skips the gates before a first step, which repairs what an earlier run left and they would wait for.
+	Repairs bool
 	// AllChecks holds the step to each of the operator's checks, and not only to those of its node.
 	AllChecks bool
 	// PullsAtBoot gives the node the time for a pull, on top of that for its reboot.

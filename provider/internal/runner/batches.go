@@ -68,7 +68,7 @@ func (r *run) batches() []batch {
 		return planned
 	}
 	resumed.place = strings.Join(resumed.nodes(), " and ")
-	if len(planned) > 0 && planned[0].first().Mends {
+	if len(planned) > 0 && planned[0].first().Repairs {
 		return slices.Insert(planned, 1, resumed)
 	}
 	return slices.Insert(planned, 0, resumed)
@@ -128,7 +128,7 @@ func (r *run) takeSteps(ctx context.Context) error {
 	if err := r.liftCordons(ctx, func(node cluster.Node) bool { return !node.Ready() || r.rebootedSinceRecord(node) }); err != nil {
 		return err
 	}
-	if len(batches) > 0 && !batches[0].first().Mends && !batches[0].first().resumed {
+	if len(batches) > 0 && !batches[0].first().Repairs && !batches[0].first().resumed {
 		if err := r.awaitGates(ctx); err != nil {
 			return err
 		}

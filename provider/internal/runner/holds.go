@@ -25,7 +25,7 @@ func (p pause) Error() string { return string(p) }
 func (p *evaluatedPlan) underWay(s *session.Observation, step plan.Step) bool {
 	recorded, changed := s.Last.Steps[step.Node.Address]
 	open := changed && recorded.Action != cluster.Rollback || drain.Cordoned(step.Node)
-	return s.Last.Unfinished() && s.Last.Paused == "" && s.Last.Undone == "" && (step.Mends || open && s.Policy.Rollout.Covers(step.Node))
+	return s.Last.Unfinished() && s.Last.Paused == "" && s.Last.Undone == "" && (step.Repairs || open && s.Policy.Rollout.Covers(step.Node))
 }
 
 // holdFindings judges whether the hop may go ahead now, and without a person.
@@ -79,7 +79,7 @@ func (p *evaluatedPlan) holdRows(s *session.Observation) (rows []report.Row) {
 // hold comes before each batch. It takes the rest that the last one is owed, and says why the next must not start.
 func (r *run) hold(ctx context.Context, next batch) error {
 	t := next.first()
-	if t.resumed || t.Mends || r.plan.underWay(r.Observation, t.Step) {
+	if t.resumed || t.Repairs || r.plan.underWay(r.Observation, t.Step) {
 		return nil
 	}
 	if err := r.rest(ctx); err != nil {

@@ -1,6 +1,6 @@
 // Package urgent marks the calls that see a change through, or take it back.
 //
-// Those cannot wait for the cluster's lock, which may live behind the very node that they mend. So they are stopped
+// Those cannot wait for the cluster's lock, which may live behind the very node that they fix. So they are stopped
 // only by a lock that is known to be lost.
 package urgent
 

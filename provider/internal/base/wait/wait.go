@@ -33,7 +33,7 @@ type final struct{ error }
 
 func (f final) Unwrap() error { return f.error }
 
-// Final marks an assertion's error as one that waiting will not mend.
+// Final marks an assertion's error as one that waiting will not fix.
 func Final(err error) error {
 	if err == nil {
 		return nil

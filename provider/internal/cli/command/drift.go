@@ -87,7 +87,7 @@ func (f *driftFlags) drift(ctx context.Context, t *terminal) error {
 	if err := t.print(strings.Join(lines, "\n"), nodes); err != nil || len(drifted) == 0 {
 		return err
 	}
-	return exit{exitDrift, fmt.Sprintf("drift on %d of %s; `pulumi preview --diff` shows what would mend it", len(drifted), report.Count(len(nodes), "node"))}
+	return exit{exitDrift, fmt.Sprintf("drift on %d of %s; `pulumi preview --diff` shows what would fix it", len(drifted), report.Count(len(nodes), "node"))}
 }
 
 func (d nodeDrift) String() string {

@@ -179,7 +179,7 @@ func explain(ctx context.Context, operation string, err error) error {
 	case ctx.Err() != nil:
 		return fmt.Errorf("the %s was interrupted; %s", operation, goOn)
 	}
-	return fmt.Errorf("%w; mend what it names above, and %s", err, goOn)
+	return fmt.Errorf("%w; fix what it names above, and %s", err, goOn)
 }
 
 func (w *walker) set(ctx context.Context, component cluster.Component, value string) error {

@@ -119,14 +119,14 @@ func TestAuditFindsReleases(t *testing.T) {
 	inConfigMap := storedRelease(t, "in-configmap", 1, "deployed", old, "")
 
 	uses, result := audit(t, server.URL, []cluster.Node{node}, []runtime.Object{
-		storedRelease(t, "mended", 1, "superseded", old, ""), storedRelease(t, "mended", 2, "failed", old, ""), storedRelease(t, "mended", 3, "deployed", current, ""),
-		storedRelease(t, "not-mended", 1, "deployed", current+old, ""), storedRelease(t, "not-mended", 2, "failed", current, ""),
+		storedRelease(t, "fixed", 1, "superseded", old, ""), storedRelease(t, "fixed", 2, "failed", old, ""), storedRelease(t, "fixed", 3, "deployed", current, ""),
+		storedRelease(t, "not-fixed", 1, "deployed", current+old, ""), storedRelease(t, "not-fixed", 2, "failed", current, ""),
 		storedRelease(t, "hooked", 1, "deployed", current, old),
 		storedRelease(t, "only-mentions", 1, "deployed", "kind: ConfigMap\napiVersion: v1\ndata:\n  x: |\n    ---\n    apiVersion: example.k8s.io/v1beta1\n    kind: Widget\n", ""),
 		&corev1.ConfigMap{ObjectMeta: inConfigMap.ObjectMeta, Data: map[string]string{"release": string(inConfigMap.Data["release"])}},
 		damaged,
 	})
-	assert.ElementsMatch(t, []string{"Widget release ops/not-mended", "Widget release ops/hooked", "Widget release ops/in-configmap"}, uses)
+	assert.ElementsMatch(t, []string{"Widget release ops/not-fixed", "Widget release ops/hooked", "Widget release ops/in-configmap"}, uses)
 	assert.Equal(t, map[string]string{"Helm release ops/damaged": "its stored record does not decode"}, result.Unread)
 }
 

@@ -46,7 +46,7 @@ func (c *Client) Progress(ctx context.Context) (cluster.Progress, error) {
 		if component, ok := strings.CutPrefix(key, recordPrefix); ok {
 			var record cluster.Record
 			if err := json.Unmarshal([]byte(value), &record); err != nil {
-				return nil, fmt.Errorf("key %s of ConfigMap %s/%s is damaged: %w; mend it, or remove it if no hop is under way", key, Namespace, progressName, err)
+				return nil, fmt.Errorf("key %s of ConfigMap %s/%s is damaged: %w; fix it, or remove it if no hop is under way", key, Namespace, progressName, err)
 			}
 			progress[cluster.Component(component)] = record
 		}

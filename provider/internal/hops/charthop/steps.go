@@ -32,9 +32,9 @@ func (p *rollout) prepare(ctx context.Context, env plan.Env) (err error) {
 func (p *rollout) step(s *session.Observation) plan.Step {
 	return plan.Step{
 		Name: "release " + p.release.String(), Disruption: plan.Restart, AllChecks: true,
-		// What an unfinished hop left unready is this one's to mend or to roll back.
-		Mends: s.Last.Unfinished(),
-		Apply: p.masked(p.change), Verify: p.masked(p.verify), Commit: p.awaitOperands,
+		// What an unfinished hop left unready is this one's to fix or to roll back.
+		Repairs: s.Last.Unfinished(),
+		Apply:   p.masked(p.change), Verify: p.masked(p.verify), Commit: p.awaitOperands,
 		OneWay: p.cannotUndo, Undo: p.undo,
 	}
 }

@@ -107,7 +107,7 @@ func (a *applier) unrendered(problem string) error {
 }
 
 // awaitMended gives an API server that was down before the change its time to come up. The change need not have been
-// meant to mend it, so the hop goes on either way.
+// meant to fix it, so the hop goes on either way.
 func (a *applier) awaitMended(ctx context.Context, env plan.Env) {
 	if a.API.Problem == "" || a.takes() != machineconfig.Restart {
 		return

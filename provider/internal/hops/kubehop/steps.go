@@ -24,7 +24,7 @@ func (r *rollout) steps(resuming bool) (steps []plan.Step) {
 	}
 	// A component that an earlier run left down is seen up or put back, which no gate would do.
 	if len(steps) > 0 {
-		steps[0].Mends = resuming && !r.groups[0].components[0].running.Ready
+		steps[0].Repairs = resuming && !r.groups[0].components[0].running.Ready
 	}
 	return append(steps,
 		plan.Step{Name: "the bootstrap manifests", Apply: r.finishClusterWide},

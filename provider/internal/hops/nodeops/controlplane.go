@@ -46,16 +46,16 @@ type ControlPlane struct {
 	upSince time.Time
 }
 
-// WatchControlPlane must come before the change. Of the components that are down now, only those in mended have to
+// WatchControlPlane must come before the change. Of the components that are down now, only those in fixed have to
 // come up. On a worker, the watch has nothing to wait for.
-func WatchControlPlane(ctx context.Context, env plan.Env, mended ...cluster.Process) *ControlPlane {
+func WatchControlPlane(ctx context.Context, env plan.Env, fixed ...cluster.Process) *ControlPlane {
 	node := env.Node
 	c := &ControlPlane{env: env, node: node, restarts: map[cluster.Process]int32{}}
 	if !node.ControlPlane {
 		return c
 	}
 	for process, running := range node.Runs {
-		if up := running.Ready && (process != cluster.APIServer || node.ServesAPI()); !up && !slices.Contains(mended, process) {
+		if up := running.Ready && (process != cluster.APIServer || node.ServesAPI()); !up && !slices.Contains(fixed, process) {
 			c.excused = append(c.excused, process)
 		}
 	}

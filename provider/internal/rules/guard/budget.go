@@ -61,7 +61,7 @@ func Budgets(p *cluster.Placement, budgets []cluster.Budget, deleteBehind []stri
 
 func budgetVerdict(p *cluster.Placement, budget *cluster.Budget, here []*corev1.Pod) (level Level, seen, advice string) {
 	if budget.Managed {
-		node, advice := here[0].Spec.NodeName, cmp.Or(budget.Advice, "Mend that")
+		node, advice := here[0].Spec.NodeName, cmp.Or(budget.Advice, "Fix that")
 		if budget.Blocks[node] != "" {
 			return Block, budget.Blocks[node], advice
 		}
@@ -83,7 +83,7 @@ func budgetVerdict(p *cluster.Placement, budget *cluster.Budget, here []*corev1.
 	case readyHere == 0 && (alwaysUnready || (needed > 0 && ready >= needed)):
 		return "", "", ""
 	case condition != nil && condition.Reason == policyv1.SyncFailedReason:
-		return Block, fmt.Sprintf("Kubernetes cannot work out budget %s (%s), so it can never release %s.", budget.Ref(), condition.Message, pods), "Mend the budget"
+		return Block, fmt.Sprintf("Kubernetes cannot work out budget %s (%s), so it can never release %s.", budget.Ref(), condition.Message, pods), "Fix the budget"
 	case expected == 1 && needed >= 1:
 		return Block, fmt.Sprintf("%s is the only instance behind budget %s.", pods, budget.Ref()), "Add an instance"
 	case needed >= expected:

@@ -97,7 +97,7 @@ func TestBudgets(t *testing.T) {
 				b.Status.Conditions = []metav1.Condition{{Type: "DisruptionAllowed", Reason: "SyncFailed", Message: "no scale subresource"}}
 			})},
 			want: []string{"block [drain-blocked] a: Kubernetes cannot work out budget shop/web (no scale subresource), so it can never release shop/web-1.\n" +
-				"Mend the budget" + orDelete},
+				"Fix the budget" + orDelete},
 		},
 	} {
 		t.Run(name, func(t *testing.T) {

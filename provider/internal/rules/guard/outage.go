@@ -49,7 +49,7 @@ func DrainOutage(p *cluster.Placement, services []corev1.Service, node string) [
 	}
 	const spread = "To keep a service up, give it a ready replica on another node."
 	say(spelling.Some(stranded, 6, ", "), "Down until the node is back, as no other node can run them", spread)
-	say(spelling.Some(moving, 6, ", "), "Down while their only ready replica moves", spread)
+	say(spelling.Some(moving, 6, ", "), "Down for a moment, as each has one ready replica and it must move", spread)
 	say(spelling.Some(sharing, 6, ", "), "Down while all their replicas move together, since they share a volume that only one node can mount", "")
 	say(spelling.Some(huddled, 6, ", "), "All replicas are on this node, and will be moved one at a time", spread)
 	say(podNames(local), "Tied to the node by local volumes", "Pods with local volumes start again once the node is uncordoned.")

@@ -28,7 +28,7 @@ func TestDrainOutage(t *testing.T) {
 		}},
 		"the only ready replica": {
 			pods: []corev1.Pod{ct.Pod("shop/web-1", "a"), ct.Pod("shop/web-2", "b", ct.Unready)},
-			want: "Down while their only ready replica moves: shop/web." + spread,
+			want: "Down for a moment, as each has one ready replica and it must move: shop/web." + spread,
 		},
 		"both replicas of a tunnel": {
 			pods: []corev1.Pod{ct.Pod("edge/tunnel-1", "a"), ct.Pod("edge/tunnel-2", "a")},

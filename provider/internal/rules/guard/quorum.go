@@ -31,7 +31,7 @@ func EtcdSound(etcd cluster.Etcd, controlPlanes []cluster.Node) []Finding {
 	}
 	for _, alarm := range etcd.Alarms {
 		findings = append(findings, refuse(alarm.Member, fmt.Sprintf("etcd has raised the alarm %s.", alarm.Kind),
-			"Mend its cause, then run `talosctl etcd alarm disarm`."))
+			"Fix its cause, then run `talosctl etcd alarm disarm`."))
 	}
 	return findings
 }

@@ -15,7 +15,7 @@ func Window(w *window.Window, now time.Time, preview, finishes bool) []Finding {
 	}
 	finding := Finding{
 		Guard: OutsideWindow, Level: Block, Next: "Run the update then.",
-		Seen: fmt.Sprintf("The window is shut. It next opens on %s.", w.Spell(opens)),
+		Seen: fmt.Sprintf("The window is closed. It next opens on %s.", w.Spell(opens)),
 	}
 	if finishes {
 		finding.Level, finding.Next = Warn, "An update now finishes the step that is open, and then pauses."

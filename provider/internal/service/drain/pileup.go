@@ -40,7 +40,7 @@ func moved(v *view, pod *corev1.Pod) Moved {
 	return m
 }
 
-// PileUp describes a node that the hop left with far more than its share, and how to mend that. It is empty when
+// PileUp describes a node that the hop left with far more than its share, and how to fix that. It is empty when
 // there is none. hop moves nothing itself: the scheduler may well send a pod straight back.
 func (d *Drainer) PileUp(ctx context.Context, moved []Moved) (string, error) {
 	if len(moved) == 0 {

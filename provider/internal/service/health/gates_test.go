@@ -65,7 +65,7 @@ func TestNodeAndEtcdGates(t *testing.T) {
 		"etcd is not sound (a: It is a control plane, but no voting member of etcd). See `talosctl etcd members`, and let it join first.": func(s *snapshot) {
 			s.etcd.Members[0].Learner = true
 		},
-		"etcd is not sound (a: etcd has raised the alarm NOSPACE). Mend its cause, then run `talosctl etcd alarm disarm`.": func(s *snapshot) {
+		"etcd is not sound (a: etcd has raised the alarm NOSPACE). Fix its cause, then run `talosctl etcd alarm disarm`.": func(s *snapshot) {
 			s.etcd.Alarms = []cluster.Alarm{{Member: "a", Kind: "NOSPACE"}}
 		},
 		"a stored Secret cannot be read (no matching prefix). Compare the encryption keys in the machine config with those in the backup.": func(s *snapshot) {

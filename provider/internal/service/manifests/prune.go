@@ -23,7 +23,7 @@ func (s Syncer) decideStale(ctx context.Context, ref Ref) (Change, error) {
 	switch {
 	case err != nil:
 	case change.Ref != ref:
-		// Talos 1.13 lists a cluster-wide object under a namespace if its manifest gave one. Its nodes mend that.
+		// Talos 1.13 lists a cluster-wide object under a namespace if its manifest gave one. Its nodes fix that.
 		change = Change{Ref: ref, Action: keep}
 	case change.Action == Leave:
 		change.Detail = "it has left the manifests, and " + change.Detail

@@ -75,7 +75,7 @@ func causes(err error) []metav1.StatusCause {
 	return status.Status().Details.Causes
 }
 
-// rejected tells the API server's verdict on an object from a failure that trying again may mend.
+// rejected tells the API server's verdict on an object from a failure that trying again may fix.
 func rejected(err error) bool {
 	return errors.As(err, new(apierrors.APIStatus)) && !apierrors.IsConflict(err) && (!kube.Transient(err) || malformed(err))
 }
