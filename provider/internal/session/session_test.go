@@ -27,12 +27,12 @@ func TestConnect(t *testing.T) {
 		return path
 	}
 	for want, settings := range map[string]session.Settings{
-		`\[credentials\] .* expired at`:                   {Talosconfig: issued(-time.Minute, role.Admin)},
-		`\[credentials\] .* \[os:operator\]`:              {Talosconfig: issued(time.Hour, role.Operator)},
-		`\[wrong-cluster\] .* do not all belong to one`:   {Talosconfig: l.Talosconfig, Kubeconfig: other.Kubeconfig},
-		`\[wrong-cluster\] .* hop:clusterId allows only`:  {Talosconfig: l.Talosconfig, ClusterID: "another"},
-		`hop:kubeContext is set without hop:kubeconfig`:   {Talosconfig: l.Talosconfig, KubeContext: "home"},
-		`is broken: unknown context "home"; did you mean`: {Talosconfig: l.Talosconfig, TalosContext: "home"},
+		`\[credentials\] .* expired at`:                          {Talosconfig: issued(-time.Minute, role.Admin)},
+		`\[credentials\] .* \[os:operator\]`:                     {Talosconfig: issued(time.Hour, role.Operator)},
+		`\[wrong-cluster\] .* do not all belong to one`:          {Talosconfig: l.Talosconfig, Kubeconfig: other.Kubeconfig},
+		`\[wrong-cluster\] .* hop:clusterId allows only`:         {Talosconfig: l.Talosconfig, ClusterID: "another"},
+		`hop:kubeContext is set without hop:kubeconfig`:          {Talosconfig: l.Talosconfig, KubeContext: "home"},
+		`is broken: unknown context "home"; the choices are lab`: {Talosconfig: l.Talosconfig, TalosContext: "home"},
 	} {
 		_, err := session.Connect(t.Context(), settings)
 		require.Error(t, err, want)

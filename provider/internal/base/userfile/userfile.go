@@ -97,7 +97,7 @@ func Clean(raw []byte) ([]byte, error) {
 	if err != nil {
 		return nil, fmt.Errorf("it is not text: %w", err)
 	}
-	text = bytes.ReplaceAll(text, []byte("\r\n"), []byte("\n"))
+	text = []byte(strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(string(text)))
 	return text, checkAliases(text)
 }
 

@@ -13,6 +13,7 @@ import (
 
 func TestTextAsEditorsSaveIt(t *testing.T) {
 	for name, raw := range map[string]string{
+		"CR":              "a: 1\r",
 		"CRLF":            "a: 1\r\n",
 		"byte-order mark": "\xef\xbb\xbfa: 1\n",
 		"UTF-16":          "\xff\xfea\x00:\x00 \x001\x00\r\x00\n\x00",

@@ -80,7 +80,7 @@ func TestCatalogUpdate(t *testing.T) {
 	assert.Contains(t, cat.Stale(time.Now().AddDate(0, 0, 92)), "Run `hop catalog update`")
 
 	written := strings.Replace(file(), "---\n", "# Ours too.\netcd: {}\n---\n", 1)
-	require.NoError(t, os.WriteFile("catalog.yaml", []byte(written), 0o600))
+	require.NoError(t, os.WriteFile("catalog.yaml", []byte(strings.ReplaceAll(written, "\n", "\r")), 0o600))
 	answers["/versions?broken=true"] = answers["/versions"]
 	_, out, _ = hop(t, "", update)
 	assert.Contains(t, out, "No newer patch, and nothing withdrawn.", "an older factory ignores the question")
