@@ -45,7 +45,7 @@ func TestInstalledHopWorksOutsideTheCheckout(t *testing.T) {
 
 func hopFromAnEmptyFolder(t *testing.T, h *harness.Harness, command, talos string) {
 	s, dir := h.Newcomer(t, command)
-	s.Pulumi(t, "login", "--local").Succeeds()
+	s.LogIn(t)
 	s.Run(t, "hop", "init").Succeeds()
 	s.Preview(t).Succeeds("nothing to change in the cluster")
 

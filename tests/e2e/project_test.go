@@ -22,7 +22,7 @@ func TestTheProjectThatInitMakes(t *testing.T) {
 
 	t.Run("what is missing is explained, and nothing is written", func(t *testing.T) {
 		s.Run(t, "hop", "init").Fails("pulumi login --local")
-		s.Pulumi(t, "login", "--local").Succeeds()
+		s.LogIn(t)
 		s.Run(t, "/usr/bin/env", "-u", "PULUMI_CONFIG_PASSPHRASE", "hop", "init").Fails("there is no passphrase", "PULUMI_CONFIG_PASSPHRASE_FILE")
 		s.Run(t, "hop", "init", "--talosconfig", "typo").Fails("typo")
 		s.Run(t, "hop", "init", "--stack", "my stack").Fails("--stack")

@@ -60,7 +60,7 @@ func (s site) commands(t *testing.T) {
 
 func (s site) firstHop(t *testing.T) {
 	own, _ := s.Newcomer(t, filepath.Join(s.Workspace.Root, "bin", "hop"))
-	own.Pulumi(t, "login", "--local").Succeeds()
+	own.LogIn(t)
 	own.Run(t, "hop", "init").Succeeds("v1.13.9", "v1.33.4")
 	own.Preview(t).Succeeds("nothing to change in the cluster")
 	own.SetYAML(t, "machineConfigPatches: ['machine: {nodeLabels: {first: hop}}']")

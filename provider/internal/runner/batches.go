@@ -150,7 +150,7 @@ func (r *run) takeBatches(ctx context.Context, batches []batch) error {
 		if len(b.tasks) == 0 {
 			continue
 		}
-		if err := r.hold(ctx, b); err != nil {
+		if err := r.hold(ctx, b, batches[i+1:]); err != nil {
 			return err
 		}
 		if err := r.takeBatch(ctx, b, batches[i+1:]); err != nil {

@@ -77,11 +77,16 @@ func (p *evaluatedPlan) holdRows(s *session.Observation) (rows []report.Row) {
 }
 
 // hold comes before each batch. It takes the rest that the last one is owed, and says why the next must not start.
-func (r *run) hold(ctx context.Context, next batch) error {
-	t := next.first()
-	if t.resumed || t.Repairs || r.plan.underWay(r.Observation, t.Step) {
-		return nil
+func (r *run) hold(ctx context.Context, next batch, later []batch) error {
+	// A step that is half taken must be reached too, past the pulls that come before it.
+	for _, b := range slices.Concat([]batch{next}, later) {
+		if t := b.first(); t.resumed || t.Repairs || r.plan.underWay(r.Observation, t.Step) {
+			return nil
+		} else if t.Disruption != plan.None {
+			break
+		}
 	}
+	t := next.first()
 	if err := r.rest(ctx); err != nil {
 		return err
 	}

@@ -30,3 +30,9 @@ func (h *Harness) Newcomer(t testing.TB, hop string) (s *Stack, dir string) {
 	require.NoError(t, os.Mkdir(dir, 0o700))
 	return &Stack{scratch: &stack.Stack{Name: "prod", Dir: dir, Project: "my-cluster"}, workspace: w}, dir
 }
+
+// LogIn is `pulumi login --local`, but into a folder of the test's. That flag takes the user's home, whatever HOME says.
+func (s *Stack) LogIn(t testing.TB) {
+	t.Helper()
+	s.Pulumi(t, "login", "file://"+s.workspace.Dir).Succeeds()
+}
