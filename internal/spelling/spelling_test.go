@@ -9,7 +9,7 @@ import (
 func TestOnlyACloseWordIsHinted(t *testing.T) {
 	known := []string{"only", "skip", "order", "kubeVersion", "at"}
 	for word, meant := range map[string]string{
-		"window": "", "x": "", "": "", "ONLY": "only", "onyl": "only", "ta": "at", "skipNodes": "skip", "kubernetesVersion": "kubeVersion",
+		"window": "", "x": "", "": "", "ONLY": "only", "odrer": "order", "ta": "at", "skipNodes": "skip", "kubernetesVersion": "kubeVersion",
 	} {
 		assert.Equal(t, meant, Nearest(word, known), word)
 	}

@@ -43,7 +43,7 @@ func (r *run) perform(ctx context.Context, before Outcome) (Outcome, error) {
 			r.result = "paused"
 			r.writeReport("Paused", string(why))
 			r.event(ctx, "HopPaused", cluster.Node{}, r.plan.title+" is "+r.record.Message)
-			return r.lastSeen(ctx, before), fmt.Errorf("%s is paused: %s.\nNothing is wrong. The next `pulumi up` goes on from here.", r.plan.title, why) //nolint:revive,staticcheck // a message for the operator
+			return r.lastSeen(ctx, before), fmt.Errorf("%s is paused: %s.\nNothing is wrong. The next `pulumi up` goes on from here.", r.plan.title, string(why)) //nolint:revive,staticcheck // a message for the operator
 		}
 	}
 	return r.fail(ctx, before, err)
