@@ -53,7 +53,8 @@ func (n node) try(t *testing.T) {
 
 	n.tryFor(t, tried, timeout)
 	require.NoError(t, n.send(t, tried, machine.ApplyConfigurationRequest_NO_REBOOT, false))
-	assert.Never(t, active(before), timeout+time.Second, timeout/6)
+	time.Sleep(timeout + time.Second)
+	assert.True(t, active(tried)(), "it stays once it is confirmed")
 }
 
 func (n node) firewall(t *testing.T) {

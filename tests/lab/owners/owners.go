@@ -61,6 +61,15 @@ type Owners struct {
 	lab *lab.Lab
 	// attempted is what was last tried for each object, so that a failure is not tried again.
 	attempted map[types.UID]string
+	// looking is held for each round over the objects.
+	looking sync.Mutex
+}
+
+// Together has the owners see a change to several objects as one.
+func (o *Owners) Together(change func()) {
+	o.looking.Lock()
+	defer o.looking.Unlock()
+	change()
 }
 
 // Start defines their kinds, and runs them until the test ends.
@@ -84,7 +93,10 @@ func Start(t testing.TB, l *lab.Lab) *Owners {
 	t.Cleanup(running.Wait)
 	running.Go(func() {
 		for ctx := t.Context(); ctx.Err() == nil; time.Sleep(pause) {
-			if err := errors.Join(o.each(ctx, helmReleases, o.reconcile), o.each(ctx, applications, o.sync)); err != nil && ctx.Err() == nil {
+			o.looking.Lock()
+			err := errors.Join(o.each(ctx, helmReleases, o.reconcile), o.each(ctx, applications, o.sync))
+			o.looking.Unlock()
+			if err != nil && ctx.Err() == nil {
 				t.Log("an owner will try again:", err)
 			}
 		}

@@ -28,7 +28,7 @@ import (
 
 func TestEscort(t *testing.T) {
 	r := start(t, "workers: 0")
-	owners.Start(t, r.Lab)
+	r.owners = owners.Start(t, r.Lab)
 	for _, test := range []struct {
 		name string
 		run  func(*testing.T, *rig)
@@ -99,7 +99,7 @@ func (r *rig) escort(t *testing.T, hop charthop.Hop, cues map[string]func(), cha
 }
 
 func (r *rig) merges(t *testing.T, manifest string) map[string]func() {
-	return map[string]func(){readyForGit: func() { r.create(t, manifest) }}
+	return map[string]func(){readyForGit: func() { r.owners.Together(func() { r.create(t, manifest) }) }}
 }
 
 func escortUntold(t *testing.T, r *rig) {

@@ -25,6 +25,7 @@ import (
 	"github.com/hop-cluster/hop/tests/lab"
 	"github.com/hop-cluster/hop/tests/lab/charts"
 	"github.com/hop-cluster/hop/tests/lab/labtest"
+	"github.com/hop-cluster/hop/tests/lab/owners"
 )
 
 const system = "kube-system"
@@ -34,6 +35,7 @@ type rig struct {
 	*lab.Lab
 	session *runner.Runner
 	backups string
+	owners  *owners.Owners
 }
 
 // start takes the rest of a scenario. Every Cilium minor from 1.18 to 1.20 is tested with this Kubernetes.
@@ -42,7 +44,7 @@ func start(t *testing.T, scenario string) *rig {
 	t.Setenv(charts.PublishedVariable, "")
 	l := labtest.Start(t, "{talos: v1.12.6, kubernetes: v1.33.4, "+scenario+"}")
 	settings := runnertest.Settings(t, l)
-	return &rig{l, runnertest.Connect(t, settings), settings.BackupDir}
+	return &rig{l, runnertest.Connect(t, settings), settings.BackupDir, nil}
 }
 
 func parse(t *testing.T, text string) (values map[string]any) {
