@@ -25,8 +25,15 @@ var rivals = []mishap{
 // inFlight is how long the changes that were sent together with the held one may take to arrive.
 const inFlight = time.Second
 
-func deleteLock(t *testing.T, r *rig, _ *harness.Process, _ place) func() {
+func deleteLock(t *testing.T, r *rig, run *harness.Process, at place) func() {
 	time.Sleep(inFlight)
+	if len(r.Nodes()) == 1 && (at.rebooting || at.booting) {
+		// Nobody can delete the lock before the only etcd member is back.
+		defer run.SuspendProvider(t)()
+		at.answer()
+		time.Sleep(inFlight)
+		r.awaitLoneNode(t)
+	}
 	if err := r.Kube().CoordinationV1().Leases(system).Delete(t.Context(), "hop-lock", metav1.DeleteOptions{}); !apierrors.IsNotFound(err) {
 		require.NoError(t, err)
 	}

@@ -195,7 +195,9 @@ func (p *Plane) run(dirs, name string, args []string, exited func(error)) error 
 		err := child.Wait()
 		p.log.Info("component ended", "name", name, "error", err)
 		err = fmt.Errorf("%s ended (%s):\n%s", name, cmd.ProcessState, tail(log.Name()))
-		p.ended.CompareAndSwap(nil, &err)
+		if p.ctx.Err() == nil {
+			p.ended.CompareAndSwap(nil, &err)
+		}
 		exited(err)
 	}()
 	return nil

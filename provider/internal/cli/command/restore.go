@@ -7,9 +7,10 @@ import (
 	"errors"
 	"fmt"
 	"path/filepath"
+	"time"
 
-	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
+	"k8s.io/apimachinery/pkg/util/duration"
 
 	"github.com/hop-cluster/hop/provider/internal/hops/restore"
 	"github.com/hop-cluster/hop/provider/internal/rules/guard"
@@ -75,7 +76,7 @@ func (f *restoreFlags) restore(ctx context.Context, t *terminal, folder string) 
 	defer conn.Close()
 
 	hop := restore.Restore{
-		About:    fmt.Sprintf("%s That was %s.", old, humanize.Time(old.Taken)),
+		About:    fmt.Sprintf("%s That was %s ago.", old, duration.HumanDuration(time.Since(old.Taken))),
 		Revision: old.Etcd.Revision, Nodes: nodes, Snapshot: old.Snapshot, Force: f.force,
 	}
 	var result restored
