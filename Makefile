@@ -51,7 +51,7 @@ stories: build tools ## Carry out the five upgrades in examples/ from start to e
 	HOP_STORIES=1 $(TEST) -count=1 -v ./tests/stories
 
 soak: build tools ## Stop each kind of hop at every change that it makes, and resume it
-	HOP_SOAK=1 $(TEST) -count=1 -timeout 12h -v ./tests/soak
+	HOP_SOAK=1 $(TEST) -count=1 -timeout 12h -parallel 3 -v ./tests/soak
 
 bench: build tools ## Time hop beside talosctl, and time previews (ROUNDS=3)
 	cd tests/bench && HOP_BENCH_ROUNDS=$(ROUNDS) $(TEST) -count=1 -timeout 6h

@@ -23,6 +23,7 @@ func TestAHopThatTheLastReleaseBeganIsFinished(t *testing.T) {
 	if !full {
 		t.Skip("builds the last release from git history, so only make soak runs it")
 	}
+	t.Parallel()
 	release := buildLastRelease(t)
 	const parts = 4
 	for _, kind := range kinds {

@@ -24,7 +24,7 @@ import (
 
 const (
 	// labsAtOnce is above the number of cores, since a lab mostly waits: ten seconds for each dead run's lock.
-	labsAtOnce  = 6
+	labsAtOnce  = 8
 	sampledLabs = 3
 	// faultPoints is at how many points a full run tries each fault.
 	faultPoints = 3
