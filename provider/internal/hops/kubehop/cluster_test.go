@@ -77,10 +77,10 @@ nodes:
 		defer o.Node("cp-2").SetFaults()
 		outcome, _, err := o.try(t, "v1.35.9", skipWorker)
 		require.ErrorContains(t, err, "kube-scheduler on cp-2 did not come up at v1.35.9: its kube-scheduler has exited")
-		assert.ErrorContains(t, err, "hop rolled it back, and it runs v1.34.12 again")
+		assert.ErrorContains(t, err, "hop rolled it back, and it runs v1.34.12 again; kube-controller-manager went back with it")
 		assert.ErrorContains(t, err, "it goes on from here. There is no going back to v1.34.12")
 		assert.Equal(t, "v1.34.12", outcome.Current.Tag())
-		assert.Contains(t, outcome.Nodes["cp-2"], "kube-controller-manager v1.35.9, kube-scheduler v1.34.12")
+		assert.Contains(t, outcome.Nodes["cp-2"], "kube-apiserver v1.35.9, kube-controller-manager v1.34.12, kube-scheduler v1.34.12")
 		assert.Contains(t, o.configs("cp-2")["cp-2"], "kube-scheduler:v1.34.12")
 		assert.Equal(t, "v1.34.12", outcome.Nodes["worker-1"])
 		assert.Zero(t, argoRestarts())
@@ -92,7 +92,7 @@ nodes:
 		outcome, output := o.hop(t, "v1.35.9", skipWorker, func(r *runner.Request) {
 			r.Policy.Hooks = []policy.Hook{{At: policy.BeforeNode, Command: note}, {At: policy.AfterNode, Command: note}}
 		})
-		assert.Equal(t, []string{"kube-scheduler", "kubelet"}, kinds(output))
+		assert.Equal(t, []string{"kube-controller-manager", "kube-scheduler", "kubelet"}, kinds(output))
 		assert.EqualValues(t, 1, argoRestarts(), "the API servers moved in the run before")
 
 		var want strings.Builder
@@ -164,13 +164,13 @@ nodes:
 		}()
 		r, log := request(t, "v1.35.8", []option{waiver, drained})
 		_, err := o.session.Apply(ctx, r)
-		require.ErrorContains(t, err, "interrupted at kube-scheduler on cp-2")
+		require.ErrorContains(t, err, "interrupted at the control plane on cp-2")
 		assert.Regexp(t, `kubelet: cp-., cp-., cp-., worker-. \+ worker-., worker-.\n`, log.String())
 		assert.Len(t, o.Journal.Entries(journal.Cordon), 6)
 		assert.Len(t, o.Journal.Entries(journal.Uncordon), 6)
 
 		outcome, rest := o.hop(t, "v1.35.8", waiver, drained)
-		assert.Equal(t, []string{"kubelet", "kube-proxy", "kube-scheduler", "kube-controller-manager", "kube-apiserver"}, kinds(log.String()+rest))
+		assert.Equal(t, []string{"kubelet", "kube-proxy", "kube-apiserver", "kube-controller-manager", "kube-scheduler"}, kinds(log.String()+rest))
 		assert.Equal(t, "v1.35.8", outcome.Current.Tag())
 		assert.Len(t, o.Journal.Entries(journal.Cordon), 6, "no finished node is drained again")
 		assert.EqualValues(t, 1, argoRestarts())

@@ -1,7 +1,7 @@
-// Package kubehop moves Kubernetes: API servers, controller managers, schedulers, kube-proxy, then kubelets.
+// Package kubehop moves Kubernetes: the control planes' pods, kube-proxy, then kubelets.
 //
-// The unit of work is one component on one node, and the only thing that changes in a machine config is its image
-// tag. Each component is compared with the target by itself, so a hop that was cut short, or a worker that joined
+// The only thing that changes in a machine config is a component's image tag.
+// Each component is compared with the target by itself, so a hop that was cut short, or a worker that joined
 // late, is just a shorter plan.
 package kubehop
 
@@ -110,11 +110,5 @@ func (r *rollout) wayBack() plan.WayBack {
 
 // moves lists the planned moves of the given components, in order.
 func (r *rollout) moves(processes ...cluster.Process) []component {
-	var moves []component
-	for _, group := range r.groups {
-		if slices.Contains(processes, group.process) {
-			moves = append(moves, group.components...)
-		}
-	}
-	return moves
+	return slices.DeleteFunc(slices.Concat(r.groups...), func(c component) bool { return !slices.Contains(processes, c.process) })
 }

@@ -94,11 +94,13 @@ func moved(output string) []string {
 
 // kinds is moved without the nodes and the repeats.
 func kinds(output string) []string {
-	components := moved(output)
-	for i := range components {
-		components[i], _, _ = strings.Cut(components[i], " ")
+	var found []string
+	for _, component := range moved(output) {
+		if kind, _, _ := strings.Cut(component, " "); !slices.Contains(found, kind) {
+			found = append(found, kind)
+		}
 	}
-	return slices.Compact(components)
+	return found
 }
 
 func (o operator) configs(nodes ...string) map[string]string {

@@ -7,15 +7,22 @@ import (
 	"github.com/hop-cluster/hop/provider/internal/model/cluster"
 )
 
-// group is what moves between two passes of the gates: one component on one node, a batch of workers' kubelets, or
-// all of kube-proxy, which its DaemonSet paces.
-type group struct {
-	process    cluster.Process
-	components []component
+// group is what moves between two passes of the gates: some of one control plane's pods, a batch of workers' kubelets,
+// or all of kube-proxy, which its DaemonSet paces.
+type group []component
+
+// processes names each kind of component in the group once.
+func (g group) processes() (processes []cluster.Process) {
+	for _, c := range g {
+		processes = append(processes, c.process)
+	}
+	return slices.Compact(processes)
 }
 
-// order sorts the work so that nothing is ever newer than an API server: whatever goes down does so first, from the
-// kubelets to the API servers, and whatever goes up then does so the other way round.
+func (g group) has(process cluster.Process) bool { return slices.Contains(g.processes(), process) }
+
+// order sorts the work so that nothing is ever a minor ahead of an API server: whatever goes down does so first, from
+// the kubelets to the control planes, and whatever goes up then does so the other way round.
 func (s *survey) order(order []cluster.Node, resuming bool) []group {
 	work := s.pending()
 	if inReach := s.inReach(); resuming {
@@ -25,49 +32,73 @@ func (s *survey) order(order []cluster.Node, resuming bool) []group {
 		})...)
 	}
 	names := cluster.Names(order)
+	serverDown := func(c component) bool { return c.process == cluster.APIServer && !c.running.Ready }
 	slices.SortStableFunc(work, func(a, b component) int {
 		// One that is down already goes first, so that no second one is taken down beside it.
-		return cmp.Or(compareBools(a.running.Ready, b.running.Ready), slices.Index(names, a.node.Name)-slices.Index(names, b.node.Name))
+		return cmp.Or(compareBools(serverDown(b), serverDown(a)), compareBools(a.running.Ready, b.running.Ready),
+			slices.Index(names, a.node.Name)-slices.Index(names, b.node.Name))
 	})
 
-	var down, up []group
 	goingDown := s.target.Less(s.origin())
-	for _, process := range cluster.Processes() {
-		var falling, rising []component
+	split := func(processes ...cluster.Process) (falling, rising []component) {
 		for _, c := range work {
 			switch {
-			case c.process != process:
+			case !slices.Contains(processes, c.process):
 			case s.target.Less(c.binary()), goingDown && c.at(s.target):
 				falling = append(falling, c)
 			default:
 				rising = append(rising, c)
 			}
 		}
-		if process == cluster.Proxy && len(falling) > 0 {
-			falling, rising = append(falling, rising...), nil
-		}
-		down = append(s.batch(falling), down...)
-		up = append(up, s.batch(rising)...)
+		return falling, rising
 	}
-	return append(down, up...)
+	podsDown, podsUp := split(cluster.ControlPlaneProcesses()...)
+	kubeletsDown, kubeletsUp := split(cluster.Kubelet)
+	proxiesDown, proxiesUp := split(cluster.Proxy)
+	if len(proxiesDown) > 0 {
+		proxiesDown, proxiesUp = append(proxiesDown, proxiesUp...), nil
+	}
+	return slices.DeleteFunc(slices.Concat(
+		s.kubeletGroups(kubeletsDown), []group{proxiesDown}, s.podGroups(podsDown),
+		s.podGroups(podsUp), []group{proxiesUp}, s.kubeletGroups(kubeletsUp),
+	), func(g group) bool { return len(g) == 0 })
 }
 
-// batch splits the moves of one component into groups.
-func (s *survey) batch(moves []component) []group {
-	var groups []group
-	for _, c := range moves {
-		if last := len(groups) - 1; last >= 0 && s.joins(c, groups[last]) {
-			groups[last].components = append(groups[last].components, c)
-			continue
+// podGroups moves a control plane's pods together, since Talos restarts the API server for a new scheduler anyway.
+// While another API server is a minor behind, only the API server can go, and the other two follow later.
+func (s *survey) podGroups(moves []component) []group {
+	var now, later []group
+	behind := s.where(func(c component) bool {
+		return c.process == cluster.APIServer && c.version().Line().Less(c.wanted(s.target).behavesAs())
+	})
+	onNode := byNode(moves)
+	for _, name := range nodeNames(moves) {
+		pods := group(slices.SortedFunc(slices.Values(onNode[name]), func(a, b component) int {
+			return slices.Index(cluster.Processes(), a.process) - slices.Index(cluster.Processes(), b.process)
+		}))
+		servers := 0
+		if pods.has(cluster.APIServer) {
+			servers, behind = 1, slices.DeleteFunc(behind, func(c component) bool { return c.node.Name == name })
 		}
-		groups = append(groups, group{process: c.process, components: []component{c}})
+		if len(behind) == 0 {
+			now = append(now, pods)
+		} else {
+			now, later = append(now, pods[:servers]), append(later, pods[servers:])
+		}
+	}
+	return append(now, later...)
+}
+
+func (s *survey) kubeletGroups(moves []component) (groups []group) {
+	for _, c := range moves {
+		last := len(groups) - 1
+		if last >= 0 && !c.node.ControlPlane && !groups[last][0].node.ControlPlane && len(groups[last]) < s.policy.MaxUnavailable {
+			groups[last] = append(groups[last], c)
+		} else {
+			groups = append(groups, group{c})
+		}
 	}
 	return groups
-}
-
-func (s *survey) joins(c component, with group) bool {
-	workers := !c.node.ControlPlane && !with.components[0].node.ControlPlane
-	return c.process == cluster.Proxy || (workers && len(with.components) < s.policy.MaxUnavailable)
 }
 
 // compareBools puts false first.

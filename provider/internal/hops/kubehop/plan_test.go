@@ -47,7 +47,10 @@ func (s *sketch) set(node int, process cluster.Process, runs, configured string,
 func TestPlan(t *testing.T) {
 	const (
 		older, target, newer = "v1.35.2", "v1.35.5", "v1.35.9"
-		controlPlane         = "kube-apiserver: cp-1, cp-2\nkube-controller-manager: cp-1, cp-2\nkube-scheduler: cp-1, cp-2\n"
+		lastMinor            = "v1.34.9"
+		allThree             = "kube-apiserver + kube-controller-manager + kube-scheduler: "
+		controlPlane         = allThree + "cp-1, cp-2\n"
+		theRest              = "kube-proxy: its DaemonSet\nkubelet: cp-1, cp-2, w-1, w-2, w-3"
 	)
 	for name, c := range map[string]struct {
 		from     string
@@ -64,8 +67,36 @@ func TestPlan(t *testing.T) {
 		},
 		"down": {
 			from: newer, origin: newer, current: newer,
-			order: "kubelet: cp-1, cp-2, w-1, w-2, w-3\nkube-proxy: its DaemonSet\nkube-scheduler: cp-1, cp-2\n" +
-				"kube-controller-manager: cp-1, cp-2\nkube-apiserver: cp-1, cp-2",
+			order: "kubelet: cp-1, cp-2, w-1, w-2, w-3\nkube-proxy: its DaemonSet\n" + allThree + "cp-1, cp-2",
+		},
+		"in a minor, only the last API server takes the other two along": {
+			from: lastMinor, origin: lastMinor, current: lastMinor,
+			order: "kube-apiserver: cp-1\n" + allThree + "cp-2\nkube-controller-manager + kube-scheduler: cp-1\n" + theRest,
+		},
+		"a scheduler that is down does not get ahead of an API server": {
+			from: lastMinor, origin: lastMinor, current: lastMinor,
+			arrange: func(s *sketch) {
+				s.set(0, cluster.APIServer, target, target, true)
+				s.set(0, cluster.Scheduler, lastMinor, lastMinor, false)
+			},
+			order: allThree + "cp-2\nkube-controller-manager + kube-scheduler: cp-1\n" + theRest,
+		},
+		"an API server that is down goes before a scheduler that is": {
+			from: older, origin: older, current: older,
+			arrange: func(s *sketch) {
+				s.set(0, cluster.Scheduler, older, older, false)
+				s.set(1, cluster.APIServer, older, older, false)
+			},
+			order: allThree + "cp-2, cp-1\n" + theRest,
+		},
+		"a scheduler that a hop left down goes before the next control plane": {
+			from: older, resuming: true, origin: older, current: older,
+			arrange: func(s *sketch) {
+				s.set(1, cluster.APIServer, target, target, true)
+				s.set(1, cluster.ControllerManager, target, target, true)
+				s.set(1, cluster.Scheduler, target, target, false)
+			},
+			order: "kube-scheduler: cp-2\n" + allThree + "cp-1\n" + theRest,
 		},
 		"what goes down goes first": {
 			from: target, origin: older, current: older,
@@ -140,7 +171,7 @@ func TestPlan(t *testing.T) {
 			status := seen.status()
 			assert.Equal(t, c.current, status.Current.Tag())
 			assert.Equal(t, c.note, strings.Join(status.Notes, "\n"))
-			assert.Equal(t, c.order == "" || c.resuming, len(status.Pending) == 0)
+			assert.Equal(t, c.order == "" || c.resuming && c.from == target, len(status.Pending) == 0)
 			assert.Subset(t, status.Pending, c.pending)
 		})
 	}

@@ -123,6 +123,13 @@ func (m proxyMove) verify(ctx context.Context, env plan.Env) error {
 	return nil
 }
 
+func (m proxyMove) oneWay(context.Context, plan.Env) string {
+	if m.previous == "" {
+		return noEarlierVersion
+	}
+	return ""
+}
+
 func (m proxyMove) undo(ctx context.Context, env plan.Env) (string, error) {
 	from := imageref.Version(m.previous)
 	err := setProxyImage(ctx, env, m.previous)

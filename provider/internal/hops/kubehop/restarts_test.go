@@ -21,6 +21,7 @@ func TestTheOnlyAPIServerRestartsWithTheOthers(t *testing.T) {
 		_, _, err := o.try(t, "v1.36.5")
 		require.ErrorContains(t, err, "kube-scheduler on cp-1 did not come up at v1.36.5: its kube-scheduler has exited")
 		assert.ErrorContains(t, err, "hop rolled it back")
+		assert.Equal(t, "v1.36.5", o.Node("cp-1").State().Kubernetes["kube-apiserver"], "it has served the new minor, and must stay")
 		assert.True(t, front.Running())
 		assert.True(t, o.Node("cp-1").State().Ready)
 	})
@@ -28,7 +29,7 @@ func TestTheOnlyAPIServerRestartsWithTheOthers(t *testing.T) {
 	o.then(t, "a sound one is not blamed", func(t *testing.T) {
 		outcome, _ := o.hop(t, "v1.36.5")
 		assert.Equal(t, map[string]string{"cp-1": "v1.36.5"}, outcome.Nodes)
-		assert.Len(t, o.Journal.Entries(journal.ApplyConfig), 3, "the scheduler, kube-proxy and the kubelet, each once")
+		assert.Len(t, o.Journal.Entries(journal.ApplyConfig), 3, "the two pods, kube-proxy and the kubelet, each once")
 		assert.True(t, front.Running())
 	})
 }

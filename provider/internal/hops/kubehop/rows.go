@@ -24,19 +24,23 @@ func (r *rollout) summary() string {
 	return text + ", kubelets in place"
 }
 
-// rows shows the steps, a line for each component. Nodes that move together are joined by a plus.
+// rows shows the steps, a line for each component. Whatever moves together is joined by a plus.
 func (r *rollout) rows() []report.Row {
 	var lines []string
 	for i, group := range r.groups {
-		nodes := strings.Join(nodeNames(group.components), " + ")
-		if group.process == cluster.Proxy {
+		nodes := strings.Join(nodeNames(group), " + ")
+		if group.has(cluster.Proxy) {
 			nodes = "its DaemonSet"
 		}
-		if i > 0 && r.groups[i-1].process == group.process {
+		if i > 0 && slices.Equal(r.groups[i-1].processes(), group.processes()) {
 			lines[len(lines)-1] += ", " + nodes
 			continue
 		}
-		lines = append(lines, fmt.Sprintf("%s: %s", group.process, nodes))
+		var names []string
+		for _, process := range group.processes() {
+			names = append(names, string(process))
+		}
+		lines = append(lines, fmt.Sprintf("%s: %s", strings.Join(names, " + "), nodes))
 	}
 	if len(lines) == 0 {
 		return nil

@@ -2,7 +2,7 @@ package kubehop
 
 import (
 	"cmp"
-	"context"
+	"slices"
 	"time"
 
 	"github.com/hop-cluster/hop/provider/internal/model/cluster"
@@ -12,54 +12,55 @@ import (
 // undoTimeout is the least time that an undo gets, however soon the operator wants a new version given up on.
 const undoTimeout = 5 * time.Minute
 
+const noEarlierVersion = "no earlier version is known"
+
 func (r *rollout) steps(resuming bool) (steps []plan.Step) {
 	for _, group := range r.groups {
-		if group.process == cluster.Proxy {
-			steps = append(steps, r.proxyStep(group.components))
-			continue
-		}
-		for _, c := range group.components {
-			steps = append(steps, r.componentStep(c))
+		switch {
+		case group.has(cluster.Proxy):
+			steps = append(steps, r.proxyStep(group))
+		case group.has(cluster.Kubelet):
+			for _, c := range group {
+				steps = append(steps, r.kubeletStep(c))
+			}
+		default:
+			steps = append(steps, r.nodeStep("the control plane", group...))
 		}
 	}
 	// A component that an earlier run left down is seen up or put back, which no gate would do.
 	if len(steps) > 0 {
-		steps[0].Repairs = resuming && !r.groups[0].components[0].running.Ready
+		steps[0].Repairs = resuming && slices.ContainsFunc(r.groups[0], func(c component) bool { return !c.running.Ready })
 	}
 	return append(steps,
 		plan.Step{Name: "the bootstrap manifests", Apply: r.finishClusterWide},
 		plan.Step{Name: "Argo CD", Apply: r.restartArgoCD})
 }
 
-func (r *rollout) componentStep(c component) plan.Step {
-	m := &move{component: c, wanted: c.wanted(r.target), previous: r.previous(c)}
-	step := plan.Step{
-		Name: string(c.process), Node: c.node, Disruption: plan.Restart,
-		Done: m.done, Recheck: m.recheck,
-		Apply: m.apply, Verify: m.verify,
-		OneWay: oneWay(m.previous.image), Undo: m.undo,
+func (r *rollout) nodeStep(name string, components ...component) plan.Step {
+	change := &nodeChange{node: components[0].node}
+	for _, c := range components {
+		change.moves = append(change.moves, move{component: c, wanted: c.wanted(r.target), previous: r.previous(c)})
 	}
-	// The kubelet's is the step that every node has and that has it once, so the node hooks run around it.
-	if c.process == cluster.Kubelet {
-		if step.Hooks, step.Parallel = true, true; r.policy.DrainKubelets {
-			step.Disruption = plan.Drain
-		}
+	return plan.Step{
+		Name: name, Node: change.node, Disruption: plan.Restart,
+		Done: change.done, Recheck: change.recheck,
+		Apply: change.apply, Verify: change.verify,
+		OneWay: change.oneWay, Undo: change.undo,
+	}
+}
+
+// kubeletStep is the one that every node has and that has it once, so the node hooks run around it.
+func (r *rollout) kubeletStep(c component) plan.Step {
+	step := r.nodeStep(string(cluster.Kubelet), c)
+	if step.Hooks, step.Parallel = true, true; r.policy.DrainKubelets {
+		step.Disruption = plan.Drain
 	}
 	return step
 }
 
 func (r *rollout) proxyStep(pods []component) plan.Step {
 	m := proxyMove{proxy: r.proxy, wanted: pods[0].imageAt(r.target), previous: r.previous(pods[len(pods)-1]).image}
-	return plan.Step{Name: proxyName, Disruption: plan.Restart, Apply: m.apply, Verify: m.verify, OneWay: oneWay(m.previous), Undo: m.undo}
-}
-
-func oneWay(previous string) func(context.Context, plan.Env) string {
-	return func(context.Context, plan.Env) string {
-		if previous == "" {
-			return "no earlier version is known"
-		}
-		return ""
-	}
+	return plan.Step{Name: proxyName, Disruption: plan.Restart, Apply: m.apply, Verify: m.verify, OneWay: m.oneWay, Undo: m.undo}
 }
 
 // previous is what the component had before this hop, which an earlier run may have replaced already.

@@ -1,6 +1,7 @@
 package kubehop
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -22,6 +23,9 @@ type launch struct {
 }
 
 func (l launch) version() version.Version { return imageref.Version(l.image) }
+
+// behavesAs is the minor that the skew policy goes by.
+func (l launch) behavesAs() version.Line { return cmp.Or(l.emulated, l.version().Line()) }
 
 // String is the launch as it follows "runs".
 func (l launch) String() string { return spell(l.version(), l.emulated) }

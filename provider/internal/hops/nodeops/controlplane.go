@@ -12,6 +12,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/hop-cluster/hop/provider/internal/base/wait"
 	"github.com/hop-cluster/hop/provider/internal/model/cluster"
@@ -26,6 +27,7 @@ const (
 	// steadyUnasked is for one that is out of reach. Its pod is Ready from its start, and one that cannot reach its
 	// storage exits only after 20 seconds.
 	steadyUnasked = 30 * time.Second
+	nudgeEvery    = 5 * time.Second
 )
 
 // ControlPlane follows one control plane's pods through a change.
@@ -44,7 +46,14 @@ type ControlPlane struct {
 	// logged are the API server's restarts that do not count, by the folder of each of its pods' logs.
 	logged  map[string]int32
 	upSince time.Time
+	blamed  cluster.Process
+	// wasAway is set once the API has failed to answer, and nudged is when a mirror pod was last touched since.
+	wasAway bool
+	nudged  time.Time
 }
+
+// Blamed is the first component that Up last found wanting. It is empty before any was.
+func (c *ControlPlane) Blamed() cluster.Process { return c.blamed }
 
 // WatchControlPlane must come before the change. Of the components that are down now, only those in fixed have to
 // come up. On a worker, the watch has nothing to wait for.
@@ -75,9 +84,14 @@ func (c *ControlPlane) Up(ctx context.Context, specs map[cluster.Process]cluster
 		return nil
 	}
 	node := c.ask(ctx, specs)
+	c.wasAway = c.wasAway || node.API.Problem != "" && len(c.env.Cluster.ControlPlanes()) == 1
 	statuses, err := c.env.Talos.StaticPodStatuses(ctx, node)
 	if err == nil {
-		err = c.up(ctx, node, specs, statuses)
+		var wanting cluster.Process
+		// A look that the deadline cut short would blame whatever it came to first.
+		if wanting, err = c.up(ctx, node, specs, statuses); ctx.Err() == nil {
+			c.blamed = wanting
+		}
 	}
 	if err != nil {
 		c.upSince = time.Time{}
@@ -110,46 +124,69 @@ func (c *ControlPlane) ask(ctx context.Context, specs map[cluster.Process]cluste
 	return nodes[0]
 }
 
-func (c *ControlPlane) up(ctx context.Context, node cluster.Node, specs map[cluster.Process]cluster.Spec, statuses map[cluster.Process]corev1.ContainerStatus) error {
+func (c *ControlPlane) up(ctx context.Context, node cluster.Node, specs map[cluster.Process]cluster.Spec, statuses map[cluster.Process]corev1.ContainerStatus) (wanting cluster.Process, err error) {
 	for _, process := range cluster.ControlPlaneProcesses() {
 		spec, rendered := specs[process]
 		switch status := statuses[process]; {
 		case slices.Contains(c.excused, process) && process == cluster.APIServer:
 			// The other two cannot work without it.
-			return nil
+			return "", nil
 		case slices.Contains(c.excused, process), !rendered && process != cluster.APIServer:
 			continue
 		case !rendered:
-			return errors.New("Talos has rendered no kube-apiserver for it") //nolint:staticcheck // a name
+			err = errors.New("Talos has rendered no kube-apiserver for it") //nolint:staticcheck // a name
 		case status.State.Waiting != nil:
-			return fmt.Errorf("its %s is in %s", process, status.State.Waiting.Reason)
+			err = fmt.Errorf("its %s is in %s", process, status.State.Waiting.Reason)
 		case process == cluster.APIServer && node.API.Problem != "":
-			return fmt.Errorf("its %s %s", process, node.API.Problem)
+			err = fmt.Errorf("its %s %s", process, node.API.Problem)
 		case slices.Contains(c.reported, process) && !status.Ready:
-			return fmt.Errorf("its %s is not ready", process)
+			err = fmt.Errorf("its %s is not ready", process)
+		default:
+			err = c.mirrored(ctx, process, spec)
 		}
-		if err := c.mirrored(ctx, process, spec); err != nil {
-			return err
+		if err != nil {
+			return process, err
 		}
 	}
-	return nil
+	return "", nil
 }
 
 // mirrored tells the present pod from an earlier one by its annotations, which count the versions of its config.
 // The mirror of an earlier one stays Ready until the kubelet has replaced it.
 func (c *ControlPlane) mirrored(ctx context.Context, process cluster.Process, spec cluster.Spec) error {
-	pod, err := c.env.Kube.Core.CoreV1().Pods(metav1.NamespaceSystem).Get(ctx, fmt.Sprintf("%s-%s", process, c.node.Name), metav1.GetOptions{})
+	pod, err := c.env.Kube.Core.CoreV1().Pods(metav1.NamespaceSystem).Get(ctx, c.mirror(process), metav1.GetOptions{})
 	switch {
 	case err != nil:
+		c.wasAway = true
 		return fmt.Errorf("its %s cannot be read: %w", process, err)
 	case pod.Spec.Containers[0].Image != spec.Image:
+		c.nudge(ctx)
 		return fmt.Errorf("its %s still runs %s", process, pod.Spec.Containers[0].Image)
 	case slices.ContainsFunc(slices.Collect(maps.Keys(spec.Annotations)), func(key string) bool { return pod.Annotations[key] != spec.Annotations[key] }):
+		c.nudge(ctx)
 		return fmt.Errorf("its %s still runs with the previous config", process)
 	case !cluster.PodReady(pod):
 		return fmt.Errorf("its %s is not ready", process)
 	}
 	return nil
+}
+
+// nudge has the kubelet look at its mirror pods now. One that could not replace them while the API was away tries again
+// only after 60 to 90 seconds, or when one changes.
+func (c *ControlPlane) nudge(ctx context.Context) {
+	if !c.wasAway || time.Since(c.nudged) < nudgeEvery {
+		return
+	}
+	c.nudged = time.Now()
+	patch := fmt.Appendf(nil, `{"metadata":{"annotations":{"hop/awaited":%q}}}`, c.nudged.UTC().Format(time.RFC3339))
+	for _, process := range cluster.ControlPlaneProcesses() {
+		// It only saves time.
+		_, _ = c.env.Kube.Core.CoreV1().Pods(metav1.NamespaceSystem).Patch(ctx, c.mirror(process), types.MergePatchType, patch, metav1.PatchOptions{})
+	}
+}
+
+func (c *ControlPlane) mirror(process cluster.Process) string {
+	return string(process) + "-" + c.node.Name
 }
 
 func (c *ControlPlane) crashLoop(node cluster.Node, statuses map[cluster.Process]corev1.ContainerStatus) error {
@@ -165,7 +202,7 @@ func (c *ControlPlane) crashLoop(node cluster.Node, statuses map[cluster.Process
 		}
 		if exit := status.LastTerminationState.Terminated; exit != nil && status.RestartCount-c.restarts[process] >= crashes {
 			// Whatever undoes the change starts with a clean sheet.
-			c.restarts[process], c.logged = status.RestartCount, nil
+			c.restarts[process], c.logged, c.blamed = status.RestartCount, nil, process
 			return wait.Final(fmt.Errorf("its %s has exited %d times, last with code %d", process, status.RestartCount, exit.ExitCode))
 		}
 	}
@@ -180,7 +217,7 @@ func (c *ControlPlane) loggedCrashLoop(ctx context.Context) error {
 	}
 	for folder, restarts := range now {
 		if restarts-c.logged[folder] >= crashes {
-			c.logged, c.restarts[cluster.APIServer] = now, restarts
+			c.logged, c.restarts[cluster.APIServer], c.blamed = now, restarts, cluster.APIServer
 			return wait.Final(fmt.Errorf("its %s has exited %d times", cluster.APIServer, restarts))
 		}
 	}
