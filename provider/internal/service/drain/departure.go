@@ -29,6 +29,8 @@ type departure struct {
 	moving map[string]cluster.Owner
 	// huddled holds the workloads that had several ready pods, all of them here.
 	huddled map[cluster.Owner]bool
+	// short holds those that had not yet got back what a drain beside this one took.
+	short map[cluster.Owner]bool
 	// together holds the pods that shared a volume, for which no replacement can be awaited.
 	together map[types.UID]bool
 	// strength is the Drainer's.
@@ -38,12 +40,13 @@ type departure struct {
 func newDeparture(v *view, node string, deletes func(*view, *corev1.Pod) bool, strength map[cluster.Owner]int) *departure {
 	d := &departure{
 		node: node, deletes: deletes, strength: strength,
-		stages: map[types.UID]int{}, moving: map[string]cluster.Owner{}, huddled: map[cluster.Owner]bool{}, together: map[types.UID]bool{},
+		stages: map[types.UID]int{}, moving: map[string]cluster.Owner{}, together: map[types.UID]bool{},
+		huddled: map[cluster.Owner]bool{}, short: map[cluster.Owner]bool{},
 	}
 	for _, pod := range v.placement.Leaving(node) {
 		name, owner := cluster.PodName(pod), cluster.OwnerOf(pod)
 		own := replicasOf(v, owner, node)
-		d.huddled[owner] = own.ready > 1 && own.readyHere == own.ready
+		d.huddled[owner], d.short[owner] = own.huddled(), own.ready < min(strength[owner], v.wanted[owner])
 		d.stages[pod.UID], d.together[pod.UID] = ordinary, v.placement.SharesVolume(pod, v.placement.Of(owner))
 		for service, backends := range v.webhooks {
 			switch {
@@ -124,8 +127,13 @@ func (d *departure) holds(v *view, pod *corev1.Pod, taken map[cluster.Owner]int)
 	}
 	own := replicasOf(v, owner, d.node)
 	d.strength[owner] = max(d.strength[owner], own.ready)
+	whole := min(d.strength[owner], wanted)
+	if d.short[owner] && own.ready >= whole {
+		// Only now does it show where its replicas are.
+		d.huddled[owner], d.short[owner] = own.huddled(), false
+	}
 	ready := own.ready - taken[owner]
-	replacementDue := ready < min(d.strength[owner], wanted) && !own.stuck
+	replacementDue := ready < whole && !own.stuck
 	if replacementDue && (ready == 1 || d.huddled[owner]) {
 		return "stays until another pod of " + owner.String() + " is ready"
 	}
@@ -138,6 +146,8 @@ type replicas struct {
 	// stuck is true when a replacement has found no node, so that waiting for it is no use.
 	stuck bool
 }
+
+func (r replicas) huddled() bool { return r.ready > 1 && r.readyHere == r.ready }
 
 func replicasOf(v *view, owner cluster.Owner, node string) (r replicas) {
 	for _, pod := range v.placement.Of(owner) {

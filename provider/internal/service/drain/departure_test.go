@@ -115,6 +115,24 @@ func TestTwoDrainsDoNotTakeBothReplicas(t *testing.T) {
 	assert.Equal(t, []string{"shop/web-2 stays until another pod of Deployment shop/web is ready"}, waiting)
 }
 
+func TestTheSecondOfTwoDrainsWaitsForTheFirstsReplacementsAndNoLonger(t *testing.T) {
+	nodes, strength := ct.Nodes("a", "b", "c"), map[cluster.Owner]int{}
+	onB := []corev1.Pod{ct.Pod("shop/web-3", "b"), ct.Pod("shop/web-4", "b")}
+	with := func(pods ...corev1.Pod) *view { return round{pods: append(pods, onB...)}.view(nodes) }
+	before := with(ct.Pod("shop/web-1", "a"), ct.Pod("shop/web-2", "a"))
+	going, _ := newDeparture(before, "a", evicts, strength).pick(before)
+	assert.Len(t, going, 2)
+
+	starting := with(ct.Pod("shop/web-5", "c", ct.Unready), ct.Pod("shop/web-6", "c", ct.Unready))
+	second := newDeparture(starting, "b", evicts, strength)
+	going, _ = second.pick(starting)
+	assert.Empty(t, going)
+	going, _ = second.pick(with(ct.Pod("shop/web-5", "c"), ct.Pod("shop/web-6", "c", ct.Unready)))
+	assert.Empty(t, going)
+	going, _ = second.pick(with(ct.Pod("shop/web-5", "c"), ct.Pod("shop/web-6", "c")))
+	assert.Equal(t, []string{"shop/web-3", "shop/web-4"}, names(going))
+}
+
 func TestDeadKubeletIsNotWaitedFor(t *testing.T) {
 	nodes := ct.Nodes("a", "b")
 	nodes[0].Status.Conditions = nil
