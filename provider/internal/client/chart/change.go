@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -94,14 +95,15 @@ func unchanged(config *action.Configuration, r *Release) error {
 	return err
 }
 
-// plain puts a lone cause on the error's first line, where Helm makes a list of it. It also cuts off the API server's
+var errorList = regexp.MustCompile(`\d+ errors? occurred:\n\t\* `)
+
+// plain puts a cause on the error's first line, where Helm makes a list of them. It also cuts off the API server's
 // echo of a patch that it could not read, which holds the whole object.
 func plain(err error) error {
 	if err == nil {
 		return nil
 	}
-	text := strings.TrimSpace(strings.Replace(err.Error(), ": 1 error occurred:\n\t* ", ": ", 1))
-	text = strings.TrimPrefix(text, "1 error occurred:\n\t* ")
+	text := strings.TrimSpace(strings.ReplaceAll(errorList.ReplaceAllString(err.Error(), ""), "\n\t* ", "\n"))
 	if before, _, found := strings.Cut(text, "patch: Invalid value: "); found {
 		text = before + "the patch does not fit the object"
 	}

@@ -50,6 +50,18 @@ func TestCiliumUpdates(t *testing.T) {
 	}
 }
 
+func TestARevisionThatHelmNeverHeardOfIsNotLeftPending(t *testing.T) {
+	r := start(t, "cilium: {version: 1.18.13}")
+	var dropped atomic.Bool
+	r.Plane.Intercept(func(w plane.Write, next func() int) {
+		if next()/100 == 2 && w.Method == http.MethodPost && strings.HasSuffix(w.Path, "/secrets") && !dropped.Swap(true) {
+			r.Plane.Front(w.Front).Drop()
+		}
+	})
+	r.apply(t, r.cilium(t, "1.18.12", ""), waive("unexpected-downgrade", "cilium", "1.18.12")).fails("hop rolled it back")
+	assert.Equal(t, []string{"1.18.13 superseded", "1.18.12 failed", "1.18.13 deployed"}, r.history(t, system, "cilium", 3))
+}
+
 func (r *rig) runs(t *testing.T, selector, tag string) {
 	t.Helper()
 	images := slices.Collect(maps.Values(r.pods(t, selector)))

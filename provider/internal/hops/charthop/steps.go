@@ -186,6 +186,12 @@ func (p *rollout) rollBack(ctx context.Context, env plan.Env, release *chart.Rel
 	if err := p.note(ctx, env, n); err != nil {
 		return err
 	}
+	// Helm never heard that it had made this revision, and would leave it pending for good.
+	if release.Last().Busy() {
+		if err := p.helm.Abandon(release); err != nil {
+			return err
+		}
+	}
 	// A tight timeout is meant to fail a bad hop soon, not to give up on the rollback.
 	timeout := max(env.Policy.Rollout.Timeouts.Node, env.Policy.Rollout.Timeouts.Gate)
 	if err := p.helm.Rollback(release, to, timeout); err != nil {
