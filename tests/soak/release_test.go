@@ -3,7 +3,6 @@ package soak_test
 import (
 	"maps"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"slices"
 	"testing"
@@ -13,9 +12,6 @@ import (
 	"github.com/hop-cluster/hop/tests/lab/stack"
 	"github.com/hop-cluster/hop/tests/lab/tools"
 )
-
-// lastRelease is the commit of 0.1.0.
-const lastRelease = "79c7935"
 
 // TestAHopThatTheLastReleaseBeganIsFinished kills that release's provider at points spread over a hop, and
 // at last restores a backup that it took.
@@ -69,10 +65,8 @@ func (r *rig) takeOver(t *testing.T) {
 }
 
 func buildLastRelease(t *testing.T) (dir string) {
-	root, err := tools.Root()
-	require.NoError(t, err)
 	dir = t.TempDir()
-	require.NoError(t, tools.Run(exec.CommandContext(t.Context(), "bash", "-o", "pipefail", "-c", `git -C "$0" archive "$1" | tar -x -C "$2"`, root, lastRelease, dir)))
+	require.NoError(t, tools.UnpackLastRelease(t.Context(), dir))
 	require.NoError(t, stack.Build(t.Context(), dir))
 	return dir
 }

@@ -1,6 +1,7 @@
 package soak_test
 
 import (
+	"context"
 	"fmt"
 	"testing"
 	"time"
@@ -11,6 +12,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/hop-cluster/hop/tests/e2e/harness"
+	"github.com/hop-cluster/hop/tests/lab/plane/planetest"
 )
 
 // rivals are what other people do to a cluster while a run is at work on it.
@@ -27,16 +29,18 @@ const inFlight = time.Second
 
 func deleteLock(t *testing.T, r *rig, run *harness.Process, at place) func() {
 	time.Sleep(inFlight)
-	if len(r.Nodes()) == 1 && (at.rebooting || at.booting) {
-		// Nobody can delete the lock before the only etcd member is back.
+	if len(r.Nodes()) == 1 {
+		// The change may keep the only etcd member down, and nobody can delete the lock before that is back.
 		defer run.SuspendProvider(t)()
 		at.answer()
-		time.Sleep(inFlight)
-		r.awaitLoneNode(t)
 	}
-	if err := r.Kube().CoordinationV1().Leases(system).Delete(t.Context(), "hop-lock", metav1.DeleteOptions{}); !apierrors.IsNotFound(err) {
-		require.NoError(t, err)
-	}
+	planetest.Eventually(t, func(c *assert.CollectT) {
+		ctx, cancel := context.WithTimeout(t.Context(), 5*time.Second)
+		defer cancel()
+		if err := r.Kube().CoordinationV1().Leases(system).Delete(ctx, "hop-lock", metav1.DeleteOptions{}); !apierrors.IsNotFound(err) {
+			assert.NoError(c, err)
+		}
+	})
 	return nil
 }
 

@@ -24,7 +24,7 @@ import (
 
 const (
 	// labsAtOnce is above the number of cores, since a lab mostly waits: ten seconds for each dead run's lock.
-	labsAtOnce  = 8
+	labsAtOnce  = 9
 	sampledLabs = 3
 	// faultPoints is at how many points a full run tries each fault.
 	faultPoints = 3
@@ -76,7 +76,7 @@ type batch struct {
 	mishaps []mishap
 }
 
-// batches puts early what varies with the seed, since that is likeliest to fail. A sample is three kinds, on each size in turn.
+// batches mixes those that wait for timeouts with those that keep a core busy. A sample is three kinds, on each size in turn.
 func batches() (all []batch) {
 	add := func(s setup, suffix string, mishaps ...mishap) {
 		all = append(all, batch{s, s.kind.name + " on " + s.size.name + suffix, mishaps})
@@ -91,16 +91,12 @@ func batches() (all []batch) {
 		add(setup{kind, oneNode}, ", killed", kill)
 		add(setup{kind, oneNode}, ", interrupted", ctrlC)
 	}
-	for _, size := range []size{oneNode, fiveNodes} {
-		for _, kind := range kinds {
-			add(setup{kind, size}, ", with rivals", rivals...)
-			add(setup{kind, size}, ", with faults", faults(size)...)
-		}
-	}
-	for _, size := range []size{fiveNodes, oneNode} {
-		for _, kind := range kinds {
+	for _, kind := range kinds {
+		for _, size := range []size{fiveNodes, oneNode} {
 			add(setup{kind, size}, ", killed", kill)
+			add(setup{kind, size}, ", with faults", faults(size)...)
 			add(setup{kind, size}, ", interrupted", ctrlC)
+			add(setup{kind, size}, ", with rivals", rivals...)
 		}
 	}
 	return all

@@ -33,8 +33,6 @@ type place struct {
 	node, front string
 	// rebooting is true when the change is that node's reboot, which nobody can call off any more.
 	rebooting bool
-	// booting is true when the change is that node's boot, before which none of its services run.
-	booting bool
 	// answer lets the held change be answered before the mishap is over.
 	answer func()
 }
@@ -54,7 +52,7 @@ func newTap(l *lab.Lab, target string) *tap {
 	})
 	hold = l.Journal.Hold(func(e journal.Entry) bool {
 		// Entries with a user are writes to Kubernetes.
-		return e.User == "" && tp.hits("Talos "+string(e.Event), place{node: e.Node, rebooting: e.Event == journal.Reboot, booting: e.Event == journal.Boot})
+		return e.User == "" && tp.hits("Talos "+string(e.Event), place{node: e.Node, rebooting: e.Event == journal.Reboot})
 	})
 	remove = l.Plane.Intercept(func(w plane.Write, next func() int) {
 		status := next()
@@ -77,7 +75,7 @@ func (tp *tap) hits(change string, at place) bool {
 	tp.counts[change]++
 	point := fmt.Sprint(change, " ", tp.counts[change])
 	tp.points = append(tp.points, point)
-	tp.last = place{cmp.Or(at.node, tp.last.node), cmp.Or(at.front, tp.last.front), at.rebooting, at.booting, tp.release}
+	tp.last = place{cmp.Or(at.node, tp.last.node), cmp.Or(at.front, tp.last.front), at.rebooting, tp.release}
 	if point == tp.target {
 		tp.reached <- tp.last
 	}

@@ -7,6 +7,8 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -225,8 +227,21 @@ func (p *Process) SuspendProvider(t testing.TB) (resume func()) {
 		}
 	}
 	signal(syscall.SIGSTOP)
+	// On a busy machine its threads run on for a while.
+	require.Eventually(t, func() bool { return !slices.ContainsFunc(pids, runs) }, time.Minute, time.Millisecond)
 	return func() { signal(syscall.SIGCONT) }
 }
+
+// runs reports whether a process has a thread that is neither stopped nor dead.
+func runs(pid int) bool {
+	threads, _ := filepath.Glob(fmt.Sprintf("/proc/%d/task/*/status", pid))
+	return slices.ContainsFunc(threads, func(thread string) bool {
+		status, _ := os.ReadFile(thread) // It may have ended.
+		return awake.Match(status)
+	})
+}
+
+var awake = regexp.MustCompile(`State:\s[RSD]`)
 
 // Providers lists the processes of the hop provider below this command.
 func (p *Process) Providers() (pids []int) {
