@@ -53,8 +53,9 @@ stories: build tools ## Carry out the five upgrades in examples/ from start to e
 soak: build tools ## Stop each kind of hop at every change that it makes, and resume it
 	HOP_SOAK=1 $(TEST) -count=1 -timeout 12h -parallel 3 -v ./tests/soak
 
-bench: build tools ## Time hop beside talosctl, and time previews (ROUNDS=3)
-	cd tests/bench && HOP_BENCH_ROUNDS=$(ROUNDS) $(TEST) -count=1 -timeout 6h
+bench: build tools ## Time hop beside talosctl on real and simulated nodes, and time previews (needs root; ROUNDS=3)
+	cd tests/bench && HOP_BENCH_ROUNDS=$(ROUNDS) HOP_REAL=containers $(TEST) -count=1 -timeout 6h -run Real
+	cd tests/bench && HOP_BENCH_ROUNDS=$(ROUNDS) $(TEST) -count=1 -timeout 6h -skip Real
 	$(TEST) -run '^$$' -bench . ./provider/internal/rules/route
 
 lint: ## Run go vet and golangci-lint on all code

@@ -2,137 +2,123 @@ package bench_test
 
 import (
 	"fmt"
+	"slices"
+	"strings"
 	"testing"
 	"time"
 
 	"github.com/stretchr/testify/require"
 
 	"github.com/hop-cluster/hop/tests/e2e/harness"
+	"github.com/hop-cluster/hop/tests/lab/journal"
+	"github.com/hop-cluster/hop/tests/lab/labtest"
 )
 
 const (
-	pull, install, boot, podStart = 2 * time.Second, 2 * time.Second, 5 * time.Second, time.Second
-
-	controlPlanes, workers = 3, 4
-	nodes                  = controlPlanes + workers
-	pods                   = 100
-
-	// What the provider may add to the floor.
-	perStep, perHop = 500 * time.Millisecond, 3 * time.Second
+	timings       = "timings: {pull: 2s, install: 2s, boot: 5s, podStart: 1s}"
+	controlPlanes = 3
 )
 
-// contender does the work on a lab, and returns how long it took in all and, for hop, inside the provider.
-type contender struct {
-	name string
-	run  func(*testing.T, *harness.Harness) (whole, inside time.Duration)
-	// steps and floor are hop's: how many steps it takes, and the scripted delays among them that cannot overlap.
-	steps int
-	floor time.Duration
+func TestRealKubernetes(t *testing.T) {
+	const to = "v1.34.3"
+	for _, size := range []struct{ name, scenario string }{{"one control plane", ""}, {"three and a worker", "controlPlanes: 3\nworkers: 1"}} {
+		t.Run(size.name, func(t *testing.T) {
+			race{
+				start: func(t *testing.T) *harness.Harness {
+					return harness.On(t, labtest.StartReal(t, "talos: v1.13.9\nkubernetes: v1.33.4\n"+size.scenario))
+				},
+				finished: runsKubernetes(to),
+			}.between(t, hop("hop", "{kubeVersion: "+to+"}"), upgradeK8s(to))
+		})
+	}
 }
 
 func TestKubernetes(t *testing.T) {
 	const to = "v1.35.9"
-	// The steps are three static pods on each control plane, kube-proxy, and every kubelet. Each takes one start,
-	// but for kube-proxy, whose DaemonSet replaces a pod on each node in turn.
-	const (
-		staticPods = 3 * controlPlanes
-		starts     = staticPods + nodes + nodes
-	)
-	compare(t, "talos: v1.12.6, kubernetes: v1.34.1",
-		func(h *harness.Harness) {
-			for _, node := range h.Nodes() {
-				require.Equal(t, to, node.State().Kubernetes["kubelet"])
-			}
-		},
-		contender{name: "hop", run: hop("{kubeVersion: " + to + "}"), steps: staticPods + 1 + nodes, floor: pull + starts*podStart},
-		contender{name: "talosctl upgrade-k8s", run: upgradeK8s(to)},
-		contender{name: "talosctl upgrade-k8s --pre-pull-images=false", run: upgradeK8s(to, "--pre-pull-images=false")},
-	)
+	race{start: sevenNodes("talos: v1.13.9, kubernetes: v1.34.1"), finished: runsKubernetes(to)}.
+		between(t, hop("hop", "{kubeVersion: "+to+"}"), upgradeK8s(to))
 }
 
 func TestTalos(t *testing.T) {
-	const (
-		to = "v1.12.12"
-		// A step drains, which starts pods elsewhere; pulls; installs; boots; and starts the node's own pods again.
-		// Talos 1.11 cannot pull ahead into the store that it installs from, so the first pull only proves the image.
-		step = podStart + pull + install + boot + podStart
-	)
-	compare(t, "talos: v1.11.6, kubernetes: v1.34.1",
-		func(h *harness.Harness) {
-			for _, node := range h.Nodes() {
-				require.Equal(t, to, node.State().Version)
+	// Before 1.13, one call pulls, installs and reboots.
+	for _, versions := range []struct{ from, to string }{{"v1.13.5", "v1.13.11"}, {"v1.11.6", "v1.12.12"}} {
+		t.Run(versions.from, func(t *testing.T) {
+			race{
+				start: sevenNodes("kubernetes: v1.34.1, talos: " + versions.from),
+				finished: func(t *testing.T, h *harness.Harness) {
+					for _, node := range h.Nodes() {
+						require.Equal(t, versions.to, node.State().Version)
+					}
+				},
+			}.between(t,
+				hop("hop", "{talosVersion: "+versions.to+"}"),
+				hop("hop with maxUnavailable 2", "{talosVersion: "+versions.to+", rollout: {maxUnavailable: 2}}"),
+				upgradeEachNode(versions.to),
+			)
+		})
+	}
+}
+
+// TestStepTime hops some workers of a small and of a large cluster, whose nodes carry as many pods.
+func TestStepTime(t *testing.T) {
+	rounds(t)
+	for _, size := range []struct{ nodes, pods int }{{7, 500}, {70, 5000}} {
+		t.Run(fmt.Sprint(size.nodes, " nodes"), func(t *testing.T) {
+			h := harness.Start(t, fmt.Sprintf(`{talos: v1.13.5, kubernetes: v1.36.2, controlPlanes: %d, workers: %d, %s,
+				configPatches: ["cluster: {allowSchedulingOnControlPlanes: true}"]}`, controlPlanes, size.nodes-controlPlanes, timings))
+			load(t, h, size.pods)
+			h.SetYAML(t, "{talosVersion: v1.13.11, rollout: {only: [worker-1, worker-2, worker-3, worker-4]}}")
+			h.Up(t).Succeeds()
+
+			var took []time.Duration
+			cordons := h.Journal.Entries(journal.Cordon)
+			for i, next := range cordons[1:] {
+				took = append(took, next.Time.Sub(cordons[i].Time))
 			}
-		},
-		contender{name: "hop", run: hop("{talosVersion: " + to + "}"), steps: nodes, floor: pull + nodes*step},
-		contender{
-			name: "hop, maxUnavailable 2", run: hop("{talosVersion: " + to + ", rollout: {maxUnavailable: 2}}"),
-			steps: controlPlanes + workers/2, floor: pull + (controlPlanes+workers/2)*step,
-		},
-		contender{name: "talosctl upgrade --wait", run: upgradeEachNode(to)},
-	)
-}
-
-// compare gives the contenders their turns, and prints each one's median and its ratio to the first's.
-func compare(t *testing.T, versions string, upgraded func(*harness.Harness), contenders ...contender) {
-	rounds := rounds(t)
-	whole, inside := map[string][]time.Duration{}, map[string][]time.Duration{}
-	for round := range rounds {
-		for _, c := range contenders {
-			t.Run(fmt.Sprint(c.name, ", round ", round+1), func(t *testing.T) {
-				h := start(t, versions)
-				all, own := c.run(t, h)
-				upgraded(h)
-				whole[c.name], inside[c.name] = append(whole[c.name], all), append(inside[c.name], own)
-			})
-		}
-	}
-
-	if t.Failed() {
-		return
-	}
-	fmt.Printf("\n%s, medians of %d\n", t.Name(), rounds)
-	for _, c := range contenders {
-		took := median(whole[c.name])
-		fmt.Printf("  %-46s %6.1f s  %.2f x", c.name, took.Seconds(), took.Seconds()/median(whole[contenders[0].name]).Seconds())
-		if c.steps > 0 {
-			target := c.floor + time.Duration(c.steps)*perStep + perHop
-			fmt.Printf("  (provider %.1f s; floor %s in %d steps, target %s)", median(inside[c.name]).Seconds(), c.floor, c.steps, target)
-		}
-		fmt.Println()
+			fmt.Printf("\n%s, %d pods: from one cordon to the next, the median of %d is %.1f s\n", t.Name(), size.pods, len(took), median(took).Seconds())
+		})
 	}
 }
 
-func start(t *testing.T, versions string) *harness.Harness {
-	h := harness.Start(t, fmt.Sprintf("{%s, controlPlanes: %d, workers: %d, maxUnavailable: 2, timings: {pull: %s, install: %s, boot: %s, podStart: %s}}",
-		versions, controlPlanes, workers, pull, install, boot, podStart))
-	h.NeedTools(t, "talosctl")
-	load(t, h, pods)
-	return h
+func sevenNodes(versions string) func(*testing.T) *harness.Harness {
+	return func(t *testing.T) *harness.Harness {
+		h := harness.Start(t, fmt.Sprintf("{%s, controlPlanes: %d, workers: 4, maxUnavailable: 2, %s}", versions, controlPlanes, timings))
+		load(t, h, 100)
+		return h
+	}
+}
+
+func runsKubernetes(version string) func(*testing.T, *harness.Harness) {
+	return func(t *testing.T, h *harness.Harness) {
+		h.NeedTools(t, "kubectl")
+		kubelets := h.Run(t, "kubectl", "get", "nodes", "--output=jsonpath={.items[*].status.nodeInfo.kubeletVersion}").Succeeds().Stdout
+		require.Equal(t, []string{version}, slices.Compact(strings.Fields(kubelets)))
+	}
 }
 
 // hop times the whole `pulumi up`, with its preview, on a stack that has adopted the cluster.
-func hop(edit string) func(*testing.T, *harness.Harness) (time.Duration, time.Duration) {
-	return func(t *testing.T, h *harness.Harness) (time.Duration, time.Duration) {
+func hop(name, edit string) contender {
+	return contender{name, func(t *testing.T, h *harness.Harness) usage {
 		h.Up(t).Succeeds()
 		h.SetYAML(t, edit)
-		used := measure(t, h, "up", "--yes")
-		return used.whole, used.inside
-	}
+		return measure(t, h, "up", "--yes")
+	}}
 }
 
-func upgradeK8s(to string, flags ...string) func(*testing.T, *harness.Harness) (time.Duration, time.Duration) {
-	return func(t *testing.T, h *harness.Harness) (time.Duration, time.Duration) {
-		args := append([]string{"--nodes", h.Node("cp-1").Address(), "upgrade-k8s", "--to", to}, flags...)
-		return h.Run(t, "talosctl", args...).Succeeds().Took, 0
-	}
+func upgradeK8s(to string) contender {
+	return contender{"talosctl upgrade-k8s", func(t *testing.T, h *harness.Harness) usage {
+		members, err := h.Members(t.Context())
+		require.NoError(t, err)
+		return usage{whole: h.Run(t, "talosctl", "--nodes", members[0].Address, "upgrade-k8s", "--to", to).Succeeds().Took}
+	}}
 }
 
-func upgradeEachNode(to string) func(*testing.T, *harness.Harness) (time.Duration, time.Duration) {
-	return func(t *testing.T, h *harness.Harness) (took, _ time.Duration) {
+func upgradeEachNode(to string) contender {
+	return contender{"talosctl upgrade", func(t *testing.T, h *harness.Harness) (used usage) {
 		for _, node := range h.Nodes() {
 			image := "factory.talos.dev/metal-installer/" + node.State().Schematic + ":" + to
-			took += h.Run(t, "talosctl", "--nodes", node.Address(), "upgrade", "--wait", "--image", image).Succeeds().Took
+			used.whole += h.Run(t, "talosctl", "--nodes", node.Address(), "upgrade", "--wait", "--image", image).Succeeds().Took
 		}
-		return took, 0
-	}
+		return used
+	}}
 }

@@ -2,12 +2,8 @@
 package real_test
 
 import (
-	"context"
 	"slices"
-	"sync"
-	"sync/atomic"
 	"testing"
-	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -61,39 +57,13 @@ func (s site) kubectl(t *testing.T, args ...string) string {
 	return s.Run(t, "kubectl", args...).Succeeds().Stdout
 }
 
-// probe asks every API server several times a second until the test ends, and fails it if ever none was ready.
-// It returns the fewest that were.
+// probe fails the test if ever no API server was ready. It returns the fewest that were.
 func (s site) probe(t *testing.T) (fewest func() int) {
-	ctx, stop := context.WithCancel(t.Context())
-	var (
-		prober         sync.WaitGroup
-		lowest, rounds atomic.Int32
-	)
-	lowest.Store(int32(len(s.controlPlanes)))
-	prober.Go(func() {
-		for ; ; time.Sleep(250 * time.Millisecond) {
-			var ready atomic.Int32
-			var round sync.WaitGroup
-			for _, node := range s.controlPlanes {
-				round.Go(func() {
-					if s.AskAPIServer(ctx, node) == nil {
-						ready.Add(1)
-					}
-				})
-			}
-			if round.Wait(); ctx.Err() != nil {
-				return
-			}
-			rounds.Add(1)
-			lowest.Store(min(lowest.Load(), ready.Load()))
-		}
-	})
+	seen := s.Probe(t)
 	t.Cleanup(func() {
-		stop()
-		prober.Wait()
-		t.Logf("in %d rounds, at least %d API servers were ready", rounds.Load(), lowest.Load())
-		assert.Positive(t, rounds.Load())
-		assert.Positive(t, lowest.Load(), "all API servers were down at once")
+		t.Logf("the API servers: %+v", seen())
+		assert.Positive(t, seen().Rounds)
+		assert.Positive(t, seen().Fewest, "all API servers were down at once")
 	})
-	return func() int { return int(lowest.Load()) }
+	return func() int { return seen().Fewest }
 }
