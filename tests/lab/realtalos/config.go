@@ -10,7 +10,7 @@ import (
 	"github.com/hop-cluster/hop/tests/lab/talos/nodeconfig"
 )
 
-// offline leaves out all that needs the Internet. The nodes share the host's disk, however full it is.
+// offline leaves out all that needs the Internet. A node's disk is small, and may fill up before anything is evicted.
 const offline = `
 machine:
   time: {disabled: true}

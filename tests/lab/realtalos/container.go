@@ -5,10 +5,12 @@ import (
 	"encoding/base64"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"strings"
+	"syscall"
 
 	"github.com/opencontainers/runtime-spec/specs-go"
 
@@ -47,6 +49,13 @@ func (c *Cluster) buildContainer(ctx context.Context, n *Node) (hardware, error)
 			return nil, err
 		}
 	}
+
+	// On the host's disk, a node would be as full as the host is.
+	disk := n.volume("/")
+	if err := errors.Join(os.MkdirAll(disk, 0o755), syscall.Mount("tmpfs", disk, "tmpfs", 0, "size=8g")); err != nil {
+		return nil, fmt.Errorf("making the disk of %s: %w", n.Name, err)
+	}
+	c.onClose(func() error { return syscall.Unmount(disk, syscall.MNT_DETACH) })
 
 	node := containerNode{n, c.store.Runc()}
 	spec, err := json.Marshal(node.spec(root))
