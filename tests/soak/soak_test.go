@@ -76,7 +76,7 @@ type batch struct {
 	mishaps []mishap
 }
 
-// batches mixes those that wait for timeouts with those that keep a core busy. A sample is three kinds, on each size in turn.
+// batches puts first what varies with the seed, since that is likeliest to fail. A sample is three kinds, on each size in turn.
 func batches() (all []batch) {
 	add := func(s setup, suffix string, mishaps ...mishap) {
 		all = append(all, batch{s, s.kind.name + " on " + s.size.name + suffix, mishaps})
@@ -87,16 +87,21 @@ func batches() (all []batch) {
 		}
 		return all
 	}
+	sizes := []size{fiveNodes, oneNode}
+	for _, size := range sizes {
+		for _, kind := range kinds {
+			add(setup{kind, size}, ", with faults", faults(size)...)
+			add(setup{kind, size}, ", with rivals", rivals...)
+		}
+	}
 	for _, kind := range waysBack {
 		add(setup{kind, oneNode}, ", killed", kill)
 		add(setup{kind, oneNode}, ", interrupted", ctrlC)
 	}
-	for _, kind := range kinds {
-		for _, size := range []size{fiveNodes, oneNode} {
+	for _, size := range sizes {
+		for _, kind := range kinds {
 			add(setup{kind, size}, ", killed", kill)
-			add(setup{kind, size}, ", with faults", faults(size)...)
 			add(setup{kind, size}, ", interrupted", ctrlC)
-			add(setup{kind, size}, ", with rivals", rivals...)
 		}
 	}
 	return all

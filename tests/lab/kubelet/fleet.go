@@ -1,6 +1,10 @@
 // Package kubelet simulates kubelets. They run no containers, but report nodes, mirror pods and pods to the real
 // API server, finish deletions, and answer exec and logs.
 //
+// A bound pod turns ready after the scenario's podStart. One that is never restarted, or only on failure, completes
+// instead, unless it has a port or a readiness probe. When a node stops, it and its pods turn unready at once, where a
+// real cluster takes most of a minute. A pod on the host's network cannot back a Service, as its address is loopback.
+//
 // A kubelet's methods only change what it knows in memory. Workers that all kubelets share then bring the API
 // server in line, and try again until it answers. So a node can come and go while the API is down, and a hundred
 // nodes cost two watches.
@@ -47,6 +51,8 @@ type Fleet struct {
 
 	mu       sync.Mutex // Guards the kubelets' state too. Never held during a call to the API.
 	kubelets map[string]*Kubelet
+	// missed is nil unless mirrors are retried late. It holds the resource version of each that awaits its retry.
+	missed map[string]string
 }
 
 // NewFleet starts a fleet without kubelets. Each of its pods will take podStart to turn ready.

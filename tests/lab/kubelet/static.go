@@ -105,8 +105,28 @@ func (k *Kubelet) readyStatics() map[string]*staticPod {
 	return statics
 }
 
+// RetryMirrorsLate keeps the mirror of a replaced static pod until it changes. A real kubelet that had no API server
+// when the new pod started does so for 60 to 90 seconds.
+func (f *Fleet) RetryMirrorsLate() {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.missed = map[string]string{}
+}
+
+func (k *Kubelet) awaitsRetry(mirror *corev1.Pod) bool {
+	missed, uid := k.fleet.missed, string(mirror.UID)
+	if s := k.statics[podKey(mirror)]; missed == nil || s == nil || s.mirroredBy(mirror) {
+		return false
+	}
+	missed[uid] = cmp.Or(missed[uid], mirror.ResourceVersion)
+	return missed[uid] == mirror.ResourceVersion
+}
+
 func (k *Kubelet) reportMirror(mirror *corev1.Pod) (remove bool) {
 	key := podKey(mirror)
+	if k.awaitsRetry(mirror) {
+		return false
+	}
 	if !k.fleet.plane.Serving() {
 		// A real kubelet has nobody to tell, and the mirror of a pod that is gone stays Ready.
 		k.fleet.podQueue.AddAfter(key, pollInterval)

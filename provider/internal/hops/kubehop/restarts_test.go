@@ -2,10 +2,12 @@ package kubehop_test
 
 import (
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/hop-cluster/hop/provider/internal/model/policy"
 	"github.com/hop-cluster/hop/tests/lab/journal"
 	"github.com/hop-cluster/hop/tests/lab/scenario"
 )
@@ -32,4 +34,11 @@ func TestTheOnlyAPIServerRestartsWithTheOthers(t *testing.T) {
 		assert.Len(t, o.Journal.Entries(journal.ApplyConfig), 3, "the two pods, kube-proxy and the kubelet, each once")
 		assert.True(t, front.Running())
 	})
+}
+
+func TestAStaleMirrorPodIsNotWaitedOut(t *testing.T) {
+	o := start(t, `{talos: v1.13.9, kubernetes: v1.35.8, timings: {podStart: 3s}}`)
+	o.Fleet.RetryMirrorsLate()
+	outcome, _ := o.hop(t, "v1.35.9", rollout(func(r *policy.Rollout) { r.Timeouts.Node = time.Minute }))
+	assert.Equal(t, map[string]string{"cp-1": "v1.35.9"}, outcome.Nodes)
 }
