@@ -3,6 +3,7 @@ package main
 import (
 	"io/fs"
 	"os"
+	"slices"
 	"testing"
 
 	p "github.com/pulumi/pulumi-go-provider"
@@ -64,6 +65,22 @@ func TestEverythingIsDescribed(t *testing.T) {
 			assert.NotEmpty(t, value.Description, "%s.%s", token, value.Name)
 		}
 	}
+}
+
+func TestAnAddonOfAClusterTakesWhatAnAddonChartDoes(t *testing.T) {
+	spec := specOf(t)
+	typesOf := func(fields properties, but ...string) map[string]schema.TypeSpec {
+		found := map[string]schema.TypeSpec{}
+		for name, field := range fields {
+			if !slices.Contains(but, name) {
+				found[name] = field.TypeSpec
+			}
+		}
+		return found
+	}
+	assert.Equal(t,
+		typesOf(spec.Resources["hop:index:AddonChart"].InputProperties, "targetVersion", "planned", "rollout", "checks", "hooks", "waivers"),
+		typesOf(spec.Types["hop:index:Addon"].Properties, "version", "dependsOn"))
 }
 
 func TestTheSchemaGeneratesSDKs(t *testing.T) {

@@ -33,10 +33,7 @@ func nearestProject(start string) (dir, main string) {
 			if text, err := os.ReadFile(filepath.Join(dir, name)); err == nil {
 				var project struct{ Main string }
 				_ = yaml.Unmarshal(text, &project) // Pulumi says what is wrong with the file.
-				if filepath.IsAbs(project.Main) {
-					return dir, project.Main
-				}
-				return dir, filepath.Join(dir, project.Main)
+				return dir, ProgramDir(dir, project.Main)
 			}
 		}
 		if dir == filepath.Dir(dir) {
@@ -46,12 +43,19 @@ func nearestProject(start string) (dir, main string) {
 	return "", ""
 }
 
-// isHere reports whether a program, which is a folder or a file in one, runs in the working folder.
-func isHere(main string) bool {
-	there, err := os.Stat(main)
-	if err == nil && !there.IsDir() {
-		there, _ = os.Stat(filepath.Dir(main))
+// ProgramDir is where a project's program runs. Its `main` may name a folder, or a file in one.
+func ProgramDir(project, main string) string {
+	if !filepath.IsAbs(main) {
+		main = filepath.Join(project, main)
 	}
+	if info, err := os.Stat(main); err == nil && !info.IsDir() {
+		return filepath.Dir(main)
+	}
+	return main
+}
+
+func isHere(dir string) bool {
+	there, _ := os.Stat(dir)
 	here, _ := os.Stat(".")
 	return os.SameFile(here, there)
 }

@@ -17,7 +17,7 @@ type cli string
 func findCLI() (cli, error) {
 	path, err := exec.LookPath("pulumi")
 	if err != nil {
-		return "", fmt.Errorf("%w: pulumi is not on PATH", ErrNone)
+		return "", errors.New("there is no pulumi on PATH; install the Pulumi CLI first")
 	}
 	return cli(path), nil
 }

@@ -46,7 +46,7 @@ type Site struct {
 func Survey(ctx context.Context, name string) (*Site, error) {
 	pulumi, err := findCLI()
 	if err != nil {
-		return nil, errors.New("there is no pulumi on PATH; install the Pulumi CLI first")
+		return nil, err
 	}
 	here, err := os.Getwd()
 	if err != nil {
@@ -138,7 +138,7 @@ func projectName(dir string) string {
 func InstallPlugin(ctx context.Context, version string) error {
 	pulumi, err := findCLI()
 	if err != nil {
-		return errors.New("there is no pulumi on PATH; install the Pulumi CLI first")
+		return err
 	}
 	self, err := os.Executable()
 	if err != nil {

@@ -7,6 +7,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/hop-cluster/hop/provider/internal/base/userfile"
 )
 
 // maxSource bounds the search through a program.
@@ -26,20 +28,17 @@ func (s *Site) Ignored(keys []string) []string {
 		return nil
 	}
 	source := s.source()
+	if readsAll.MatchString(source) {
+		return nil
+	}
 	return slices.DeleteFunc(slices.Clone(keys), func(key string) bool {
 		named := regexp.MustCompile("[\"'`]" + key + "[\"'`]|\\$\\{" + key + `\b`)
-		return readsAll.MatchString(source) || named.MatchString(source)
+		return named.MatchString(source)
 	})
 }
 
 func (s *Site) source() string {
-	main := s.project.Main
-	if !filepath.IsAbs(main) {
-		main = filepath.Join(s.Dir, main)
-	}
-	if info, err := os.Stat(main); err == nil && !info.IsDir() {
-		main = filepath.Dir(main)
-	}
+	main := userfile.ProgramDir(s.Dir, s.project.Main)
 	var source strings.Builder
 	// What cannot be read names no key, and --force is the way past that.
 	_ = fs.WalkDir(os.DirFS(main), ".", func(path string, entry fs.DirEntry, err error) error {

@@ -39,7 +39,7 @@ func Open(ctx context.Context, name string) (*Stack, error) {
 		return nil, err
 	}
 	if s.cli, err = findCLI(); err != nil {
-		return nil, err
+		return nil, fmt.Errorf("%w: %w", ErrNone, err)
 	}
 	if backend(project) == "" {
 		return nil, fmt.Errorf("%w: Pulumi is not logged in to a state backend", ErrNone)
