@@ -1,4 +1,4 @@
-# Copy to .github/workflows/hop-check.yml in the repository that Flux reads. docs/flux-and-argo.md says what it needs.
+# Copy to .github/workflows/hop-check.yml in the repository that Flux reads. docs/charts.md says what it needs.
 name: hop check
 
 on:

@@ -1,4 +1,4 @@
-# Copy to .github/workflows/hop.yml in your project. docs/pull-requests.md says what it needs.
+# Copy to .github/workflows/hop.yml in your project. docs/unattended.md says what it needs.
 name: hop
 
 on:

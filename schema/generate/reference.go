@@ -10,16 +10,26 @@ import (
 	"github.com/pulumi/pulumi/pkg/v3/codegen/schema"
 )
 
-const clusterToken = "hop:index:Cluster"
+const (
+	clusterToken = "hop:index:Cluster"
+	guardToken   = "hop:index:Guard"
+)
 
 type properties = map[string]schema.PropertySpec
 
 // page is docs/reference.md while it is written.
-type page struct{ bytes.Buffer }
+type page struct {
+	bytes.Buffer
+	types map[string]schema.ComplexTypeSpec
+	// listed names, for each field and its meaning, the section that has it already.
+	listed map[[2]string]string
+	// heading is that of the section in hand.
+	heading string
+}
 
-// reference lists what all resources have in common once, and each resource's own inputs under its name.
+// reference describes each field once, and each choice beside the field that takes it.
 func reference(spec schema.PackageSpec) []byte {
-	var doc page
+	doc := page{types: spec.Types, listed: map[[2]string]string{}}
 	doc.WriteString("# Reference\n\n<!-- `" + tool + "` writes this page from the provider's annotations. -->\n\n")
 	doc.WriteString(spec.Description + " A stack's keys are in [stack-config.md](stack-config.md).\n")
 
@@ -57,9 +67,15 @@ func reference(spec schema.PackageSpec) []byte {
 	doc.section("## Types", "")
 	for _, token := range slices.Sorted(maps.Keys(spec.Types)) {
 		typ := spec.Types[token]
+		if len(typ.Enum) > 0 {
+			continue
+		}
+		if len(typ.Required) == len(typ.Properties) {
+			// Only a result has no optional field, and nobody has to give those.
+			typ.Required = nil
+		}
 		doc.section("### "+nameOf(token), typ.Description)
 		doc.table("Key", typ.Properties, typ.Required)
-		doc.enum(typ.Enum)
 	}
 	return doc.Bytes()
 }
@@ -93,51 +109,75 @@ func without(all, some properties) properties {
 }
 
 func (doc *page) section(heading, text string) {
+	doc.heading = strings.TrimLeft(heading, "# ")
 	fmt.Fprintf(doc, "\n%s\n", heading)
 	if text != "" {
 		fmt.Fprintf(doc, "\n%s\n", text)
 	}
 }
 
-func (doc *page) table(title string, rows properties, required []string) {
-	if len(rows) == 0 {
-		return
-	}
-	fmt.Fprintf(doc, "\n| %s | Type | Meaning |\n|---|---|---|\n", title)
-	for _, name := range slices.Sorted(maps.Keys(rows)) {
-		typ := typeOf(rows[name].TypeSpec)
-		if slices.Contains(required, name) {
+func (doc *page) table(title string, fields properties, required []string) {
+	var rows []string
+	repeated := map[string][]string{}
+	for _, name := range slices.Sorted(maps.Keys(fields)) {
+		field, needed := fields[name], slices.Contains(required, name)
+		key := [2]string{name, field.Description}
+		earlier := doc.listed[key]
+		if resource, same := strings.CutPrefix(field.Description, "As for "); same {
+			earlier = strings.Trim(resource, "`.")
+		}
+		if earlier != "" && earlier != doc.heading {
+			if name = "`" + name + "`"; needed {
+				name += " (required)"
+			}
+			repeated[earlier] = append(repeated[earlier], name)
+			continue
+		}
+		doc.listed[key] = doc.heading
+		typ, choices := doc.typeOf(field.TypeSpec)
+		if needed {
 			typ += ", required"
 		}
-		if rows[name].Secret {
+		if field.Secret {
 			typ += ", secret"
 		}
-		fmt.Fprintf(doc, "| `%s` | %s | %s |\n", name, typ, rows[name].Description)
+		rows = append(rows, fmt.Sprintf("| `%s` | %s | %s%s |\n", name, typ, field.Description, choices))
+	}
+	if len(rows) > 0 {
+		fmt.Fprintf(doc, "\n| %s | Type | Meaning |\n|---|---|---|\n%s", title, strings.Join(rows, ""))
+	}
+	for _, earlier := range slices.Sorted(maps.Keys(repeated)) {
+		fmt.Fprintf(doc, "\nAs in %s: %s.\n", link(earlier), strings.Join(repeated[earlier], ", "))
 	}
 }
 
-func (doc *page) enum(values []schema.EnumValueSpec) {
-	if len(values) == 0 {
-		return
-	}
-	doc.WriteString("\n| Value | Meaning |\n|---|---|\n")
-	for _, value := range values {
-		fmt.Fprintf(doc, "| `%s` | %s |\n", value.Value, value.Description)
-	}
-}
-
-func typeOf(typ schema.TypeSpec) string {
-	switch {
-	case strings.HasPrefix(typ.Ref, "#/types/"):
-		return fmt.Sprintf("[%s](#%s)", nameOf(typ.Ref), strings.ToLower(nameOf(typ.Ref)))
+// typeOf also spells out the choices, where the type has some.
+func (doc *page) typeOf(typ schema.TypeSpec) (name, choices string) {
+	token, named := strings.CutPrefix(typ.Ref, "#/types/")
+	switch enum := doc.types[token].Enum; {
+	case token == guardToken:
+		return "[guard](guards.md)", ""
+	case len(enum) > 0:
+		for _, value := range enum {
+			choices += fmt.Sprintf("<br>`%s`: %s", value.Value, value.Description)
+		}
+		return "string", choices
+	case named:
+		return link(nameOf(token)), ""
 	case typ.Ref != "":
-		return "any"
+		return "any", ""
 	case typ.Items != nil:
-		return "list of " + typeOf(*typ.Items)
+		name, choices = doc.typeOf(*typ.Items)
+		return "list of " + name, choices
 	case typ.AdditionalProperties != nil:
-		return "map of " + typeOf(*typ.AdditionalProperties)
+		name, choices = doc.typeOf(*typ.AdditionalProperties)
+		return "map of " + name, choices
 	}
-	return typ.Type
+	return typ.Type, ""
+}
+
+func link(heading string) string {
+	return fmt.Sprintf("[%s](#%s)", heading, strings.ToLower(strings.ReplaceAll(heading, " ", "-")))
 }
 
 func nameOf(token string) string { return token[strings.LastIndex(token, ":")+1:] }

@@ -5,6 +5,10 @@
 //	h.Set(t, "talosVersion", "v1.15.0")
 //	h.Preview(t).Fails("[minor-skip]")
 //
+// To stop a run halfway, StartUp it, and choose the moment with Journal.Hold or, for a write to Kubernetes,
+// Plane.Intercept. Plane.Front breaks a node's API server. The root program is compiled once, into bin/programs, unless
+// Pulumi was found on PATH.
+//
 // Methods take the test that calls them, so that the subtests of one test can share a lab.
 package harness
 

@@ -1,6 +1,6 @@
 // Package owners holds stand-ins for Flux's helm-controller and Argo CD's application controller. They drive real Helm
 // over a lab's chart folder, and read and write the fields that the published CRDs have. They know no Git: applying an
-// object is what a merge would come to.
+// object is what a merge would come to. They have no version ranges, no remediation and no pruning.
 package owners
 
 import (

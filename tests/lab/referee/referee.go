@@ -14,17 +14,27 @@ import (
 // Rule is a kind of objection.
 type Rule string
 
-// The rules.
+// The rules, each with what it objects to. `hop restore` is exempt from the first three.
 const (
-	Quorum        Rule = "quorum"
-	Unavailable   Rule = "unavailable"
-	Wipe          Rule = "wipe"
-	Skew          Rule = "skew"
+	// Quorum: taking down the etcd member that a quorum needs. A lone control plane is exempt.
+	Quorum Rule = "quorum"
+	// Unavailable: two control planes down, or more than maxUnavailable nodes. One is back once its kubelet and etcd have started.
+	Unavailable Rule = "unavailable"
+	// Skew: widening a breach of the skew policy (kube-proxy aside), or booting a Talos that does not support the node's Kubernetes.
+	Skew Rule = "skew"
+	// Wipe: a reset, but of a control plane's EPHEMERAL and ETCD in `hop restore`; a bootstrap without a snapshot; or a
+	// config with another machine type, cluster ID, CA or encryption secret.
+	Wipe Rule = "wipe"
+	// SecondInstall: two installs without a reboot, which overwrites the way back.
 	SecondInstall Rule = "second-install"
-	Unbootable    Rule = "unbootable"
-	Unlocked      Rule = "unlocked"
-	SplitBrain    Rule = "split-brain"
-	Trespass      Rule = "trespass"
+	// Unbootable: booting a Talos that cannot load the node's config, or write its files.
+	Unbootable Rule = "unbootable"
+	// Unlocked: any change by hop while the lock does not name it.
+	Unlocked Rule = "unlocked"
+	// SplitBrain: bootstrapping a control plane while another that runs has etcd's data.
+	SplitBrain Rule = "split-brain"
+	// Trespass: any change by `hop check`, or one by hop to what the stand-in for Flux or Argo CD applies.
+	Trespass Rule = "trespass"
 )
 
 // Objection is one breach of a rule.

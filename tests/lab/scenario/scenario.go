@@ -23,7 +23,9 @@ const (
 	Real      Engine = "real"
 )
 
-// Scenario describes the cluster that a lab starts with.
+// Scenario describes the cluster that a lab starts with. Talos and Kubernetes are required, and the default is one
+// control plane with Flannel. Control planes are cp-1 at 127.0.0.11 and so on, and take pods where there is no worker.
+// Workers are worker-1 at 127.0.1.1 and so on.
 type Scenario struct {
 	Engine        Engine  `yaml:"engine"`
 	Talos         string  `yaml:"talos"`
@@ -62,7 +64,8 @@ type Scenario struct {
 // Container is the platform of a node that can be neither upgraded nor rebooted.
 const Container = "container"
 
-// Cilium is the Helm release that the lab installs before it is handed over.
+// Cilium is the Helm release that the lab installs before it is handed over. The chart is the lab's own, or the
+// published one if CILIUM_CHART_DIR has it.
 type Cilium struct {
 	Version string         `yaml:"version"`
 	Values  map[string]any `yaml:"values"`

@@ -3,13 +3,20 @@
 // The stand-ins act on ordinary objects, so a scenario's manifests can use them as well as Install can:
 //
 //   - Longhorn: pods labelled app=longhorn-manager mark the storage nodes. Setting node-drain-policy brings the
-//     definitions, and a claim whose class has the provisioner driver.longhorn.io gets a Volume.
+//     definitions, and a claim whose class has the provisioner driver.longhorn.io gets a Volume. Each node has
+//     an instance manager with a budget, which a cordoned node loses as the policy says. A volume attaches where its pod
+//     runs, degrades when a replica's instance manager goes, and is rebuilt a second after that returns, never elsewhere.
 //   - Local volumes: a claim whose class has the provisioner rancher.io/local-path is tied to its first node.
-//   - CloudNativePG: a Cluster gets its instances and budgets, and switches over.
-//   - Vault: once a StatefulSet labelled app.kubernetes.io/name=vault has been ready, a restarted pod is sealed.
-//   - Rook, Argo CD and Flux: their objects get a healthy status unless they bring one.
+//   - CloudNativePG: a Cluster gets its instances and budgets, switches over from a cordoned node, and fails over.
+//     During either, the primary's budget covers no pod. A single instance never leaves.
+//   - Vault: once a StatefulSet labelled app.kubernetes.io/name=vault has been ready, a restarted pod is sealed,
+//     until `vault operator unseal` is run in one of them.
+//   - Rook, Argo CD and Flux: their objects get a healthy status unless they bring one. Ceph warns while a pod labelled
+//     app=rook-ceph-osd is unready, and Flux answers requests to reconcile.
 //   - Every Service with a ready endpoint answers the API server: as an admission webhook, as the metrics API, or
-//     with 200. A webhook that lacks a caBundle is given one.
+//     with 200. A webhook that lacks a caBundle is given one. Each pod uses 10m of CPU and 32Mi.
+//
+// They work whether or not their operator's pod runs, and no pod waits for a volume to attach.
 //
 // One loop runs them all, from shared caches, whenever something changes. Definitions that a test installs by
 // itself are left alone, and so are their objects.
