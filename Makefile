@@ -3,7 +3,7 @@ export CGO_ENABLED := 0
 # The compiler and the linker spend a third of their time collecting garbage otherwise.
 export GOGC ?= 200
 
-VERSION ?= 0.1.0
+VERSION ?= 0.2.0
 ROUNDS ?= 3
 PACKAGES ?= $(shell go list ./... | grep -v -e /tests/stories -e /tests/bench)
 PREFIX ?= $(HOME)/.local
