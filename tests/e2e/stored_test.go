@@ -1,6 +1,7 @@
 package e2e_test
 
 import (
+	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
@@ -16,19 +17,20 @@ import (
 	"github.com/hop-cluster/hop/tests/lab/charts"
 )
 
-// The files under testdata/0.1.0 are what that release stored after a hop from Talos v1.13.5 to v1.13.11. They must never
-// be edited or made anew. The export lacks Pulumi's source positions, and these stand for the stack's name, its folder
-// and the cluster's ID.
+// The files under testdata/0.1.0 are what that release stored after a hop from Talos v1.13.5 to v1.13.11, and those of
+// 0.2.0 after a trial of Kubernetes v1.36.5 as well. They must never be edited or made anew. The exports lack Pulumi's
+// source positions, and these stand for the stack's name, its folder and the cluster's ID.
 const (
 	storedStack   = "stored-stack"
 	storedFolder  = "/srv/cluster"
 	storedCluster = "00000000-0000-4000-8000-000000000000"
 )
 
-func TestWhatRelease010StoredStillOpens(t *testing.T) {
+// asStored starts a lab with what a release stored. more holds further keys of its scenario.
+func asStored(t *testing.T, release, more string) *harness.Harness {
 	t.Setenv(charts.PublishedVariable, "")
 	h := harness.Start(t, `{talos: v1.13.11, kubernetes: v1.35.2, cilium: {version: 1.19.6, values: {cluster: {name: stored-secret}}},
-configPatches: ["machine: {nodeLabels: {rack: a}}"]}`)
+configPatches: ["machine: {nodeLabels: {rack: a}}"], `+more+`}`)
 	require.NoError(t, charts.Addon(h.Charts, "widgets", "1.2.0"))
 	require.NoError(t, charts.InstallAddon(t.Context(), h.Plane.Admin(), h.Charts, "widgets", "widgets", "1.2.0", nil))
 	system, err := h.Kube().CoreV1().Namespaces().Get(t.Context(), metav1.NamespaceSystem, metav1.GetOptions{})
@@ -36,7 +38,7 @@ configPatches: ["machine: {nodeLabels: {rack: a}}"]}`)
 
 	here := strings.NewReplacer(storedStack, h.StackName(), storedFolder, h.Dir, storedCluster, string(system.UID))
 	stored := func(name string) []byte {
-		text, err := os.ReadFile(filepath.Join("testdata", "0.1.0", name))
+		text, err := os.ReadFile(filepath.Join("testdata", release, name))
 		require.NoError(t, err)
 		return []byte(here.Replace(string(text)))
 	}
@@ -52,9 +54,14 @@ configPatches: ["machine: {nodeLabels: {rack: a}}"]}`)
 	require.NoError(t, err)
 
 	h.Pulumi(t, "stack", "import", "--file", export).Succeeds()
-	h.Preview(t, "--expect-no-changes").Succeeds().HasNoWarning()
 	assert.NotContains(t, h.Export(t), "stored-secret")
 	assert.Contains(t, h.Export(t, "--show-secrets"), "stored-secret")
+	return h
+}
+
+func TestWhatRelease010StoredStillOpens(t *testing.T) {
+	h := asStored(t, "0.1.0", "workers: 0")
+	h.Preview(t, "--expect-no-changes").Succeeds().HasNoWarning()
 
 	h.Set(t, "talosVersion", "v1.13.12")
 	h.Preview(t).Fails("[known-bad]", "the overlay says so")
@@ -63,4 +70,21 @@ configPatches: ["machine: {nodeLabels: {rack: a}}"]}`)
 	h.Set(t, "talosVersion", "v1.13.5")
 	h.Up(t).Succeeds("Talos v1.13.11 -> v1.13.5")
 	assert.Equal(t, "v1.13.5", h.Node("cp-1").State().Version)
+}
+
+func TestWhatRelease020StoredStillOpens(t *testing.T) {
+	const emulating = `{image: "registry.k8s.io/%s:v1.36.5", extraArgs: {emulated-version: "1.35"}}`
+	trial := fmt.Sprintf("cluster: {apiServer: "+emulating+", controllerManager: "+emulating+", scheduler: "+emulating+"}",
+		"kube-apiserver", "kube-controller-manager", "kube-scheduler")
+	h := asStored(t, "0.2.0", "workers: 2, nodes: {cp-1: {configPatches: ['"+trial+"']}}")
+	h.Preview(t, "--expect-no-changes").Succeeds("is on trial", "set the version to v1.35.2 to take it back")
+
+	for version, finding := range map[string]string{"v1.13.12": "the overlay says so", "v1.13.14": "withdrawn", "v1.13.5": "rollout.confirmRollback"} {
+		h.Set(t, "talosVersion", version)
+		h.Preview(t).Fails(finding)
+	}
+
+	h.SetYAML(t, "{talosVersion: v1.13.11, kubeVersion: v1.35.2, rollout: null}")
+	h.Up(t).Succeeds("is taken back")
+	assert.Equal(t, "v1.35.2", h.Node("cp-1").State().Kubernetes["kube-apiserver"])
 }
