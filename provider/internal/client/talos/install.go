@@ -63,14 +63,22 @@ func (c *Client) pull(ctx context.Context, node cluster.Node, image string, stor
 		}
 		return err
 	}
-	// A pull is safe to repeat, and long enough to meet a dropped connection.
-	for range 3 {
-		if err = c.send(ctx, node.Address, longCall, fn); !Interrupted(err) || ctx.Err() != nil {
-			break
+	// A pull is safe to repeat, and long enough to meet a dropped connection or a node's restart.
+	for range pullTries {
+		if err = c.send(ctx, node.Address, longCall, fn); !Interrupted(err) {
+			return name, err
+		}
+		select {
+		case <-ctx.Done():
+			return name, err
+		case <-time.After(time.Second):
 		}
 	}
-	return name, err
+	// Without this, a refused connection reads like the registry's.
+	return name, fmt.Errorf("the node does not answer (%w)", err)
 }
+
+const pullTries = 30
 
 // PullInstaller puts an installer on a node, and returns the name to give to Install.
 func (c *Client) PullInstaller(ctx context.Context, node cluster.Node, image string) (string, error) {

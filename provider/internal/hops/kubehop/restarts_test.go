@@ -42,3 +42,17 @@ func TestAStaleMirrorPodIsNotWaitedOut(t *testing.T) {
 	outcome, _ := o.hop(t, "v1.35.9", rollout(func(r *policy.Rollout) { r.Timeouts.Node = time.Minute }))
 	assert.Equal(t, map[string]string{"cp-1": "v1.35.9"}, outcome.Nodes)
 }
+
+func TestAPullOutlastsTheRestartOfItsNode(t *testing.T) {
+	o := start(t, `{talos: v1.13.9, kubernetes: v1.35.8, workers: 1}`)
+	pull := o.Journal.Hold(journal.On("worker-1", journal.Pull))
+	go func() {
+		_, _ = pull.Wait(t.Context())
+		o.Node("worker-1").PowerOff()
+		pull.Release()
+		time.Sleep(2 * time.Second)
+		o.Node("worker-1").PowerOn()
+	}()
+	outcome, _ := o.hop(t, "v1.35.9")
+	assert.Equal(t, "v1.35.9", outcome.Nodes["worker-1"])
+}
