@@ -114,7 +114,7 @@ func (r *run) awaitReturn(ctx context.Context, t *task, bootID string, verify fu
 	err := wait.For(ctx, timeout, func(why string) { r.Awaiting(name + " to come back; " + why) }, func(ctx context.Context) error {
 		machine, err := r.Talos.Machine(ctx, node.Address)
 		if err != nil {
-			booted = booted && ctx.Err() != nil
+			booted = booted && wait.Over(ctx)
 			return fmt.Errorf("it does not answer (%w)", err)
 		}
 		node.Machine = machine

@@ -41,6 +41,13 @@ func Final(err error) error {
 	return final{err}
 }
 
+// Over reports whether ctx has ended, or is about to: gRPC and sockets go by the clock, and so can fail
+// for a deadline a moment before ctx.Err says so.
+func Over(ctx context.Context) bool {
+	deadline, bounded := ctx.Deadline()
+	return ctx.Err() != nil || bounded && !time.Now().Before(deadline)
+}
+
 // For calls assert until it returns nil, and tells awaited (which may be nil) why not: when the reason changes,
 // and now and then while it stays.
 // It fails with a *Timeout, with a Final error, or with the reason why ctx ended.
@@ -74,7 +81,7 @@ func poll(ctx context.Context, timeout time.Duration, awaited func(reason string
 			return err
 		}
 		// A call cut short by the deadline says less than the answer before it.
-		if bounded.Err() != nil && last != nil {
+		if Over(bounded) && last != nil {
 			break
 		}
 		if awaited != nil && ctx.Err() == nil && (last == nil || last.Error() != err.Error() || time.Since(told) > retell) {
@@ -88,7 +95,8 @@ func poll(ctx context.Context, timeout time.Duration, awaited func(reason string
 		case <-time.After(min(max(time.Since(start)/pauseShare, shortestPause), longestPause)):
 		}
 	}
-	if ctx.Err() != nil {
+	if Over(ctx) {
+		<-ctx.Done()
 		return context.Cause(ctx)
 	}
 	return &Timeout{After: timeout, Last: last}

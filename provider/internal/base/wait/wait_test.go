@@ -32,6 +32,22 @@ func TestAWaitEndsInTimeAndSaysWhatFor(t *testing.T) {
 	})
 }
 
+func TestACallThatSeesTheDeadlineBeforeItsContextDoesNotReplaceTheReason(t *testing.T) {
+	first := true
+	err := wait.For(t.Context(), 200*time.Millisecond, nil, func(ctx context.Context) error {
+		if first {
+			first = false
+			return errNotYet
+		}
+		// Sleeping would give the context's timer its turn.
+		for deadline, _ := ctx.Deadline(); time.Now().Before(deadline); {
+			continue
+		}
+		return errors.New("no answer in time")
+	})
+	require.ErrorIs(t, err, errNotYet)
+}
+
 func TestAFinalErrorIsNotWaitedOut(t *testing.T) {
 	calls := 0
 	err := wait.For(t.Context(), time.Hour, nil, func(context.Context) error {

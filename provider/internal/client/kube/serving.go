@@ -13,6 +13,7 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
+	"github.com/hop-cluster/hop/provider/internal/base/wait"
 	"github.com/hop-cluster/hop/provider/internal/model/cluster"
 )
 
@@ -50,7 +51,7 @@ func (c *Client) AskAPIServers(ctx context.Context, nodes []cluster.Node) {
 
 	c.reach.mu.Lock()
 	defer c.reach.mu.Unlock()
-	c.reach.tried = c.reach.tried || ctx.Err() == nil
+	c.reach.tried = c.reach.tried || !wait.Over(ctx)
 	for i, p := range probes {
 		if p.answered && !slices.Contains(c.reach.answered, nodes[i].Address) {
 			c.reach.answered = append(c.reach.answered, nodes[i].Address)

@@ -89,7 +89,7 @@ func (c *ControlPlane) Up(ctx context.Context, specs map[cluster.Process]cluster
 	if err == nil {
 		var wanting cluster.Process
 		// A look that the deadline cut short would blame whatever it came to first.
-		if wanting, err = c.up(ctx, node, specs, statuses); ctx.Err() == nil {
+		if wanting, err = c.up(ctx, node, specs, statuses); !wait.Over(ctx) {
 			c.blamed = wanting
 		}
 	}
