@@ -59,6 +59,7 @@ func (o ownedLab) agents(t *testing.T, version string) bool {
 func (o ownedLab) awaitAgents(t *testing.T, version string) {
 	t.Helper()
 	require.Eventually(t, func() bool { return o.agents(t, version) }, 3*time.Minute, 200*time.Millisecond)
+	o.AwaitRound()
 	require.NoError(t, o.Settle(t.Context()))
 }
 

@@ -41,7 +41,7 @@ func TestAKubernetesMinorOnTrial(t *testing.T) {
 	}) && t.Run("only the control plane's binaries move", func(t *testing.T) {
 		open(t)
 		assert.Equal(t, "v1.35.9", cp.State().Kubernetes["kubelet"])
-		assert.Equal(t, []string{"cp-1", "cp-1", "cp-1"}, s.Journal.Nodes(journal.ApplyConfig))
+		assert.Equal(t, []string{"cp-1"}, s.Journal.Nodes(journal.ApplyConfig), "the three pods move in one edit")
 		outputs := s.Outputs(t)
 		assert.Equal(t, []any{"v1.35.9", "1.35"}, []any{outputs["kubeVersion"], outputs["kubeEmulatedVersion"]})
 		s.Refresh(t).Succeeds()

@@ -72,6 +72,9 @@ func (o *Owners) Together(change func()) {
 	change()
 }
 
+// AwaitRound returns once the owners have finished what they are applying, and have written its status.
+func (o *Owners) AwaitRound() { o.Together(func() {}) }
+
 // Start defines their kinds, and runs them until the test ends.
 func Start(t testing.TB, l *lab.Lab) *Owners {
 	t.Helper()
