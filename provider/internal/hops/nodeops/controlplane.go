@@ -41,8 +41,8 @@ type ControlPlane struct {
 	excused []cluster.Process
 	// reported are those whose status Talos had before the change. It cannot get any from some kubelets.
 	reported []cluster.Process
-	// restarts are those that do not count against each component.
-	restarts map[cluster.Process]int32
+	// restarts are each component's at the last look, and counted are those held against it.
+	restarts, counted map[cluster.Process]int32
 	// logged are the API server's restarts that do not count, by the folder of each of its pods' logs.
 	logged  map[string]int32
 	upSince time.Time
@@ -59,7 +59,7 @@ func (c *ControlPlane) Blamed() cluster.Process { return c.blamed }
 // come up. On a worker, the watch has nothing to wait for.
 func WatchControlPlane(ctx context.Context, env plan.Env, fixed ...cluster.Process) *ControlPlane {
 	node := env.Node
-	c := &ControlPlane{env: env, node: node, restarts: map[cluster.Process]int32{}}
+	c := &ControlPlane{env: env, node: node, restarts: map[cluster.Process]int32{}, counted: map[cluster.Process]int32{}}
 	if !node.ControlPlane {
 		return c
 	}
@@ -196,13 +196,21 @@ func (c *ControlPlane) crashLoop(node cluster.Node, statuses map[cluster.Process
 		if !reported || slices.Contains(c.excused, process) {
 			continue
 		}
-		// A new pod counts from zero again.
-		if status.RestartCount < c.restarts[process] || (process != cluster.APIServer && !serves) {
-			c.restarts[process] = status.RestartCount
+		switch rise := status.RestartCount - c.restarts[process]; {
+		case rise < 0, process != cluster.APIServer && !serves:
+			// A new pod counts from zero again.
+			c.counted[process] = 0
+		case process == cluster.APIServer:
+			c.counted[process] += rise
+		default:
+			// A kubelet backs off for longer than lies between two looks. Several restarts at once
+			// fell in a gap, such as an outage of the API server, which would explain them.
+			c.counted[process] += min(rise, 1)
 		}
-		if exit := status.LastTerminationState.Terminated; exit != nil && status.RestartCount-c.restarts[process] >= crashes {
+		c.restarts[process] = status.RestartCount
+		if exit := status.LastTerminationState.Terminated; exit != nil && c.counted[process] >= crashes {
 			// Whatever undoes the change starts with a clean sheet.
-			c.restarts[process], c.logged, c.blamed = status.RestartCount, nil, process
+			c.counted[process], c.logged, c.blamed = 0, nil, process
 			return wait.Final(fmt.Errorf("its %s has exited %d times, last with code %d", process, status.RestartCount, exit.ExitCode))
 		}
 	}
@@ -217,7 +225,8 @@ func (c *ControlPlane) loggedCrashLoop(ctx context.Context) error {
 	}
 	for folder, restarts := range now {
 		if restarts-c.logged[folder] >= crashes {
-			c.logged, c.restarts[cluster.APIServer], c.blamed = now, restarts, cluster.APIServer
+			c.logged, c.blamed = now, cluster.APIServer
+			c.restarts[cluster.APIServer], c.counted[cluster.APIServer] = restarts, 0
 			return wait.Final(fmt.Errorf("its %s has exited %d times", cluster.APIServer, restarts))
 		}
 	}
