@@ -1,8 +1,10 @@
 package e2e_test
 
 import (
+	"net/http"
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 	"time"
 
@@ -12,6 +14,8 @@ import (
 
 	"github.com/hop-cluster/hop/tests/e2e/harness"
 	"github.com/hop-cluster/hop/tests/lab/journal"
+	"github.com/hop-cluster/hop/tests/lab/plane"
+	"github.com/hop-cluster/hop/tests/lab/scenario"
 )
 
 // site is a lab whose stack has adopted it.
@@ -72,7 +76,17 @@ func awaitFile(t *testing.T, path string) {
 func TestARunThatHasLostItsLockChangesNothing(t *testing.T) {
 	s := adopted(t, "workers: 1")
 
-	_ = t.Run("suspended while a node boots", func(t *testing.T) {
+	_ = t.Run("while it reads the cluster, before its first step", func(t *testing.T) {
+		s.Set(t, "talosVersion", "v1.13.8")
+		defer s.Node("cp-1").SetFaults()
+		defer s.Plane.Intercept(func(w plane.Write, next func() int) {
+			if next(); w.Method == http.MethodPost && strings.HasSuffix(w.Path, "/leases") {
+				s.Node("cp-1").SetFaults(scenario.ConnectionsStall)
+				assert.NoError(t, s.Kube().CoordinationV1().Leases("kube-system").Delete(t.Context(), "hop-lock", metav1.DeleteOptions{}))
+			}
+		})()
+		s.Up(t).Fails("did not start: this run no longer holds the cluster's lock", "Nothing that runs was changed")
+	}) && t.Run("suspended while a node boots", func(t *testing.T) {
 		const timeout = 10 * time.Second
 		s.SetYAML(t, "{talosVersion: v1.13.8, rollout: {order: workersFirst, timeouts: {node: 10s}}}")
 		first, release := s.upUntil(t, journal.On("worker-1", journal.Boot))

@@ -148,17 +148,25 @@ func (r *Runner) apply(ctx context.Context, request Request) (Outcome, error) {
 	ctx, stop := held.While(ctx)
 	defer stop()
 
+	// A reading that the loss of the lock cut short says only that it was cancelled.
+	unlessLost := func(err error) error {
+		if lost := held.Lost(); lost != nil {
+			return fmt.Errorf("the %s hop did not start: %w\nNothing that runs was changed.", outcome.Component.Title(), lost) //nolint:revive,staticcheck // a message for the operator
+		}
+		return err
+	}
+
 	// What was seen before the lock may have changed since.
 	seen, settled, err := r.readStatusAfterReboots(ctx, request, live)
 	if err != nil {
-		return outcome, err
+		return outcome, unlessLost(err)
 	}
 	if len(settled.Pending) == 0 {
 		return settled, nil
 	}
 	evaluated, err := evaluate(ctx, seen, request)
 	if err != nil {
-		return settled, err
+		return settled, unlessLost(err)
 	}
 	return newRun(r, seen, request, evaluated, live).perform(ctx, settled)
 }
