@@ -196,7 +196,7 @@ func (r *rig) requireFinished(t *testing.T, earlierBackups map[string]int64) {
 }
 
 func (r *rig) needlessReboots() (nodes []string) {
-	changed, finished := map[string]bool{}, map[string]bool{}
+	changed, finished, config := map[string]bool{}, map[string]bool{}, map[string]string{}
 	for _, e := range r.Journal.Entries() {
 		switch {
 		case e.Event == journal.Reboot && (finished[e.Node] || r.kind.arrives == nil):
@@ -206,7 +206,9 @@ func (r *rig) needlessReboots() (nodes []string) {
 		case e.Event == journal.Boot:
 			finished[e.Node] = changed[e.Node]
 		case r.kind.arrives != nil && r.kind.arrives(e):
-			changed[e.Node] = true
+			// Another config is an undo, or the change again after one, and each takes its reboot.
+			finished[e.Node] = finished[e.Node] && config[e.Node] == e.Config
+			changed[e.Node], config[e.Node] = true, e.Config
 		}
 	}
 	return nodes

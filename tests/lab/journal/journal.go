@@ -64,6 +64,8 @@ type Entry struct {
 	User string `json:"user,omitempty"`
 	// Mode is the mode that a config was applied in, such as NO_REBOOT.
 	Mode string `json:"mode,omitempty"`
+	// Config is a digest that tells one applied config from another.
+	Config string `json:"config,omitempty"`
 	// Detail says more where there is more to say, such as what caused a reboot.
 	Detail string `json:"detail,omitempty"`
 }

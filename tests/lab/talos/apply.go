@@ -3,6 +3,7 @@ package talos
 import (
 	"cmp"
 	"context"
+	"crypto/sha256"
 	"fmt"
 	"time"
 
@@ -51,7 +52,7 @@ func (b *boot) ApplyConfiguration(_ context.Context, request *machine.ApplyConfi
 		return nil, err
 	}
 	if !request.GetDryRun() {
-		entry := journal.Entry{Event: journal.ApplyConfig, Mode: reply.GetMode().String()}
+		entry := journal.Entry{Event: journal.ApplyConfig, Mode: reply.GetMode().String(), Config: fmt.Sprintf("%.6x", sha256.Sum256(request.GetData()))}
 		if reply.GetMode() == modeTry {
 			entry.Event = journal.Try
 		}
