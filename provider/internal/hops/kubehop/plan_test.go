@@ -38,9 +38,15 @@ func newSketch(tag string) *sketch {
 }
 
 func (s *sketch) set(node int, process cluster.Process, runs, configured string, ready bool) {
-	s.nodes[node].Runs[process] = cluster.Running{Version: version.MustParse(runs), Ready: ready}
+	s.nodes[node].Runs[process] = cluster.Running{Image: imageOf(process, runs), Version: version.MustParse(runs), Ready: ready}
 	if process != cluster.Proxy {
 		s.specs[node][process] = cluster.Spec{Image: imageOf(process, configured)}
+	}
+}
+
+func (s *sketch) dropProxyPods() {
+	for _, node := range s.nodes {
+		delete(node.Runs, cluster.Proxy)
 	}
 }
 
@@ -145,6 +151,17 @@ func TestPlan(t *testing.T) {
 		"a stale pin of kube-proxy": {
 			from: target, arrange: func(s *sketch) { s.proxy.pins = []pin{{s.nodes[0], imageOf(cluster.Proxy, older)}} },
 			origin: target, current: target, order: "kube-proxy: its DaemonSet",
+		},
+		"kube-proxy between two pods on every node": {
+			from: older, arrange: func(s *sketch) { s.dropProxyPods(); s.proxy.scheduled = true }, origin: older, current: older,
+			order: controlPlane + theRest,
+		},
+		"the same at the target": {
+			from: target, arrange: func(s *sketch) { s.dropProxyPods(); s.proxy.scheduled = true }, origin: target, current: target,
+		},
+		"a kube-proxy that selects no node": {
+			from: older, arrange: (*sketch).dropProxyPods, origin: older, current: older,
+			order: controlPlane + "kubelet: cp-1, cp-2, w-1, w-2, w-3",
 		},
 		"someone else's kube-proxy": {
 			from: target, origin: target, current: target,

@@ -35,6 +35,8 @@ var proxyDaemonSet = diff.ID{Group: appsv1.GroupName, Kind: "DaemonSet", Namespa
 type proxy struct {
 	// spec is the DaemonSet's template.
 	spec cluster.Spec
+	// scheduled is true when the DaemonSet selects a node, whether or not its pod is there.
+	scheduled bool
 	// kept says why hop does not move it. It is empty when hop does.
 	kept string
 	pins []pin
@@ -89,6 +91,7 @@ func observeProxy(ctx context.Context, s *session.Observation) (proxy, error) {
 		return p, nil
 	}
 	p.spec = cluster.Spec{Image: containers[i].Image, Args: slices.Concat(containers[i].Command, containers[i].Args)}
+	p.scheduled = daemonSet.Status.DesiredNumberScheduled > 0
 	switch manager := manifests.Manager(daemonSet); {
 	case manager != "":
 		p.kept = manager + " manages it"

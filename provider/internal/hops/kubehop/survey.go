@@ -104,13 +104,17 @@ func observe(ctx context.Context, s *session.Observation, target version.Version
 
 func newSurvey(target version.Version, rollout policy.Rollout, nodes []cluster.Node, specs []map[cluster.Process]cluster.Spec, kubeProxy proxy) *survey {
 	s := &survey{target: target, policy: rollout, nodes: nodes, proxy: kubeProxy}
+	// While every pod of kube-proxy is being replaced, its DaemonSet says what is about to run.
+	betweenPods := kubeProxy.scheduled && !slices.ContainsFunc(nodes, func(node cluster.Node) bool { return node.Runs[cluster.Proxy].Image != "" })
 	for i, node := range nodes {
 		for _, process := range cluster.Processes() {
 			running, runs := node.Runs[process]
 			spec, specified := specs[i][process]
 			switch process {
 			case cluster.Proxy:
-				spec = kubeProxy.spec
+				if spec = kubeProxy.spec; betweenPods {
+					running, runs = cluster.Running{Image: spec.Image, Version: imageref.Version(spec.Image), Args: spec.Args}, true
+				}
 			case cluster.APIServer:
 				running.Ready = running.Ready && node.API.Problem == ""
 			}
