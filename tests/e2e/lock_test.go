@@ -10,6 +10,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/hop-cluster/hop/tests/e2e/harness"
@@ -118,4 +119,25 @@ func TestARunThatHasLostItsLockChangesNothing(t *testing.T) {
 		assert.Empty(t, since(), "not even an uncordon")
 		assert.Equal(t, record, s.record(t))
 	})
+}
+
+func TestALockThatOutlivesItsHopIsRemoved(t *testing.T) {
+	s := adopted(t, "workers: 0")
+	leases := s.Kube().CoordinationV1().Leases("kube-system")
+	s.Set(t, "talosVersion", "v1.13.8")
+	run, release := s.upUntil(t, journal.On("", journal.Snapshot))
+	lock, err := leases.Get(t.Context(), "hop-lock", metav1.GetOptions{})
+	require.NoError(t, err)
+	release()
+	run.Wait(t).Succeeds()
+
+	// So it stands after a run that only repaired drift, and was killed at its very end: no input has changed.
+	lock.ResourceVersion = ""
+	_, err = leases.Create(t.Context(), lock, metav1.CreateOptions{})
+	require.NoError(t, err)
+	since := s.Mark()
+	s.Up(t).Succeeds("This update removes the lock", "1 updated")
+	_, err = leases.Get(t.Context(), "hop-lock", metav1.GetOptions{})
+	assert.True(t, apierrors.IsNotFound(err), "%v", err)
+	assert.Empty(t, since())
 }

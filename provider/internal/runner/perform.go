@@ -92,7 +92,7 @@ func (r *run) fail(ctx context.Context, before Outcome, err error) (Outcome, err
 	}
 	r.writeReport(cluster.PhaseFailed, err.Error())
 	if r.record == nil {
-		return before, fmt.Errorf("%s did not start: %w\nNothing that runs was changed.", r.plan.title, err) //nolint:revive,staticcheck // a message for the operator
+		return before, notStarted(r.plan.title, err)
 	}
 
 	now, outcome, readErr := r.runner.readStatus(cleanUp, r.request)

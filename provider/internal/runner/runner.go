@@ -73,6 +73,8 @@ type Outcome struct {
 	Last cluster.Record
 	// Leftovers say what other hops have left on the nodes. They are the same for every resource.
 	Leftovers []string
+	// StaleLock is set by Status alone: a run was killed after its hop's last record, and Apply would remove its lock.
+	StaleLock bool
 	// Touched is true once Apply has begun to change the cluster, even if it then failed.
 	Touched bool
 	// Shown is the plan that Preview has logged. It is nil where there is no hop, or none could be planned.
@@ -82,6 +84,11 @@ type Outcome struct {
 // Status compares the cluster with the target, and never judges.
 func (r *Runner) Status(ctx context.Context, request Request) (Outcome, error) {
 	_, outcome, err := r.readStatus(ctx, request)
+	if err == nil && len(outcome.Pending) == 0 && outcome.Last.Phase == cluster.PhaseCompleted {
+		// A lock that cannot be read is left to the next hop, which takes it over.
+		holder, _ := lock.Look(ctx, r.Kube)
+		outcome.StaleLock = holder != nil && !holder.Alive && holder.Purpose == purpose(outcome.Component)
+	}
 	return outcome, err
 }
 
@@ -138,7 +145,7 @@ func (r *Runner) apply(ctx context.Context, request Request) (Outcome, error) {
 
 	live := startProgress(request.Log)
 	defer live.stop()
-	held, err := lock.Take(ctx, r.Kube, r.Run, "a "+seen.Component.Title()+" hop", live.awaiting)
+	held, err := lock.Take(ctx, r.Kube, r.Run, purpose(seen.Component), live.awaiting)
 	if err != nil {
 		return outcome, err
 	}
@@ -151,7 +158,7 @@ func (r *Runner) apply(ctx context.Context, request Request) (Outcome, error) {
 	// A reading that the loss of the lock cut short says only that it was cancelled.
 	unlessLost := func(err error) error {
 		if lost := held.Lost(); lost != nil {
-			return fmt.Errorf("the %s hop did not start: %w\nNothing that runs was changed.", outcome.Component.Title(), lost) //nolint:revive,staticcheck // a message for the operator
+			return notStarted("the "+outcome.Component.Title()+" hop", lost)
 		}
 		return err
 	}
@@ -169,6 +176,13 @@ func (r *Runner) apply(ctx context.Context, request Request) (Outcome, error) {
 		return settled, unlessLost(err)
 	}
 	return newRun(r, seen, request, evaluated, live).perform(ctx, settled)
+}
+
+func purpose(component cluster.Component) string { return "a " + component.Title() + " hop" }
+
+// notStarted is the error of a hop that ended before its first change.
+func notStarted(title string, cause error) error {
+	return fmt.Errorf("%s did not start: %w\nNothing that runs was changed.", title, cause) //nolint:revive,staticcheck // a message for the operator
 }
 
 // needsHop reports whether to plan, and says what there is to say when not.
