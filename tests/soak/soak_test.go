@@ -76,7 +76,7 @@ type batch struct {
 	mishaps []mishap
 }
 
-// batches puts first what varies with the seed, since that is likeliest to fail. A sample is three kinds, on each size in turn.
+// batches puts the shortest last, so that no core is idle at the end. A sample is three kinds, on each size in turn.
 func batches() (all []batch) {
 	add := func(s setup, suffix string, mishaps ...mishap) {
 		all = append(all, batch{s, s.kind.name + " on " + s.size.name + suffix, mishaps})
@@ -87,21 +87,19 @@ func batches() (all []batch) {
 		}
 		return all
 	}
-	sizes := []size{fiveNodes, oneNode}
-	for _, size := range sizes {
-		for _, kind := range kinds {
-			add(setup{kind, size}, ", with faults", faults(size)...)
-			add(setup{kind, size}, ", with rivals", rivals...)
-		}
-	}
-	for _, kind := range waysBack {
-		add(setup{kind, oneNode}, ", killed", kill)
-		add(setup{kind, oneNode}, ", interrupted", ctrlC)
-	}
-	for _, size := range sizes {
+	stopped := func(kinds []kind, size size) {
 		for _, kind := range kinds {
 			add(setup{kind, size}, ", killed", kill)
 			add(setup{kind, size}, ", interrupted", ctrlC)
+		}
+	}
+	stopped(waysBack, oneNode)
+	stopped(kinds, fiveNodes)
+	stopped(kinds, oneNode)
+	for _, size := range []size{fiveNodes, oneNode} {
+		for _, kind := range kinds {
+			add(setup{kind, size}, ", with faults", faults(size)...)
+			add(setup{kind, size}, ", with rivals", rivals...)
 		}
 	}
 	return all
