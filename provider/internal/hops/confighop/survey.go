@@ -1,6 +1,7 @@
 package confighop
 
 import (
+	"cmp"
 	"crypto/hmac"
 	"crypto/sha256"
 	"encoding/hex"
@@ -158,7 +159,7 @@ func keyOf(c *cluster.Cluster) (digestKey, error) {
 			return key, nil
 		}
 	}
-	return nil, errors.New("no control plane gives its machine config over the Talos API")
+	return nil, cmp.Or(cluster.NoControlPlaneAnswers(c.Nodes), errors.New("no control plane's machine config holds the key of the Talos CA"))
 }
 
 func (k digestKey) digest(parts ...[]byte) string {

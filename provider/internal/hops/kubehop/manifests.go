@@ -72,6 +72,9 @@ func (r *rollout) planManifests(ctx context.Context, s *session.Observation, p *
 	if !r.sync {
 		return nil
 	}
+	if err := cluster.NoControlPlaneAnswers(r.nodes); err != nil {
+		return err
+	}
 	var preview *manifests.Plan
 	err := kube.Retry(ctx, func(ctx context.Context) (err error) {
 		if r.rendered, err = r.readManifests(ctx, s); err == nil {

@@ -6,6 +6,8 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/hop-cluster/hop/tests/lab/scenario"
 )
 
 func anyFields(group, version, kind, plural string) string {
@@ -52,6 +54,14 @@ func TestWhatElseAHopWouldMeet(t *testing.T) {
 			assert.Contains(t, output, text)
 		}
 	}
+
+	t.Run("a control plane that does not answer", func(t *testing.T) {
+		o.Node("cp-1").SetFaults(scenario.ConnectionsDrop)
+		_, err := o.preview(t, "v1.33.5")
+		o.Node("cp-1").SetFaults()
+		require.ErrorContains(t, err, "no control plane answers on the Talos API; cp-1: ")
+		assert.NotContains(t, err.Error(), "bootstrapManifests")
+	})
 
 	t.Run("other upgraders", func(t *testing.T) {
 		tuppr := func(version, annotations string) {

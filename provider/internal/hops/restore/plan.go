@@ -6,7 +6,6 @@ package restore
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"io"
 	"slices"
@@ -57,8 +56,8 @@ func (h Restore) Plan(ctx context.Context, s *session.Observation) (*plan.Plan, 
 			r.workers = append(r.workers, t)
 		}
 	}
-	if len(r.controlPlanes) == 0 {
-		return nil, errors.New("no control plane answers, and a restore needs one that runs Talos with this cluster's machine config")
+	if err := cluster.NoControlPlaneAnswers(s.Cluster.Nodes); err != nil {
+		return nil, fmt.Errorf("%w\nA restore needs one that runs Talos with this cluster's machine config", err)
 	}
 	p := &plan.Plan{Summary: "Restore of " + report.Count(len(r.controlPlanes), "control plane")}
 	// Another cluster's configs are not sent to a node, not even to look at.

@@ -2,6 +2,7 @@
 package cluster
 
 import (
+	"errors"
 	"slices"
 
 	"github.com/hop-cluster/hop/provider/internal/model/version"
@@ -89,6 +90,20 @@ func (c *Cluster) KubernetesVersion() version.Version {
 		all = append(all, node.KubernetesVersion())
 	}
 	return version.Lowest(all...)
+}
+
+// NoControlPlaneAnswers is nil if one does, and otherwise says why each does not. Whatever is read from the control
+// planes that answer must not be called missing when there is none.
+func NoControlPlaneAnswers(nodes []Node) error {
+	text := "no control plane answers on the Talos API"
+	for _, node := range nodes {
+		if node.ControlPlane && node.Unreachable == "" {
+			return nil
+		} else if node.ControlPlane {
+			text += "; " + node.Name + ": " + node.Unreachable
+		}
+	}
+	return errors.New(text)
 }
 
 // Names lists nodes by name, in the order given.
