@@ -92,6 +92,11 @@ func (m *Member) Start() error {
 	}
 	// It would have each joining member wait five seconds.
 	config.StrictReconfigCheck = false
+	if lone := !strings.Contains(m.cluster, ","); lone {
+		// It stands for election while it replays its log. If the replay starts at entry 1, etcd compacts that entry
+		// before raft knows it is applied, and raft can panic. So it starts from a snapshot.
+		config.SnapshotCount = 100
+	}
 	config.UnsafeNoFsync = true
 	config.EnableGRPCGateway = false
 	config.ZapLoggerBuilder = embed.NewZapLoggerBuilder(zap.NewNop())
