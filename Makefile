@@ -50,8 +50,9 @@ real: build tools ## Run every test on real Talos nodes, QEMU machines too (need
 stories: build tools ## Carry out the five upgrades in examples/ from start to end
 	HOP_STORIES=1 $(TEST) -count=1 -v ./tests/stories
 
+# Batch scheduling spares the many labs half of their context switches.
 soak: build tools ## Stop each kind of hop at every change that it makes, and resume it
-	HOP_SOAK=1 $(TEST) -count=1 -timeout 12h -parallel 3 -v ./tests/soak
+	HOP_SOAK=1 chrt --batch 0 $(TEST) -count=1 -timeout 12h -parallel 3 -v ./tests/soak
 
 bench: build tools ## Time hop beside talosctl on real and simulated nodes, and time previews (needs root; ROUNDS=3)
 	cd tests/bench && HOP_BENCH_ROUNDS=$(ROUNDS) HOP_REAL=containers $(TEST) -count=1 -timeout 6h -run Real
