@@ -35,7 +35,8 @@ func (r resource[I]) Diff(ctx context.Context, req p.DiffRequest) (p.DiffRespons
 			c.log.Warn(err.Error() + "\n" + report.NotCompared)
 		}
 	default:
-		if diff.HasChanges = outcome.StaleLock; outcome.StaleLock {
+		if conn, err := r.cluster.open(ctx); err == nil && conn.LeftItsLock(ctx, outcome) {
+			diff.HasChanges = true
 			c.log.Warn("The last hop is done, but its run ended without giving up the cluster's lock. This update removes the lock.")
 		}
 		if outcome.Strangers != nil {

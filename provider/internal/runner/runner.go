@@ -73,8 +73,6 @@ type Outcome struct {
 	Last cluster.Record
 	// Leftovers say what other hops have left on the nodes. They are the same for every resource.
 	Leftovers []string
-	// StaleLock is set by Status alone: a run was killed after its hop's last record, and Apply would remove its lock.
-	StaleLock bool
 	// Touched is true once Apply has begun to change the cluster, even if it then failed.
 	Touched bool
 	// Shown is the plan that Preview has logged. It is nil where there is no hop, or none could be planned.
@@ -84,12 +82,17 @@ type Outcome struct {
 // Status compares the cluster with the target, and never judges.
 func (r *Runner) Status(ctx context.Context, request Request) (Outcome, error) {
 	_, outcome, err := r.readStatus(ctx, request)
-	if err == nil && len(outcome.Pending) == 0 && outcome.Last.Phase == cluster.PhaseCompleted {
-		// A lock that cannot be read is left to the next hop, which takes it over.
-		holder, _ := lock.Look(ctx, r.Kube)
-		outcome.StaleLock = holder != nil && !holder.Alive && holder.Purpose == purpose(outcome.Component)
-	}
 	return outcome, err
+}
+
+// LeftItsLock reports whether the run of a completed hop was killed before it gave up the lock, which Apply would remove.
+func (r *Runner) LeftItsLock(ctx context.Context, outcome Outcome) bool {
+	if outcome.Last.Phase != cluster.PhaseCompleted {
+		return false
+	}
+	// A lock that cannot be read is left to the next hop, which takes it over.
+	holder, _ := lock.Look(ctx, r.Kube)
+	return holder != nil && !holder.Alive && holder.Purpose == purpose(outcome.Component)
 }
 
 // Preview logs the plan and its findings, and changes nothing.
