@@ -76,7 +76,8 @@ type batch struct {
 	mishaps []mishap
 }
 
-// batches puts the shortest last, so that no core is idle at the end. A sample is three kinds, on each size in turn.
+// batches starts the longest first, and mixes the faults, which mostly wait, with the stops, which keep the cores busy.
+// A sample is three kinds, on each size in turn.
 func batches() (all []batch) {
 	add := func(s setup, suffix string, mishaps ...mishap) {
 		all = append(all, batch{s, s.kind.name + " on " + s.size.name + suffix, mishaps})
@@ -87,17 +88,16 @@ func batches() (all []batch) {
 		}
 		return all
 	}
-	stopped := func(kinds []kind, size size) {
-		for _, kind := range kinds {
-			add(setup{kind, size}, ", killed", kill)
-			add(setup{kind, size}, ", interrupted", ctrlC)
-		}
+	stopped := func(s setup) {
+		add(s, ", killed", kill)
+		add(s, ", interrupted", ctrlC)
 	}
-	stopped(waysBack, oneNode)
-	stopped(kinds, fiveNodes)
-	stopped(kinds, oneNode)
+	for _, kind := range waysBack {
+		stopped(setup{kind, oneNode})
+	}
 	for _, size := range []size{fiveNodes, oneNode} {
-		for _, kind := range kinds {
+		for _, kind := range slices.Backward(kinds) {
+			stopped(setup{kind, size})
 			add(setup{kind, size}, ", with faults", faults(size)...)
 			add(setup{kind, size}, ", with rivals", rivals...)
 		}
