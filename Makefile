@@ -5,7 +5,8 @@ export GOGC ?= 200
 
 VERSION ?= 0.2.0
 ROUNDS ?= 3
-PACKAGES ?= $(shell go list ./... | grep -v -e /tests/stories -e /tests/bench)
+# The slowest package starts first, so that the others run beside it and not before it.
+PACKAGES ?= ./tests/e2e $(shell go list ./... | grep -v -e '/tests/e2e$$' -e /tests/stories -e /tests/bench)
 PREFIX ?= $(HOME)/.local
 LDFLAGS := -s -w -X github.com/hop-cluster/hop/provider.Version=$(VERSION)
 # go vet has its own target.
