@@ -61,8 +61,8 @@ func NewRenewing(config *rest.Config, issue Issuer) (*Client, error) {
 	config.Dial = servers.connections.DialContext
 	c := &Client{Config: config, servers: servers}
 	if issue != nil {
-		c.renewal = &renewal{issue: issue, hangUp: servers.connections.CloseAll}
-		if err := c.renewal.take(config); err != nil {
+		c.renewal = &renewal{issue: issue, base: rest.CopyConfig(config)}
+		if err := c.renewal.take(config, nil); err != nil {
 			return nil, err
 		}
 		config.Wrap(c.renewal.wrap)

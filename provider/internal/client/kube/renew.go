@@ -16,29 +16,35 @@ import (
 type Issuer func(context.Context) ([]byte, error)
 
 // renewal keeps a client certificate valid through a hop that outlasts cluster.adminKubeconfig.certLifetime.
+//
+// The API server checks a connection's certificate again with each request, so each certificate gets connections of its
+// own. The earlier ones are left to go idle: closing them would fail the requests that are on them.
 type renewal struct {
 	issue Issuer
-	// hangUp ends the connections that were made with an earlier certificate.
-	hangUp func()
+	// base says how to connect, and wraps nothing.
+	base *rest.Config
 
 	mu        sync.Mutex
-	current   tls.Certificate
+	current   credential
 	cert, key []byte
-	// lapses is when the first certificate that an open connection may have runs out.
-	lapses time.Time
+}
+
+type credential struct {
+	tls.Certificate
+	// connections is nil for the first certificate, which uses those that client-go made for it.
+	connections http.RoundTripper
 }
 
 // renewEarly allows for a node's clock that is ahead.
 const renewEarly = time.Minute
 
-func (r *renewal) take(config *rest.Config) error {
+func (r *renewal) take(config *rest.Config, connections http.RoundTripper) error {
 	fresh, err := tls.X509KeyPair(config.CertData, config.KeyData)
 	if err != nil {
 		return err
 	}
-	r.current, r.cert, r.key = fresh, config.CertData, config.KeyData
-	if r.lapses.IsZero() {
-		r.lapses = fresh.Leaf.NotAfter
+	if r.current.Leaf == nil || fresh.Leaf.NotAfter.After(r.current.Leaf.NotAfter) {
+		r.current, r.cert, r.key = credential{fresh, connections}, config.CertData, config.KeyData
 	}
 	return nil
 }
@@ -50,15 +56,15 @@ func (r *renewal) pem() (cert, key []byte) {
 	return r.cert, r.key
 }
 
-func (r *renewal) certificate(ctx context.Context) (*tls.Certificate, error) {
+func (r *renewal) valid(ctx context.Context) (credential, error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if time.Until(r.current.Leaf.NotAfter) < renewEarly {
-		if err := r.renew(ctx); err != nil && time.Now().After(r.current.Leaf.NotAfter) {
-			return nil, fmt.Errorf("the kubeconfig has expired, and Talos gave no new one: %w", err)
+	if leaf := r.current.Leaf; time.Until(leaf.NotAfter) < min(renewEarly, leaf.NotAfter.Sub(leaf.NotBefore)/4) {
+		if err := r.renew(ctx); err != nil && time.Now().After(leaf.NotAfter) {
+			return credential{}, fmt.Errorf("the kubeconfig has expired, and Talos gave no new one: %w", err)
 		}
 	}
-	return new(r.current), nil
+	return r.current, nil
 }
 
 func (r *renewal) renew(ctx context.Context) error {
@@ -66,45 +72,39 @@ func (r *renewal) renew(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	config, err := ParseConfig(issued)
+	fresh, err := ParseConfig(issued)
 	if err != nil {
 		return err
 	}
-	return r.take(config)
-}
-
-// dropLapsed matters because the API server checks a connection's certificate again with each request.
-func (r *renewal) dropLapsed(ctx context.Context) error {
-	r.mu.Lock()
-	due := time.Until(r.lapses) < min(renewEarly, r.current.Leaf.NotAfter.Sub(r.current.Leaf.NotBefore)/4)
-	r.mu.Unlock()
-	if !due {
-		return nil
-	}
-	fresh, err := r.certificate(ctx)
+	config := rest.CopyConfig(r.base)
+	config.CertData, config.KeyData = fresh.CertData, fresh.KeyData
+	connections, err := rest.TransportFor(config)
 	if err != nil {
 		return err
 	}
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	if fresh.Leaf.NotAfter.After(r.lapses) {
-		r.lapses = fresh.Leaf.NotAfter
-		r.hangUp()
-	}
-	return nil
+	return r.take(config, connections)
 }
 
 // wrap must be the innermost wrapper of a transport.
 func (r *renewal) wrap(next http.RoundTripper) http.RoundTripper {
-	if config, _ := utilnet.TLSClientConfig(next); config != nil {
-		config.GetClientCertificate = func(request *tls.CertificateRequestInfo) (*tls.Certificate, error) {
-			return r.certificate(request.Context())
+	// A stream, such as an exec, dials a connection of its own.
+	if _, stream := next.(utilnet.Dialer); stream {
+		if config, _ := utilnet.TLSClientConfig(next); config != nil {
+			config.GetClientCertificate = func(request *tls.CertificateRequestInfo) (*tls.Certificate, error) {
+				current, err := r.valid(request.Context())
+				return &current.Certificate, err
+			}
 		}
+		return next
 	}
 	return roundTripper(func(request *http.Request) (*http.Response, error) {
-		if err := r.dropLapsed(request.Context()); err != nil {
+		current, err := r.valid(request.Context())
+		if err != nil {
 			return nil, err
 		}
-		return next.RoundTrip(request)
+		if current.connections == nil {
+			return next.RoundTrip(request)
+		}
+		return current.connections.RoundTrip(request)
 	})
 }

@@ -54,10 +54,10 @@ content: |
 
 func TestASessionOutlastsItsKubeconfig(t *testing.T) {
 	t.Parallel()
-	l := labtest.Start(t, `{talos: v1.13.5, kubernetes: v1.35.2, configPatches: ["cluster: {adminKubeconfig: {certLifetime: 3s}}"]}`)
+	l := labtest.Start(t, `{talos: v1.13.5, kubernetes: v1.35.2, configPatches: ["cluster: {adminKubeconfig: {certLifetime: 6s}}"]}`)
 	session := runnertest.Connect(t, runnertest.Settings(t, l))
 	for range 2 {
-		time.Sleep(4 * time.Second)
+		time.Sleep(7 * time.Second)
 		_, err := session.Kube.Core.CoreV1().Nodes().List(t.Context(), metav1.ListOptions{})
 		require.NoError(t, err)
 	}
