@@ -170,7 +170,11 @@ nodes:
 		assert.Len(t, o.Journal.Entries(journal.Uncordon), 6)
 
 		outcome, rest := o.hop(t, "v1.35.8", waiver, drained)
-		assert.Equal(t, []string{"kubelet", "kube-proxy", "kube-apiserver", "kube-controller-manager", "kube-scheduler"}, kinds(log.String()+rest))
+		order := kinds(log.String() + rest)
+		require.Len(t, order, 5)
+		assert.Equal(t, []string{"kubelet", "kube-proxy"}, order[:2])
+		// The second run starts with those of cp-2's pods that are not up yet, which may be any of the three.
+		assert.ElementsMatch(t, []string{"kube-apiserver", "kube-controller-manager", "kube-scheduler"}, order[2:])
 		assert.Equal(t, "v1.35.8", outcome.Current.Tag())
 		assert.Len(t, o.Journal.Entries(journal.Cordon), 6, "no finished node is drained again")
 		assert.EqualValues(t, 1, argoRestarts())
