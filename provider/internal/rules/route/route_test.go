@@ -130,16 +130,35 @@ func TestHopsOfOtherOwnersAreToldApart(t *testing.T) {
  3. Kubernetes v1.34.12 -> v1.35.9  The target.`, r.String())
 }
 
+// oldest runs each component at its oldest minor. The catalog also has components that it knows no releases of.
+func oldest(cat *catalog.Catalog) compat.State {
+	s := compat.State{}
+	for name, component := range cat.Components {
+		if lines := component.Lines(); len(lines) > 0 {
+			s[name] = version.Version{Major: lines[0].Major, Minor: lines[0].Minor}
+		}
+	}
+	return s
+}
+
+func TestTheOldestClusterReachesTheNewestVersions(t *testing.T) {
+	cat := load(t, "")
+	now := oldest(cat)
+	to := route.Newest(cat, now)
+	r, err := route.Plan(cat, now, to)
+	require.NoError(t, err)
+	require.NotEmpty(t, r)
+	for _, step := range r {
+		now[step.Component] = step.To
+	}
+	assert.Subset(t, now, to)
+}
+
 func BenchmarkPlan(b *testing.B) {
 	cat := load(b, "")
-	oldest := compat.State{}
-	for name, component := range cat.Components {
-		line := component.Lines()[0]
-		oldest[name] = version.Version{Major: line.Major, Minor: line.Minor}
-	}
 	for name, from := range map[string]compat.State{
 		"single node":           state("talos=1.13.5 kubernetes=1.36.2 cilium=1.18.10 longhorn=1.11.3"),
-		"everything the oldest": oldest,
+		"everything the oldest": oldest(cat),
 	} {
 		b.Run(name, func(b *testing.B) {
 			for b.Loop() {
