@@ -26,13 +26,14 @@ func TestWhatTalosTakesWithoutAWord(t *testing.T) {
 			{op: append, path: /var/missing}, {op: overwrite, path: /etc/os-release}]}`))
 		_, err := s.session.Apply(t.Context(), request)
 		require.ErrorContains(t, err, "[config-hazard]")
-		assert.Contains(t, log.String(), "machine.files[/etc/shop.conf]: On worker-1, worker-2")
-		assert.Contains(t, log.String(), "machine.files[/var/missing]: On worker-1, worker-2")
+		const onBoth = ": On (worker-1, worker-2|worker-2, worker-1)"
+		assert.Regexp(t, `machine.files\[/etc/shop.conf\]`+onBoth, log.String())
+		assert.Regexp(t, `machine.files\[/var/missing\]`+onBoth, log.String())
 		assert.NotContains(t, log.String(), "machine.files[/etc/os-release]: On")
 	})
 
 	t.Run("a broken container runtime stops at the first node", func(t *testing.T) {
-		request, _ := runnertest.Request(t, patch("worker", header+`CRICustomizationConfig
+		request, log := runnertest.Request(t, patch("worker", header+`CRICustomizationConfig
 name: gpu
 content: |
   [plugins."io.containerd.cri.v1.runtime".containerd]
@@ -40,7 +41,8 @@ content: |
 		request.Policy.Rollout.Timeouts.Node = 2 * time.Second
 		_, err := s.session.Apply(t.Context(), request)
 		require.ErrorContains(t, err, "its container runtime does not work")
-		assert.Equal(t, []string{"worker-1", "worker-1"}, s.Journal.Nodes(journal.ApplyConfig))
+		first := canary(t, log)
+		assert.Equal(t, []string{first, first}, s.Journal.Nodes(journal.ApplyConfig))
 	})
 
 	t.Run("etcd gets its settings through a reboot", func(t *testing.T) {

@@ -2,6 +2,7 @@ package confighop_test
 
 import (
 	"context"
+	"regexp"
 	"strings"
 	"testing"
 	"time"
@@ -33,6 +34,15 @@ func patch(nodes string, patches ...string) confighop.Hop {
 }
 
 func (s site) config(node string) string { return string(s.Node(node).State().Config) }
+
+// canary is the worker that a hop began with. That is the one with the fewest pods, and the scheduler places CoreDNS
+// differently from one lab to the next.
+func canary(t *testing.T, log *runnertest.Log) string {
+	t.Helper()
+	order := regexp.MustCompile(`order +(worker-\d+)`).FindStringSubmatch(log.String())
+	require.NotNil(t, order, "the plan has no order of workers")
+	return order[1]
+}
 
 // The cases share one lab, whose configs are Talos 1.14's documents. Each leaves it healthy.
 func TestOnTalos114(t *testing.T) {

@@ -23,14 +23,15 @@ func TestAConfigThatCutsANodeOffUndoesItself(t *testing.T) {
 			t.Parallel()
 			l := labtest.Start(t, "{talos: v1.13.11, kubernetes: v1.36.2, workers: 2}")
 			s := site{l, runnertest.Connect(t, runnertest.Settings(t, l))}
-			before := s.config("worker-1")
-			request, _ := runnertest.Request(t, patch("worker", cut...))
+			before := map[string]string{"worker-1": s.config("worker-1"), "worker-2": s.config("worker-2")}
+			request, log := runnertest.Request(t, patch("worker", cut...))
 			_, err := s.session.Apply(t.Context(), request)
-			require.ErrorContains(t, err, "worker-1 did not answer with its new config: it takes no new connection")
+			first := canary(t, log)
+			require.ErrorContains(t, err, first+" did not answer with its new config: it takes no new connection")
 			assert.ErrorContains(t, err, "Talos took it back, and it is well again with the previous config\nNo node has the change.")
-			assert.Equal(t, []string{"worker-1"}, s.Journal.Nodes(journal.Try))
+			assert.Equal(t, []string{first}, s.Journal.Nodes(journal.Try))
 			assert.Empty(t, s.Journal.Entries(journal.ApplyConfig))
-			assert.True(t, before == s.config("worker-1") && before == string(s.Node("worker-1").State().StoredConfig))
+			assert.True(t, before[first] == s.config(first) && before[first] == string(s.Node(first).State().StoredConfig))
 		})
 	}
 }

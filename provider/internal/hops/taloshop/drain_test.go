@@ -223,7 +223,7 @@ func TestPodsLeaveInOrder(t *testing.T) {
 		assert.Len(t, b.evicted("default/scratch"), 1, "a pod with an emptyDir")
 		assert.Len(t, b.evicted("kube-system/clinger"), 1, "a pod that comes straight back")
 		said := run.log.String()
-		assert.Equal(t, 2, strings.Count(said, "will be moved one at a time: default/tunnel."), "in the plan, and before the drain")
+		assert.Equal(t, 2, strings.Count(said, "will be moved one at a time: default/tunnel"), "in the plan, and before the drain")
 		assert.Contains(t, said, "Gone for good, as nothing owns them: default/scratch.")
 		assert.Regexp(t, `piled up on worker-2 \(\d+ pods, using 88% of its CPU(?s:.*)kubectl -n default delete pod tunnel-`, said)
 	})

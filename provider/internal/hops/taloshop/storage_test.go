@@ -28,7 +28,8 @@ spec: {capacity: {storage: 1Gi}, accessModes: [ReadWriteOnce], csi: {driver: %[4
 
 func TestStorageThatKeepsItsStateOutsideKubernetes(t *testing.T) {
 	b := start(t, "talos: v1.13.5\nkubernetes: v1.35.2\nworkers: 2")
-	require.NoError(t, b.Workloads.Install(t.Context(), workloads.App{Name: "api", Node: "worker-2"}))
+	// Three pods put worker-2 last, wherever the scheduler has placed the two of CoreDNS.
+	require.NoError(t, b.Workloads.Install(t.Context(), workloads.App{Name: "api", Replicas: 3, Node: "worker-2"}))
 	var drbd, mayastor atomic.Value
 	drbd.Store("UpToDate")
 	mayastor.Store("Online")
