@@ -26,9 +26,10 @@ func TestWhatTalosTakesWithoutAWord(t *testing.T) {
 			{op: append, path: /var/missing}, {op: overwrite, path: /etc/os-release}]}`))
 		_, err := s.session.Apply(t.Context(), request)
 		require.ErrorContains(t, err, "[config-hazard]")
-		const onBoth = ": On (worker-1, worker-2|worker-2, worker-1)"
-		assert.Regexp(t, `machine.files\[/etc/shop.conf\]`+onBoth, log.String())
-		assert.Regexp(t, `machine.files\[/var/missing\]`+onBoth, log.String())
+		onBoth := map[string]string{"worker-1": ": On worker-1, worker-2", "worker-2": ": On worker-2, worker-1"}[canary(t, log)]
+		require.NotEmpty(t, onBoth)
+		assert.Contains(t, log.String(), "machine.files[/etc/shop.conf]"+onBoth)
+		assert.Contains(t, log.String(), "machine.files[/var/missing]"+onBoth)
 		assert.NotContains(t, log.String(), "machine.files[/etc/os-release]: On")
 	})
 

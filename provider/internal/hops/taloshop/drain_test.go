@@ -3,6 +3,7 @@ package taloshop_test
 import (
 	"context"
 	"net/http"
+	"regexp"
 	"slices"
 	"strings"
 	"sync/atomic"
@@ -223,7 +224,9 @@ func TestPodsLeaveInOrder(t *testing.T) {
 		assert.Len(t, b.evicted("default/scratch"), 1, "a pod with an emptyDir")
 		assert.Len(t, b.evicted("kube-system/clinger"), 1, "a pod that comes straight back")
 		said := run.log.String()
-		assert.Equal(t, 2, strings.Count(said, "will be moved one at a time: default/tunnel"), "in the plan, and before the drain")
+		// The scheduler may have put both of CoreDNS's pods on this node too.
+		moved := regexp.MustCompile(`will be moved one at a time: default/tunnel(, kube-system/coredns)?\.`)
+		assert.Len(t, moved.FindAllString(said, -1), 2, "in the plan, and before the drain")
 		assert.Contains(t, said, "Gone for good, as nothing owns them: default/scratch.")
 		assert.Regexp(t, `piled up on worker-2 \(\d+ pods, using 88% of its CPU(?s:.*)kubectl -n default delete pod tunnel-`, said)
 	})
