@@ -5,12 +5,18 @@ export GOGC ?= 200
 
 VERSION ?= 0.2.0
 ROUNDS ?= 3
-# The slowest package starts first, so that the others run beside it and not before it.
-PACKAGES ?= ./tests/e2e $(shell go list ./... | grep -v -e '/tests/e2e$$' -e /tests/stories -e /tests/bench)
+# RUN picks tests by name, as `go test -run` does. KIND picks one kind of the soak.
+RUN ?= $(if $(KIND),/^$(KIND)$$,.)
+# The packages with the most labs start first, so that the others run beside them and not before them.
+LABS := ./tests/e2e ./tests/soak $(addprefix ./provider/internal/hops/,taloshop confighop charthop kubehop)
+PACKAGES ?= $(LABS) ./...
 PREFIX ?= $(HOME)/.local
 LDFLAGS := -s -w -X github.com/hop-cluster/hop/provider.Version=$(VERSION)
-# go vet has its own target.
-TEST := go test -vet=off -timeout 80m
+TEST := tests/run -run '$(RUN)'
+# Every lab test waits in tests/lab/queue, which starts as many as the CPU allows. Linking takes the CPU that they leave.
+# Batch scheduling spares the many labs half of their context switches.
+SIDE_BY_SIDE := chrt --batch 0 $(TEST) -count=1 -p 8 -parallel 100 -toolexec nice
+VERBOSE := GOTESTSUM_FORMAT=standard-verbose
 
 .PHONY: help build demo tools test test-short test-race test-real real stories soak bench lint lint-workflows schema dist install
 
@@ -28,16 +34,17 @@ tools:
 demo: build tools ## Start a small lab, show a refused edit, and run one hop of each kind
 	CILIUM_CHART_DIR= bin/hop-lab run examples/demo/scenario.yaml -- examples/demo/demo.sh
 
+# With many processes on each core, a second thread in each only spins.
 test: build tools ## Run the tests, in labs and through the real Pulumi CLI
 	@test -n "$$CILIUM_CHART_DIR" || echo "CILIUM_CHART_DIR is not set, so the tests on Cilium's published charts are skipped."
-	@$(TEST) $(PACKAGES)
+	@GOMAXPROCS=1 $(SIDE_BY_SIDE) $(PACKAGES)
 
 test-short: ## Run the tests that need no lab
 	$(TEST) -short ./...
 
 test-race: PACKAGES = ./provider/...
 test-race: tools ## Run the provider's tests under the race detector (needs a C compiler)
-	CGO_ENABLED=1 $(TEST) -race $(PACKAGES)
+	CGO_ENABLED=1 $(SIDE_BY_SIDE) -race $(PACKAGES)
 
 # Real nodes need a quiet machine, so packages take turns.
 test-real: PACKAGES = ./tests/contract ./tests/real
@@ -45,20 +52,18 @@ test-real: build tools ## Run the contract suite and a Kubernetes hop on one rea
 	HOP_REAL=containers $(TEST) -count=1 -p 1 -skip 'TestThreeControlPlanes|TestWaysBack' $(PACKAGES)
 
 real: build tools ## Run every test on real Talos nodes, QEMU machines too (needs root)
-	HOP_REAL=all $(TEST) -count=1 -p 1 -timeout 4h -v ./tests/contract ./tests/real
-	HOP_REAL=all $(TEST) -count=1 -v -run RealLab ./tests/lab/cmd/hop-lab
+	HOP_REAL=all $(VERBOSE) $(TEST) -count=1 -p 1 -timeout 4h ./tests/contract ./tests/real ./tests/lab/cmd/hop-lab
 
 stories: build tools ## Carry out the five upgrades in examples/ from start to end
-	HOP_STORIES=1 $(TEST) -count=1 -v ./tests/stories
+	HOP_STORIES=1 $(VERBOSE) $(TEST) -count=1 ./tests/stories
 
-# Batch scheduling spares the many labs half of their context switches.
 soak: build tools ## Stop each kind of hop at every change that it makes, and resume it
-	HOP_SOAK=1 chrt --batch 0 $(TEST) -count=1 -timeout 12h -parallel 3 -v ./tests/soak
+	HOP_SOAK=1 $(VERBOSE) chrt --batch 0 $(TEST) -count=1 -timeout 12h -parallel 3 ./tests/soak
 
 bench: build tools ## Time hop beside talosctl on real and simulated nodes, and time previews (needs root; ROUNDS=3)
-	cd tests/bench && HOP_BENCH_ROUNDS=$(ROUNDS) HOP_REAL=containers $(TEST) -count=1 -timeout 6h -run Real
-	cd tests/bench && HOP_BENCH_ROUNDS=$(ROUNDS) $(TEST) -count=1 -timeout 6h -skip Real
-	$(TEST) -run '^$$' -bench . ./provider/internal/rules/route
+	cd tests/bench && HOP_BENCH_ROUNDS=$(ROUNDS) HOP_REAL=containers go test -count=1 -timeout 6h -run Real
+	cd tests/bench && HOP_BENCH_ROUNDS=$(ROUNDS) go test -count=1 -timeout 6h -skip Real
+	go test -run '^$$' -bench . ./provider/internal/rules/route
 
 lint: ## Run go vet and golangci-lint on all code
 	go vet ./...

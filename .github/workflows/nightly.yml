@@ -17,6 +17,9 @@ jobs:
       CI: "true"
     steps:
       - uses: actions/checkout@v4
+        with:
+          # The tests build earlier releases.
+          fetch-depth: 0
       - uses: actions/setup-go@v5
         with:
           go-version-file: go.mod

@@ -1,6 +1,8 @@
 talos: v1.13.5
 kubernetes: v1.36.2
 dualStack: true
+# The route names patches for which no published chart is at hand.
+ownCharts: true
 cilium:
   version: 1.18.10
   values:

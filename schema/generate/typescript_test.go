@@ -10,18 +10,14 @@ import (
 	"github.com/pulumi/pulumi/pkg/v3/codegen/nodejs"
 	"github.com/stretchr/testify/require"
 
-	"github.com/hop-cluster/hop/tests/lab/tools"
+	"github.com/hop-cluster/hop/tests/lab/tools/toolstest"
 )
 
 func TestTheTypeScriptExampleTypeChecks(t *testing.T) {
 	if testing.Short() {
 		t.Skip("needs TypeScript")
 	}
-	tsc, err := tools.Find(t.Context(), "typescript", "tsc")
-	if errors.Is(err, tools.ErrUnavailable) && os.Getenv("CI") != "true" {
-		t.Skip(err)
-	}
-	require.NoError(t, err)
+	tsc := toolstest.Program(t, "typescript", "tsc")
 
 	// Node looks in the node_modules of every folder above a file: the SDK is in the nearer one, the rest in the farther.
 	outer := t.TempDir()

@@ -8,7 +8,6 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/hop-cluster/hop/tests/e2e/harness"
-	"github.com/hop-cluster/hop/tests/lab/charts"
 )
 
 // TestPreview edits each version in turn, in a stack that holds all three.
@@ -25,8 +24,7 @@ func TestPreview(t *testing.T) {
 			load(t, h, size.pods)
 			h.Up(t).Succeeds()
 			for _, args := range [][]string{nil, {"--talos", edits[0].to}, {"--kubernetes", edits[1].to}, {"--cilium", edits[2].to, "--repository", h.Charts}} {
-				_, err := charts.Repository(h.Dir, edits[2].to)
-				require.NoError(t, err)
+				require.NoError(t, h.AddCilium(edits[2].to))
 				var took []time.Duration
 				for range rounds {
 					result := h.Run(t, "hop", append([]string{"check"}, args...)...)

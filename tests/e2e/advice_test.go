@@ -9,13 +9,13 @@ import (
 	"strings"
 	"testing"
 
-	"filippo.io/age"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/hop-cluster/hop/tests/e2e/harness"
 	"github.com/hop-cluster/hop/tests/lab/charts"
+	"github.com/hop-cluster/hop/tests/lab/queue"
 	"github.com/hop-cluster/hop/tests/lab/talos"
 )
 
@@ -68,12 +68,15 @@ var (
 
 func (hop advisedHop) follow(t *testing.T) {
 	t.Parallel()
+	if strings.Contains(hop.scenario, "controlPlanes: 3") {
+		queue.Jump(t)
+	}
 	// talosctl looks away for a second when a node goes down, and would miss a quicker boot.
 	s := site{harness.Start(t, "{timings: {boot: 3s}, "+hop.scenario+"}")}
 	s.NeedTools(t, "talosctl", "age", "helm3")
 	require.NoError(t, charts.Cilium(s.Charts, "1.19.21"))
 	if hop.encrypted {
-		s.encryptBackups(t)
+		s.EncryptBackups(t)
 	}
 	s.Up(t).Succeeds()
 	before := hop.runs(t, s)
@@ -108,16 +111,6 @@ func (hop advisedHop) follow(t *testing.T) {
 		}
 	}
 	assert.Equal(t, hop.sections, titles)
-}
-
-func (s site) encryptBackups(t *testing.T) (keyFile string) {
-	key, err := age.GenerateX25519Identity()
-	require.NoError(t, err)
-	keyFile = filepath.Join(t.TempDir(), "key")
-	require.NoError(t, os.WriteFile(keyFile, []byte(key.String()), 0o600))
-	s.Workspace.Setenv("KEY", keyFile)
-	s.Set(t, "hop:backupRecipients", []string{key.Recipient().String()})
-	return keyFile
 }
 
 func (s site) recoveryPage(t *testing.T) (folder string, sections []string) {

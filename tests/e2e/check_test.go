@@ -17,6 +17,7 @@ import (
 )
 
 func TestHopCheck(t *testing.T) {
+	t.Parallel()
 	h := harness.Start(t, "{talos: v1.13.5, kubernetes: v1.34.12, controlPlanes: 3, workers: 4, cilium: {version: 1.19.8}}")
 	require.NoError(t, charts.Cilium(h.Charts, "1.20.4"))
 	folder := t.TempDir()

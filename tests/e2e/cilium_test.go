@@ -19,6 +19,7 @@ import (
 	"github.com/hop-cluster/hop/tests/lab/charts"
 	"github.com/hop-cluster/hop/tests/lab/kubelet"
 	"github.com/hop-cluster/hop/tests/lab/plane"
+	"github.com/hop-cluster/hop/tests/lab/scenario"
 )
 
 const (
@@ -31,8 +32,15 @@ const (
 // ciliumLab is one node with Cilium, and a stack that manages nothing else.
 type ciliumLab struct{ *harness.Harness }
 
-func startCilium(t *testing.T, version, values string) ciliumLab {
-	h := harness.Start(t, "{talos: v1.12.6, kubernetes: v1.33.4, cilium: {version: "+version+", values: {"+values+"}}}")
+// Where a lab takes Cilium's charts from, as a key of its scenario.
+const (
+	ownCharts       = "ownCharts: true"
+	publishedCharts = "ownCharts: false"
+)
+
+func startCilium(t *testing.T, source, version, values string) ciliumLab {
+	t.Parallel()
+	h := harness.Start(t, "{talos: v1.12.6, kubernetes: v1.33.4, "+source+", cilium: {version: "+version+", values: {"+values+"}}}")
 	c := ciliumLab{h}
 	h.SetYAML(t, "{talosVersion: null, talosInstallVersion: null, kubeVersion: null}")
 	h.Set(t, "hop:catalogFile", c.file(t, "newest.yaml", ciliumNewest))
@@ -41,12 +49,12 @@ func startCilium(t *testing.T, version, values string) ciliumLab {
 
 func needPublishedCharts(t *testing.T, versions ...string) {
 	for _, version := range versions {
-		folder := os.Getenv(charts.PublishedVariable)
+		folder := os.Getenv(scenario.PublishedVariable)
 		_, err := os.Stat(charts.Archive(folder, "cilium", version))
 		if folder != "" && os.Getenv("CI") == "true" {
 			require.NoError(t, err)
 		} else if folder == "" || err != nil {
-			t.Skipf("needs Cilium's published charts %s: set %s to a folder that has them", strings.Join(versions, ", "), charts.PublishedVariable)
+			t.Skipf("needs Cilium's published charts %s: set %s to a folder that has them", strings.Join(versions, ", "), scenario.PublishedVariable)
 		}
 	}
 }
@@ -95,17 +103,16 @@ func (c ciliumLab) authority(t *testing.T) map[string][]byte {
 }
 
 func TestCiliumRouteOnTheLabsChart(t *testing.T) {
-	t.Setenv(charts.PublishedVariable, "")
-	ciliumRoute(t)
+	ciliumRoute(t, ownCharts)
 }
 
 func TestCiliumRouteOnPublishedCharts(t *testing.T) {
 	needPublishedCharts(t, "1.17.18", "1.18.12", "1.19.6", "1.20.0")
-	ciliumRoute(t)
+	ciliumRoute(t, publishedCharts)
 }
 
-func ciliumRoute(t *testing.T) {
-	c := startCilium(t, "1.17.18", ciliumHubble+", encryption: {enabled: true, type: wireguard, strictMode: {"+ciliumStrict+"}}")
+func ciliumRoute(t *testing.T, source string) {
+	c := startCilium(t, source, "1.17.18", ciliumHubble+", encryption: {enabled: true, type: wireguard, strictMode: {"+ciliumStrict+"}}")
 	authority := c.authority(t)
 
 	// Charts up to 1.17 make new certificates on every rendering.
@@ -159,7 +166,7 @@ func (c ciliumLab) badInput(t *testing.T) {
 
 func TestCiliumDiffOnPublishedCharts(t *testing.T) {
 	needPublishedCharts(t, "1.18.10", "1.18.12", "1.19.6")
-	c := startCilium(t, "1.18.10", ciliumHubble+", kubeProxyReplacement: true, k8sServiceHost: localhost, k8sServicePort: 7445")
+	c := startCilium(t, publishedCharts, "1.18.10", ciliumHubble+", kubeProxyReplacement: true, k8sServiceHost: localhost, k8sServicePort: 7445")
 	c.hop(t, "1.18.12", "Cilium 1.18.10 -> 1.18.12")
 
 	c.Set(t, "ciliumVersion", "1.19.6")
@@ -175,8 +182,7 @@ func TestCiliumDiffOnPublishedCharts(t *testing.T) {
 }
 
 func TestChartsThroughTheRootProgram(t *testing.T) {
-	t.Setenv(charts.PublishedVariable, "")
-	c := startCilium(t, "1.18.10", "operator: {replicas: 1}")
+	c := startCilium(t, ownCharts, "1.18.10", "operator: {replicas: 1}")
 	c.Up(t).Succeeds()
 
 	t.Run("a version that does not exist", func(t *testing.T) {

@@ -20,9 +20,10 @@ import (
 // The subtests follow one operator from an empty stack to the end of a route, so each builds on the one before.
 func TestHopCommand(t *testing.T) {
 	const secret = "planted-client-secret"
+	t.Parallel()
 	// Its Cilium is newer than any that is published.
-	t.Setenv(charts.PublishedVariable, "")
 	h := harness.Start(t, `
+ownCharts: true
 talos: v1.13.5
 kubernetes: v1.36.5
 workers: 1

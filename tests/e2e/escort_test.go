@@ -33,10 +33,10 @@ type ownedLab struct {
 }
 
 func startOwned(t *testing.T, scenario string) ownedLab {
+	t.Parallel()
 	h := harness.Start(t, "{talos: v1.12.6, kubernetes: v1.33.4, workers: 1, "+scenario+"}")
 	o := ownedLab{ciliumLab: ciliumLab{h}, Owners: owners.Start(t, h.Lab)}
-	_, err := charts.Repository(h.Dir, "1.18.10", "1.18.12", "1.19.6")
-	require.NoError(t, err)
+	require.NoError(t, h.AddCilium("1.18.10", "1.18.12", "1.19.6"))
 	o.catalog = o.file(t, "newest.yaml", ciliumNewest)
 	h.SetYAML(t, "{talosVersion: null, talosInstallVersion: null, kubeVersion: null, ciliumValues: null, ciliumRepository: null, ciliumVersion: 1.18.10}")
 	h.Set(t, "hop:catalogFile", o.catalog)

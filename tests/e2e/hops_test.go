@@ -9,17 +9,19 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/hop-cluster/hop/tests/e2e/harness"
-	"github.com/hop-cluster/hop/tests/lab/charts"
 	"github.com/hop-cluster/hop/tests/lab/journal"
+	"github.com/hop-cluster/hop/tests/lab/queue"
 )
 
 // The job that hop exists for: edit one version, read the preview, run it.
 func TestEachHopAndThenAllAtOnce(t *testing.T) {
-	// The lab's own chart has every patch. The published ones have a test of their own.
-	t.Setenv(charts.PublishedVariable, "")
+	t.Parallel()
+	queue.Jump(t)
 	for name, size := range map[string]string{"one node": "controlPlanes: 1", "seven nodes": "controlPlanes: 3, workers: 4"} {
 		t.Run(name, func(t *testing.T) {
-			h := harness.Start(t, "{talos: v1.12.6, kubernetes: v1.34.1, cilium: {version: 1.19.6}, timings: {boot: 300ms}, "+size+"}")
+			t.Parallel()
+			// The lab's own chart has every patch. The published ones have a test of their own.
+			h := harness.Start(t, "{talos: v1.12.6, kubernetes: v1.34.1, ownCharts: true, cilium: {version: 1.19.6}, timings: {boot: 300ms}, "+size+"}")
 
 			h.Up(t).Succeeds("Talos v1.12.6: nothing to change", "Cilium 1.19.6: nothing to change", "Kubernetes v1.34.1: nothing to change")
 			require.Empty(t, h.Journal.Entries(), "adopting changes nothing")

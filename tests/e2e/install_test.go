@@ -11,9 +11,12 @@ import (
 
 	"github.com/hop-cluster/hop/tests/e2e/harness"
 	"github.com/hop-cluster/hop/tests/lab/journal"
+	"github.com/hop-cluster/hop/tests/lab/queue"
 )
 
 func TestInstalledHopWorksOutsideTheCheckout(t *testing.T) {
+	t.Parallel()
+	queue.Jump(t)
 	h := harness.Start(t, "{talos: v1.13.5, kubernetes: v1.35.2}")
 	// The checkout's bin/ is on PATH.
 	h.Workspace.Setenv("PULUMI_IGNORE_AMBIENT_PLUGINS", "true")
@@ -35,7 +38,9 @@ func TestInstalledHopWorksOutsideTheCheckout(t *testing.T) {
 		if _, err := os.Stat(filepath.Join(h.Workspace.Root, ".git")); err != nil {
 			t.Skip("this checkout is no git repository")
 		}
-		clone, prefix := t.TempDir(), t.TempDir()
+		// Go's build cache serves a clone only if it is where the last one was.
+		clone, prefix := filepath.Join(h.Workspace.Root, "bin", "clone"), t.TempDir()
+		require.NoError(t, os.RemoveAll(clone))
 		h.Run(t, "git", "clone", "--quiet", "file://"+h.Workspace.Root, clone).Succeeds()
 		h.Run(t, "make", "-C", clone, "install", "PREFIX="+prefix).Succeeds()
 		require.NoError(t, os.RemoveAll(clone))

@@ -51,6 +51,7 @@ func setFor(t *testing.T, s *harness.Stack, key string, value any) {
 }
 
 func TestNothingButAHopTouchesTheCluster(t *testing.T) {
+	t.Parallel()
 	h := harness.Start(t, "{talos: v1.12.6, kubernetes: v1.35.2}")
 	h.Up(t).Succeeds()
 	adopted := savedResources(t, h.Stack)

@@ -57,6 +57,7 @@ func (s *configStory) file(t *testing.T, name, text string) string {
 func (s *configStory) live(node string) string { return string(s.Node(node).State().Config) }
 
 func TestMachineConfig(t *testing.T) {
+	t.Parallel()
 	h := harness.Start(t, configScenario)
 	s := &configStory{Harness: h, dir: t.TempDir()}
 	for _, step := range []struct {

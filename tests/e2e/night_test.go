@@ -24,6 +24,7 @@ import (
 	"github.com/hop-cluster/hop/tests/e2e/harness"
 	"github.com/hop-cluster/hop/tests/lab/journal"
 	"github.com/hop-cluster/hop/tests/lab/outside"
+	"github.com/hop-cluster/hop/tests/lab/queue"
 	"github.com/hop-cluster/hop/tests/lab/workloads"
 )
 
@@ -76,6 +77,7 @@ func (s site) leavesNothing(t *testing.T) {
 }
 
 func TestAHopAtNight(t *testing.T) {
+	queue.Jump(t)
 	const planted = "planted-in-the-config"
 	s := adopted(t, "workers: 3")
 	alerts, bucket, receiver, dead := outside.StartAlertmanager(t), outside.StartBucket(t), outside.StartReceiver(t), outside.StartReceiver(t)

@@ -12,6 +12,7 @@ import (
 )
 
 func TestOtherPrograms(t *testing.T) {
+	t.Parallel()
 	h := harness.Start(t, "{talos: v1.13.5, kubernetes: v1.35.2, cilium: {version: 1.18.10, values: {debug: {enabled: true}}}}")
 
 	t.Run("the functions read the cluster", func(t *testing.T) {

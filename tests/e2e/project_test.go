@@ -15,6 +15,7 @@ import (
 )
 
 func TestTheProjectThatInitMakes(t *testing.T) {
+	t.Parallel()
 	h := harness.Start(t, "{talos: v1.13.5, kubernetes: v1.35.2, cilium: {version: 1.19.6}}")
 	hop := filepath.Join(h.Workspace.Root, "bin", "hop")
 	s, dir := h.Newcomer(t, hop)
@@ -30,7 +31,7 @@ func TestTheProjectThatInitMakes(t *testing.T) {
 	})
 
 	s.Run(t, "hop", "init").Succeeds("Created and selected the stack prod", "ciliumVersion: 1.19.6")
-	_, err := charts.Repository(dir, "1.19.6")
+	_, err := charts.Repository(dir, h.Scenario.PublishedCharts(), "1.19.6")
 	require.NoError(t, err)
 	s.SetYAML(t, "{ciliumRepository: charts}")
 	s.Up(t).Succeeds(`ciliumVersion`)

@@ -32,7 +32,7 @@ func TestABackupOnDemand(t *testing.T) {
 
 func TestAnEncryptedBackupNeedsItsKey(t *testing.T) {
 	s := adopted(t, "")
-	keyFile := s.encryptBackups(t)
+	keyFile := s.EncryptBackups(t)
 	key, err := os.ReadFile(keyFile)
 	require.NoError(t, err)
 	folder := strings.TrimSpace(s.Run(t, "hop", "backup").Succeeds().Stdout)

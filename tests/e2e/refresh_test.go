@@ -18,6 +18,7 @@ import (
 const schematicWithFuse = "customization:\n  systemExtensions:\n    officialExtensions:\n      - siderolabs/fuse3\n"
 
 func TestStateFollowsTheCluster(t *testing.T) {
+	t.Parallel()
 	h := harness.Start(t, `
 talos: v1.13.5
 kubernetes: v1.36.2
@@ -82,6 +83,7 @@ schematics: ["`+strings.ReplaceAll(schematicWithFuse, "\n", `\n`)+`"]`)
 }
 
 func TestRefreshAfterANodeHasLeft(t *testing.T) {
+	t.Parallel()
 	h := harness.Start(t, "{talos: v1.13.5, kubernetes: v1.36.2, workers: 1}")
 	h.SetYAML(t, `
 machineConfigNodePatches: {worker-1: ["machine: {nodeLabels: {disk: fast}}"]}

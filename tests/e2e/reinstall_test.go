@@ -85,6 +85,7 @@ func (s *standIn) serve(t *testing.T, name string) string {
 }
 
 func TestReinstallGuardStopsOtherProviders(t *testing.T) {
+	t.Parallel()
 	if testing.Short() {
 		t.Skip("it runs the Pulumi CLI")
 	}

@@ -13,6 +13,7 @@ import (
 
 	"github.com/hop-cluster/hop/tests/e2e/harness"
 	"github.com/hop-cluster/hop/tests/lab/journal"
+	"github.com/hop-cluster/hop/tests/lab/queue"
 	"github.com/hop-cluster/hop/tests/lab/scenario"
 )
 
@@ -30,6 +31,7 @@ func (s site) backUpAndLose(t *testing.T) (folder string, isBack func(*testing.T
 }
 
 func TestARestore(t *testing.T) {
+	queue.Jump(t)
 	s := adopted(t, "controlPlanes: 3, workers: 1, nodes: {cp-2: {etcdPartition: true, files: {/var/lib/longhorn/a: b}}}")
 	folder, isBack := s.backUpAndLose(t)
 	require.NoError(t, s.Node("worker-1").PatchConfig("machine: {nodeLabels: {since: then}}"))

@@ -15,6 +15,7 @@ import (
 )
 
 func TestWhatIsWrittenArrivesAndSecretsStayHidden(t *testing.T) {
+	t.Parallel()
 	h := harness.Start(t, "{talos: v1.13.5, kubernetes: v1.35.2, timings: {boot: 200ms}}")
 	s := h.NewStack(t)
 	var sinks strings.Builder

@@ -28,8 +28,8 @@ const (
 
 // asStored starts a lab with what a release stored. more holds further keys of its scenario.
 func asStored(t *testing.T, release, more string) *harness.Harness {
-	t.Setenv(charts.PublishedVariable, "")
-	h := harness.Start(t, `{talos: v1.13.11, kubernetes: v1.35.2, cilium: {version: 1.19.6, values: {cluster: {name: stored-secret}}},
+	t.Parallel()
+	h := harness.Start(t, `{talos: v1.13.11, kubernetes: v1.35.2, ownCharts: true, cilium: {version: 1.19.6, values: {cluster: {name: stored-secret}}},
 configPatches: ["machine: {nodeLabels: {rack: a}}"], `+more+`}`)
 	require.NoError(t, charts.Addon(h.Charts, "widgets", "1.2.0"))
 	require.NoError(t, charts.InstallAddon(t.Context(), h.Plane.Admin(), h.Charts, "widgets", "widgets", "1.2.0", nil))

@@ -16,6 +16,7 @@ import (
 	"github.com/hop-cluster/hop/tests/e2e/harness"
 	"github.com/hop-cluster/hop/tests/lab/journal"
 	"github.com/hop-cluster/hop/tests/lab/outside"
+	"github.com/hop-cluster/hop/tests/lab/queue"
 	"github.com/hop-cluster/hop/tests/lab/scenario"
 )
 
@@ -97,6 +98,7 @@ func TestNoStepStartsThatWouldOutlastTheWindow(t *testing.T) {
 }
 
 func TestWhatGoesWrongAtNight(t *testing.T) {
+	queue.Jump(t)
 	s := adopted(t, "workers: 1")
 	receiver := outside.StartReceiver(t)
 	key, err := age.GenerateX25519Identity()

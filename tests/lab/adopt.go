@@ -17,7 +17,7 @@ func Adopt(s *scenario.Scenario, dir, from string) (l *Lab, err error) {
 		return nil, fmt.Errorf("%q is not the absolute path of a folder with a talosconfig and a kubeconfig", from)
 	}
 	l = &Lab{Scenario: s, Dir: dir, Talosconfig: filepath.Join(from, "talosconfig"), Kubeconfig: filepath.Join(from, "kubeconfig")}
-	if l.Charts, err = charts.Repository(dir); err != nil {
+	if l.Charts, err = charts.Repository(dir, s.PublishedCharts()); err != nil {
 		return nil, err
 	}
 	if l.admin, err = l.RESTConfig(); err != nil {

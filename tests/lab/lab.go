@@ -33,7 +33,7 @@ type Lab struct {
 	Scenario *scenario.Scenario
 	// Dir holds the lab's files. Talosconfig, Kubeconfig and JournalFile are paths in it.
 	Dir, Talosconfig, Kubeconfig, JournalFile string
-	// Charts is a chart folder. It has the scenario's Cilium; charts.Repository(Dir, ...) adds versions.
+	// Charts is a chart folder. It has the scenario's Cilium; AddCilium adds versions.
 	Charts string
 
 	Journal *journal.Journal
@@ -146,14 +146,19 @@ func (l *Lab) writeTalosconfig(context.Context) error {
 	return os.Rename(talosconfig, l.Talosconfig)
 }
 
-func (l *Lab) installCilium(ctx context.Context) (err error) {
+// AddCilium puts more versions of Cilium's chart into Charts.
+func (l *Lab) AddCilium(versions ...string) (err error) {
+	l.Charts, err = charts.Repository(l.Dir, l.Scenario.PublishedCharts(), versions...)
+	return err
+}
+
+func (l *Lab) installCilium(ctx context.Context) error {
 	cilium := l.Scenario.Cilium
 	if cilium == nil {
-		l.Charts, err = charts.Repository(l.Dir)
-		return err
+		return l.AddCilium()
 	}
 	version := strings.TrimPrefix(cilium.Version, "v")
-	if l.Charts, err = charts.Repository(l.Dir, version); err != nil {
+	if err := l.AddCilium(version); err != nil {
 		return err
 	}
 	return charts.Install(ctx, l.admin, l.Charts, version, cilium.Values)

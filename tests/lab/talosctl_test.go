@@ -2,7 +2,6 @@ package lab_test
 
 import (
 	"context"
-	"errors"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -15,15 +14,11 @@ import (
 	"github.com/hop-cluster/hop/tests/lab"
 	"github.com/hop-cluster/hop/tests/lab/journal"
 	"github.com/hop-cluster/hop/tests/lab/labtest"
-	"github.com/hop-cluster/hop/tests/lab/tools"
+	"github.com/hop-cluster/hop/tests/lab/tools/toolstest"
 )
 
 func talosctlFor(t *testing.T, l *lab.Lab) func(t *testing.T, args ...string) string {
-	program, err := tools.Find(t.Context(), "talosctl", "talosctl")
-	if errors.Is(err, tools.ErrUnavailable) && os.Getenv("CI") != "true" {
-		t.Skip(err)
-	}
-	require.NoError(t, err)
+	program := toolstest.Program(t, "talosctl", "talosctl")
 	return func(t *testing.T, args ...string) string {
 		t.Helper()
 		ctx, cancel := context.WithTimeout(t.Context(), patience)

@@ -3,7 +3,6 @@ package release_test
 
 import (
 	"encoding/json"
-	"errors"
 	"fmt"
 	"go/types"
 	"os"
@@ -19,17 +18,13 @@ import (
 	"golang.org/x/tools/go/packages"
 
 	"github.com/hop-cluster/hop/tests/lab/tools"
+	"github.com/hop-cluster/hop/tests/lab/tools/toolstest"
 )
 
 func checkouts(t *testing.T) (released, now string) {
 	now, err := tools.Root()
 	require.NoError(t, err)
-	released = t.TempDir()
-	if err = tools.UnpackLastRelease(t.Context(), released); errors.Is(err, tools.ErrUnavailable) {
-		t.Skip(err)
-	}
-	require.NoError(t, err)
-	return released, now
+	return toolstest.Release(t, toolstest.LastRelease), now
 }
 
 func TestTheGoAPIHasOnlyGrown(t *testing.T) {
@@ -40,7 +35,13 @@ func TestTheGoAPIHasOnlyGrown(t *testing.T) {
 	before, after := publicAPI(t, released), publicAPI(t, now)
 	require.Len(t, before.Packages, 3)
 	assert.Empty(t, incompatible(before, after))
-	assert.NotEmpty(t, incompatible(after, before), "the way back loses what is new")
+
+	for i, whole := range after.Packages {
+		broken := *after
+		broken.Packages = slices.Clone(after.Packages)
+		broken.Packages[i] = types.NewPackage(whole.Path(), whole.Name())
+		assert.NotEmpty(t, incompatible(before, &broken), "%s has lost its declarations", whole.Path())
+	}
 }
 
 func publicAPI(t *testing.T, dir string) *apidiff.Module {

@@ -14,8 +14,6 @@ import (
 )
 
 func TestSingleNode(t *testing.T) {
-	// The route names patches for which no published chart is at hand.
-	t.Setenv(charts.PublishedVariable, "")
 	s := tell(t, "single-node")
 	config := s.configure(t, nil)
 	node := s.Node("cp-1")

@@ -14,7 +14,6 @@ package harness
 
 import (
 	"context"
-	"errors"
 	"os"
 	"path/filepath"
 	"slices"
@@ -22,6 +21,7 @@ import (
 	"testing"
 	"time"
 
+	"filippo.io/age"
 	"github.com/stretchr/testify/require"
 
 	"github.com/hop-cluster/hop/tests/lab"
@@ -30,6 +30,7 @@ import (
 	"github.com/hop-cluster/hop/tests/lab/scenario"
 	"github.com/hop-cluster/hop/tests/lab/stack"
 	"github.com/hop-cluster/hop/tests/lab/tools"
+	"github.com/hop-cluster/hop/tests/lab/tools/toolstest"
 )
 
 // Harness is a lab, and a stack of the root program that holds its versions and has not been applied.
@@ -120,11 +121,19 @@ func (h *Harness) Precompile(t testing.TB, dir string) {
 // NeedTools puts tools from tests/tools/get on PATH. If one cannot be had, the test is skipped, or fails in CI.
 func (h *Harness) NeedTools(t testing.TB, names ...string) {
 	t.Helper()
-	err := h.Workspace.AddTools(t.Context(), names...)
-	if errors.Is(err, tools.ErrUnavailable) && os.Getenv("CI") != "true" {
-		t.Skip(err)
-	}
+	h.Workspace.PrependPath(toolstest.Need(t, names...))
+}
+
+// EncryptBackups gives the stack a recipient for its backups. It returns the file of the key, which is also in $KEY.
+func (h *Harness) EncryptBackups(t testing.TB) (keyFile string) {
+	t.Helper()
+	key, err := age.GenerateX25519Identity()
 	require.NoError(t, err)
+	keyFile = filepath.Join(t.TempDir(), "key")
+	require.NoError(t, os.WriteFile(keyFile, []byte(key.String()), 0o600))
+	h.Workspace.Setenv("KEY", keyFile)
+	h.Set(t, "hop:backupRecipients", []string{key.Recipient().String()})
+	return keyFile
 }
 
 // Mark returns a function that gives the journal's entries from now on: those of some events, or all.

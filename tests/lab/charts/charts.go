@@ -21,21 +21,18 @@ import (
 	"helm.sh/helm/v3/pkg/chartutil"
 )
 
-// PublishedVariable names the environment variable that holds a folder of Cilium's published charts.
-const PublishedVariable = "CILIUM_CHART_DIR"
-
 //go:embed all:cilium all:addon
 var sources embed.FS
 
 // Repository fills a folder below dir with cilium-<version>.tgz for each version, and returns it.
-// A published chart is taken where CILIUM_CHART_DIR has that version. Calling it again adds to the folder.
-func Repository(dir string, versions ...string) (folder string, err error) {
+// A published chart is taken where the folder published has that version. Calling it again adds to the folder.
+func Repository(dir, published string, versions ...string) (folder string, err error) {
 	folder = filepath.Join(dir, "charts")
 	if err := os.MkdirAll(folder, 0o755); err != nil {
 		return "", err
 	}
 	for _, version := range versions {
-		archive, err := published(version)
+		archive, err := readPublished(published, version)
 		if errors.Is(err, fs.ErrNotExist) {
 			err = Cilium(folder, version)
 		} else if err == nil {
@@ -48,8 +45,7 @@ func Repository(dir string, versions ...string) (folder string, err error) {
 	return folder, nil
 }
 
-func published(version string) ([]byte, error) {
-	folder := os.Getenv(PublishedVariable)
+func readPublished(folder, version string) ([]byte, error) {
 	if folder == "" {
 		return nil, fs.ErrNotExist
 	}
@@ -61,7 +57,7 @@ func Archive(folder, name, version string) string {
 	return filepath.Join(folder, name+"-"+strings.TrimPrefix(version, "v")+".tgz")
 }
 
-// Cilium packages the lab's own Cilium chart into folder at each version, whatever CILIUM_CHART_DIR says.
+// Cilium packages the lab's own Cilium chart into folder at each version.
 func Cilium(folder string, versions ...string) error {
 	return pack("cilium", folder, "cilium", versions)
 }

@@ -58,9 +58,8 @@ func TestAddonTakesAnyName(t *testing.T) {
 func TestRepositoryPrefersAPublishedChart(t *testing.T) {
 	published := t.TempDir()
 	require.NoError(t, os.WriteFile(Archive(published, "cilium", "1.18.12"), []byte("published"), 0o644))
-	t.Setenv(PublishedVariable, published)
 
-	folder, err := Repository(t.TempDir(), "1.18.12", "1.19.6")
+	folder, err := Repository(t.TempDir(), published, "1.18.12", "1.19.6")
 	require.NoError(t, err)
 	archive, err := os.ReadFile(Archive(folder, "cilium", "1.18.12"))
 	require.NoError(t, err)

@@ -11,6 +11,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/hop-cluster/hop/tests/lab"
+	"github.com/hop-cluster/hop/tests/lab/queue"
 	"github.com/hop-cluster/hop/tests/lab/scenario"
 )
 
@@ -31,6 +32,9 @@ func Run(t testing.TB, s *scenario.Scenario) *lab.Lab {
 	t.Helper()
 	if testing.Short() {
 		t.Skip("needs the lab")
+	}
+	if s.Engine == scenario.Simulated {
+		queue.Wait(t)
 	}
 	ctx, cancel := context.WithTimeout(t.Context(), patience)
 	defer cancel()

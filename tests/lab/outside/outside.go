@@ -3,7 +3,6 @@ package outside
 
 import (
 	"encoding/json"
-	"errors"
 	"fmt"
 	"io"
 	"net/http"
@@ -22,6 +21,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/hop-cluster/hop/tests/lab/tools"
+	"github.com/hop-cluster/hop/tests/lab/tools/toolstest"
 )
 
 func tool(t testing.TB, name string) string {
@@ -29,12 +29,7 @@ func tool(t testing.TB, name string) string {
 	if testing.Short() {
 		t.Skip("needs " + name)
 	}
-	dir, err := tools.Get(t.Context(), name)
-	if errors.Is(err, tools.ErrUnavailable) && os.Getenv("CI") != "true" {
-		t.Skip(err)
-	}
-	require.NoError(t, err)
-	return dir
+	return toolstest.Need(t, name)
 }
 
 var listening = regexp.MustCompile(`127\.0\.0\.1:[1-9]\d*`)

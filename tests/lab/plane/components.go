@@ -184,7 +184,7 @@ func (p *Plane) run(dirs, name string, args []string, exited func(error)) error 
 
 	cmd := exec.Command(program, args...)
 	cmd.Stdout, cmd.Stderr = log, log
-	cmd.Env = []string{"GOGC=400", "GOMEMLIMIT=1500MiB"}
+	cmd.Env = []string{"GOGC=800", "GOMEMLIMIT=1500MiB", "GOMAXPROCS=" + os.Getenv("GOMAXPROCS")}
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true} // Ctrl-C at a terminal is for the command under test.
 	child, err := tools.StartChild(cmd)
 	if err != nil {

@@ -55,10 +55,23 @@ type Scenario struct {
 	// Schematics are the YAML schematics that the simulated image factory knows, beyond the empty one
 	// and those that the nodes run.
 	Schematics []string `yaml:"schematics"`
+	// OwnCharts keeps to the lab's own Cilium chart, which exists at every version, whatever CILIUM_CHART_DIR has.
+	OwnCharts bool `yaml:"ownCharts"`
 	// MaxUnavailable is how many workers the referee lets a run take down at once. The default is 1.
 	MaxUnavailable int `yaml:"maxUnavailable"`
 	// Defaults holds per-node settings for the nodes that do not set them.
 	Defaults Node `yaml:"defaults"`
+}
+
+// PublishedVariable names the environment variable that holds a folder of Cilium's published charts.
+const PublishedVariable = "CILIUM_CHART_DIR"
+
+// PublishedCharts is the folder of Cilium's published charts, or empty if the lab is to use its own.
+func (s *Scenario) PublishedCharts() string {
+	if s.OwnCharts {
+		return ""
+	}
+	return os.Getenv(PublishedVariable)
 }
 
 // Container is the platform of a node that can be neither upgraded nor rebooted.

@@ -47,7 +47,7 @@ func (w *Workspace) rootConfig(s *scenario.Scenario) (map[string]any, error) {
 		"kubeVersion":         s.Kubernetes,
 		"hop:backupDir":       w.BackupDir(),
 	}
-	published, err := publishedCilium()
+	published, err := publishedCilium(s.PublishedCharts())
 	if err != nil {
 		return nil, err
 	}
@@ -64,18 +64,17 @@ func (w *Workspace) rootConfig(s *scenario.Scenario) (map[string]any, error) {
 		return nil, fmt.Errorf("cilium.version: %w", err)
 	}
 	values["ciliumVersion"] = s.Cilium.Version
-	values["ciliumRepository"], err = charts.Repository(w.Dir, offeredCilium(installed, published)...)
+	values["ciliumRepository"], err = charts.Repository(w.Dir, s.PublishedCharts(), offeredCilium(installed, published)...)
 	return values, err
 }
 
-func publishedCilium() ([]*semver.Version, error) {
-	dir := os.Getenv(charts.PublishedVariable)
+func publishedCilium(dir string) ([]*semver.Version, error) {
 	if dir == "" {
 		return nil, nil
 	}
 	entries, err := os.ReadDir(dir)
 	if err != nil {
-		return nil, fmt.Errorf("%s: %w", charts.PublishedVariable, err)
+		return nil, fmt.Errorf("%s: %w", scenario.PublishedVariable, err)
 	}
 	var versions []*semver.Version
 	for _, entry := range entries {
@@ -85,7 +84,7 @@ func publishedCilium() ([]*semver.Version, error) {
 		}
 	}
 	if len(versions) == 0 {
-		return nil, fmt.Errorf("%s: %s holds no cilium-<version>.tgz", charts.PublishedVariable, dir)
+		return nil, fmt.Errorf("%s: %s holds no cilium-<version>.tgz", scenario.PublishedVariable, dir)
 	}
 	return versions, nil
 }

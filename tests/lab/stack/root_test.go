@@ -15,7 +15,7 @@ import (
 var withCilium = &scenario.Scenario{Talos: "v1.13.5", Kubernetes: "v1.35.2", Cilium: &scenario.Cilium{Version: "1.19.6"}}
 
 func TestTheOwnChartIsOfferedAroundTheInstalledVersion(t *testing.T) {
-	t.Setenv(charts.PublishedVariable, "")
+	t.Setenv(scenario.PublishedVariable, "")
 	values, err := (&Workspace{Dir: t.TempDir()}).rootConfig(withCilium)
 	require.NoError(t, err)
 	assert.NotContains(t, values, "hop:catalogFile")
@@ -26,7 +26,7 @@ func TestTheOwnChartIsOfferedAroundTheInstalledVersion(t *testing.T) {
 
 func TestPublishedChartsAreTheNewestKnown(t *testing.T) {
 	published := t.TempDir()
-	t.Setenv(charts.PublishedVariable, published)
+	t.Setenv(scenario.PublishedVariable, published)
 	w := &Workspace{Dir: t.TempDir()}
 	_, err := w.rootConfig(withCilium)
 	require.ErrorContains(t, err, "holds no cilium-<version>.tgz")
@@ -42,4 +42,10 @@ func TestPublishedChartsAreTheNewestKnown(t *testing.T) {
 	offered, err := os.ReadDir(values["ciliumRepository"].(string))
 	require.NoError(t, err)
 	assert.Len(t, offered, 3)
+
+	own := *withCilium
+	own.OwnCharts = true
+	values, err = w.rootConfig(&own)
+	require.NoError(t, err)
+	assert.NotContains(t, values, "hop:catalogFile")
 }

@@ -28,7 +28,7 @@ func Root() (string, error) {
 	for _, dir := range []string{binary, workDir, source} {
 		for ; filepath.IsAbs(dir) && dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
 			if _, err := os.Stat(filepath.Join(dir, script)); err == nil {
-				return dir, nil
+				return dir, dependOn(dir)
 			}
 		}
 	}

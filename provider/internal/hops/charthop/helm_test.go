@@ -1,7 +1,6 @@
 package charthop_test
 
 import (
-	"errors"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -14,17 +13,13 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/hop-cluster/hop/tests/lab/charts"
-	"github.com/hop-cluster/hop/tests/lab/tools"
+	"github.com/hop-cluster/hop/tests/lab/tools/toolstest"
 )
 
 // helmCommand is a real helm binary that knows the lab, and nothing of the user's.
 func helmCommand(t *testing.T, r *rig, tool, namespace string) func(args ...string) string {
 	t.Helper()
-	binary, err := tools.Find(t.Context(), tool, "helm")
-	if errors.Is(err, tools.ErrUnavailable) && os.Getenv("CI") != "true" {
-		t.Skip(err)
-	}
-	require.NoError(t, err)
+	binary := toolstest.Program(t, tool, "helm")
 	home := t.TempDir()
 	return func(args ...string) string {
 		t.Helper()

@@ -41,8 +41,8 @@ type rig struct {
 // start takes the rest of a scenario. Every Cilium minor from 1.18 to 1.20 is tested with this Kubernetes.
 func start(t *testing.T, scenario string) *rig {
 	t.Helper()
-	t.Setenv(charts.PublishedVariable, "")
-	l := labtest.Start(t, "{talos: v1.12.6, kubernetes: v1.33.4, "+scenario+"}")
+	t.Parallel()
+	l := labtest.Start(t, "{talos: v1.12.6, kubernetes: v1.33.4, ownCharts: true, "+scenario+"}")
 	settings := runnertest.Settings(t, l)
 	return &rig{l, runnertest.Connect(t, settings), settings.BackupDir, nil}
 }

@@ -19,6 +19,7 @@ import (
 	"github.com/hop-cluster/hop/provider/internal/runner/runnertest"
 	"github.com/hop-cluster/hop/tests/lab/journal"
 	"github.com/hop-cluster/hop/tests/lab/labtest"
+	"github.com/hop-cluster/hop/tests/lab/queue"
 )
 
 const (
@@ -32,6 +33,7 @@ func without(flag string) string {
 }
 
 func TestConfigsThatBreakAControlPlane(t *testing.T) {
+	queue.Jump(t)
 	t.Parallel()
 	l := labtest.Start(t, "{talos: v1.13.9, kubernetes: v1.35.9, controlPlanes: 3, defaults: {platform: container}}")
 	s := site{l, runnertest.Connect(t, runnertest.Settings(t, l))}

@@ -46,6 +46,7 @@ func canary(t *testing.T, log *runnertest.Log) string {
 
 // The cases share one lab, whose configs are Talos 1.14's documents. Each leaves it healthy.
 func TestOnTalos114(t *testing.T) {
+	t.Parallel()
 	l := labtest.Start(t, "{talos: v1.14.2, kubernetes: v1.36.2, workers: 2, cilium: {version: 1.20.3}, timings: {boot: 200ms}}")
 	s := site{l, runnertest.Connect(t, runnertest.Settings(t, l))}
 	for _, c := range []struct {

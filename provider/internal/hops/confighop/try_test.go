@@ -9,9 +9,12 @@ import (
 	"github.com/hop-cluster/hop/provider/internal/runner/runnertest"
 	"github.com/hop-cluster/hop/tests/lab/journal"
 	"github.com/hop-cluster/hop/tests/lab/labtest"
+	"github.com/hop-cluster/hop/tests/lab/queue"
 )
 
 func TestAConfigThatCutsANodeOffUndoesItself(t *testing.T) {
+	queue.Jump(t)
+	t.Parallel()
 	for name, cut := range map[string][]string{
 		"a firewall that spares the open connections": {
 			header + "NetworkDefaultActionConfig\ningress: block",

@@ -1,8 +1,6 @@
 package kubehop_test
 
 import (
-	"errors"
-	"os"
 	"os/exec"
 	"path/filepath"
 	"testing"
@@ -19,7 +17,7 @@ import (
 	"github.com/hop-cluster/hop/tests/lab/kubelet"
 	"github.com/hop-cluster/hop/tests/lab/plane/planetest"
 	"github.com/hop-cluster/hop/tests/lab/scenario"
-	"github.com/hop-cluster/hop/tests/lab/tools"
+	"github.com/hop-cluster/hop/tests/lab/tools/toolstest"
 )
 
 // lastApplied is an object as `kubectl apply` leaves it when given a version of its API.
@@ -166,11 +164,7 @@ configPatches: ["cluster: {proxy: {disabled: false, image: registry.k8s.io/kube-
 
 func TestTalosctlTakesOverAfterAHop(t *testing.T) {
 	o := start(t, `{talos: v1.12.6, kubernetes: v1.34.12}`)
-	talosctl, err := tools.Find(t.Context(), "talosctl", "talosctl")
-	if errors.Is(err, tools.ErrUnavailable) && os.Getenv("CI") != "true" {
-		t.Skip(err)
-	}
-	require.NoError(t, err)
+	talosctl := toolstest.Program(t, "talosctl", "talosctl")
 	setCoreDNS := func(tag string) {
 		require.NoError(t, o.Node("cp-1").PatchConfig("cluster: {coreDNS: {image: 'registry.k8s.io/coredns/coredns:"+tag+"'}}"))
 	}

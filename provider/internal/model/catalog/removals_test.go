@@ -6,7 +6,6 @@ import (
 	"crypto/rsa"
 	"crypto/x509"
 	"encoding/pem"
-	"errors"
 	"fmt"
 	"net"
 	"os"
@@ -24,6 +23,7 @@ import (
 	"github.com/hop-cluster/hop/provider/internal/model/catalog"
 	"github.com/hop-cluster/hop/provider/internal/model/version"
 	"github.com/hop-cluster/hop/tests/lab/tools"
+	"github.com/hop-cluster/hop/tests/lab/tools/toolstest"
 )
 
 func TestGoneAPIs(t *testing.T) {
@@ -80,11 +80,7 @@ type binaries struct {
 }
 
 func findBinaries(t *testing.T, tool string) binaries {
-	dirs, err := tools.Get(t.Context(), tool)
-	if errors.Is(err, tools.ErrUnavailable) && os.Getenv("CI") != "true" {
-		t.Skip(err)
-	}
-	require.NoError(t, err)
+	dirs := toolstest.Need(t, tool)
 	b := binaries{dirs: dirs, scratch: t.TempDir()}
 	b.line = version.MustParse(strings.TrimPrefix(b.run(t, "kube-apiserver", "--version"), "Kubernetes ")).Line()
 

@@ -1,7 +1,6 @@
 package main
 
 import (
-	"errors"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -13,6 +12,7 @@ import (
 
 	"github.com/hop-cluster/hop/tests/lab/stack"
 	"github.com/hop-cluster/hop/tests/lab/tools"
+	"github.com/hop-cluster/hop/tests/lab/tools/toolstest"
 )
 
 func TestMisuseIsNamed(t *testing.T) {
@@ -78,9 +78,7 @@ func TestAnObjectionFailsACommandThatSucceeded(t *testing.T) {
 	if testing.Short() {
 		t.Skip("needs the lab")
 	}
-	if _, err := tools.Get(t.Context(), "talosctl"); errors.Is(err, tools.ErrUnavailable) && os.Getenv("CI") != "true" {
-		t.Skip(err)
-	}
+	toolstest.Need(t, "talosctl")
 	_, output, status := runScript(t, "{talos: v1.12.6, kubernetes: v1.35.2, workers: 2, timings: {boot: 1h}}", `
 talosctl reboot --wait=false --nodes 127.0.1.1,127.0.1.2
 until [ "$(grep -c '"reboot"' "$HOP_LAB_DIR/journal.jsonl")" = 2 ]; do sleep 0.05; done

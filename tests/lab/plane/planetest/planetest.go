@@ -19,6 +19,7 @@ import (
 
 	"github.com/hop-cluster/hop/tests/lab/kubelet"
 	"github.com/hop-cluster/hop/tests/lab/plane"
+	"github.com/hop-cluster/hop/tests/lab/queue"
 )
 
 // Version is the Kubernetes version that the fronts and the kubelets report.
@@ -39,6 +40,7 @@ func Start(t testing.TB, controlPlanes, workers int) *Cluster {
 	if testing.Short() {
 		t.Skip("needs the lab")
 	}
+	queue.Wait(t)
 	pki, err := plane.NewPKI()
 	require.NoError(t, err)
 	c := &Cluster{}
