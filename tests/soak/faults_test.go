@@ -19,6 +19,10 @@ import (
 
 func TestFaultsAroundTheRun(t *testing.T) {
 	t.Parallel()
+	t.Run(talosLifecycle.name, faultsAroundTheRun)
+}
+
+func faultsAroundTheRun(t *testing.T) {
 	r := setup{talosLifecycle, oneNode}.start(t)
 	r.next(t)
 	clean := r.Up(t).Succeeds().Took

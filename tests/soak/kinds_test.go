@@ -17,13 +17,15 @@ import (
 type size struct{ name, scenario string }
 
 var (
-	oneNode   = size{"one node", "controlPlanes: 1"}
-	fiveNodes = size{"five nodes", "controlPlanes: 3, workers: 2"}
+	oneNode   = size{"one-node", "controlPlanes: 1"}
+	fiveNodes = size{"five-nodes", "controlPlanes: 3, workers: 2"}
 )
 
 // kind is a kind of hop that can be made again and again.
 type kind struct {
-	name, scenario string
+	// name is what `make soak KIND=` takes. Each test of this package has it as the name of its first subtest.
+	name     string
+	scenario string
 	// target is the version or the value of the nth hop.
 	target func(n int) string
 	// ask edits the stack's config, and runs checks that the cluster has the target.
@@ -35,20 +37,20 @@ type kind struct {
 }
 
 var (
-	talosLifecycle = talosKind("Talos by lifecycle calls", "v1.13")
+	talosLifecycle = talosKind("talos", "v1.13")
 	kinds          = []kind{
-		talosKind("Talos by the legacy call", "v1.12"),
+		talosKind("talos-legacy", "v1.12"),
 		talosLifecycle,
 		{
-			name: "Kubernetes", scenario: "talos: v1.13.11, kubernetes: v1.35.20",
+			name: "kubernetes", scenario: "talos: v1.13.11, kubernetes: v1.35.20",
 			target: patches("v1.35"), ask: setKey("kubeVersion"), runs: runsKubernetes,
 		},
 		{
-			name: "Cilium", scenario: "talos: v1.13.11, kubernetes: v1.35.9, cilium: {version: 1.19.20}",
+			name: "cilium", scenario: "talos: v1.13.11, kubernetes: v1.35.9, cilium: {version: 1.19.20}",
 			target: patches("1.19"), ask: askCilium, runs: runsCilium,
 		},
-		configKind("machine config", "machine: {nodeLabels: {soak: %s}}", nil),
-		configKind("machine config with reboots", "machine: {env: {SOAK: %s}}", journal.On("", journal.ApplyConfig)),
+		configKind("config", "machine: {nodeLabels: {soak: %s}}", nil),
+		configKind("config-reboot", "machine: {env: {SOAK: %s}}", journal.On("", journal.ApplyConfig)),
 	}
 )
 

@@ -17,6 +17,8 @@ type mishap struct {
 	name string
 	// slow marks one that is tried at a few points only, since it can last a whole timeout.
 	slow bool
+	// fault marks one that can make a step fail, so that hop undoes it.
+	fault bool
 	// strike returns what fixes the fault once the run has ended, or nil.
 	strike func(t *testing.T, r *rig, run *harness.Process, at place) (fix func())
 	// judge looks at a run that then failed.
@@ -64,7 +66,7 @@ func faults(s size) []mishap {
 	if s == oneNode {
 		return networkFaults
 	}
-	return append([]mishap{{name: "another control plane dies", slow: true, strike: powerCut, judge: namesTheCause}}, networkFaults...)
+	return append([]mishap{{name: "another control plane dies", slow: true, fault: true, strike: powerCut, judge: namesTheCause}}, networkFaults...)
 }
 
 // powerCut takes down a control plane that hop did not just change.
@@ -88,14 +90,14 @@ func powerCut(t *testing.T, r *rig, _ *harness.Process, at place) func() {
 
 var networkFaults = []mishap{
 	{
-		name: "Kubernetes drops", slow: true, judge: namesTheCause,
+		name: "Kubernetes drops", slow: true, fault: true, judge: namesTheCause,
 		strike: func(_ *testing.T, r *rig, _ *harness.Process, at place) func() {
 			r.Plane.Front(at.front).Drop()
 			return nil
 		},
 	},
 	{
-		name: "Kubernetes stalls", slow: true, judge: namesTheCause,
+		name: "Kubernetes stalls", slow: true, fault: true, judge: namesTheCause,
 		strike: func(_ *testing.T, r *rig, _ *harness.Process, at place) func() {
 			front := r.Plane.Front(at.front)
 			front.Stall()
@@ -106,8 +108,8 @@ var networkFaults = []mishap{
 			}
 		},
 	},
-	{name: "Talos drops", slow: true, strike: talosFault(scenario.ConnectionsDrop), judge: namesTheCause},
-	{name: "Talos stalls", slow: true, strike: talosFault(scenario.ConnectionsStall), judge: namesTheCause},
+	{name: "Talos drops", slow: true, fault: true, strike: talosFault(scenario.ConnectionsDrop), judge: namesTheCause},
+	{name: "Talos stalls", slow: true, fault: true, strike: talosFault(scenario.ConnectionsStall), judge: namesTheCause},
 }
 
 func talosFault(fault scenario.Fault) func(*testing.T, *rig, *harness.Process, place) func() {

@@ -8,65 +8,100 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/require"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/hop-cluster/hop/tests/lab/stack"
-	"github.com/hop-cluster/hop/tests/lab/tools"
+	"github.com/hop-cluster/hop/tests/lab/tools/toolstest"
 )
 
-// TestAHopThatTheLastReleaseBeganIsFinished kills that release's provider at points spread over a hop, and
-// at last restores a backup that it took.
-func TestAHopThatTheLastReleaseBeganIsFinished(t *testing.T) {
-	if !full {
-		t.Skip("builds the last release from git history, so only make soak runs it")
+// TestAHopThatAReleaseBeganIsFinished builds each release from git history, and kills its provider at points spread
+// over a hop. This checkout must verify the backups that the release took, finish its hop, and restore the last backup.
+// The sample is one Talos hop on one node.
+func TestAHopThatAReleaseBeganIsFinished(t *testing.T) {
+	if testing.Short() {
+		t.Skip("needs the lab")
 	}
 	t.Parallel()
-	release := buildLastRelease(t)
-	const parts = 4
+	kinds, size, parts := kinds, fiveNodes, 4
+	if !full {
+		kinds, size, parts = []kind{talosLifecycle}, oneNode, 2
+	}
 	for _, kind := range kinds {
-		t.Run(kind.name, func(t *testing.T) {
-			t.Parallel()
-			r := setup{kind, fiveNodes}.start(t)
-			r.Up(t).Succeeds()
-			r.firstRun = []string{"--cwd", release, "--config-file", r.StackFile()}
-			points := r.recordRelease(t)
-			for part := 1; part < parts; part++ {
-				point := points[len(points)*part/parts]
-				require.True(t, r.strike(t, kill, point), "the release never came to %s", point)
-				r.takeOver(t)
-			}
-			if kind.name == talosLifecycle.name {
-				r.Run(t, "hop", "restore", filepath.Dir(filepath.Join(r.Workspace.BackupDir(), slices.Min(slices.Collect(maps.Keys(r.backups(t)))))), "--yes", "--force").
-					Succeeds("before talos", "The cluster is restored")
-			}
-		})
+		for _, version := range toolstest.Releases {
+			t.Run(kind.name+"/"+version, func(t *testing.T) {
+				t.Parallel()
+				dir := toolstest.Release(t, version)
+				require.NoError(t, stack.Build(t.Context(), dir))
+				r := released{setup{kind, size}.start(t), version}
+				r.Up(t).Succeeds()
+				r.firstRun = []string{"--cwd", dir, "--config-file", r.StackFile()}
+				r.finishAndRestore(t, parts)
+			})
+		}
 	}
 }
 
-// recordRelease lists the release's changes as far as it comes. It gives a Kubernetes hop up at the first scheduler,
-// whose exits while the API server restarts it takes for a crash loop.
-func (r *rig) recordRelease(t *testing.T) []string {
+// released is a rig whose first runs are those of a released version.
+type released struct {
+	*rig
+	version string
+}
+
+func (r released) finishAndRestore(t *testing.T, parts int) {
+	secrets := r.Kube().CoreV1().Secrets("default")
+	kept, err := secrets.Create(t.Context(), &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Name: "kept"}}, metav1.CreateOptions{})
+	require.NoError(t, err)
+	points := r.recordChanges(t)
+	r.Run(t, "hop", "backup", "--verify", r.firstBackup(t)).Succeeds("It is whole")
+	r.takeOver(t)
+
+	key := r.EncryptBackups(t)
+	var backup string
+	for part := 1; part < parts; part++ {
+		point := points[len(points)*part/parts]
+		require.True(t, r.strike(t, kill, point), "the release never came to %s", point)
+		if len(r.backups(t)) > 0 {
+			backup = r.firstBackup(t)
+			r.Run(t, "hop", "backup", "--verify", backup, "--identity", key).Succeeds("It is whole")
+		}
+		r.takeOver(t)
+	}
+	if r.kind.name != talosLifecycle.name {
+		return
+	}
+	require.NoError(t, secrets.Delete(t.Context(), kept.Name, metav1.DeleteOptions{}))
+	r.Run(t, "hop", "restore", backup, "--identity", key, "--yes", "--force").Succeeds("before talos", "The cluster is restored")
+	_, err = secrets.Get(t.Context(), kept.Name, metav1.GetOptions{})
+	require.NoError(t, err)
+	require.Equal(t, r.kind.target(r.hops-1), r.Node("cp-1").State().Version)
+}
+
+func (r released) firstBackup(t *testing.T) string {
+	snapshots := slices.Sorted(maps.Keys(r.backups(t)))
+	require.NotEmpty(t, snapshots)
+	return filepath.Join(r.Workspace.BackupDir(), filepath.Dir(snapshots[0]))
+}
+
+// recordChanges lists the release's changes as far as it comes.
+func (r released) recordChanges(t *testing.T) []string {
 	r.next(t)
 	tp := newTap(r.Lab, "")
 	defer tp.release()
-	if result := r.Up(t, r.firstRun...); result.Status != 0 {
+	if result := r.Up(t, r.firstRun...); result.Status != 0 && r.version == "0.1.0" {
+		// It takes the scheduler's exits, while the API server restarts, for a crash loop.
 		result.Fails("kube-scheduler on", "it has exited")
+	} else {
+		result.Succeeds()
 	}
 	tp.release()
-	r.takeOver(t)
 	return tp.points
 }
 
-// takeOver owes no hook of the release's, which did not write down the steps that need no reboot.
-func (r *rig) takeOver(t *testing.T) {
-	if r.kind.arrives == nil {
+func (r released) takeOver(t *testing.T) {
+	if r.version == "0.1.0" && r.kind.arrives == nil {
+		// It did not write down the steps that need no reboot, so their hooks are not owed.
 		require.NoError(t, os.RemoveAll(r.hookLog))
 	}
 	r.resume(t)
-}
-
-func buildLastRelease(t *testing.T) (dir string) {
-	dir = t.TempDir()
-	require.NoError(t, tools.UnpackLastRelease(t.Context(), dir))
-	require.NoError(t, stack.Build(t.Context(), dir))
-	return dir
 }

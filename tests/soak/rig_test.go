@@ -45,10 +45,12 @@ type rig struct {
 	kept string
 	// firstRun holds more arguments for the runs that are struck, and not for those that resume.
 	firstRun []string
+	// failedAt is when a fault made this hop's first run fail, or zero.
+	failedAt time.Time
 }
 
 func (s setup) start(t *testing.T) *rig {
-	h := harness.Start(t, "{timings: {boot: 300ms}, "+s.kind.scenario+", "+s.size.scenario+"}")
+	h := harness.Start(t, "{ownCharts: true, timings: {boot: 300ms}, "+s.kind.scenario+", "+s.size.scenario+"}")
 	h.SetYAML(t, baseConfig)
 	require.NoError(t, h.Workloads.Install(t.Context(), workloads.App{Name: "web", Replicas: 2}))
 	r := &rig{Harness: h, kind: s.kind, hookLog: filepath.Join(t.TempDir(), "hooks")}
@@ -96,7 +98,7 @@ func (r *rig) owedHooks(t *testing.T) []string {
 
 // next asks for another hop.
 func (r *rig) next(t *testing.T) {
-	r.hops++
+	r.hops, r.failedAt = r.hops+1, time.Time{}
 	if r.kind.setOut != nil {
 		r.kind.setOut(t, r)
 	}
@@ -149,6 +151,9 @@ func (r *rig) strike(t *testing.T, m mishap, point string) (reached bool) {
 	tp.release()
 	if result := run.Wait(t); result.Status != 0 {
 		m.judge(t, r, result.Fails())
+		if m.fault {
+			r.failedAt = time.Now()
+		}
 	}
 	return true
 }
@@ -175,6 +180,7 @@ func (r *rig) requireFinished(t *testing.T, earlierBackups map[string]int64) {
 	r.kind.runs(t, r, r.target)
 	assert.Empty(t, r.Referee.Dismiss(), "the referee's objections")
 	assert.Empty(t, r.needlessReboots(), "reboots of finished nodes")
+	assert.Empty(t, needlessUndos(r.Journal.Entries(), r.failedAt), "changes that were undone though nothing had failed")
 	assert.Empty(t, r.leftovers(t))
 	assert.Empty(t, r.cordoned(t), "cordoned nodes")
 	assert.Empty(t, r.owedHooks(t), "nodes without their afterNode hook")
@@ -206,7 +212,7 @@ func (r *rig) needlessReboots() (nodes []string) {
 		case e.Event == journal.Boot:
 			finished[e.Node] = changed[e.Node]
 		case r.kind.arrives != nil && r.kind.arrives(e):
-			// Another config is an undo, or the change again after one, and each takes its reboot.
+			// Another config is an undo, or the change again after one. Each takes its reboot, and needlessUndos judges it.
 			finished[e.Node] = finished[e.Node] && config[e.Node] == e.Config
 			changed[e.Node], config[e.Node] = true, e.Config
 		}
@@ -252,7 +258,7 @@ func (r *rig) cordoned(t *testing.T) (names []string) {
 // backups returns the size of each finished backup's snapshot, by its path.
 func (r *rig) backups(t *testing.T) map[string]int64 {
 	dir := os.DirFS(r.Workspace.BackupDir())
-	paths, err := fs.Glob(dir, "[^.]*/etcd.snapshot")
+	paths, err := fs.Glob(dir, "[^.]*/etcd.snapshot*")
 	require.NoError(t, err)
 	sizes := map[string]int64{}
 	for _, path := range paths {

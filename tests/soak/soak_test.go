@@ -12,14 +12,13 @@ import (
 	"math/rand/v2"
 	"os"
 	"os/exec"
+	"path"
 	"slices"
 	"strings"
 	"sync"
 	"testing"
 
 	"golang.org/x/sync/errgroup"
-
-	"github.com/hop-cluster/hop/tests/lab/charts"
 )
 
 const (
@@ -36,12 +35,6 @@ var seed = sync.OnceValue(func() string {
 	commit, _ := exec.Command("git", "rev-parse", "--short", "HEAD").Output() // Outside a checkout, any seed will do.
 	return cmp.Or(os.Getenv("HOP_SOAK_SEED"), strings.TrimSpace(string(commit)))
 })
-
-func TestMain(m *testing.M) {
-	// Only the lab's own chart exists at every patch.
-	os.Unsetenv(charts.PublishedVariable)
-	m.Run()
-}
 
 // shuffled orders a list by the seed and a name, so that one lab's choice does not depend on another's.
 func shuffled[T any](name string, list []T) []T {
@@ -79,18 +72,18 @@ type batch struct {
 // batches starts the longest first, and mixes the faults, which mostly wait, with the stops, which keep the cores busy.
 // A sample is three kinds, on each size in turn.
 func batches() (all []batch) {
-	add := func(s setup, suffix string, mishaps ...mishap) {
-		all = append(all, batch{s, s.kind.name + " on " + s.size.name + suffix, mishaps})
+	add := func(s setup, name string, mishaps ...mishap) {
+		all = append(all, batch{s, path.Join(s.kind.name, s.size.name, name), mishaps})
 	}
 	if !full {
 		for i, kind := range shuffled("kinds", kinds)[:sampledLabs] {
-			add(setup{kind, []size{oneNode, fiveNodes}[i%2]}, "", ctrlC, kill, shuffled(kind.name, rivals)[0])
+			add(setup{kind, []size{oneNode, fiveNodes}[i%2]}, "sample", ctrlC, kill, shuffled(kind.name, rivals)[0])
 		}
 		return all
 	}
 	stopped := func(s setup) {
-		add(s, ", killed", kill)
-		add(s, ", interrupted", ctrlC)
+		add(s, "killed", kill)
+		add(s, "interrupted", ctrlC)
 	}
 	for _, kind := range waysBack {
 		stopped(setup{kind, oneNode})
@@ -98,8 +91,8 @@ func batches() (all []batch) {
 	for _, size := range []size{fiveNodes, oneNode} {
 		for _, kind := range slices.Backward(kinds) {
 			stopped(setup{kind, size})
-			add(setup{kind, size}, ", with faults", faults(size)...)
-			add(setup{kind, size}, ", with rivals", rivals...)
+			add(setup{kind, size}, "faults", faults(size)...)
+			add(setup{kind, size}, "rivals", rivals...)
 		}
 	}
 	return all

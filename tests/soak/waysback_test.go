@@ -37,16 +37,16 @@ func hopTo(config string) func(*testing.T, *rig) {
 // waysBack are the hops that can be made again only once they are undone.
 var waysBack = []kind{
 	{
-		name: "a trial", scenario: trialScenario, target: always("v1.36.5"), ask: setYAML(onTrial), setOut: hopTo("kubeVersion: v1.35.9"),
+		name: "trial", scenario: trialScenario, target: always("v1.36.5"), ask: setYAML(onTrial), setOut: hopTo("kubeVersion: v1.35.9"),
 		runs: func(t *testing.T, r *rig, target string) {
 			state := r.Node("cp-1").State()
 			assert.Equal(t, []string{target, "v1.35.9"}, []string{state.Kubernetes["kube-scheduler"], state.Kubernetes["kubelet"]})
 			assert.Equal(t, 3, bytes.Count(state.Config, []byte("emulated-version")))
 		},
 	},
-	{name: "a trial taken back", scenario: trialScenario, target: always("v1.35.9"), ask: setKey("kubeVersion"), setOut: hopTo(onTrial), runs: runsAsItself},
+	{name: "trial-back", scenario: trialScenario, target: always("v1.35.9"), ask: setKey("kubeVersion"), setOut: hopTo(onTrial), runs: runsAsItself},
 	{
-		name: "a trial made final", scenario: trialScenario, target: always("v1.36.5"), ask: setYAML("kubeTrial: false"), runs: runsAsItself,
+		name: "trial-final", scenario: trialScenario, target: always("v1.36.5"), ask: setYAML("kubeTrial: false"), runs: runsAsItself,
 		setOut: func(t *testing.T, r *rig) {
 			if r.hops > 1 {
 				r.Run(t, "hop", "restore", r.kept, "--yes", "--force").Succeeds()
@@ -58,7 +58,7 @@ var waysBack = []kind{
 		},
 	},
 	{
-		name: "Talos back across an etcd minor", scenario: trialScenario, target: always("v1.13.11"), ask: setKey("talosVersion"),
+		name: "etcd-back", scenario: trialScenario, target: always("v1.13.11"), ask: setKey("talosVersion"),
 		setOut: hopTo("talosVersion: v1.14.2"), runs: talosLifecycle.runs, arrives: talosLifecycle.arrives,
 	},
 }
@@ -80,6 +80,10 @@ func TestAStoppedRestoreResumes(t *testing.T) {
 		t.Skip("only make soak runs it")
 	}
 	t.Parallel()
+	t.Run("restore", stopAndResumeRestores)
+}
+
+func stopAndResumeRestores(t *testing.T) {
 	r := setup{kind{scenario: trialScenario}, size{scenario: "controlPlanes: 3, workers: 1"}}.start(t)
 	r.keepBackup(t)
 	restore := func(t *testing.T, point string) (*tap, *harness.Process) {
