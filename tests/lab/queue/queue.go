@@ -22,7 +22,7 @@ import (
 
 const (
 	// busy is the number of runnable threads for each core at which no further lab starts.
-	busy = 3
+	busy = 1.75
 	// The load is the mean of so many samples.
 	samples     = 10
 	samplePause = 50 * time.Millisecond
