@@ -54,7 +54,7 @@ func (s Shared) policy() policy.Policy {
 	for _, w := range s.Waivers {
 		result.Waivers = append(result.Waivers, policy.Waiver{
 			Guard: string(w.Guard), Component: cluster.Component(w.Component), Target: w.Target,
-			Reason: w.Reason, Subject: w.Subject, Check: w.Check,
+			Reason: w.Reason, Subject: w.Subject, Problems: w.Problems, Check: w.Check,
 		})
 	}
 	return result

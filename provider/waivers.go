@@ -13,6 +13,7 @@ type Waiver struct {
 	Target    string `pulumi:"target"`
 	Reason    string `pulumi:"reason"`
 	Subject   string `pulumi:"subject,optional"`
+	Problems  string `pulumi:"problems,optional"`
 	Check     string `pulumi:"check,optional"`
 }
 
@@ -24,6 +25,8 @@ func (w *Waiver) Annotate(a infer.Annotator) {
 	a.Describe(&w.Target, "The one version that it holds for, or the printed digest of a change to config or values.")
 	a.Describe(&w.Reason, "Why this hop is safe all the same. The hop's report keeps it.")
 	a.Describe(&w.Subject, "Narrows it to the finding about one node, object or add-on.")
+	a.Describe(&w.Problems, "Narrows a waiver of a health finding to the problems that were shown, separated by commas. "+
+		"Without it, the waiver covers the problems that the hop's first run with this waiver sees.")
 	a.Describe(&w.Check, "The check that stands in for the guard. `addon-window` needs one, unless a built-in gate covers the add-on.")
 }
 

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/hop-cluster/hop/provider/internal/model/cluster"
+	"github.com/hop-cluster/hop/provider/internal/model/policy"
 	"github.com/hop-cluster/hop/provider/internal/plan"
 )
 
@@ -202,5 +203,9 @@ func (r *run) takeBatch(ctx context.Context, b batch, later []batch) error {
 		}
 	}
 	r.stepEvent(ctx, "HopStepDone", "done with", b)
+	if b.first().Hooks && r.hasHook(policy.AfterNode) && len(later) > 0 {
+		// A hook may have set off a rebalance or a restart, which the next drain must not meet.
+		return r.awaitGates(ctx)
+	}
 	return nil
 }

@@ -55,14 +55,7 @@ func evaluate(ctx context.Context, s *session.Observation, request Request) (*ev
 	if err != nil {
 		return nil, err
 	}
-	if p.baseline = now.Unhealthy; p.resuming {
-		// What is red now may be this hop's own doing. The gates wait for it before anything else changes.
-		p.baseline = slices.DeleteFunc(now.Unhealthy, func(key string) bool { return !slices.Contains(s.Last.Baseline, request.Mask.Text(key)) })
-		p.baseline = append(p.baseline, s.Last.Baseline...)
-		// A node that was excused for being left out may be in the rollout by now.
-		p.baseline = slices.DeleteFunc(p.baseline, func(key string) bool { return strings.HasPrefix(key, health.AllOn("")) })
-		now.Findings = guard.UnhealthySince(now.Problems, p.baseline)
-	}
+	waivers := p.setBaseline(s, request.Mask, &now)
 	shared, err := p.sharedFindings(ctx, s, workloads)
 	if err != nil {
 		return nil, err
@@ -77,7 +70,7 @@ func evaluate(ctx context.Context, s *session.Observation, request Request) (*ev
 		guard.Soften(findings, append(healthGuards(), guard.LatestPatchFirst, guard.KnownBad, guard.UnknownVersion, guard.AddonWindow)...)
 	}
 
-	verdict := guard.Judge(p.waivable(s.Component), findings, s.Policy.Waivers)
+	verdict := guard.Judge(p.waivable(s.Component), findings, waivers)
 	p.excuse(s, now, verdict)
 	p.shown = report.Plan{Headline: p.headline(), Rows: p.rows(s, now.Gates), Verdict: verdict, Detail: p.Detail}
 	if p.rollback {
@@ -85,22 +78,6 @@ func evaluate(ctx context.Context, s *session.Observation, request Request) (*ev
 	}
 	request.Log.Info(p.shown.String())
 	return p, blockedError(p.title, verdict)
-}
-
-// excuse lets a resumed hop go on past what the operator has waived, and a rollback past a sick node that it leaves out.
-func (p *evaluatedPlan) excuse(s *session.Observation, now health.Verdict, verdict guard.Verdict) {
-	for _, finding := range now.Findings {
-		if p.resuming && verdict.Waives(finding) {
-			p.baseline = append(p.baseline, finding.Subject)
-		}
-	}
-	for _, problem := range now.Problems {
-		if node, known := s.Cluster.Node(problem.Node); p.rollback && known && problem.Area == cluster.AreaNodes && !s.Policy.Rollout.Covers(node) {
-			p.baseline = append(p.baseline, health.AllOn(node.Name))
-		}
-	}
-	slices.Sort(p.baseline)
-	p.baseline = slices.Compact(p.baseline)
 }
 
 // classify sets a plan against the last hop. Halfway through, only the record knows where a hop began.

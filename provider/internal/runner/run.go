@@ -89,9 +89,13 @@ func (r *run) began() time.Time {
 // awaitGates waits until the cluster is as well as it was before the hop, and the operator's checks pass.
 func (r *run) awaitGates(ctx context.Context) error { return r.gates().Wait(ctx, r.plan.baseline) }
 
+func (r *run) hasHook(at policy.Moment) bool {
+	return slices.ContainsFunc(r.Policy.Hooks, func(h policy.Hook) bool { return h.At == at })
+}
+
 // hook runs the operator's hooks for a moment. The node is zero for the hop as a whole.
 func (r *run) hook(ctx context.Context, at policy.Moment, node cluster.Node) error {
-	if !slices.ContainsFunc(r.Policy.Hooks, func(h policy.Hook) bool { return h.At == at }) {
+	if !r.hasHook(at) {
 		return nil
 	}
 	if err := r.lock.Confirm(ctx); err != nil {

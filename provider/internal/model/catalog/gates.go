@@ -41,9 +41,10 @@ type GateAPI struct {
 	// NextPage is the field that leads on, and PageParameter where its value goes in the next query.
 	NextPage      string `yaml:"nextPage"`
 	PageParameter string `yaml:"pageParameter"`
-	// Name and Problem see one item as `object`.
-	Name    expr.Expression[string] `yaml:"name"`
-	Problem expr.Expression[string] `yaml:"problem"`
+	// Name, Problem and Causes see one item as `object`.
+	Causes  expr.Expression[[]string] `yaml:"causes"`
+	Name    expr.Expression[string]   `yaml:"name"`
+	Problem expr.Expression[string]   `yaml:"problem"`
 }
 
 // GateRule judges each object of a resource.
@@ -51,6 +52,9 @@ type GateRule struct {
 	Selector string `yaml:"selector"`
 	// Problem completes "it …", or is empty for a healthy object.
 	Problem expr.Expression[string] `yaml:"problem"`
+	// Causes names each thing that is wrong with an object that has a problem. A waiver covers only those that it saw.
+	// Without it, any change in the words of the problem is a new one.
+	Causes expr.Expression[[]string] `yaml:"causes"`
 	// AfterDrain is the same between a node's drain and its reboot.
 	AfterDrain expr.Expression[string] `yaml:"afterDrain"`
 	// Keep names the pods that must not be evicted yet, whatever their budgets say.

@@ -28,6 +28,8 @@ type Course struct {
 	Reached []string `json:"reached,omitempty"`
 	// Pace holds how long the latest steps took, in seconds, by their name.
 	Pace map[string][]int `json:"pace,omitempty"`
+	// Alerts are the fingerprints of those that were firing when the hop began.
+	Alerts []string `json:"alerts,omitempty"`
 	// Canary is the node that went first.
 	Canary string `json:"canary,omitempty"`
 	// SoakOwed and PauseOwed are due before the next step. The pause is given as its reason.

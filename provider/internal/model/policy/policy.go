@@ -155,6 +155,10 @@ type Waiver struct {
 	Reason string
 	// Subject narrows it to one finding.
 	Subject string
+	// Problems narrows it to some causes of a health problem, separated by commas.
+	Problems string
+	// Spent is true when an earlier run of the same hop had it too.
+	Spent bool `json:"-"`
 	// Check names the check that stands in for the guard.
 	Check string
 }

@@ -87,6 +87,10 @@ type Finding struct {
 	Next string
 	// NeedsCheck marks a block whose waiver must name a check, because no built-in gate would notice the damage.
 	NeedsCheck bool
+	// Problems names the causes of a health finding, as a waiver would: separated by commas.
+	Problems string
+	// Awaited marks a problem that came up after the hop began. The gates wait for it, unless it is waived.
+	Awaited bool
 }
 
 // String is the finding without its level: the guard in square brackets, the facts, and the next step on its own line.

@@ -30,14 +30,7 @@ func Unhealthy(problems []cluster.Problem) []Finding {
 			}
 			continue
 		}
-		finding := healthBlock(problem)
-		finding.Seen = "It " + problem.Seen + "."
-		// One waiver names one subject, so a subject gets one finding.
-		if i := slices.IndexFunc(findings, func(f Finding) bool { return f.Guard == finding.Guard && f.Subject == finding.Subject }); i >= 0 {
-			findings[i].Seen += " " + finding.Seen
-			continue
-		}
-		findings = append(findings, finding)
+		findings = addProblem(findings, HealthFinding(problem), problem)
 	}
 	if len(workloads) > 0 {
 		findings = append(findings, Finding{
@@ -49,32 +42,48 @@ func Unhealthy(problems []cluster.Problem) []Finding {
 	return findings
 }
 
-// UnhealthySince judges what is red when a hop resumes. Nothing blocks, since the gates wait for whatever is not in
-// the baseline. Each such workload has a finding of its own, for a waiver to name.
-func UnhealthySince(problems []cluster.Problem, baseline []string) []Finding {
-	var (
-		turned []Finding
-		others []cluster.Problem
-	)
-	for _, problem := range problems {
-		switch {
-		case problem.Area != cluster.AreaWorkloads || slices.Contains(baseline, problem.Key):
-			others = append(others, problem)
-		case !slices.ContainsFunc(turned, func(f Finding) bool { return f.Subject == problem.Subject }):
-			turned = append(turned, Finding{
-				Guard: WorkloadUnhealthy, Level: Warn, Subject: problem.Subject, Seen: "It " + problem.Seen + ", and was well when the hop began.",
-				Next: "The gates wait for it. To go on without it, waive this guard with it as the subject.",
-			})
-		}
+// addProblem gives a subject one finding, since one waiver names one subject.
+func addProblem(findings []Finding, finding Finding, problem cluster.Problem) []Finding {
+	i := slices.IndexFunc(findings, func(f Finding) bool { return f.Guard == finding.Guard && f.Subject == finding.Subject })
+	if i < 0 {
+		i, findings = len(findings), append(findings, finding)
 	}
-	findings := Unhealthy(others)
-	Soften(findings, NodeUnhealthy, StorageUnhealthy, CheckFailed)
-	return append(findings, turned...)
+	if seen := "It " + problem.Seen + "."; !strings.Contains(findings[i].Seen, seen) {
+		findings[i].Seen = strings.TrimSpace(findings[i].Seen + " " + seen)
+	}
+	causes := slices.Concat(splitProblems(findings[i].Problems), problem.Causes)
+	findings[i].Problems = strings.Join(slices.Compact(slices.Sorted(slices.Values(causes))), ", ")
+	return findings
 }
 
-func healthBlock(problem cluster.Problem) Finding {
+// UnhealthySince judges what is red when a hop resumes. Nothing blocks, since the gates wait for whatever is not in
+// the baseline. Each such subject has a finding of its own, for a waiver to name.
+func UnhealthySince(problems []cluster.Problem, baseline []string) []Finding {
+	var (
+		awaited []Finding
+		known   []cluster.Problem
+	)
+	for _, problem := range problems {
+		if problem.Area == cluster.AreaEtcd || problem.Within(baseline) {
+			known = append(known, problem)
+			continue
+		}
+		finding := HealthFinding(problem)
+		finding.Level, finding.Awaited = Warn, true
+		finding.Next = strings.TrimSpace("It was healthier when the hop began, so the gates wait for it. " + problem.Advice)
+		awaited = addProblem(awaited, finding, problem)
+	}
+	findings := Unhealthy(known)
+	Soften(findings, NodeUnhealthy, StorageUnhealthy, CheckFailed)
+	return append(findings, awaited...)
+}
+
+// HealthFinding gives the guard, the subject and the advice for a problem.
+func HealthFinding(problem cluster.Problem) Finding {
 	finding := Finding{Level: Block, Subject: problem.Subject}
 	switch problem.Area {
+	case cluster.AreaWorkloads:
+		finding.Guard, finding.Level = WorkloadUnhealthy, Warn
 	case cluster.AreaStorage:
 		finding.Guard = StorageUnhealthy
 		finding.Next = "Storage must be sound before a hop. " + cmp.Or(problem.Advice, "Repair it first.")

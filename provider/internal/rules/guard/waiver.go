@@ -60,6 +60,10 @@ func Judge(hop Hop, findings []Finding, waivers []policy.Waiver) Verdict {
 				ruling.Lacks = "A refusal cannot be waived."
 			case finding.Level == Block && finding.NeedsCheck && waiver.Check == "":
 				ruling.Lacks = "Its waiver must name a check that exercises it."
+			case waiver.Problems != "" && len(uncovered(waiver, finding)) > 0:
+				ruling.Lacks = "Its waiver does not cover " + strings.Join(uncovered(waiver, finding), ", ") + "."
+			case waiver.Problems == "" && waiver.Spent && finding.Awaited:
+				ruling.Lacks = "Its waiver is older than this problem, and does not cover it."
 			default:
 				ruling.Waiver = &waivers[i]
 			}
@@ -74,6 +78,21 @@ func Judge(hop Hop, findings []Finding, waivers []policy.Waiver) Verdict {
 		}
 	}
 	return verdict
+}
+
+// uncovered lists the problems of a finding that a waiver does not name.
+func uncovered(waiver policy.Waiver, finding Finding) []string {
+	named := splitProblems(waiver.Problems)
+	return slices.DeleteFunc(splitProblems(finding.Problems), func(problem string) bool { return slices.Contains(named, problem) })
+}
+
+func splitProblems(text string) (problems []string) {
+	for problem := range strings.SplitSeq(text, ",") {
+		if problem = strings.TrimSpace(problem); problem != "" {
+			problems = append(problems, problem)
+		}
+	}
+	return problems
 }
 
 func (h Hop) names(waiver policy.Waiver) bool {
@@ -104,7 +123,7 @@ func (v Verdict) Stopping() []Ruling {
 // Waives reports whether a waiver holds for the finding.
 func (v Verdict) Waives(finding Finding) bool {
 	return slices.ContainsFunc(v.Rulings, func(r Ruling) bool {
-		return r.Waiver != nil && r.Guard == finding.Guard && r.Subject == finding.Subject
+		return r.Waiver != nil && r.Guard == finding.Guard && r.Subject == finding.Subject && r.Awaited == finding.Awaited
 	})
 }
 
@@ -113,6 +132,9 @@ func (h Hop) WaiverFor(finding Finding) string {
 	entry := fmt.Sprintf("- {guard: %s, component: %s, target: %q", finding.Guard, h.Component, h.Target)
 	if finding.Subject != "" {
 		entry += fmt.Sprintf(", subject: %q", finding.Subject)
+	}
+	if finding.Problems != "" {
+		entry += fmt.Sprintf(", problems: %q", finding.Problems)
 	}
 	if finding.NeedsCheck {
 		entry += `, check: ""`

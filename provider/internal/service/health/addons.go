@@ -47,8 +47,8 @@ func (s *snapshot) addonProblems(judged phase) (problems []cluster.Problem) {
 	pods := expr.PodsByNamespace(s.workloads.Pods, s.ready, cluster.PodUnschedulable)
 	input := expr.Input{Node: s.drained, Nodes: cluster.Names(s.nodes), Booted: s.booted}
 	for _, l := range s.addons {
-		add := func(subject, seen string) {
-			problem := cluster.Problem{Key: l.addon + "/" + subject, Area: cluster.AreaWorkloads, Subject: subject, Seen: seen, Advice: l.gate.Advice}
+		add := func(subject, seen string, causes ...string) {
+			problem := cluster.Problem{Key: l.addon + "/" + subject, Causes: causes, Area: cluster.AreaWorkloads, Subject: subject, Seen: seen, Advice: l.gate.Advice}
 			if l.gate.Storage {
 				problem.Area = cluster.AreaStorage
 			}
@@ -60,6 +60,10 @@ func (s *snapshot) addonProblems(judged phase) (problems []cluster.Problem) {
 		for _, object := range l.objects {
 			input.Object, input.Pods = object.Object, pods[object.GetNamespace()]
 			seen, err := judged(l.rule).Eval(input)
+			var causes []string
+			if err == nil && seen != "" {
+				causes, err = l.causes(input, seen)
+			}
 			if err != nil {
 				seen = fmt.Sprintf("cannot be judged by the catalog's %s gate (%v)", l.addon, err)
 			}
@@ -68,11 +72,23 @@ func (s *snapshot) addonProblems(judged phase) (problems []cluster.Problem) {
 				if l.service != "" {
 					name, _ = l.gate.API.Name.Eval(input)
 				}
-				add(cmp.Or(name, l.service), seen)
+				add(cmp.Or(name, l.service), seen, causes...)
 			}
 		}
 	}
 	return problems
+}
+
+// causes are the rule's own, or else the words of the problem.
+func (l listing) causes(input expr.Input, seen string) ([]string, error) {
+	causes, err := l.rule.Causes.Eval(input)
+	if err == nil && len(causes) == 0 {
+		causes = []string{seen}
+	}
+	for i := range causes {
+		causes[i] = strings.ReplaceAll(causes[i], ",", "")
+	}
+	return causes, err
 }
 
 func objectName(object unstructured.Unstructured) string {

@@ -65,14 +65,17 @@ func TestAddonGates(t *testing.T) {
 			"spec: {nodeID: a}, status: {currentState: running}":                                        "",
 		},
 		"ceph.rook.io/v1/cephclusters": {
-			"status: {phase: Ready, ceph: {health: HEALTH_OK, lastChecked: '2026-05-01T12:01:00Z'}}":         "",
-			"status: {phase: Connected, ceph: {health: HEALTH_OK}}":                                          "",
-			"status: {phase: Ready, ceph: {health: HEALTH_OK, lastChecked: '2026-05-01T11:59:00Z'}}":         "has not been checked since the last reboot",
-			"status: {phase: Ready, ceph: {health: HEALTH_WARN, details: {PG_DEGRADED: {}, OSD_DOWN: {}}}}":  "reports HEALTH_WARN (OSD_DOWN, PG_DEGRADED)",
-			cephWarns + "OSDMAP_FLAGS: {message: noout flag(s) set}}}}":                                      "",
-			cephWarns + "OSDMAP_FLAGS: {message: noout flag(s) set}}, lastChecked: '2026-05-01T11:59:00Z'}}": "has not been checked since the last reboot",
-			cephWarns + "OSDMAP_FLAGS: {message: 'noout,norecover flag(s) set'}}}}":                          "reports HEALTH_WARN (OSDMAP_FLAGS)",
-			cephWarns + "OSDMAP_FLAGS: {message: noout flag(s) set}, OSD_DOWN: {}}}}":                        "reports HEALTH_WARN (OSDMAP_FLAGS, OSD_DOWN)",
+			"status: {phase: Ready, ceph: {health: HEALTH_OK, lastChecked: '2026-05-01T12:01:00Z'}}":                                       "",
+			"status: {phase: Connected, ceph: {health: HEALTH_OK}}":                                                                        "",
+			"status: {phase: Ready, ceph: {health: HEALTH_OK, lastChecked: '2026-05-01T11:59:00Z'}}":                                       "has not been checked since the last reboot",
+			"status: {phase: Ready, ceph: {health: HEALTH_WARN, details: {PG_DEGRADED: {}, OSD_DOWN: {}}}}":                                "reports HEALTH_WARN (OSD_DOWN, PG_DEGRADED)",
+			cephWarns + "OSDMAP_FLAGS: {message: noout flag(s) set}}}}":                                                                    "",
+			cephWarns + "OSDMAP_FLAGS: {message: noout flag(s) set}}, lastChecked: '2026-05-01T11:59:00Z'}}":                               "has not been checked since the last reboot",
+			cephWarns + "AUTH_INSECURE_CLIENT_KEY_TYPE: {}, AUTH_INSECURE_KEYS_ALLOWED: {}, OSDMAP_FLAGS: {message: noout flag(s) set}}}}": "",
+			cephWarns + "AUTH_INSECURE_CLIENT_KEY_TYPE: {}, OSD_DOWN: {}}}}":                                                               "reports HEALTH_WARN (AUTH_INSECURE_CLIENT_KEY_TYPE, OSD_DOWN)",
+			"status: {phase: Ready, ceph: {health: HEALTH_ERR, details: {AUTH_INSECURE_SERVICE_KEY_TYPE: {}}}}":                            "reports HEALTH_ERR (AUTH_INSECURE_SERVICE_KEY_TYPE)",
+			cephWarns + "OSDMAP_FLAGS: {message: 'noout,norecover flag(s) set'}}}}":                                                        "reports HEALTH_WARN (OSDMAP_FLAGS)",
+			cephWarns + "OSDMAP_FLAGS: {message: noout flag(s) set}, OSD_DOWN: {}}}}":                                                      "reports HEALTH_WARN (OSDMAP_FLAGS, OSD_DOWN)",
 			cephWarns + "}}}":              "reports HEALTH_WARN",
 			"status: {phase: Ready}":       "reports no health",
 			"status: {phase: Progressing}": "is in phase Progressing",
@@ -143,6 +146,42 @@ func TestDatabaseBetweenDrainAndReboot(t *testing.T) {
 			s.drained = "a"
 			assert.Equal(t, test.want, judge(t, s, afterDrain, databases, test.fields))
 		})
+	}
+}
+
+func TestABaselineCoversOnlyWhatWasWrong(t *testing.T) {
+	const (
+		ceph    = "ceph.rook.io/v1/cephclusters"
+		noApp   = "POOL_APP_NOT_ENABLED: {message: 1 pool(s) do not have an application enabled}"
+		oneDown = cephWarns + "OSD_DOWN: {message: 1 osds down}}}}"
+		twoDown = cephWarns + "OSD_DOWN: {message: 2 osds down}}}}"
+	)
+	for name, c := range map[string]struct {
+		resource      catalog.Resource
+		before, after string
+		covered       bool
+	}{
+		"the same warning":         {ceph, cephWarns + noApp + "}}}", cephWarns + noApp + "}}}", true},
+		"one warning of two":       {ceph, cephWarns + noApp + ", RECENT_CRASH: {}}}}", cephWarns + noApp + "}}}", true},
+		"a harmless one beside it": {ceph, cephWarns + noApp + "}}}", cephWarns + noApp + ", OSDMAP_FLAGS: {message: noout flag(s) set}}}}", true},
+		"another warning":          {ceph, cephWarns + noApp + "}}}", cephWarns + noApp + ", PG_DEGRADED: {}}}}", false},
+		"an error":                 {ceph, cephWarns + noApp + "}}}", "status: {phase: Ready, ceph: {health: HEALTH_ERR, details: {" + noApp + "}}}", false},
+		"news from before a boot":  {ceph, cephWarns + noApp + "}}}", cephWarns + noApp + "}, lastChecked: '2026-05-01T11:59:00Z'}}", false},
+		"one more OSD down":        {ceph, oneDown, twoDown, false},
+		"one OSD back":             {ceph, twoDown, oneDown, true},
+		"a volume that faults":     {volumes, "status: {state: attached, robustness: degraded}", "status: {state: attached, robustness: faulted}", false},
+		"a volume that recovers":   {volumes, "status: {state: attached, robustness: faulted}", "status: {state: attached, robustness: degraded}", true},
+		"one more Vault sealed":    {"apps/v1/statefulsets", "spec: {replicas: 3}, status: {readyReplicas: 2}", "spec: {replicas: 3}, status: {readyReplicas: 1}", false},
+		"an Application degrades":  {"argoproj.io/v1alpha1/applications", "status: {health: {status: Progressing}}", "status: {health: {status: Degraded}}", false},
+		"a database switches over": {databases, "spec: {instances: 2}", "spec: {instances: 2}, status: {currentPrimary: pg-1, targetPrimary: pg-2}", false},
+	} {
+		problems := func(fields string) []cluster.Problem {
+			s := healthy()
+			require.NotContains(t, judge(t, s, betweenSteps, c.resource, fields), "cannot be judged", name)
+			return s.addonProblems(betweenSteps)
+		}
+		require.NotEmpty(t, problems(c.after), name)
+		assert.Equal(t, c.covered, blockingProblems(problems(c.after), keys(problems(c.before))) == nil, name)
 	}
 }
 

@@ -32,7 +32,8 @@ func (g Gates) checkAlerts(ctx context.Context, check *policy.Alerts) error {
 		}
 	}
 	if slices.Sort(names); len(names) > 0 {
-		return fmt.Errorf("firing since the hop began: %s", spelling.Some(slices.Compact(names), 5, ", "))
+		names = slices.Compact(names)
+		return failsFor{fmt.Errorf("firing since the hop began: %s", spelling.Some(names, 5, ", ")), names}
 	}
 	started, err := client.Started(ctx)
 	if err == nil && started.After(g.Began) && time.Since(started) < refill {

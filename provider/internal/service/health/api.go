@@ -25,7 +25,7 @@ func (g Gates) readAPIs(ctx context.Context, judged phase) (listings []listing, 
 	gates := g.Catalog.Gates.Addons
 	for _, name := range slices.Sorted(maps.Keys(gates)) {
 		api := gates[name].API
-		rule := catalog.GateRule{Problem: api.Problem}
+		rule := catalog.GateRule{Causes: api.Causes, Problem: api.Problem}
 		if judged(rule).IsZero() {
 			continue
 		}

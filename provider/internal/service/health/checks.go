@@ -33,6 +33,12 @@ func hasEffects(check policy.Check) bool {
 // checkKey has a node only for a nodeFile check, which one node may fail while the others pass.
 func checkKey(name, node string) string { return fmt.Sprintf("check/%q/%s", name, node) }
 
+// failsFor is the failure of a check that can name the objects or alerts which it fails for.
+type failsFor struct {
+	error
+	names []string
+}
+
 // checking is the checks of one wait. One that has passed is not run again.
 type checking struct {
 	gates    Gates
@@ -44,7 +50,9 @@ type checking struct {
 
 func (g Gates) newChecking(baseline []string) *checking {
 	return &checking{gates: g, baseline: baseline, pending: slices.DeleteFunc(slices.Clone(g.Policy.Checks), func(check policy.Check) bool {
-		return excused(baseline, cluster.Problem{Key: checkKey(check.Name, ""), Subject: check.Name})
+		// The other kinds tell what fails, and so can fail for something new.
+		opaque := hasEffects(check) || check.HTTP != nil
+		return opaque && excused(baseline, cluster.Problem{Key: checkKey(check.Name, "")})
 	})}
 }
 
@@ -98,11 +106,16 @@ func (g Gates) runChecks(ctx context.Context, checks []policy.Check, nodes []clu
 
 	var problems []cluster.Problem
 	for _, a := range attempts {
-		if a.err != nil {
-			problems = append(problems, cluster.Problem{
-				Key: checkKey(a.check.Name, a.node.Name), Area: cluster.AreaChecks, Subject: a.check.Name, Seen: "fails: " + a.err.Error(),
-			})
+		if a.err == nil {
+			continue
 		}
+		problem := cluster.Problem{Key: checkKey(a.check.Name, a.node.Name), Area: cluster.AreaChecks, Subject: a.check.Name, Seen: "fails: " + a.err.Error()}
+		if failure, ok := errors.AsType[failsFor](a.err); ok {
+			problem.Causes = failure.names
+		} else if a.node.Name != "" {
+			problem.Causes = []string{a.node.Name}
+		}
+		problems = append(problems, problem)
 	}
 	return problems
 }

@@ -43,7 +43,7 @@ type Verdict struct {
 	Gates    []string
 	Problems []cluster.Problem
 	Findings []guard.Finding
-	// Unhealthy holds the keys of all that is red now: the baseline. A finding's subject may be added to it.
+	// Unhealthy holds the keys of all that is red now: the baseline.
 	Unhealthy []string
 }
 
@@ -72,7 +72,7 @@ func (g Gates) Judge(ctx context.Context, c *cluster.Cluster, w *cluster.Workloa
 	}
 	problems := append(s.problems(), g.runChecks(ctx, run, c.Nodes)...)
 	for _, problem := range problems {
-		verdict.Unhealthy = append(verdict.Unhealthy, problem.Key)
+		verdict.Unhealthy = append(verdict.Unhealthy, problem.Keys()...)
 	}
 	slices.Sort(verdict.Unhealthy)
 	verdict.Problems, verdict.Findings = problems, guard.Unhealthy(problems)
@@ -83,7 +83,7 @@ func (g Gates) Judge(ctx context.Context, c *cluster.Cluster, w *cluster.Workloa
 func AfterHop(baseline []string, waivers []policy.Waiver) []string {
 	return slices.DeleteFunc(slices.Clone(baseline), func(key string) bool {
 		return slices.ContainsFunc(waivers, func(w policy.Waiver) bool {
-			return key == w.Check || strings.HasPrefix(key, checkKey(w.Check, ""))
+			return strings.HasPrefix(key, checkKey(w.Check, ""))
 		})
 	})
 }
@@ -167,10 +167,9 @@ func (g Gates) until(ctx context.Context, round func(context.Context) error) err
 // AllOn is an entry of a baseline that excuses whatever is wrong on one node.
 func AllOn(node string) string { return "on/" + node }
 
-// excused reports whether the baseline holds the problem's key, its node or, as after a waiver, its whole subject.
+// excused reports whether the baseline has the problem, or all that is wrong on its node.
 func excused(baseline []string, problem cluster.Problem) bool {
-	return slices.Contains(baseline, problem.Key) || slices.Contains(baseline, AllOn(problem.Node)) ||
-		(problem.Area != cluster.AreaEtcd && slices.Contains(baseline, problem.Subject))
+	return problem.Within(baseline) || slices.Contains(baseline, AllOn(problem.Node))
 }
 
 // blockingProblems says what is red beyond the baseline, a subject once, with any advice.

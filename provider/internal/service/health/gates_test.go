@@ -2,6 +2,7 @@ package health
 
 import (
 	"errors"
+	"fmt"
 	"testing"
 	"time"
 
@@ -45,7 +46,7 @@ func text(err error) string {
 
 func keys(problems []cluster.Problem) (all []string) {
 	for _, problem := range problems {
-		all = append(all, problem.Key)
+		all = append(all, problem.Keys()...)
 	}
 	return all
 }
@@ -133,10 +134,29 @@ func TestBaseline(t *testing.T) {
 
 	s := healthy()
 	s.nodes[1].Unreachable = "no route"
-	assert.NoError(t, blockingProblems(s.problems(), []string{"b"}), "a waived subject")
+	unreachable := s.problems()
+	s.nodes[1].Unreachable, s.nodes[1].Object.Status.Conditions = "", nil
+	notReady := s.problems()
+	assert.NoError(t, blockingProblems(notReady, keys(unreachable)), "a node on its way back")
+	assert.ErrorContains(t, blockingProblems(unreachable, keys(notReady)), "b does not answer", "a node that got worse")
+	assert.Error(t, blockingProblems(notReady, []string{"b"}), "a subject excuses nothing")
+
+	set := func(unready int) []cluster.Problem {
+		var pods []corev1.Pod
+		for i := range 5 {
+			pod := ct.Pod(fmt.Sprint("db/kafka-", i), "a", ct.OwnedBy(cluster.StatefulSet))
+			if i < unready {
+				ct.Unready(&pod)
+			}
+			pods = append(pods, pod)
+		}
+		return healthy(pods...).problems()
+	}
+	assert.NoError(t, blockingProblems(set(1), keys(set(2))))
+	assert.ErrorContains(t, blockingProblems(set(2), keys(set(1))), "has 3 of 5 pods ready")
 }
 
 func TestAfterHopOwesTheChecksThatWaiversName(t *testing.T) {
-	baseline := []string{checkKey("smoke", ""), checkKey("smoke/2", ""), checkKey("btf", "a"), "btf", "node/b/ready"}
+	baseline := []string{checkKey("smoke", ""), checkKey("smoke/2", ""), checkKey("btf", "a"), "node/b/ready"}
 	assert.Equal(t, []string{checkKey("smoke/2", ""), "node/b/ready"}, AfterHop(baseline, []policy.Waiver{{Check: "smoke"}, {Check: "btf"}, {}}))
 }

@@ -12,27 +12,28 @@ import (
 
 func nodeProblems(nodes []cluster.Node) (problems []cluster.Problem) {
 	for _, node := range nodes {
-		add := func(aspect, seen string) {
-			problems = append(problems, cluster.Problem{Key: "node/" + node.Name + "/" + aspect, Subject: node.Name, Node: node.Name, Seen: seen})
+		add := func(aspect, seen string, causes ...string) {
+			problems = append(problems, cluster.Problem{Key: "node/" + node.Name + "/" + aspect, Causes: causes, Subject: node.Name, Node: node.Name, Seen: seen})
 		}
+		// Each state has the causes of the milder ones, through which a node passes as it recovers.
 		switch reported := node.Object.Status.NodeInfo.BootID; {
 		case node.Unreachable != "":
-			add("ready", fmt.Sprintf("does not answer on the Talos API (%s)", node.Unreachable))
+			add("ready", fmt.Sprintf("does not answer on the Talos API (%s)", node.Unreachable), "unreachable", "NotReady", "Talos not ready")
 		case !node.Ready():
-			add("ready", "is not Ready")
+			add("ready", "is not Ready", "NotReady", "Talos not ready")
 		case reported != node.BootID:
-			add("ready", "has not reported to Kubernetes since it booted")
+			add("ready", "has not reported to Kubernetes since it booted", "NotReady", "Talos not ready")
 		case node.Unready != "":
-			add("ready", fmt.Sprintf("is not ready in Talos (%s)", node.Unready))
+			add("ready", fmt.Sprintf("is not ready in Talos (%s)", node.Unready), "Talos not ready")
 		}
 		if node.API.Problem != "" && node.Unreachable == "" {
-			add("api", "has an API server that "+node.API.Problem)
+			add("api", "has an API server that "+node.API.Problem, "API server")
 		}
 		for _, condition := range node.Object.Status.Conditions {
 			switch condition.Type {
 			case corev1.NodeDiskPressure, corev1.NodeMemoryPressure, corev1.NodePIDPressure, corev1.NodeNetworkUnavailable:
 				if condition.Status == corev1.ConditionTrue {
-					add(string(condition.Type), "reports "+string(condition.Type))
+					add(string(condition.Type), "reports "+string(condition.Type), string(condition.Type))
 				}
 			}
 		}
@@ -44,7 +45,7 @@ func etcdProblems(etcd cluster.Etcd, controlPlanes []cluster.Node) (problems []c
 	for _, member := range etcd.Members {
 		if member.Node != "" && member.Problem != "" {
 			problems = append(problems, cluster.Problem{
-				Key: memberKey(member), Subject: member.Node, Node: member.Node, Seen: fmt.Sprintf("has an unhealthy etcd member (%s)", member.Problem),
+				Key: memberKey(member), Causes: []string{"etcd member"}, Subject: member.Node, Node: member.Node, Seen: fmt.Sprintf("has an unhealthy etcd member (%s)", member.Problem),
 			})
 		}
 	}
@@ -72,7 +73,7 @@ func (m *raftMark) behind(etcd cluster.Etcd) (problems []cluster.Problem) {
 	for _, member := range etcd.Members {
 		if member.Node != "" && member.AppliedIndex < uint64(*m) {
 			problems = append(problems, cluster.Problem{
-				Key: memberKey(member), Subject: member.Node, Node: member.Node, Seen: fmt.Sprintf("has not caught up with etcd's raft index %d", *m),
+				Key: memberKey(member), Causes: []string{"etcd member"}, Subject: member.Node, Node: member.Node, Seen: fmt.Sprintf("has not caught up with etcd's raft index %d", *m),
 			})
 		}
 	}

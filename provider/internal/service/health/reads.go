@@ -54,7 +54,7 @@ func (g Gates) checkObjects(ctx context.Context, check *policy.ObjectCheck) erro
 		}
 	}
 	if len(failing) > 0 {
-		return fmt.Errorf("the expression is false of %s", spelling.Some(failing, 3, ", "))
+		return failsFor{fmt.Errorf("the expression is false of %s", spelling.Some(failing, 3, ", ")), failing}
 	}
 	return nil
 }

@@ -21,9 +21,9 @@ func (s *snapshot) ready(pod *corev1.Pod) bool {
 
 // workloadProblems counts pods itself, since a controller's count is as stale as they are.
 func (s *snapshot) workloadProblems() (problems []cluster.Problem) {
-	add := func(subject, node, aspect, seen string) {
+	add := func(subject, node, aspect, seen string, causes ...string) {
 		problems = append(problems, cluster.Problem{
-			Key: "workload/" + subject + "/" + aspect, Area: cluster.AreaWorkloads, Subject: subject, Node: node, Seen: seen,
+			Key: "workload/" + subject + "/" + aspect, Causes: causes, Area: cluster.AreaWorkloads, Subject: subject, Node: node, Seen: seen,
 		})
 	}
 	nodes := cluster.Names(s.nodes)
@@ -49,18 +49,27 @@ func (s *snapshot) workloadProblems() (problems []cluster.Problem) {
 		set := &s.workloads.DaemonSets[i]
 		owner := cluster.Owner{Kind: cluster.DaemonSet, Namespace: set.Namespace, Name: set.Name}
 		if wanted := int(set.Status.DesiredNumberScheduled); present[owner] < wanted && set.DeletionTimestamp == nil {
-			add(owner.String(), "", "scheduled", fmt.Sprintf("has %d of %d pods", present[owner], wanted))
+			add(owner.String(), "", "scheduled", fmt.Sprintf("has %d of %d pods", present[owner], wanted), missing(wanted-present[owner])...)
 		}
 	}
 	for owner, wanted := range s.workloads.Replicas() {
 		for _, floor := range floors(owner, wanted) {
 			if ready[owner] < floor.pods {
-				add(owner.String(), "", floor.name, fmt.Sprintf("has %d of %d pods ready", ready[owner], wanted))
+				add(owner.String(), "", floor.name, fmt.Sprintf("has %d of %d pods ready", ready[owner], wanted), missing(floor.pods-ready[owner])...)
 			}
 		}
 	}
 	slices.SortFunc(problems, func(a, b cluster.Problem) int { return strings.Compare(a.Key, b.Key) })
 	return problems
+}
+
+// missing has a cause for each pod that is lacking, so that one more is a new problem and one fewer is not.
+func missing(pods int) []string {
+	causes := make([]string, pods)
+	for i := range causes {
+		causes[i] = fmt.Sprint(i+1, " missing")
+	}
+	return causes
 }
 
 type floor struct {

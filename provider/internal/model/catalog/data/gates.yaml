@@ -19,6 +19,11 @@ gates:
               : robustness == 'healthy' || (robustness == 'degraded' && size(nodes) == 1) ? ''
               : robustness == 'degraded' ? 'is degraded'
               : 'is attached, and its robustness is unknown'))
+          # A faulted volume is degraded as it recovers.
+          causes: |
+            cel.bind(robustness, object.?status.?robustness.orValue(''),
+              robustness == 'faulted' ? ['faulted', 'degraded']
+              : robustness == 'degraded' && object.?status.?state.orValue('') == 'attached' ? ['degraded'] : [])
         longhorn.io/v1beta2/replicas:
           # Until Longhorn notices a reboot, the volume of a replica that died in it still reads healthy.
           problem: |
@@ -34,19 +39,39 @@ gates:
       drivers: [.csi.ceph.com]
       resources:
         ceph.rook.io/v1/cephclusters:
-          # Rook asks Ceph once a minute, so HEALTH_OK counts only if it is newer than the last reboot. People set noout
-          # for the very purpose of rebooting, and Ceph warns of that.
+          # Rook asks Ceph once a minute, so its health counts only if it is newer than the last reboot. Two kinds of warning
+          # say nothing about a reboot. People set noout for that very purpose. The warnings about key types stand until the
+          # nodes run Linux 7.0 (rook/rook, pull request 18191).
           problem: |
             cel.bind(phase, object.?status.?phase.orValue('unknown'),
             cel.bind(health, object.?status.?ceph.?health.orValue('no health'),
-            cel.bind(details, object.?status.?ceph.?details.orValue({}).map(name, string(name)).sort(),
+            cel.bind(details, object.?status.?ceph.?details.orValue({}),
+            cel.bind(names, details.map(name, string(name)).sort(),
             cel.bind(checked, object.?status.?ceph.?lastChecked.orValue(''),
-            cel.bind(noout, health == 'HEALTH_WARN' && details == ['OSDMAP_FLAGS']
-                && object.status.ceph.details.OSDMAP_FLAGS.?message.orValue('') == 'noout flag(s) set',
+            cel.bind(harmless, health == 'HEALTH_WARN' && size(names) > 0 && names.all(name,
+                name.startsWith('AUTH_INSECURE_') || name == 'AUTH_EMERGENCY_CIPHERS_SET'
+                || details[name].?message.orValue('') == 'noout flag(s) set'),
               !(phase in ['Ready', 'Connected']) ? 'is in phase ' + phase
-              : health != 'HEALTH_OK' && !noout ? 'reports ' + health + (size(details) > 0 ? ' (' + details.join(', ') + ')' : '')
+              : health != 'HEALTH_OK' && !harmless ? 'reports ' + health + (size(names) > 0 ? ' (' + names.join(', ') + ')' : '')
               : checked != '' && booted.exists(n, timestamp(checked) < booted[n]) ? 'has not been checked since the last reboot'
-              : '')))))
+              : ''))))))
+          # The message of a daemon that is down begins with their number, and each one more is a cause of its own.
+          causes: |
+            cel.bind(phase, object.?status.?phase.orValue('unknown'),
+            cel.bind(health, object.?status.?ceph.?health.orValue('no health'),
+            cel.bind(details, object.?status.?ceph.?details.orValue({}),
+            cel.bind(checked, object.?status.?ceph.?lastChecked.orValue(''),
+              (phase in ['Ready', 'Connected'] ? [] : ['phase ' + string(phase)])
+              + (health == 'HEALTH_OK' || health == 'HEALTH_WARN' && size(details) > 0 ? [] : [string(health)])
+              + (checked != '' && booted.exists(n, timestamp(checked) < booted[n]) ? ['not checked since a reboot'] : [])
+              + details.map(name, string(name)).sort().map(name,
+                cel.bind(message, string(details[name].?message.orValue('')),
+                  (name.startsWith('AUTH_INSECURE_') || name == 'AUTH_EMERGENCY_CIPHERS_SET')
+                    && details[name].?severity.orValue('') != 'HEALTH_ERR' || message == 'noout flag(s) set' ? []
+                  : name == 'OSDMAP_FLAGS' ? [name + ' ' + message]
+                  : name in ['OSD_DOWN', 'OSD_HOST_DOWN', 'MON_DOWN'] && message.matches('^[0-9]+[ /]')
+                    ? lists.range(int(message.replace('/', ' ').split(' ')[0])).map(n, name + ' ' + string(n + 1))
+                  : [name])).flatten()))))
 
     linstor:
       source: LINBIT/golinstor, client/resource.go; piraeusdatastore/piraeus-operator, pkg/resources/cluster/controller
@@ -79,6 +104,7 @@ gates:
         pageParameter: starting_token
         name: "'Mayastor volume ' + object.spec.uuid"
         problem: "object.state.status in ['Degraded', 'Faulted'] ? 'is ' + object.state.status.lowerAscii() : ''"
+        causes: "object.state.status == 'Faulted' ? ['faulted', 'degraded'] : ['degraded']"
 
     cloudnative-pg:
       source: cloudnative-pg/cloudnative-pg, api/v1/cluster_types.go and docs/src/kubernetes_upgrade.md
@@ -96,6 +122,14 @@ gates:
               : ready < object.spec.instances ? 'has %d of %d instances ready'.format([ready, object.spec.instances])
               : phase != 'Cluster in healthy state' ? 'is in phase "' + phase + '"'
               : ''))
+          causes: |
+            cel.bind(own, pods.filter(p, p.labels[?'cnpg.io/cluster'].orValue('') == object.metadata.name
+                && p.labels[?'cnpg.io/podRole'].orValue('') == 'instance'),
+            cel.bind(ready, node != '' ? size(own.filter(p, p.ready || p.stuck))
+                : [object.?status.?readyInstances.orValue(0), size(own.filter(p, p.ready))].sort()[0],
+              ['unhealthy']
+              + (object.?status.?currentPrimary.orValue('') != object.?status.?targetPrimary.orValue('') ? ['switchover'] : [])
+              + lists.range(ready < object.spec.instances ? int(object.spec.instances) - int(ready) : 0).map(n, string(n + 1) + ' missing')))
           # An instance whose volume is on the drained node comes back only after the reboot.
           afterDrain: |
             cel.bind(own, pods.filter(p, p.labels[?'cnpg.io/cluster'].orValue('') == object.metadata.name
@@ -124,6 +158,8 @@ gates:
           problem: |
             cel.bind(ready, object.?status.?readyReplicas.orValue(0),
               ready < object.spec.replicas ? 'has %d of %d members unsealed'.format([ready, object.spec.replicas]) : '')
+          causes: |
+            lists.range(int(object.spec.replicas) - int(object.?status.?readyReplicas.orValue(0))).map(n, string(n + 1) + ' sealed')
 
     argo-cd:
       source: argoproj/argo-cd, pkg/apis/application/v1alpha1/types.go
@@ -134,6 +170,8 @@ gates:
           problem: |
             cel.bind(health, object.?status.?health.?status.orValue('Unknown'),
               health in ['Healthy', 'Suspended'] ? '' : 'is ' + health)
+          # A degraded Application is Progressing whenever its pods move.
+          causes: "object.?status.?health.?status.orValue('') == 'Degraded' ? ['unhealthy', 'Degraded'] : ['unhealthy']"
 
     flux:
       source: fluxcd/kustomize-controller, docs/spec/v1; fluxcd/helm-controller, docs/spec/v2
@@ -148,6 +186,8 @@ gates:
               : ready[0].status != 'True' ? 'is not ready (' + ready[0].?reason.orValue('no reason given') + ')'
               : object.status.?observedGeneration.orValue(0) != object.metadata.generation ? 'has not been reconciled since it changed'
               : '')
+          # The reason changes with each attempt to reconcile.
+          causes: "['not ready']"
         helm.toolkit.fluxcd.io/v2/helmreleases: *flux
 
   budgets:
