@@ -25,7 +25,9 @@ type evaluatedPlan struct {
 	rollback, resuming bool
 	// baseline is what the gates will not wait for.
 	baseline []string
-	shown    report.Plan
+	// oldAlerts were firing when the hop began.
+	oldAlerts []string
+	shown     report.Plan
 	// window is nil where there is none, or this hop need not keep to it.
 	window *window.Window
 	// holder is who has the lock, in a preview.
@@ -49,8 +51,11 @@ func evaluate(ctx context.Context, s *session.Observation, request Request) (*ev
 	}
 	gates := newGates(s, nil)
 	if p.resuming {
-		gates.Began = s.Last.Started
+		gates.Began, gates.OldAlerts = s.Last.Started, s.Last.Alerts
+	} else if !s.Preview {
+		gates.OldAlerts = gates.FiringAlerts(ctx)
 	}
+	p.oldAlerts = gates.OldAlerts
 	now, err := gates.Judge(ctx, s.Cluster, workloads, s.Preview)
 	if err != nil {
 		return nil, err

@@ -37,7 +37,7 @@ func (r *run) begin(ctx context.Context) error {
 		record.Backup, record.Course = last.Backup, last.Course
 		record.Undone = ""
 	}
-	r.record = record
+	record.Alerts, r.record = r.plan.oldAlerts, record
 	return r.write(ctx, cluster.PhaseRunning, "starting", nil)
 }
 

@@ -74,7 +74,7 @@ func (r *run) env(node cluster.Node) plan.Env {
 
 func (r *run) gates() *health.Gates {
 	gates := newGates(r.Observation, r.Awaiting)
-	gates.Began = r.began()
+	gates.Began, gates.OldAlerts = r.began(), r.plan.oldAlerts
 	return gates
 }
 

@@ -2,7 +2,6 @@
 package session
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"crypto/rand"
@@ -153,7 +152,7 @@ func (s *Session) ConnectKube(ctx context.Context) error {
 		return fmt.Errorf("the kubeconfig is broken: %w", err)
 	}
 	// A kubeconfig that trusts another authority goes through a proxy, for which no node can stand in.
-	if s.direct = bytes.Equal(config.CAData, own.CAData); s.direct {
+	if s.direct = kube.SameAuthority(config, own); s.direct {
 		s.Kube.FailOverTo(s.Talos.Hosts())
 	}
 	if s.ClusterID, err = s.contact(ctx, config); err != nil {

@@ -33,9 +33,11 @@ type Client struct {
 
 // Alert is one that fires.
 type Alert struct {
-	Labels   map[string]string
-	StartsAt time.Time
-	Status   struct{ SilencedBy []string }
+	// Fingerprint stands for its labels.
+	Fingerprint string
+	Labels      map[string]string
+	StartsAt    time.Time
+	Status      struct{ SilencedBy []string }
 }
 
 // Firing lists the alerts that match, but for those that are inhibited, or that somebody other than hop has silenced.

@@ -6,11 +6,13 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"os"
 	"slices"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
+	"k8s.io/client-go/util/cert"
 
 	"github.com/hop-cluster/hop/internal/spelling"
 	"github.com/hop-cluster/hop/provider/internal/base/userfile"
@@ -56,7 +58,20 @@ func LoadConfig(setting, contextName string) (*rest.Config, error) {
 	if err != nil {
 		return nil, fmt.Errorf("hop:kubeconfig: %w", err)
 	}
+	if config.CAFile != "" {
+		if config.CAData, err = os.ReadFile(config.CAFile); err != nil {
+			return nil, fmt.Errorf("hop:kubeconfig: %w", err)
+		}
+		config.CAFile = ""
+	}
 	return config, nil
+}
+
+// SameAuthority reports whether a config trusts the certificate authority of another, however their PEM is laid out.
+func SameAuthority(config, other *rest.Config) bool {
+	trusted, _ := cert.ParseCertsPEM(config.CAData)
+	own, _ := cert.ParseCertsPEM(other.CAData)
+	return len(trusted) > 0 && !slices.ContainsFunc(trusted, func(c *x509.Certificate) bool { return !slices.ContainsFunc(own, c.Equal) })
 }
 
 // Untrusted reports whether the server's certificate comes from another authority than the kubeconfig names.

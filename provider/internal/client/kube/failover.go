@@ -31,6 +31,8 @@ type failover struct {
 	mu sync.Mutex
 	// addresses are tried in order; one that fails goes to the back.
 	addresses []string
+	// answered is the address that last took a connection.
+	answered string
 	// moved is when that last happened.
 	moved time.Time
 }
@@ -42,7 +44,7 @@ func newFailover(config *rest.Config) (*failover, error) {
 	}
 	f := &failover{port: cmp.Or(server.Port(), "443")}
 	f.configured = net.JoinHostPort(server.Hostname(), f.port)
-	f.addresses = []string{f.configured}
+	f.addresses, f.answered = []string{f.configured}, f.configured
 	f.connections = connrotation.NewDialer(f.dial)
 	return f, nil
 }
@@ -81,7 +83,13 @@ func (f *failover) prefer(address string) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	i := slices.Index(f.addresses, address)
-	f.addresses = slices.Concat(f.addresses[i:], f.addresses[:i])
+	f.addresses, f.answered = slices.Concat(f.addresses[i:], f.addresses[:i]), address
+}
+
+func (f *failover) inUse() string {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	return f.answered
 }
 
 // moveOn gives up the server in use, unless that was done since the failed request began: all the requests on one

@@ -12,13 +12,24 @@ import (
 )
 
 // At is the config for one control plane's own API server.
-func (c *Client) At(node cluster.Node) (*rest.Config, error) {
+func (c *Client) At(node cluster.Node) (*rest.Config, error) { return c.at(apiServerAddress(node)) }
+
+// ForStreams is the config for an exec, whose transport dials for itself and so cannot fail over. It names the server
+// that answered last.
+func (c *Client) ForStreams() (*rest.Config, error) {
+	if address := c.servers.inUse(); address != c.servers.configured {
+		return c.at(address)
+	}
+	return c.Config, nil
+}
+
+func (c *Client) at(address string) (*rest.Config, error) {
 	server, _, err := rest.DefaultServerUrlFor(c.Config)
 	if err != nil {
 		return nil, err
 	}
 	config := rest.CopyConfig(c.Config)
-	config.Host = "https://" + apiServerAddress(node)
+	config.Host = "https://" + address
 	// Talos puts the cluster's endpoint in every API server's certificate.
 	if config.ServerName == "" {
 		config.ServerName = server.Hostname()

@@ -1,6 +1,8 @@
 package taloshop_test
 
 import (
+	"fmt"
+	"os"
 	"path/filepath"
 	"strings"
 	"sync/atomic"
@@ -10,8 +12,11 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/tools/clientcmd"
 
 	"github.com/hop-cluster/hop/provider/internal/model/policy"
+	"github.com/hop-cluster/hop/provider/internal/runner/runnertest"
+	"github.com/hop-cluster/hop/provider/internal/service/health"
 	"github.com/hop-cluster/hop/tests/lab/journal"
 	"github.com/hop-cluster/hop/tests/lab/kubelet"
 	"github.com/hop-cluster/hop/tests/lab/plane"
@@ -69,6 +74,25 @@ func TestChecks(t *testing.T) {
 		policy.Check{Name: "command", Command: &policy.CommandCheck{Args: []string{"touch", ran}}},
 	)
 	require.NoError(t, b.Plane.Apply(t.Context(), []byte(leftProbe)))
+
+	t.Run("podExec fails over, also from a kubeconfig that has its CA in a file", func(t *testing.T) {
+		file, err := clientcmd.LoadFromFile(b.Kubeconfig)
+		require.NoError(t, err)
+		settings := b.settings
+		settings.Kubeconfig = filepath.Join(t.TempDir(), "kubeconfig")
+		for _, server := range file.Clusters {
+			authority := strings.ReplaceAll(string(server.CertificateAuthorityData), "\n", "\r\n")
+			require.NoError(t, os.WriteFile(filepath.Join(filepath.Dir(settings.Kubeconfig), "ca.crt"), []byte(authority), 0o600))
+			// Nothing listens there.
+			server.Server, server.TLSServerName = fmt.Sprint("https://127.0.0.99:", b.Plane.Port()), "kubernetes"
+			server.CertificateAuthority, server.CertificateAuthorityData = "ca.crt", nil
+		}
+		require.NoError(t, clientcmd.WriteToFile(*file, settings.Kubeconfig))
+		gates := health.Gates{Kube: runnertest.Connect(t, settings).Kube, Policy: policy.Default()}
+		gates.Policy.Checks, gates.Policy.Rollout.Timeouts.Gate = []policy.Check{{Name: "exec", PodExec: inWeb("TPROXY", "rules")}}, 15*time.Second
+		require.NoError(t, gates.WaitChecks(t.Context(), nil))
+		assert.Positive(t, execs.Swap(0))
+	})
 
 	t.Run("a preview lists those with effects, and writes nothing", func(t *testing.T) {
 		defer b.Plane.Intercept(func(w plane.Write, next func() int) {

@@ -124,3 +124,29 @@ func TestAnInterruptedHopsNodeCountsAsBack(t *testing.T) {
 	nodes[1].Annotations = map[string]string{cordonMark: "true"}
 	assert.False(t, tied())
 }
+
+func TestTheBudgetOfAVirtualMachine(t *testing.T) {
+	cat, err := catalog.Load(nil)
+	require.NoError(t, err)
+	judge := func(migratable string, options ...ct.Option) []guard.Finding {
+		pod := ct.Pod("vms/virt-launcher-1", "a", append(options, ct.OwnedBy("VirtualMachineInstance"))...)
+		pod.Labels["kubevirt.io/created-by"] = "1234"
+		budget := onlyOne(pod, "kubevirt-disruption-budget-x7k2p")
+		budget.OwnerReferences = []metav1.OwnerReference{{Kind: "VirtualMachineInstance", Name: "router", UID: "1234"}}
+		instance := ct.Object(t, "{metadata: {namespace: vms, name: router}, status: {conditions: [{type: LiveMigratable, status: '"+migratable+"', reason: DisksNotLiveMigratable}]}}")
+		v := &view{placement: cluster.NewPlacement(ct.Nodes("a", "b"), []corev1.Pod{pod}, nil), budgets: []cluster.Budget{budget}}
+		require.NoError(t, markManaged(v, cat.Gates.Budgets, func([]catalog.Resource) (related, error) {
+			return related{"kubevirt.io/v1/virtualmachineinstances": {instance.Object}}, nil
+		}))
+		return guard.Budgets(v.placement, v.budgets, nil, "a")
+	}
+	assert.Empty(t, judge("True"))
+	for seen, findings := range map[string][]guard.Finding{
+		"The VM vms/router cannot migrate (DisksNotLiveMigratable)": judge("False"),
+		"No other node can take the VM vms/router":                  judge("True", ct.Pinned),
+	} {
+		require.Len(t, findings, 1)
+		assert.Contains(t, findings[0].Seen, seen)
+		assert.Equal(t, "Shut the VM down for the hop, or make it migratable.", findings[0].Next)
+	}
+}

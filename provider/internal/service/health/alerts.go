@@ -26,7 +26,7 @@ func (g Gates) checkAlerts(ctx context.Context, check *policy.Alerts) error {
 	}
 	var names []string
 	for _, alert := range firing {
-		if !alert.StartsAt.Before(g.Began) {
+		if !alert.StartsAt.Before(g.Began) && !slices.Contains(g.OldAlerts, alert.Fingerprint) {
 			where := cmp.Or(alert.Labels["node"], alert.Labels["instance"], alert.Labels["namespace"])
 			names = append(names, strings.TrimSuffix(alert.Labels["alertname"]+" on "+where, " on "))
 		}
@@ -40,4 +40,20 @@ func (g Gates) checkAlerts(ctx context.Context, check *policy.Alerts) error {
 		return errors.New("a restart has emptied Alertmanager, and Prometheus may not have sent its alerts again yet")
 	}
 	return err
+}
+
+// FiringAlerts gives the fingerprints of the alerts that the checks see now. A start time cannot tell an old alert from a
+// new one for long: Prometheus gives each alert a new one when it restarts, and Alertmanager keeps the old only in memory.
+func (g Gates) FiringAlerts(ctx context.Context) (fingerprints []string) {
+	for _, check := range g.Policy.Checks {
+		if check.Alerts == nil {
+			continue
+		}
+		// An Alertmanager that does not answer has failed its check already.
+		firing, _ := alertmanager.Client{Alerts: *check.Alerts, Kube: g.Kube}.Firing(ctx)
+		for _, alert := range firing {
+			fingerprints = append(fingerprints, alert.Fingerprint)
+		}
+	}
+	return fingerprints
 }

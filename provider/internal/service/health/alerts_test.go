@@ -39,3 +39,18 @@ func TestAlerts(t *testing.T) {
 	server.Stop()
 	require.ErrorContains(t, judge(), "there is no answer from Alertmanager")
 }
+
+func TestAnOldAlertStaysOldWhenPrometheusRestarts(t *testing.T) {
+	const watchdog = `"alertname": "Watchdog"`
+	before, after := outside.StartAlertmanager(t), outside.StartAlertmanager(t)
+	before.Fire(t, watchdog, time.Now().Add(-time.Hour))
+	gates := Gates{Began: time.Now(), Policy: policy.Policy{Checks: []policy.Check{{Alerts: &policy.Alerts{URL: before.URL}}}}}
+	old := gates.FiringAlerts(t.Context())
+
+	after.Fire(t, watchdog, time.Now())
+	require.ErrorContains(t, gates.checkAlerts(t.Context(), &policy.Alerts{URL: after.URL}), "Watchdog")
+	gates.OldAlerts = old
+	require.NoError(t, gates.checkAlerts(t.Context(), &policy.Alerts{URL: after.URL}))
+	after.Fire(t, `"alertname": "DiskSlow"`, time.Now())
+	require.EqualError(t, gates.checkAlerts(t.Context(), &policy.Alerts{URL: after.URL}), "firing since the hop began: DiskSlow")
+}

@@ -15,6 +15,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/kubernetes/scheme"
+	typedcorev1 "k8s.io/client-go/kubernetes/typed/core/v1"
 	"k8s.io/client-go/tools/remotecommand"
 	"k8s.io/client-go/util/exec"
 
@@ -48,9 +49,17 @@ func (g Gates) checkPodExec(ctx context.Context, check *policy.PodExecCheck) err
 // execIn never quotes the command or its output, which may hold a secret.
 func (g Gates) execIn(ctx context.Context, pod *corev1.Pod, check *policy.PodExecCheck) error {
 	container := cmp.Or(check.Container, pod.Annotations["kubectl.kubernetes.io/default-container"], pod.Spec.Containers[0].Name)
-	address := g.Kube.Core.CoreV1().RESTClient().Post().Namespace(pod.Namespace).Resource("pods").Name(pod.Name).SubResource("exec").
+	config, err := g.Kube.ForStreams()
+	if err != nil {
+		return err
+	}
+	core, err := typedcorev1.NewForConfig(config)
+	if err != nil {
+		return err
+	}
+	address := core.RESTClient().Post().Namespace(pod.Namespace).Resource("pods").Name(pod.Name).SubResource("exec").
 		VersionedParams(&corev1.PodExecOptions{Container: container, Command: check.Command, Stdout: true, Stderr: true}, scheme.ParameterCodec).URL()
-	executor, err := remotecommand.NewSPDYExecutor(g.Kube.Config, http.MethodPost, address)
+	executor, err := remotecommand.NewSPDYExecutor(config, http.MethodPost, address)
 	if err != nil {
 		return err
 	}

@@ -33,6 +33,8 @@ type Gates struct {
 	Policy  policy.Policy
 	// Began is when the hop did, and zero before that.
 	Began time.Time
+	// OldAlerts is what FiringAlerts gave at that time.
+	OldAlerts []string
 	// Awaiting, if set, hears what a wait is for.
 	Awaiting func(string)
 }

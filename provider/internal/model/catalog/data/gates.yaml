@@ -250,3 +250,22 @@ gates:
         : 'Rook holds budget %s/%s while Ceph recovers, so the drain will wait.'.format([object.metadata.namespace, object.metadata.name])
       advice: Let Ceph recover
       protectsData: true
+
+    kubevirt:
+      source: kubevirt/kubevirt, the disruption budget controller and the webhook virt-launcher-eviction-interceptor
+      # A refused eviction starts the VM's migration, and its pod ends once that is over.
+      matches: object.metadata.?ownerReferences.orValue([]).exists(o, o.kind == 'VirtualMachineInstance')
+      related: [kubevirt.io/v1/virtualmachineinstances]
+      blocks: |
+        cel.bind(owner, object.metadata.ownerReferences.filter(o, o.kind == 'VirtualMachineInstance')[0],
+        cel.bind(vm, object.metadata.namespace + '/' + owner.name,
+        cel.bind(fixed, related['kubevirt.io/v1/virtualmachineinstances']
+            .filter(i, i.metadata.namespace == object.metadata.namespace && i.metadata.name == owner.name
+              && i.?spec.?evictionStrategy.orValue('') != 'External')
+            .map(i, i.?status.?conditions.orValue([]).filter(c, c.type == 'LiveMigratable' && c.status == 'False')).flatten(),
+          size(fixed) > 0 ? 'The VM %s cannot migrate (%s), so KubeVirt will not release it.'.format([vm, fixed[0].?reason.orValue('no reason given')])
+          : pods.exists(p, p.node == node && p.stuck && p.labels[?'kubevirt.io/created-by'].orValue('') == owner.uid)
+            ? 'No other node can take the VM %s, so KubeVirt will not release it.'.format([vm])
+          : '')))
+      advice: Shut the VM down for the hop, or make it migratable
+      protectsData: true
