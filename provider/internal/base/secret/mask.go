@@ -22,10 +22,11 @@ const shortest = 4
 // Common reports whether a value is so short that it is likely to stand in other text by chance, as "true" or "eth0" do.
 func Common(value string) bool { return len(value) < 8 }
 
-// Mask hides secret values in text. The zero Mask hides nothing.
+// Mask hides secret values in text. Even the zero Mask hides what Within finds.
 type Mask struct {
-	whole     []string
-	spellings *strings.Replacer
+	// secrets are hidden anywhere in a text, and words only where they are all of it.
+	secrets, words []string
+	spellings      *strings.Replacer
 }
 
 // NewMask hides each value as it is, quoted, encoded, and line by line.
@@ -54,7 +55,24 @@ func NewMask(secrets []string) Mask {
 			pairs = append(pairs, form, Masked)
 		}
 	}
-	return Mask{whole: slices.DeleteFunc(slices.Clone(secrets), func(s string) bool { return s == "" }), spellings: strings.NewReplacer(pairs...)}
+	return Mask{secrets: slices.DeleteFunc(slices.Clone(secrets), func(s string) bool { return s == "" }), spellings: strings.NewReplacer(pairs...)}
+}
+
+var plainWord = regexp.MustCompile(`^[a-z]{1,12}$`)
+
+// With adds what Find has found. Nobody marked those, so a plain word such as "admin" is hidden only as a whole value.
+func (m Mask) With(found []string) Mask {
+	secrets, words := slices.Clone(m.secrets), slices.Clone(m.words)
+	for _, value := range slices.Compact(slices.Sorted(slices.Values(found))) {
+		if Common(value) || plainWord.MatchString(value) {
+			words = append(words, value)
+		} else {
+			secrets = append(secrets, value)
+		}
+	}
+	m = NewMask(secrets)
+	m.words = words
+	return m
 }
 
 // heading matches a line of YAML that holds no value. A secret config must not blot "kubelet:" out of every message.
@@ -83,12 +101,12 @@ func addressForms(secret string) []string {
 // Text masks the secrets in any text.
 func (m Mask) Text(text string) string {
 	switch {
-	case slices.Contains(m.whole, text):
+	case slices.Contains(m.secrets, text) || slices.Contains(m.words, text):
 		return Masked
-	case m.spellings == nil:
-		return text
+	case m.spellings != nil:
+		text = m.spellings.Replace(text)
 	}
-	return m.spellings.Replace(text)
+	return hideWithin(text)
 }
 
 // Error masks an error's message. errors.Is and errors.As still see through it.

@@ -2,17 +2,16 @@ package command
 
 import (
 	"context"
-	"encoding/base64"
 	"fmt"
 	"maps"
 	"path"
 	"regexp"
 	"slices"
-	"strings"
 
 	appsv1 "k8s.io/api/apps/v1"
 	"sigs.k8s.io/yaml"
 
+	"github.com/hop-cluster/hop/provider/internal/base/secret"
 	"github.com/hop-cluster/hop/provider/internal/hops/charthop"
 	"github.com/hop-cluster/hop/provider/internal/model/cluster"
 	"github.com/hop-cluster/hop/provider/internal/session"
@@ -53,9 +52,9 @@ func (a *adoption) addValues(values map[string]any) error {
 	if len(values) == 0 {
 		return nil
 	}
-	secrets, inLists := takeSecrets(values, "ciliumValues")
-	if len(inLists) > 0 {
-		a.note("Cilium's values are left out, since %s may hold a secret. With none given, the release keeps those that it has.", inLists[0])
+	secrets, unmoved := takeSecrets(values, "", "ciliumValues")
+	if len(unmoved) > 0 {
+		a.note("Cilium's values are left out, since %s may hold a secret. With none given, the release keeps those that it has.", unmoved[0])
 		return nil
 	}
 	text, err := yaml.Marshal(values)
@@ -70,60 +69,34 @@ func (a *adoption) addValues(values map[string]any) error {
 	return nil
 }
 
-var (
-	// secretName matches a key that holds a secret, and not one that names a Secret.
-	secretName = regexp.MustCompile(`(?i)(password|passphrase|token|(private|secret|access|api)_?key|(client|api|_)secret|credentials?)$`)
-	plainKey   = regexp.MustCompile(`^[A-Za-z][A-Za-z0-9_-]*$`)
-)
+var plainKey = regexp.MustCompile(`^[A-Za-z][A-Za-z0-9_-]*$`)
 
-// takeSecrets moves the secret leaves out of the values. A list cannot be split between two sources of values,
-// so one that holds a secret is only named.
-func takeSecrets(values map[string]any, at string) (secrets []entry, inLists []string) {
+// takeSecrets moves the secret leaves out of the values. A list cannot be split between two sources of values, and a
+// secret in the stack config is always text, so a secret list or number is only named.
+func takeSecrets(values map[string]any, name, at string) (secrets []entry, unmoved []string) {
 	for _, key := range slices.Sorted(maps.Keys(values)) {
 		here := fmt.Sprintf("%s[%q]", at, key)
 		if plainKey.MatchString(key) {
 			here = at + "." + key
 		}
-		switch value := values[key].(type) {
-		case map[string]any:
-			below, lists := takeSecrets(value, here)
-			secrets, inLists = append(secrets, below...), append(inLists, lists...)
-		case []any:
-			if holdsSecret(value) {
-				inLists = append(inLists, here)
-			}
-		case string:
-			if isSecret(key, value) {
-				secrets = append(secrets, entry{Path: here, Value: "[secret]", secret: value})
-				delete(values, key)
-			}
+		if table, isTable := values[key].(map[string]any); isTable {
+			below, others := takeSecrets(table, key, here)
+			secrets, unmoved = append(secrets, below...), append(unmoved, others...)
+			continue
+		}
+		// The key "value" takes its meaning from the keys around it.
+		alone := map[string]any{key: values[key]}
+		if key == "value" {
+			alone["name"] = values["name"]
+		}
+		switch text, isText := values[key].(string); {
+		case len(secret.Find(name, alone)) == 0:
+		case isText:
+			secrets = append(secrets, entry{Path: here, Value: secret.Masked, secret: text})
+			delete(values, key)
+		default:
+			unmoved = append(unmoved, here)
 		}
 	}
-	return secrets, inLists
-}
-
-func holdsSecret(value any) bool {
-	switch value := value.(type) {
-	case []any:
-		return slices.ContainsFunc(value, holdsSecret)
-	case map[string]any:
-		for key, inner := range value {
-			// An environment variable says what it is in its name.
-			if name, named := value["name"].(string); named && key == "value" {
-				key = name
-			}
-			if text, isText := inner.(string); isText && isSecret(key, text) || holdsSecret(inner) {
-				return true
-			}
-		}
-	case string:
-		return isSecret("", value)
-	}
-	return false
-}
-
-// isSecret goes by the key's name, or by a private key in the value. Cilium takes those in base64.
-func isSecret(key, value string) bool {
-	decoded, _ := base64.StdEncoding.DecodeString(value)
-	return value != "" && (secretName.MatchString(key) || strings.Contains(value+string(decoded), "PRIVATE KEY"))
+	return secrets, unmoved
 }

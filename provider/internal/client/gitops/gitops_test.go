@@ -140,3 +140,28 @@ func TestAFolder(t *testing.T) {
 	require.ErrorContains(t, files.ReadStream("broken.yaml", strings.NewReader("a: 1\n---\na: [")), "broken.yaml, document 2")
 	require.ErrorContains(t, (&Files{}).Check(), "found: nothing")
 }
+
+func TestWhatFluxSubstitutedFromASecretStaysSecret(t *testing.T) {
+	files := &Files{}
+	require.NoError(t, files.ReadStream("text", strings.NewReader(`
+apiVersion: helm.toolkit.fluxcd.io/v2
+kind: HelmRelease
+metadata: {name: cni, namespace: net, labels: {kustomize.toolkit.fluxcd.io/name: apps, kustomize.toolkit.fluxcd.io/namespace: flux}}
+spec: {values: {bind: "cn=admin hunter2222", zone: north}}
+---
+apiVersion: kustomize.toolkit.fluxcd.io/v1
+kind: Kustomization
+metadata: {name: apps, namespace: flux}
+spec: {postBuild: {substituteFrom: [{kind: ConfigMap, name: plain}, {kind: Secret, name: vars}, {kind: Secret, name: absent}]}}
+---
+{apiVersion: v1, kind: Secret, metadata: {name: vars, namespace: flux}, data: {BIND: aHVudGVyMjIyMgo=, UNUSED: b3RoZXItdmFsdWU=}}`)))
+	o := objects{kube: &kube.Client{Dynamic: fake.NewSimpleDynamicClient(runtime.NewScheme(), &files.objects[1], &files.objects[2])}}
+	live, err := o.declare(files.objects[0])
+	require.NoError(t, err)
+
+	withoutTheKey := declared(t, release+fromOCI+"values: {zone: north}}")
+	withoutTheKey.Live = live[0]
+	values, err := withoutTheKey.Values(t.Context())
+	require.NoError(t, err)
+	assert.Equal(t, []string{"hunter2222"}, values.Secrets)
+}

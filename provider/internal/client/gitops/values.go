@@ -61,7 +61,6 @@ func (v *Values) substitute(ctx context.Context, live *Declaration) error {
 			continue
 		}
 		if v.Unseen = append(v.Unseen, "the substitution in "+key.String()); there {
-			// What is substituted often comes from a Secret, but is then in the HelmRelease for anyone to read.
 			v.Merged = v.Merged.With(key, now)
 		}
 	}
@@ -105,7 +104,9 @@ func (o objects) fluxValues(ctx context.Context, d *Declaration, release helmRel
 		v.Merged = laid(present.Merged, v.Merged)
 		return v, err
 	}
-	return v, nil
+	substituted, err := o.substitutedSecrets(ctx, release, v.Merged)
+	v.Secrets = append(v.Secrets, substituted...)
+	return v, err
 }
 
 func (r valuesReference) key() string { return cmp.Or(r.ValuesKey, "values.yaml") }

@@ -92,6 +92,8 @@ type releaseState struct {
 	owner *owner
 	// values are those that the release is to have.
 	values cluster.Values
+	// unmarked is what looks secret in them.
+	unmarked []string
 	// agents is what Cilium's agents run, by node, and outdatedAgents are those that do not run the base revision's image.
 	agents, outdatedAgents map[string]version.Version
 	// noAgents is true when their DaemonSet was deleted.
@@ -126,6 +128,7 @@ func (h Hop) readState(ctx context.Context, s *session.Observation) (*releaseSta
 	if len(st.values) == 0 && !h.ByOwner {
 		st.values, st.layers = st.base.Values, chart.Layers{liveValues(st.base)}
 	}
+	st.unmarked = secret.Find("", map[string]any(st.values))
 	if h.isCilium() {
 		err = st.readCilium(ctx, s.Kube)
 	}

@@ -46,7 +46,7 @@ func (h Hop) Plan(ctx context.Context, s *session.Observation) (*plan.Plan, erro
 	} else if err != nil {
 		return nil, secret.NewMask(h.SecretValues).Error(err)
 	}
-	p := &rollout{releaseState: st, known: s.Catalog.Charts[h.chartName()], mask: secret.NewMask(st.secrets()), rollback: s.IsRollback(st.Target.String())}
+	p := &rollout{releaseState: st, known: s.Catalog.Charts[h.chartName()], mask: st.newMask(), rollback: s.IsRollback(st.Target.String())}
 	out := &plan.Plan{From: st.base.Version.String(), To: st.Target.String(), Digest: st.digest(), Summary: "release " + st.release.String()}
 
 	fetchErr := p.fetch(ctx)
@@ -98,6 +98,7 @@ func (p *rollout) fill(ctx context.Context, s *session.Observation, out *plan.Pl
 	if p.comparison, err = p.compare(ctx); err != nil {
 		return err
 	}
+	p.mask = p.newMask(p.stored, p.rendering.Objects, p.trial.Live)
 	findings, err := p.judge(ctx, s)
 	if err != nil {
 		return err
@@ -141,7 +142,7 @@ func (p *rollout) upgrades() bool {
 }
 
 func (p *rollout) rows(s *session.Observation) []report.Row {
-	rows := []report.Row{{Label: "chart", Text: p.chart.Origin}}
+	rows := []report.Row{{Label: "chart", Text: p.mask.Text(p.chart.Origin)}}
 	add := func(label string, lines ...string) {
 		if len(lines) > 0 {
 			rows = append(rows, report.Row{Label: label, Text: p.mask.Text(strings.Join(lines, "\n"))})

@@ -10,7 +10,25 @@ import (
 	"github.com/hop-cluster/hop/provider/internal/base/secret"
 	"github.com/hop-cluster/hop/provider/internal/client/chart"
 	"github.com/hop-cluster/hop/provider/internal/model/cluster"
+	"github.com/hop-cluster/hop/provider/internal/rules/diff"
 )
+
+// newMask hides the marked values, and all that looks secret in the release's values and in the given objects.
+func (st *releaseState) newMask(sets ...diff.Objects) secret.Mask {
+	found := slices.Clone(st.unmarked)
+	for _, revision := range st.release.History {
+		found = append(found, secret.Find("", map[string]any(revision.Values))...)
+	}
+	for _, objects := range sets {
+		for id, object := range objects {
+			// A CRD only describes fields, and a Secret's data is never shown.
+			if !id.IsCRD() && !id.IsSecret() {
+				found = append(found, secret.Find("", object.Object)...)
+			}
+		}
+	}
+	return secret.NewMask(st.secrets()).With(found)
+}
 
 // secrets are the marked values, and what the release's revisions hold in their places: rotating a secret must not
 // show the one before it.
@@ -35,34 +53,34 @@ func (st *releaseState) predecessors(now, before any) (found []string) {
 			found = append(found, st.predecessors(now[i], item)...)
 		}
 	default:
-		if before != nil && st.isSecret(now) {
+		if before != nil && isAmong(st.SecretValues, now) {
 			found = append(found, fmt.Sprint(before))
 		}
 	}
 	return found
 }
 
-func (h Hop) isSecret(leaf any) bool {
-	return leaf != nil && leaf != "" && slices.Contains(h.SecretValues, fmt.Sprint(leaf))
+func isAmong(secrets []string, leaf any) bool {
+	return leaf != nil && leaf != "" && slices.Contains(secrets, fmt.Sprint(leaf))
 }
 
 // replaceSecrets copies values with a stand-in for each secret leaf.
-func (h Hop) replaceSecrets(value any, standIn func(any) any) any {
+func (st *releaseState) replaceSecrets(value any, standIn func(any) any) any {
 	switch value := value.(type) {
 	case map[string]any:
 		table := make(map[string]any, len(value))
 		for key, field := range value {
-			table[key] = h.replaceSecrets(field, standIn)
+			table[key] = st.replaceSecrets(field, standIn)
 		}
 		return table
 	case []any:
 		items := make([]any, len(value))
 		for i, item := range value {
-			items[i] = h.replaceSecrets(item, standIn)
+			items[i] = st.replaceSecrets(item, standIn)
 		}
 		return items
 	}
-	if h.isSecret(value) {
+	if isAmong(st.SecretValues, value) || isAmong(st.unmarked, value) {
 		return standIn(value)
 	}
 	return value
@@ -79,11 +97,12 @@ func (p *rollout) renderDecoys() *chart.Rendering {
 		rendering, _ := p.render(decoy)
 		return rendering
 	}
-	if rendering := attempt(p.SecretValues...); rendering != nil {
+	secrets := slices.Concat(p.SecretValues, p.unmarked)
+	if rendering := attempt(secrets...); rendering != nil {
 		return rendering
 	}
 	// A secret that the chart parses, as it does a CA's key, takes no decoy. The mask still finds it as text.
-	return attempt(slices.DeleteFunc(slices.Clone(p.SecretValues), func(secret string) bool { return attempt(secret) == nil })...)
+	return attempt(slices.DeleteFunc(secrets, func(secret string) bool { return attempt(secret) == nil })...)
 }
 
 // decoy is the values with some secrets changed, but kept in shape.
@@ -115,5 +134,5 @@ func shifted(r rune) rune {
 func (st *releaseState) digest() string {
 	// The values were read from JSON.
 	text, _ := json.Marshal(st.replaceSecrets(map[string]any(st.values), func(any) any { return secret.Masked }))
-	return fmt.Sprintf("values-%.5x", sha256.Sum256(text))
+	return fmt.Sprintf("values-%.5x", sha256.Sum256([]byte(secret.Mask{}.Text(string(text)))))
 }

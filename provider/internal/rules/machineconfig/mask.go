@@ -8,6 +8,8 @@ import (
 	"unicode"
 
 	"go.yaml.in/yaml/v3"
+
+	"github.com/hop-cluster/hop/provider/internal/base/secret"
 )
 
 // hidden stands for a value that is not shown.
@@ -30,6 +32,13 @@ var (
 	// secretText hides a value or a key by its looks: a URL with a user or a query, a kernel argument, a PEM block.
 	secretText = regexp.MustCompile(`(?i)://\S*[@?]|\w:\S+@[\w.-]+(:\d+)?(/|$)|(secret|token|passw|credential|key|auth)[\w.-]*[=:]|talos\.(environment|config)|-----BEGIN|\n`)
 )
+
+// A machine config holds the cluster's keys, so more of it is hidden than what looks secret elsewhere.
+func isSecretKey(key string) bool { return secretKey.MatchString(key) || secret.Name(key) }
+
+func isSecretText(text string) bool {
+	return secretText.MatchString(text) || len(secret.Find("", text)) > 0
+}
 
 // place is a position in a config.
 type place struct {
@@ -66,7 +75,7 @@ func (p place) last() string {
 
 // open reports whether the values here may be shown.
 func (p place) open() bool {
-	if slices.ContainsFunc(p.keys, secretKey.MatchString) {
+	if slices.ContainsFunc(p.keys, isSecretKey) {
 		return false
 	}
 	if p.doc.kind != "" {
@@ -104,7 +113,7 @@ func (p place) show(node *yaml.Node) string {
 		return "[" + strings.Join(parts, ", ") + "]"
 	case isNull(node):
 		return "null"
-	case node.Value == "" || node.Style&(yaml.SingleQuotedStyle|yaml.DoubleQuotedStyle) != 0 && !secretText.MatchString(node.Value):
+	case node.Value == "" || node.Style&(yaml.SingleQuotedStyle|yaml.DoubleQuotedStyle) != 0 && !isSecretText(node.Value):
 		return strconv.Quote(node.Value)
 	}
 	return showText(node.Value)
@@ -112,7 +121,7 @@ func (p place) show(node *yaml.Node) string {
 
 func showText(value string) string {
 	switch {
-	case secretText.MatchString(value):
+	case isSecretText(value):
 		return hidden
 	case strings.ContainsFunc(value, unicode.IsControl) || strings.TrimSpace(value) != value:
 		return strconv.Quote(value)
@@ -129,7 +138,7 @@ func (p place) secrets(node *yaml.Node, found func(string)) {
 		p.secrets(item, found)
 	}
 	header := len(p.keys) == 1 && slices.Contains(headerKeys, p.last())
-	if value := text(node); value != "" && !header && (!p.open() || secretText.MatchString(value)) {
+	if value := text(node); value != "" && !header && (!p.open() || isSecretText(value)) {
 		found(value)
 	}
 }

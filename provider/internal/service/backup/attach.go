@@ -31,9 +31,6 @@ func (s *Store) Newest() (newest string) {
 
 // Attach adds a file to a finished backup, and encrypts it as the rest was.
 func (s *Store) Attach(folder, name string, content []byte) error {
-	path := filepath.Join(folder, name)
-	if err := write(path, content); err != nil {
-		return err
-	}
-	return s.seal(path)
+	_, err := s.save(filepath.Join(folder, name), writing(content))
+	return err
 }

@@ -16,7 +16,6 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
-	"slices"
 	"time"
 
 	"filippo.io/age"
@@ -119,7 +118,7 @@ func (s *Store) Take(ctx context.Context, source Source) (string, error) {
 	if err := s.create(); err != nil {
 		return "", err
 	}
-	// The cluster's lock makes this name ours. What a killed run left under it may be secrets in clear.
+	// The cluster's lock makes this name ours. A killed run may have left files under it.
 	partial := filepath.Join(s.dir, ".partial-"+fileName(source.Cluster.ID))
 	if err := os.RemoveAll(partial); err != nil {
 		return "", err
@@ -167,7 +166,7 @@ func (s *Store) fill(ctx context.Context, dir string, source Source, now time.Ti
 		Component: source.Component, From: source.From, To: source.To, Encrypted: s.Encrypted(), Files: map[string]string{},
 	}
 	var err error
-	if manifest.Etcd, err = takeSnapshot(ctx, filepath.Join(dir, SnapshotFile), source.Snapshot); err != nil {
+	if manifest.Etcd, manifest.Files[SnapshotFile], err = s.takeSnapshot(ctx, filepath.Join(dir, SnapshotFile), source.Snapshot); err != nil {
 		return fmt.Errorf("etcd snapshot: %w", err)
 	}
 	files := machineConfigs(source.Cluster)
@@ -176,19 +175,10 @@ func (s *Store) fill(ctx context.Context, dir string, source Source, now time.Ti
 		if !filepath.IsLocal(name) {
 			return fmt.Errorf("%q would lie outside the backup", name)
 		}
-		if err := write(filepath.Join(dir, name), content); err != nil {
+		if manifest.Files[name], err = s.save(filepath.Join(dir, name), writing(content)); err != nil {
 			return err
 		}
 	}
-	for _, name := range append(slices.Collect(maps.Keys(files)), SnapshotFile) {
-		if manifest.Files[name], err = checksum(filepath.Join(dir, name)); err != nil {
-			return err
-		}
-		if err := s.seal(filepath.Join(dir, name)); err != nil {
-			return fmt.Errorf("encrypting %s: %w", name, err)
-		}
-	}
-
 	if err := write(filepath.Join(dir, RecoveryFile), []byte(recovery(source, manifest))); err != nil {
 		return err
 	}
@@ -221,11 +211,13 @@ var unsafeInName = regexp.MustCompile(`[^A-Za-z0-9._-]+`)
 
 func fileName(text string) string { return unsafeInName.ReplaceAllString(text, "_") }
 
-func write(path string, content []byte) error {
-	return stream(path, func(to io.Writer) error {
+func write(path string, content []byte) error { return stream(path, writing(content)) }
+
+func writing(content []byte) func(io.Writer) error {
+	return func(to io.Writer) error {
 		_, err := to.Write(content)
 		return err
-	})
+	}
 }
 
 // stream writes a private file through to the disk, since the machine that runs hop may go down with the cluster.

@@ -131,3 +131,38 @@ func TestAFailedBackupLeavesOnlyTheEarlierOnes(t *testing.T) {
 		assert.Equal(t, []string{earlier}, left)
 	}
 }
+
+// What is on the disk at any moment is what a kill would leave.
+func TestAnEncryptedBackupIsNeverOnDiskInClear(t *testing.T) {
+	key, err := age.GenerateX25519Identity()
+	require.NoError(t, err)
+	root, good := t.TempDir(), snapshot(t)
+	store, err := backup.NewStore(root, backup.Options{Recipients: []string{key.Recipient().String()}})
+	require.NoError(t, err)
+	sendAndLook := func(to io.Writer) error {
+		_, err := to.Write(good)
+		require.NoError(t, filepath.WalkDir(root, func(path string, _ fs.DirEntry, err error) error {
+			content, _ := os.ReadFile(path)
+			assert.False(t, bytes.Contains(content, []byte(secret)), path)
+			return err
+		}))
+		return err
+	}
+	watched := source(nil, nil)
+	watched.Snapshot = func(_ context.Context, to io.Writer) error { return sendAndLook(to) }
+	_, err = store.Take(t.Context(), watched)
+	require.NoError(t, err)
+	_, err = store.KeepRemains(watched.Cluster, func(_ cluster.Node, to io.Writer) error { return sendAndLook(to) })
+	require.NoError(t, err)
+
+	flipped := bytes.Clone(good)
+	flipped[len(flipped)/2] ^= 1
+	for want, bad := range map[string][]byte{
+		"do not end in a checksum": good[:len(good)-100], "its checksum does not match": flipped,
+		"a copy does not read": withChecksum(bytes.Repeat([]byte("x"), 1<<15)),
+	} {
+		_, err := store.Take(t.Context(), source(bad, nil))
+		assert.ErrorContains(t, err, want)
+		assert.ErrorAs(t, err, new(backup.BadSnapshot))
+	}
+}

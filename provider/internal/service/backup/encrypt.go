@@ -2,6 +2,8 @@ package backup
 
 import (
 	"bytes"
+	"crypto/sha256"
+	"encoding/hex"
 	"errors"
 	"fmt"
 	"io"
@@ -29,24 +31,27 @@ func parseRecipients(keys []string) ([]age.Recipient, error) {
 	return recipients, nil
 }
 
-// seal replaces a file by its encryption, where the store has recipients.
-func (s *Store) seal(path string) error {
-	if !s.Encrypted() {
-		return nil
+// save writes a file of a backup, and returns the checksum of its content. Where the store has recipients, the content
+// is encrypted on its way, so a killed run leaves nothing in clear.
+func (s *Store) save(path string, fill func(io.Writer) error) (string, error) {
+	sum := sha256.New()
+	summed := func(to io.Writer) error { return fill(io.MultiWriter(to, sum)) }
+	var err error
+	if s.Encrypted() {
+		err = s.encrypt(path+sealedSuffix, summed)
+	} else {
+		err = stream(path, summed)
 	}
-	if err := s.encrypt(path, path+sealedSuffix); err != nil {
-		return err
-	}
-	return os.Remove(path)
+	return hex.EncodeToString(sum.Sum(nil)), err
 }
 
-func (s *Store) encrypt(from, into string) error {
-	return stream(into, func(to io.Writer) error {
+func (s *Store) encrypt(path string, fill func(io.Writer) error) error {
+	return stream(path, func(to io.Writer) error {
 		sealed, err := age.Encrypt(to, s.recipients...)
 		if err != nil {
 			return err
 		}
-		if err := copyFile(sealed, from); err != nil {
+		if err := fill(sealed); err != nil {
 			return err
 		}
 		return sealed.Close()
@@ -55,7 +60,7 @@ func (s *Store) encrypt(from, into string) error {
 
 var errOtherKey = errors.New("the backup is encrypted to another key than this identity's")
 
-// unseal is the reverse of seal.
+// unseal replaces an encrypted file by its content.
 func unseal(path string, identities []age.Identity) error {
 	sealed, err := os.ReadFile(path + sealedSuffix)
 	if err != nil {

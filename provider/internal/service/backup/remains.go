@@ -1,6 +1,7 @@
 package backup
 
 import (
+	"errors"
 	"io"
 	"os"
 	"path/filepath"
@@ -24,13 +25,10 @@ func (s *Store) KeepRemains(c *cluster.Cluster, database func(cluster.Node, io.W
 	}
 	for _, node := range c.ControlPlanes() {
 		path := filepath.Join(dir, fileName(node.Name)+".db")
-		var err error
-		if stream(path, func(to io.Writer) error { return database(node, to) }) == nil {
-			err = s.seal(path)
-		} else {
-			err = os.RemoveAll(path)
+		if _, unread := s.save(path, func(to io.Writer) error { return database(node, to) }); unread == nil {
+			continue
 		}
-		if err != nil {
+		if err := errors.Join(os.RemoveAll(path), os.RemoveAll(path+sealedSuffix)); err != nil {
 			return "", err
 		}
 	}

@@ -46,7 +46,7 @@ func (s *Store) Upload(ctx context.Context, folder string) error {
 		sealed := filepath.Join(folder, name+sealedSuffix)
 		if slices.Contains(clearFiles, name) {
 			sealed = filepath.Join(staging, name)
-			if err := s.encrypt(filepath.Join(folder, name), sealed); err != nil {
+			if err := s.encrypt(sealed, func(to io.Writer) error { return copyFile(to, filepath.Join(folder, name)) }); err != nil {
 				return err
 			}
 		}

@@ -50,7 +50,7 @@ func (b *Backup) Unlock(identityFile string) (err error) {
 	return err
 }
 
-// Verify compares every file with its checksum, and restores a copy of the snapshot. It writes nothing in the folder.
+// Verify compares every file with its checksum, and has etcd check a copy of the snapshot. It writes nothing in the folder.
 func (b *Backup) Verify(ctx context.Context) error {
 	var problems []error
 	for _, name := range slices.Sorted(maps.Keys(b.Files)) {
@@ -74,7 +74,11 @@ func (b *Backup) Verify(ctx context.Context) error {
 		return err
 	}
 	defer os.RemoveAll(scratch)
-	_, err = receive(ctx, filepath.Join(scratch, SnapshotFile), func(_ context.Context, to io.Writer) error { return b.read(SnapshotFile, to) })
+	if path := filepath.Join(scratch, SnapshotFile); b.Encrypted {
+		_, err = inspectUnnamed(scratch, b.Snapshot)
+	} else if err = stream(path, b.Snapshot); err == nil {
+		_, err = inspect(path, restoreCopy)
+	}
 	if err != nil {
 		return fmt.Errorf("%s: %w", SnapshotFile, err)
 	}

@@ -1,0 +1,37 @@
+package charthop_test
+
+import (
+	"fmt"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+	"sigs.k8s.io/yaml"
+
+	"github.com/hop-cluster/hop/provider/internal/hops/charthop"
+)
+
+func TestWhatLooksSecretIsNeverShown(t *testing.T) {
+	r := start(t, "workers: 0")
+	version := func(at, values string) charthop.Hop {
+		hop := r.edited(t, "vault", at, withTemplate(`
+apiVersion: v1
+kind: ConfigMap
+metadata: {name: settings}
+data:
+  {{- range .Values.extraEnv }}
+  {{ .name }}: {{ .value | quote }}
+  {{- end }}
+  reversed: {{ splitList "" (.Values.dbPassword | default "") | reverse | join "" | quote }}
+  builtin-token: builtin-{{ .Chart.Version }}`))
+		require.NoError(t, yaml.Unmarshal([]byte(values), &hop.Values))
+		return hop
+	}
+	const values = `{dbPassword: %[1]s-pass, extraEnv: [{name: AWS_SECRET_ACCESS_KEY, value: %[1]s-aws-key}, {name: REGION, value: %[1]s-region},
+		{name: HTTPS_PROXY, value: "http://me:%[1]s-login@%[1]s.example"}]}`
+	r.installEdited(t, version("1.2.0", fmt.Sprintf(values, "old")))
+	secrets := []string{"old-aws-key", "new-aws-key", "old-login", "new-login", "ssap-wen", "ssap-dlo", "builtin-1."}
+
+	r.preview(t, version("1.3.0", fmt.Sprintf(values, "new"))).
+		passes(`"old-region" -> "new-region"`, "AWS_SECRET_ACCESS_KEY: [secret] -> [secret]", "http://me:[secret]@new.example").omits(secrets...)
+	r.preview(t, version("1.3.0", "{dbPassword: old-pass, extraEnv: []}")).passes("AWS_SECRET_ACCESS_KEY: [secret]").omits(secrets...)
+}
