@@ -29,6 +29,8 @@ type Rendering struct {
 	CRDs diff.Objects
 	// Hooks names the objects that Helm creates just before and just after an upgrade.
 	Hooks []string
+	// Recreated are those of them that Helm deletes first, or afterwards. It does so with all but CRDs.
+	Recreated diff.Objects
 
 	capabilities *chartutil.Capabilities
 }
@@ -52,7 +54,7 @@ func (h *Helm) Render(r *Release, chart *Chart, values cluster.Values) (*Renderi
 		return nil, fmt.Errorf("chart %s needs Kubernetes %s, not %s: upgrade Kubernetes first", title, needs, h.capabilities.KubeVersion.String())
 	}
 
-	rendering := &Rendering{Objects: diff.Objects{}, CRDs: diff.Objects{}, capabilities: h.capabilities.Copy()}
+	rendering := &Rendering{Objects: diff.Objects{}, CRDs: diff.Objects{}, Recreated: diff.Objects{}, capabilities: h.capabilities.Copy()}
 	for _, crd := range loaded.CRDObjects() {
 		if err := h.parse(string(crd.File.Data), rendering.CRDs); err != nil {
 			return nil, fmt.Errorf("chart %s: %s: %w", title, crd.Filename, err)
@@ -93,9 +95,13 @@ func (h *Helm) collect(files map[string]string, rendering *Rendering) error {
 		for _, event := range hook.Events {
 			if event == release.HookPreUpgrade || event == release.HookPostUpgrade {
 				rendering.Hooks = append(rendering.Hooks, fmt.Sprintf("%s %s (%s)", hook.Kind, hook.Name, event))
+				if err := h.parse(hook.Manifest+"\n", rendering.Recreated); err != nil {
+					return fmt.Errorf("%s: %w", hook.Path, err)
+				}
 			}
 		}
 	}
+	maps.DeleteFunc(rendering.Recreated, func(id diff.ID, _ *unstructured.Unstructured) bool { return id.IsCRD() })
 	for _, manifest := range manifests {
 		// Helm trims each document and ends it with a line feed, which a block of text at its end takes in.
 		if err := h.parse(manifest.Content+"\n", rendering.Objects); err != nil {

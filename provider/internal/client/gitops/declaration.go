@@ -32,6 +32,8 @@ type Declaration struct {
 	SkipsCRDs string
 	// RollsBack is true where the owner undoes a failed upgrade by itself, and Preserves where it keeps old values.
 	RollsBack, Preserves bool
+	// Uninstalls is true where the owner answers a failed upgrade by uninstalling the release.
+	Uninstalls bool
 	// Synced is what Argo CD last applied, if it tells.
 	Synced *Declaration
 	// Live is what the cluster has in the place of a proposal. It is nil for a new one.

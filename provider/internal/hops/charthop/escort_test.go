@@ -35,6 +35,7 @@ func TestEscort(t *testing.T) {
 	}{
 		{"Git does not follow", escortUntold}, {"an add-on that must not be reverted", escortOneWay}, {"a sync by hand", escortManualSync},
 		{"a tool without marks", escortUnmarked}, {"a proposal that reinstalls", escortMoved},
+		{"data that Flux would delete", escortLoss},
 	} {
 		t.Run(test.name, func(t *testing.T) { test.run(t, r) })
 	}
@@ -170,4 +171,19 @@ func escortMoved(t *testing.T, r *rig) {
 	hop := charthop.Proposed(proposals[0])
 	hop.Repository = r.Charts
 	r.preview(t, hop).fails("refuse  [reinstall] Flux HelmRelease default/dial: Flux would uninstall release default/dial", "warn    [values-dropped] settings.depth")
+}
+
+func escortLoss(t *testing.T, r *rig) {
+	version := func(at, manifest string) charthop.Hop {
+		hop := r.edited(t, "archive", at, withTemplate(manifest))
+		hop.ByOwner = true
+		return hop
+	}
+	r.handOver(t, version("1.2.0", claim("name: archive")), fluxTakes("archive", "1.2.0", ""))
+	r.preview(t, version("1.3.0", "")).fails("[data-loss] PersistentVolumeClaim default/archive: Helm would delete it")
+
+	keeping := version("1.3.0", claim("name: archive"))
+	r.preview(t, keeping).passes()
+	r.create(t, fluxTakes("archive", "1.2.0", "upgrade: {remediation: {retries: 1, strategy: uninstall}}"))
+	r.preview(t, keeping).fails("[data-loss] PersistentVolumeClaim default/archive: If the upgrade fails, Flux uninstalls the release.")
 }

@@ -101,7 +101,7 @@ func (p *rollout) missingCharts(ctx context.Context, s *session.Observation) ([]
 
 func (p *rollout) judge(ctx context.Context, s *session.Observation) ([]guard.Finding, error) {
 	findings, err := p.ownership(ctx, s)
-	if err != nil || !p.upgrades() {
+	if err != nil || !p.upgrades() && !p.undoesInterrupted() {
 		return findings, err
 	}
 	missing, err := p.missingCharts(ctx, s)
@@ -109,6 +109,10 @@ func (p *rollout) judge(ctx context.Context, s *session.Observation) ([]guard.Fi
 		return nil, err
 	}
 
+	lost, err := p.lossFindings(ctx, s)
+	if err != nil {
+		return nil, err
+	}
 	kindsMayCome := slices.ContainsFunc(slices.Collect(maps.Keys(s.Planned)), func(c cluster.Component) bool {
 		return !slices.Contains([]cluster.Component{cluster.Talos, cluster.Kubernetes, cluster.Cilium, s.Component}, c)
 	})
@@ -118,7 +122,7 @@ func (p *rollout) judge(ctx context.Context, s *session.Observation) ([]guard.Fi
 		InGit: p.ByOwner,
 	}
 	findings = slices.Concat(findings, guard.Rejections(slices.Concat(p.crds.Rejections, p.trial.Rejections), kindsMayCome),
-		guard.DroppedValues(p.known, values), guard.RemovedValues(p.known, values), missing,
+		guard.DroppedValues(p.known, values), guard.RemovedValues(p.known, values), missing, lost,
 		guard.Bundles(p.crds.Live, p.crds.Apply), guard.Bundles(p.trial.Live, p.trial.Result), guard.Majors(p.known, p.trial.Live, p.trial.Result))
 	if p.isCilium() {
 		more, err := p.judgeCilium(ctx, s)

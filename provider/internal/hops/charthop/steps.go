@@ -97,12 +97,12 @@ func (p *rollout) recover(ctx context.Context, env plan.Env) error {
 	if !p.release.Interrupted() {
 		return nil
 	}
-	last := p.release.Last()
+	last, undoes := p.release.Last(), p.undoesInterrupted()
 	if err := p.helm.Abandon(p.release); err != nil {
 		return fmt.Errorf("marking revision %d as failed: %w", last.Number, err)
 	}
 	env.Say("Revision %d was left %s by an interrupted hop, and is given up", last.Number, last.Status)
-	if p.isTarget(last) || !p.base.Deployed() || p.forwards {
+	if !undoes {
 		return nil
 	}
 	if err := p.helm.Rollback(p.release, p.base, env.Policy.Rollout.Timeouts.Node); err != nil {
@@ -113,6 +113,10 @@ func (p *rollout) recover(ctx context.Context, env plan.Env) error {
 		p.release = release
 	}
 	return err
+}
+
+func (p *rollout) undoesInterrupted() bool {
+	return p.release.Interrupted() && !p.isTarget(p.release.Last()) && p.base.Deployed() && !p.forwards
 }
 
 func (p *rollout) apply(ctx context.Context, env plan.Env) error {
@@ -167,8 +171,9 @@ func (p *rollout) cannotUndo(ctx context.Context, env plan.Env) string {
 		return fmt.Sprintf("revision %d is somebody else's", release.Last().Number)
 	case p.oneWay(env.Observation, to):
 		return fmt.Sprintf("%s cannot go back to %s", env.Catalog.Title(env.Component), to.Version)
+	default:
+		return p.lostInRollback(ctx, env.Observation, to)
 	}
-	return ""
 }
 
 func (p *rollout) undo(ctx context.Context, env plan.Env) (string, error) {

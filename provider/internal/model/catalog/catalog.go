@@ -42,8 +42,10 @@ type Catalog struct {
 	Removals          Removals          `yaml:"removals"`
 	DeniedFlags       DeniedFlags       `yaml:"deniedFlags"`
 	Gates             Gates             `yaml:"gates"`
-	Charts            Charts            `yaml:"charts"`
-	Upstream          Upstream          `yaml:"upstream"`
+	// DataKinds says what goes with an object of a kind, such as CephBlockPool.ceph.rook.io, when it is deleted.
+	DataKinds map[string]string `yaml:"dataKinds"`
+	Charts    Charts            `yaml:"charts"`
+	Upstream  Upstream          `yaml:"upstream"`
 }
 
 // Load reads the embedded catalog and lays the overlay, which may be nil, over it.

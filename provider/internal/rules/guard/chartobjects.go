@@ -10,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/hop-cluster/hop/provider/internal/model/catalog"
+	"github.com/hop-cluster/hop/provider/internal/model/cluster"
 	"github.com/hop-cluster/hop/provider/internal/model/imageref"
 	"github.com/hop-cluster/hop/provider/internal/model/version"
 	"github.com/hop-cluster/hop/provider/internal/rules/diff"
@@ -81,6 +82,17 @@ func NeededCharts(known catalog.Chart, from, to version.Version) (findings []Fin
 				})
 			}
 		}
+	}
+	return findings
+}
+
+// Losses blocks each change that takes data with it. actor is who would make it, and keep says how to prevent a deletion.
+func Losses(losses []cluster.Loss, actor, keep string) (findings []Finding) {
+	for _, loss := range losses {
+		findings = append(findings, Finding{
+			Guard: DataLoss, Level: Block, Subject: loss.Object, Seen: fmt.Sprintf("%s would %s.", actor, loss.What),
+			Next: "Look in the chart's upgrade notes for the value that keeps it as it is. " + keep,
+		})
 	}
 	return findings
 }

@@ -52,6 +52,7 @@ const (
 	Trial               Name = "trial"
 	OutsideWindow       Name = "outside-window"
 	Retry               Name = "retry"
+	DataLoss            Name = "data-loss"
 )
 
 // Names lists every guard.
@@ -62,6 +63,7 @@ func Names() []Name {
 		LatestPatchFirst, AddonWindow, EtcdOneWay, ReleaseNote, NodeUnhealthy, StorageUnhealthy, WorkloadUnhealthy,
 		CheckFailed, Headroom, ExtensionLoss, DrainBlocked, Outage, ConfigDropped, ConfigHazard, RemovedAPI, RemovedFlag,
 		ValuesDropped, ValuesRemoved, DatapathChange, CiliumTalos, CiliumPolicy, Trial, ValuesUnseen, OutsideWindow, Retry,
+		DataLoss,
 	}
 }
 
