@@ -6,9 +6,12 @@ package stackconfig
 
 import (
 	"cmp"
+	"errors"
+	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"go.yaml.in/yaml/v3"
 )
@@ -16,47 +19,68 @@ import (
 // File is a stack's config as it is written down, with its secrets still encrypted.
 type File struct {
 	project string
-	keys    map[string]yaml.Node
+	// shared holds the keys of Pulumi.yaml, and own those of the stack's file, each under its full name.
+	shared, own map[string]*yaml.Node
 	// declared are the keys that Pulumi.yaml gives a type or a default.
 	declared []string
 }
 
 // Open reads the project's own config and the stack's over it. A file that is elsewhere only makes more of the config
 // secret, and leaves its numbers as Pulumi read them.
-func Open(dir, project, stack string) File {
-	file := File{project: project, keys: map[string]yaml.Node{}}
-	for _, name := range []string{"Pulumi.yaml", "Pulumi.yml", "Pulumi." + stack + ".yaml", "Pulumi." + stack + ".yml"} {
-		var written struct{ Config map[string]yaml.Node }
+func Open(dir, project, stack string) (File, error) {
+	file := File{project: project}
+	var sharedErr, ownErr error
+	file.shared, sharedErr = file.read(dir, "Pulumi")
+	file.own, ownErr = file.read(dir, "Pulumi."+stack)
+	for key, value := range file.shared {
+		declaration := fields(value)
+		if declaration["type"] != nil || declaration["default"] != nil {
+			file.declared = append(file.declared, key)
+		}
+		file.shared[key] = cmp.Or(declaration["value"], declaration["default"], value)
+	}
+	return file, errors.Join(sharedErr, ownErr, file.overridden())
+}
+
+// read fails on a key that is written twice. Pulumi takes each spelling of it, and then one of the values at random.
+func (f File) read(dir, base string) (map[string]*yaml.Node, error) {
+	keys, first := map[string]*yaml.Node{}, map[string]*yaml.Node{}
+	var errs []error
+	for _, name := range []string{base + ".yaml", base + ".yml"} {
+		var written struct{ Config yaml.Node }
 		text, err := os.ReadFile(filepath.Join(dir, name))
-		if err != nil || yaml.Unmarshal(text, &written) != nil {
+		if err != nil || yaml.Unmarshal(text, &written) != nil || written.Config.Kind != yaml.MappingNode {
 			continue
 		}
-		for key, value := range written.Config {
-			if name == "Pulumi.yaml" || name == "Pulumi.yml" {
-				declaration := fields(&value)
-				if declaration["type"] != nil || declaration["default"] != nil {
-					file.declared = append(file.declared, key)
-				}
-				value = *cmp.Or(declaration["value"], &value)
+		for entry := range slices.Chunk(written.Config.Content, 2) {
+			key, full := entry[0], f.fullName(entry[0].Value)
+			if other := first[full]; other != nil {
+				errs = append(errs, fmt.Errorf("stack config: %s has one key twice: %s on line %d, and %s on line %d. "+
+					"Pulumi would use one of them at random. Merge them into one", name, other.Value, other.Line, key.Value, key.Line))
 			}
-			delete(file.keys, project+":"+key)
-			file.keys[key] = value
+			first[full] = key
 		}
+		for key, value := range fields(&written.Config) {
+			keys[f.fullName(key)] = value
+		}
+		break
 	}
-	return file
+	return keys, errors.Join(errs...)
+}
+
+// fullName is namespace:key, which Pulumi also takes as namespace:config:key or, in the project's namespace, as key.
+func (f File) fullName(key string) string {
+	if !strings.Contains(key, ":") {
+		return f.project + ":" + key
+	}
+	return strings.Replace(key, ":config:", ":", 1)
 }
 
 // Declares reports whether the project's own program says that it reads a key.
-func (f File) Declares(key string) bool { return slices.Contains(f.declared, key) }
+func (f File) Declares(key string) bool { return slices.Contains(f.declared, f.fullName(key)) }
 
-// written finds a key of the project's, which may be there with or without its namespace.
 func (f File) written(key string) *yaml.Node {
-	for _, name := range []string{f.project + ":" + key, key} {
-		if node, ok := f.keys[name]; ok {
-			return &node
-		}
-	}
-	return nil
+	return cmp.Or(f.own[f.fullName(key)], f.shared[f.fullName(key)])
 }
 
 func fields(node *yaml.Node) map[string]*yaml.Node {

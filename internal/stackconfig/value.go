@@ -40,7 +40,10 @@ func (f File) Value(key, text string, secret bool) (value any, warnings []string
 		value = text
 	}
 	r := reading{secret: secret}
-	return r.read(key, value, f.written(key)), r.warnings
+	if value = r.read(key, value, f.written(key)); key == "rollout" {
+		value = f.withSharedRollout(value)
+	}
+	return value, r.warnings
 }
 
 type reading struct {

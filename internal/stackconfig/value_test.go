@@ -12,7 +12,9 @@ import (
 func written(t *testing.T, config string) File {
 	dir := t.TempDir()
 	require.NoError(t, os.WriteFile(filepath.Join(dir, "Pulumi.dev.yaml"), []byte("config: {"+config+"}"), 0o600))
-	return Open(dir, "site", "dev")
+	file, err := Open(dir, "site", "dev")
+	require.NoError(t, err)
+	return file
 }
 
 func TestOnlyWhatTheFileShowsInClearIsNotSecret(t *testing.T) {

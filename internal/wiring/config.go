@@ -31,7 +31,11 @@ var providerSettings = []string{
 // Read takes all of a stack's config, as Pulumi hands it over, and the project's folder. A key of the project is an
 // error if it is none of hop's, unless Pulumi.yaml declares it.
 func Read(ctx *pulumi.Context, dir string, all map[string]string) (Config, error) {
-	config, file := Config{}, stackconfig.Open(dir, ctx.Project(), ctx.Stack())
+	file, err := stackconfig.Open(dir, ctx.Project(), ctx.Stack())
+	if err != nil {
+		return nil, err
+	}
+	config := Config{}
 	var errs []error
 	for _, full := range slices.Sorted(maps.Keys(all)) {
 		namespace, key, _ := strings.Cut(full, ":")

@@ -132,7 +132,7 @@ func (p *evaluatedPlan) rows(s *session.Observation, gates []string) []report.Ro
 	case p.rollback:
 		rows = append(rows, report.Row{Label: "back", Text: "this is a rollback, so what is unhealthy now does not hold it up"})
 	}
-	rows = slices.Concat(rows, p.Rows, p.holdRows(s))
+	rows = slices.Concat(rows, p.Rows, []report.Row{{Label: "policy", Text: s.Policy.Rollout.String()}}, p.holdRows(s))
 	rows = append(rows, report.Row{Label: "backup", Text: p.backupSummary(s)}, report.Row{Label: "gates", Text: strings.Join(gates, ", ")})
 	if len(s.Policy.Hooks) > 0 {
 		rows = append(rows, report.Row{Label: "hooks", Text: hookSummary(s.Policy.Hooks)})

@@ -60,7 +60,11 @@ func Open(ctx context.Context, name string) (*Stack, error) {
 		return nil, err
 	}
 	namespace := project.Name.String()
-	s.Config, s.Secrets, err = ParseConfig(namespace, stackconfig.Open(s.Dir, namespace, filepath.Base(s.Name)), []byte(config))
+	file, err := stackconfig.Open(s.Dir, namespace, filepath.Base(s.Name))
+	if err != nil {
+		return nil, err
+	}
+	s.Config, s.Secrets, err = ParseConfig(namespace, file, []byte(config))
 	return s, err
 }
 

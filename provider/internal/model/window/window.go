@@ -21,6 +21,7 @@ const (
 // Window opens on a schedule, by the clocks of one zone.
 type Window struct {
 	Duration time.Duration
+	written  string
 	schedule cron.Schedule
 	zone     *time.Location
 }
@@ -30,6 +31,7 @@ func New(schedule string, duration time.Duration, zone string) (*Window, error) 
 	w := &Window{Duration: duration}
 	var errs []error
 	schedule, zone = strings.TrimSpace(schedule), strings.TrimSpace(zone)
+	w.written = schedule
 	if strings.Contains(schedule, "TZ=") || strings.HasPrefix(schedule, "@every") {
 		errs = append(errs, errors.New("schedule: write only the five fields of cron, such as \"0 2 * * *\"; the zone goes in timeZone"))
 	} else if parsed, err := cron.ParseStandard(schedule); err != nil {
@@ -50,6 +52,9 @@ func New(schedule string, duration time.Duration, zone string) (*Window, error) 
 	}
 	return w, nil
 }
+
+// String is the window as it was asked for.
+func (w *Window) String() string { return fmt.Sprintf("%q for %s (%s)", w.written, w.Duration, w.zone) }
 
 // At says when the window closes, which is now if it is shut, and when it next opens after that.
 func (w *Window) At(now time.Time) (closes, opens time.Time) {
