@@ -21,7 +21,7 @@ type Rollout struct {
 	DrainKubelets   bool         `pulumi:"drainKubelets,optional"`
 	Reboot          *RebootMode  `pulumi:"reboot,optional"`
 	OnFailure       *OnFailure   `pulumi:"onFailure,optional"`
-	ConfirmRollback bool         `pulumi:"confirmRollback,optional"`
+	ConfirmRollback *bool        `pulumi:"confirmRollback,optional"`
 	Timeouts        *Timeouts    `pulumi:"timeouts,optional"`
 	Window          *Window      `pulumi:"window,optional"`
 	Soak            duration     `pulumi:"soak,optional"`
@@ -42,7 +42,8 @@ func (r *Rollout) Annotate(a infer.Annotator) {
 	a.Describe(&r.DrainKubelets, "Whether to drain a node before its kubelet is upgraded. Default: false, kubelets upgrade in place.")
 	a.Describe(&r.Reboot, "How a node restarts. Default: `default`.")
 	a.Describe(&r.OnFailure, "What happens when the node, component or release that hop changed fails. Default: `rollback`.")
-	a.Describe(&r.ConfirmRollback, "Whether undoing a completed hop is blocked as an `unexpected-downgrade`, until that is waived. Default: false.")
+	a.Describe(&r.ConfirmRollback, "Whether undoing a completed hop is blocked as an `unexpected-downgrade`, until that is waived. "+
+		"A hop that has not completed, and an open trial, go back without a waiver. Default: true.")
 	a.Describe(&r.Timeouts, "How long each wait may last.")
 	a.Describe(&r.Window, "When steps may be taken. Default: at any time.")
 	a.Describe(&r.Soak, "How long the gates and checks must pass without a break, after the canary and between stages.")
@@ -70,7 +71,7 @@ func (r Rollout) over(defaults policy.Rollout) policy.Rollout {
 		DrainKubelets:   r.DrainKubelets,
 		Reboot:          policy.RebootMode(valueOr(r.Reboot, RebootMode(defaults.Reboot))),
 		OnFailure:       policy.OnFailure(valueOr(r.OnFailure, OnFailure(defaults.OnFailure))),
-		ConfirmRollback: r.ConfirmRollback,
+		ConfirmRollback: valueOr(r.ConfirmRollback, defaults.ConfirmRollback),
 		Timeouts: policy.Timeouts{
 			Pull: given.Pull.or(usual.Pull), Drain: given.Drain.or(usual.Drain),
 			Node: given.Node.or(usual.Node), Gate: given.Gate.or(usual.Gate),

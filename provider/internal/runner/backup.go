@@ -82,7 +82,7 @@ func (r *run) backUp(ctx context.Context) error {
 	p := r.plan
 	hop := backup.Hop{
 		Component: r.Component, From: p.From, To: p.To, OneWay: p.WayBack.OneWay, Undo: p.WayBack.Command, Revert: p.WayBack.Revert,
-		MovesEtcd: p.WayBack.MovesEtcd, Confirms: r.Policy.Rollout.ConfirmRollback && !p.rollback,
+		MovesEtcd: p.WayBack.MovesEtcd, Confirms: r.Policy.Rollout.ConfirmRollback && !p.rollback && p.Trial == "",
 	}
 	reboots := cluster.Names(p.Disrupts(plan.Reboot))
 	for _, node := range p.Disrupts(plan.Restart) {

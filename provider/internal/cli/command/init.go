@@ -112,7 +112,6 @@ func (f *initFlags) adopt(ctx context.Context, t *terminal) error {
 	if a.setVersion(at, cluster.Kubernetes); at.onTrial {
 		a.set("kubeTrial", "true")
 	}
-	a.set("rollout.confirmRollback", "true")
 	if err := a.addCilium(ctx, conn, at, workloads); err != nil {
 		return err
 	}

@@ -59,7 +59,8 @@ func newItinerary(cat *catalog.Catalog, at position, config stack.Config, wanted
 	if it.route, err = it.plan(to); err != nil {
 		return nil, err
 	}
-	it.excuseWayBack(at)
+	confirm, _ := config.Lookup("rollout.confirmRollback")
+	it.excuseWayBack(at, confirm != "false")
 	if it.unwaived = it.route; it.route.NeedsWaivers() {
 		it.unwaived = it.route.Unwaived(cat, it.start, to)
 	}
@@ -144,14 +145,17 @@ func (it *itinerary) plan(to compat.State) (route.Route, error) {
 	return r, nil
 }
 
-// excuseWayBack drops the waivers of a first hop that undoes the last, which the guards let through without.
-func (it *itinerary) excuseWayBack(at position) {
+// excuseWayBack leaves a first hop that undoes the last only the waiver that confirms it. The guards ask for no other.
+func (it *itinerary) excuseWayBack(at position, confirm bool) {
 	if len(it.route) == 0 {
 		return
 	}
 	first := &it.route[0]
-	if at.progress[first.Component].UndoneBy(first.Component.Spell(first.To)) {
+	if last := at.progress[first.Component]; last.UndoneBy(first.Component.Spell(first.To)) {
 		first.Waivers = nil
+		for _, finding := range guard.Rollback(last, true, confirm) {
+			first.Waivers = append(first.Waivers, compat.Objection{Rule: compat.Rule(finding.Guard), Seen: finding.Seen})
+		}
 	}
 }
 

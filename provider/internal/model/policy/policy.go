@@ -20,13 +20,14 @@ type Policy struct {
 // Default is the policy of a resource that sets nothing.
 func Default() Policy {
 	return Policy{Rollout: Rollout{
-		Order:          ControlPlanesFirst,
-		MaxUnavailable: 1,
-		Drain:          DrainAuto,
-		Reboot:         RebootDefault,
-		OnFailure:      RollBack,
-		Retry:          RetryAuto,
-		Timeouts:       Timeouts{Pull: 10 * time.Minute, Drain: 10 * time.Minute, Node: 20 * time.Minute, Gate: 30 * time.Minute},
+		Order:           ControlPlanesFirst,
+		MaxUnavailable:  1,
+		Drain:           DrainAuto,
+		Reboot:          RebootDefault,
+		OnFailure:       RollBack,
+		Retry:           RetryAuto,
+		ConfirmRollback: true,
+		Timeouts:        Timeouts{Pull: 10 * time.Minute, Drain: 10 * time.Minute, Node: 20 * time.Minute, Gate: 30 * time.Minute},
 	}}
 }
 
