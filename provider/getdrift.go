@@ -21,7 +21,7 @@ type getDriftResult struct {
 }
 
 func (r *getDriftResult) Annotate(a infer.Annotator) {
-	a.Describe(&r.InSync, "Whether every node is in sync.")
+	a.Describe(&r.InSync, "Whether every node is in sync. It is false where no config or patch was given to compare with.")
 	a.Describe(&r.Nodes, "The nodes, control planes first.")
 }
 
@@ -65,7 +65,7 @@ func (f *getDrift) Invoke(ctx context.Context, req infer.FunctionRequest[WantedC
 	if err != nil {
 		return resp, err
 	}
-	resp.Output = getDriftResult{InSync: true, Nodes: []NodeDrift{}}
+	resp.Output = getDriftResult{InSync: confighop.Compared(drift), Nodes: []NodeDrift{}}
 	for _, d := range drift {
 		resp.Output.InSync = resp.Output.InSync && d.InSync()
 		resp.Output.Nodes = append(resp.Output.Nodes, NodeDrift{

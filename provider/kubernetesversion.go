@@ -67,5 +67,6 @@ func (KubernetesVersion) imported(ctx context.Context, conn *session.Session, _ 
 	if !c.Trial().IsZero() {
 		return map[string]property.Value{targetKey: property.New(c.Progress[cluster.Kubernetes].To), trialKey: property.New(true)}, nil
 	}
-	return map[string]property.Value{targetKey: property.New(c.KubernetesVersion().Tag())}, nil
+	target := c.Progress[cluster.Kubernetes].Destination(c.KubernetesVersion(), c.Highest(cluster.Kubernetes))
+	return map[string]property.Value{targetKey: property.New(target.Tag())}, nil
 }

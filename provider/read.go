@@ -49,7 +49,8 @@ func (r resource[I]) Read(ctx context.Context, req p.ReadRequest) (p.ReadRespons
 	component := outcome.Component
 	if len(outcome.Pending) > 0 {
 		c.log.Warn(report.Printable(component.Title() + " is not as the stack wants it:\n  " + strings.Join(outcome.Pending, "\n  ")))
-		if !outcome.Current.IsZero() {
+		// An import keeps its target: Pulumi writes the program from these inputs, and a lower one would be a rollback.
+		if !outcome.Current.IsZero() && !importing {
 			// As for any resource, the inputs in state follow what runs. The next preview then reads as the hop it is.
 			inputs = inputs.Set(declaredKey, declaredTarget(inputs)).Set(targetKey, property.WithGoValue(inputs.Get(targetKey), component.Spell(outcome.Current)))
 		}

@@ -112,5 +112,6 @@ func (TalosVersion) imported(ctx context.Context, conn *session.Session, _ strin
 	if c.TalosVersion().IsZero() {
 		return nil, errors.New("no node told its Talos version; import again once one answers")
 	}
-	return map[string]property.Value{targetKey: property.New(c.TalosVersion().Tag())}, nil
+	target := c.Progress[cluster.Talos].Destination(c.TalosVersion(), c.Highest(cluster.Talos))
+	return map[string]property.Value{targetKey: property.New(target.Tag())}, nil
 }

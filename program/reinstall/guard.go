@@ -29,9 +29,10 @@ import (
 func Guard(ctx *pulumi.Context, rule Rule) error {
 	// State refers to delete hooks by name, so these names never change.
 	hook := func(op string) (*pulumi.ResourceHook, error) {
-		return ctx.RegisterResourceHook("hop-reinstall-"+op,
-			func(step *pulumi.ResourceHookArgs) error { return rule.Judge(op, string(step.URN)) },
-			&pulumi.ResourceHookOptions{OnDryRun: true})
+		return ctx.RegisterResourceHook("hop-reinstall-"+op, func(step *pulumi.ResourceHookArgs) error {
+			chart, _ := step.OldInputs["chart"].V.(string)
+			return rule.JudgeStep(Step{Op: op, URN: string(step.URN), Chart: chart})
+		}, &pulumi.ResourceHookOptions{OnDryRun: true})
 	}
 	onCreate, createErr := hook("create")
 	onUpdate, updateErr := hook("update")
@@ -41,7 +42,8 @@ func Guard(ctx *pulumi.Context, rule Rule) error {
 	}
 
 	return ctx.RegisterResourceTransform(func(_ context.Context, resource *pulumi.ResourceTransformArgs) *pulumi.ResourceTransformResult {
-		if !rule.watches(resource.Type) {
+		chart, _ := resource.Props["chart"].(pulumi.String)
+		if !rule.watches(resource.Type, string(chart)) {
 			return nil
 		}
 		var hooks pulumi.ResourceHookBinding
@@ -51,7 +53,10 @@ func Guard(ctx *pulumi.Context, rule Rule) error {
 		// The guard goes first, so that a refused step runs none of the program's own hooks.
 		hooks.BeforeCreate = append([]*pulumi.ResourceHook{onCreate}, hooks.BeforeCreate...)
 		hooks.BeforeUpdate = append([]*pulumi.ResourceHook{onUpdate}, hooks.BeforeUpdate...)
-		hooks.BeforeDelete = append([]*pulumi.ResourceHook{onDelete}, hooks.BeforeDelete...)
+		// A hook is not told whether its resource is retained.
+		if removal := (Step{Op: "delete", Retained: resource.Opts.RetainOnDelete, Chart: string(chart)}); rule.harm(resource.Type, removal) != "" {
+			hooks.BeforeDelete = append([]*pulumi.ResourceHook{onDelete}, hooks.BeforeDelete...)
+		}
 		resource.Opts.Hooks = &hooks
 		return &pulumi.ResourceTransformResult{Props: resource.Props, Opts: resource.Opts}
 	})

@@ -24,6 +24,7 @@ func TestWhichStepsAreRefused(t *testing.T) {
 	changing := append([]string{"create", "update"}, replacing...)
 	for token, want := range map[string][]string{
 		task: changing, secrets: changing, imager: changing, "my:index:Node$" + task: changing,
+		"cilium:index/install:Install": replacing, "talos:machine/configurationApply:ConfigurationApply": changing[1:],
 		server: replacing, "cloud:index:Bucket": nil, task + "$cloud:index:Bucket": nil,
 	} {
 		var refused []string
@@ -49,4 +50,13 @@ func TestAllowLetsOnlyTheNamedResourcePass(t *testing.T) {
 	assert.NoError(t, rule.Judge("create", urn(task, "newer")))
 	assert.Error(t, rule.Judge("create", urn(secrets, "newer")))
 	assert.Error(t, rule.Judge("create", urn(task, "new-2")))
+}
+
+func TestCiliumMayBeForgottenButNotUninstalled(t *testing.T) {
+	removal := reinstall.Step{Op: "delete", URN: urn("kubernetes:helm.sh/v3:Release", "cni"), Chart: "oci://quay.io/cilium/charts/cilium"}
+	assert.ErrorContains(t, reinstall.Rule{}.JudgeStep(removal), "uninstalls Cilium")
+	other, retained := removal, removal
+	other.Chart, retained.Retained = "tetragon", true
+	assert.NoError(t, reinstall.Rule{}.JudgeStep(other))
+	assert.NoError(t, reinstall.Rule{}.JudgeStep(retained))
 }

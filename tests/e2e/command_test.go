@@ -61,6 +61,9 @@ cilium: {version: 1.20.3, values: {operator: {replicas: 1}, upgradeCompatibility
 		require.NoError(t, h.Node("worker-1").PatchConfig("machine: {sysctls: {vm.swappiness: '7'}}"))
 		h.Run(t, "hop", "drift").Succeeds("worker-1: in sync")
 		h.Set(t, "machineConfigNodePatches", nil)
+
+		assert.Equal(t, 1, h.Run(t, "hop", "drift").Fails("no machine config was compared").Status)
+		h.Run(t, "hop", "drift", "--versions").Succeeds()
 	})
 
 	t.Run("review", func(t *testing.T) {

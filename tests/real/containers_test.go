@@ -52,7 +52,7 @@ func (s site) containerRefusals(t *testing.T) {
 func (s site) commands(t *testing.T) {
 	s.Run(t, "hop", "init", "--force").Succeeds("v1.13.9", "v1.33.4")
 	s.Run(t, "hop", "route", "--kubernetes", "v1.34.3").Succeeds("v1.34.3")
-	s.Run(t, "hop", "drift").Succeeds(s.nodes[0].Name)
+	s.Run(t, "hop", "drift", "--versions").Succeeds(s.nodes[0].Name)
 	backup := strings.TrimSpace(s.Run(t, "hop", "backup").Succeeds().Stdout)
 	s.Run(t, "hop", "backup", "--verify", backup).Succeeds("It is whole")
 	s.Refresh(t).Succeeds().HasNoWarning()

@@ -45,6 +45,6 @@ waivers:
 	exports, err := filepath.Glob(filepath.Join(h.Workspace.BackupDir(), "*", "stack-export.json"))
 	require.NoError(t, err)
 	assert.Len(t, exports, 8)
-	h.Run(t, "hop", "drift").Succeeds()
+	h.Run(t, "hop", "drift", "--versions").Succeeds()
 	h.Run(t, "hop", "route").Succeeds("Nothing to do")
 }

@@ -41,7 +41,7 @@ func (p *evaluatedPlan) backupSummary(s *session.Observation) string {
 	summary := "etcd"
 	if members := p.toDefragment(s.Cluster.Etcd); len(members) > 0 {
 		m := members[0]
-		summary += fmt.Sprintf(" (%s, %d%% of it free: defragment first)", size(m.DBSize), 100*(m.DBSize-m.DBSizeInUse)/m.DBSize)
+		summary += fmt.Sprintf(" (%s, %d%% of it free: defragment after the backup)", size(m.DBSize), 100*(m.DBSize-m.DBSizeInUse)/m.DBSize)
 	} else if members := leaderLast(s.Cluster.Etcd); len(members) > 0 {
 		summary += " (" + size(members[0].DBSize) + ")"
 	}
@@ -76,9 +76,6 @@ func size(bytes int64) string { return humanize.Bytes(uint64(max(bytes, 0))) }
 
 // backUp takes a fresh backup, also on resume; the record keeps naming the hop's first.
 func (r *run) backUp(ctx context.Context) error {
-	if err := r.defragment(ctx); err != nil {
-		return err
-	}
 	p := r.plan
 	hop := backup.Hop{
 		Component: r.Component, From: p.From, To: p.To, OneWay: p.WayBack.OneWay, Undo: p.WayBack.Command, Revert: p.WayBack.Revert,

@@ -116,6 +116,7 @@ func (r *run) sequence(ctx context.Context) (seen Outcome, err error) {
 	for _, stage := range []func(context.Context) error{
 		r.prepare,
 		r.backUp,
+		r.defragment,
 		func(ctx context.Context) error { return r.hook(ctx, policy.BeforeHop, cluster.Node{}) },
 		r.begin,
 		r.takeSteps,

@@ -155,7 +155,7 @@ func (s *Observation) DrainMode(node cluster.Node) policy.DrainMode {
 // KnownNodes names the first entry that is no node of the cluster. input is where the operator wrote them.
 func (s *Observation) KnownNodes(input string, entries []string) error {
 	for _, entry := range entries {
-		if _, known := s.Cluster.Node(entry); !known && !slices.Contains(s.Cluster.Foreign, entry) {
+		if _, known := s.Cluster.Node(entry); !known && !slices.Contains(cluster.Names(s.Cluster.Foreign), entry) {
 			return fmt.Errorf("%s: %w", input, spelling.Unknown("node", entry, cluster.Names(s.Cluster.Nodes)))
 		}
 	}

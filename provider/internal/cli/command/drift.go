@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -21,6 +22,8 @@ type driftFlags struct {
 	access
 	configs map[string]string
 	patches []string
+	// versions allows for a stack that has no machine configs.
+	versions bool
 }
 
 func driftCommand(t *terminal) *cobra.Command {
@@ -29,13 +32,17 @@ func driftCommand(t *terminal) *cobra.Command {
 		Use:   "drift",
 		Short: "Compare every node with the stack config",
 		Long: `Print a line for each node: "in sync", or how it differs from the stack's machine configs, patches,
-talosVersion and kubeVersion. It changes nothing, masks secrets, and exits 2 on drift.`,
+talosVersion and kubeVersion. It changes nothing, masks secrets, and exits 2 on drift.
+Where it has no config to compare, it exits 1 unless --versions is given.`,
 		Example: "  hop drift\n  hop drift --config cp-1=clusterconfig/cp-1.yaml --patch patches/all.yaml",
 		Args:    cobra.NoArgs,
 		RunE:    func(cmd *cobra.Command, _ []string) error { return f.drift(cmd.Context(), t) },
 	}
 	cmd.Flags().StringToStringVar(&f.configs, "config", nil, "a rendered machine config, as `node=file`, in place of the stack's configs and patches")
 	cmd.Flags().StringArrayVar(&f.patches, "patch", nil, "a patch `file` for every node, in place of the stack's configs and patches")
+	cmd.Flags().BoolVar(&f.versions, "versions", false, "compare the versions alone")
+	cmd.MarkFlagsMutuallyExclusive("versions", "config")
+	cmd.MarkFlagsMutuallyExclusive("versions", "patch")
 	f.addFlags(cmd)
 	return cmd
 }
@@ -78,16 +85,22 @@ func (f *driftFlags) drift(ctx context.Context, t *terminal) error {
 	var nodes []nodeDrift
 	var lines, drifted []string
 	for _, drift := range drifts {
-		node := nodeDrift{NodeDrift: drift, Versions: versionDrift(drift, versions)}
+		node := nodeDrift{NodeDrift: drift, Versions: versionDrift(drift, versions, config["kubeTrial"] == "true")}
 		if node.Drifted = !drift.InSync() || len(node.Versions) > 0; node.Drifted {
 			drifted = append(drifted, drift.Node)
 		}
 		nodes, lines = append(nodes, node), append(lines, node.String())
 	}
-	if err := t.print(strings.Join(lines, "\n"), nodes); err != nil || len(drifted) == 0 {
+	switch err := t.print(strings.Join(lines, "\n"), nodes); {
+	case err != nil:
 		return err
+	case len(drifted) > 0:
+		return exit{exitDrift, fmt.Sprintf("drift on %d of %s; `pulumi preview --diff` shows what would fix it", len(drifted), report.Count(len(nodes), "node"))}
+	case !f.versions && !confighop.Compared(drifts):
+		return errors.New("the versions match, but no machine config was compared: set machineConfigs or machineConfigPatches, " +
+			"pass --config or --patch, or pass --versions to compare the versions alone")
 	}
-	return exit{exitDrift, fmt.Sprintf("drift on %d of %s; `pulumi preview --diff` shows what would fix it", len(drifted), report.Count(len(nodes), "node"))}
+	return nil
 }
 
 func (d nodeDrift) String() string {
@@ -102,7 +115,9 @@ func (d nodeDrift) String() string {
 }
 
 func (f *driftFlags) wanted(config stack.Config) (hop confighop.Hop, err error) {
-	if len(f.configs)+len(f.patches) == 0 {
+	if f.versions {
+		return hop, nil
+	} else if len(f.configs)+len(f.patches) == 0 {
 		err = errors.Join(config.Decode("machineConfigs", &hop.Configs), config.Decode("machineConfigPatches", &hop.Patches),
 			config.Decode("machineConfigNodePatches", &hop.NodePatches))
 		return hop, err
@@ -132,13 +147,27 @@ func nodeVersions(config stack.Config) (map[cluster.Component]version.Version, e
 	return versions, nil
 }
 
-func versionDrift(node confighop.NodeDrift, wanted map[cluster.Component]version.Version) []string {
-	runs := map[cluster.Component]string{cluster.Talos: node.Talos, cluster.Kubernetes: node.Kubernetes}
-	var differences []string
-	for _, component := range route.InOrder(wanted) {
-		if want := component.Spell(wanted[component]); runs[component] != want {
-			differences = append(differences, fmt.Sprintf("%s is %s, and the stack says %s", component.Title(), runs[component], want))
-		}
+// versionDrift compares each component of Kubernetes. In a trial that the stack asks for, only the control plane moves.
+func versionDrift(node confighop.NodeDrift, wanted map[cluster.Component]version.Version, trial bool) (differences []string) {
+	differs := func(name, runs, want string) string {
+		return fmt.Sprintf("%s is %s, and the stack says %s", name, runs, want)
 	}
-	return differences
+	if want, managed := wanted[cluster.Talos]; managed && node.Talos != want.Tag() {
+		differences = append(differences, differs("Talos", node.Talos, want.Tag()))
+	}
+	want, managed := wanted[cluster.Kubernetes]
+	var components []string
+	uniform := true
+	for _, process := range cluster.Processes() {
+		running, runs := node.Runs[process]
+		waits := trial && running.Version.Line() == node.Trial.Line() && !slices.Contains(cluster.ControlPlaneProcesses(), process)
+		if managed && runs && running.Version != want && !waits {
+			components = append(components, differs(string(process), running.Version.Tag(), want.Tag()))
+		}
+		uniform = uniform && (!runs || running.Version.Tag() == node.Kubernetes)
+	}
+	if uniform && len(components) > 0 {
+		components = []string{differs("Kubernetes", node.Kubernetes, want.Tag())}
+	}
+	return append(differences, components...)
 }

@@ -40,7 +40,7 @@ It creates the stack if there is none, by default "` + stack.DefaultName + `".`,
 		Args:    cobra.NoArgs,
 		RunE:    func(cmd *cobra.Command, _ []string) error { return f.adopt(cmd.Context(), t) },
 	}
-	cmd.Flags().BoolVar(&f.force, "force", false, "overwrite what the stack config has, and write keys that the program seems not to read")
+	cmd.Flags().BoolVar(&f.force, "force", false, "overwrite what the stack config has, write keys that the program seems not to read, and adopt a cluster that another stack has")
 	f.addFlags(cmd)
 	return cmd
 }
@@ -116,7 +116,7 @@ func (f *initFlags) adopt(ctx context.Context, t *terminal) error {
 		return err
 	}
 	if !f.force {
-		if err := cmp.Or(a.unread(site), a.conflicts(site.Stack)); err != nil {
+		if err := cmp.Or(a.unread(site), a.conflicts(site.Stack), adoptedElsewhere(ctx, site, c.ID)); err != nil {
 			return err
 		}
 	}
@@ -129,15 +129,15 @@ func (f *initFlags) adopt(ctx context.Context, t *terminal) error {
 	return t.print(a.text(c), a)
 }
 
-// setVersion takes the highest where nodes differ: the lowest would be a downgrade for the others.
 func (a *adoption) setVersion(at position, component cluster.Component) {
 	key, _ := route.ConfigKey(component)
-	lowest, highest := component.Spell(at.lowest[component]), component.Spell(at.highest[component])
-	a.set(key, highest)
-	if component == cluster.Kubernetes && at.onTrial {
-		a.note("Kubernetes %s is on trial, and stays so until kubeTrial is false.", highest)
+	to, _ := at.owed(component)
+	a.set(key, component.Spell(to))
+	if lowest, highest := at.lowest[component], at.highest[component]; component == cluster.Kubernetes && at.onTrial {
+		a.note("Kubernetes %s is on trial, and stays so until kubeTrial is false.", component.Spell(to))
 	} else if lowest != highest {
-		a.note("%s runs as %s in places, so the first update is a hop that brings those to %s.", component.Title(), lowest, highest)
+		a.note("%s runs from %s to %s, so the first update is a hop that brings every node to %s.",
+			component.Title(), component.Spell(lowest), component.Spell(highest), component.Spell(to))
 	}
 }
 
@@ -154,6 +154,19 @@ func (a *adoption) unread(site *stack.Site) error {
 	}
 	return fmt.Errorf("nothing was written: the program in %s does not read %s. Add a hop:Cluster with useStackConfig to it, "+
 		"or run `hop init` in an empty folder; if it does read them, pass --force", site.Dir, strings.Join(keys, ", "))
+}
+
+// adoptedElsewhere keeps two stacks from having one cluster. Each would take the other's hops for drift.
+func adoptedElsewhere(ctx context.Context, site *stack.Site, clusterID string) error {
+	if site.Config["hop:clusterId"] == clusterID {
+		return nil
+	}
+	sibling, err := site.SiblingWith(ctx, clusterID)
+	if err != nil || sibling == "" {
+		return err
+	}
+	return fmt.Errorf("nothing was written: the stack %s already has this cluster. For another cluster, pass --talosconfig or --talos-context. "+
+		"To adopt this one twice, pass --force", sibling)
 }
 
 // conflicts names all that would be overwritten, before anything is.
@@ -190,10 +203,13 @@ func (a *adoption) write(ctx context.Context, s *stack.Stack) error {
 			return err
 		}
 	}
-	for _, e := range a.Entries {
+	for i, e := range a.Entries {
 		var err error
-		if e.secret != "" {
+		if written, isSet := s.Config.Lookup(e.Path); e.secret != "" {
 			err = s.SetSecret(ctx, e.Path, e.secret)
+		} else if isSet && e.is(written) {
+			// Another provider may read the key, and need its spelling.
+			a.Entries[i].Value = written
 		} else {
 			err = s.Set(ctx, e.Path, e.Value)
 		}

@@ -36,15 +36,9 @@ func positionOf(ctx context.Context, conn *session.Session, c *cluster.Cluster, 
 	owners, err := conn.Owners(ctx, workloads)
 	p := position{lowest: compat.Detect(conn.Catalog, c, workloads), progress: c.Progress, onTrial: !c.Trial().IsZero(), owners: owners}
 	p.highest = maps.Clone(p.lowest)
-	raise := func(component cluster.Component, v version.Version) {
-		if p.highest[component].Less(v) {
-			p.highest[component] = v
-		}
-	}
-	for _, node := range c.Nodes {
-		raise(cluster.Talos, node.Talos)
-		for _, running := range node.Runs {
-			raise(cluster.Kubernetes, running.Version)
+	for _, component := range []cluster.Component{cluster.Talos, cluster.Kubernetes} {
+		if highest := c.Highest(component); !highest.IsZero() {
+			p.highest[component] = highest
 		}
 	}
 	return p, err
@@ -54,8 +48,6 @@ func positionOf(ctx context.Context, conn *session.Session, c *cluster.Cluster, 
 // A hop that failed and left nothing behind is owed nothing: the operator may well have another target by now.
 func (p position) owed(component cluster.Component) (version.Version, bool) {
 	lowest, highest, record := p.lowest[component], p.highest[component], p.progress[component]
-	if to, err := version.Parse(record.To); err == nil && record.Unfinished() && (to == lowest || to == highest) {
-		return to, true
-	}
-	return highest, lowest != highest
+	to := record.Destination(lowest, highest)
+	return to, lowest != highest || record.Unfinished() && record.To == component.Spell(to)
 }

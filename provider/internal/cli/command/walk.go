@@ -10,6 +10,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/hop-cluster/hop/program/reinstall"
+	"github.com/hop-cluster/hop/provider/internal/cli/review"
 	"github.com/hop-cluster/hop/provider/internal/cli/stack"
 	"github.com/hop-cluster/hop/provider/internal/model/cluster"
 	"github.com/hop-cluster/hop/provider/internal/model/version"
@@ -165,10 +167,26 @@ func (w *walker) prepare(ctx context.Context, step route.Step, state compat.Stat
 	if err := w.stack.Preview(ctx, w.log); err != nil {
 		return nil, explain(ctx, "preview", err)
 	}
+	if err := w.refuseReinstalls(ctx); err != nil {
+		return nil, err
+	}
 	if err := w.confirm(ctx, step); err != nil {
 		return nil, err
 	}
 	return w.stack.Export(ctx)
+}
+
+// refuseReinstalls judges the steps of all providers, since the update takes them all. The program may have no guard.
+func (w *walker) refuseReinstalls(ctx context.Context) error {
+	preview, err := w.stack.PreviewJSON(ctx)
+	if err != nil {
+		return explain(ctx, "preview", err)
+	}
+	steps, err := review.Read(strings.NewReader(preview), reinstall.Rule{})
+	if err == nil && len(steps.Reinstalls) > 0 {
+		return errors.New(strings.Join(steps.Reinstalls, "\n"))
+	}
+	return err
 }
 
 // explain adds the next step to an error whose cause Pulumi has just printed.

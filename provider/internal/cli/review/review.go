@@ -69,6 +69,11 @@ type preview struct {
 		URN          urn.URN
 		DiffReasons  []string
 		DetailedDiff map[string]json.RawMessage
+		OldState     struct {
+			RetainOnDelete bool
+			// A secret input is an object.
+			Inputs struct{ Chart any }
+		}
 	}
 	Diagnostics []struct {
 		URN               urn.URN
@@ -147,9 +152,11 @@ func withStackRule(rule reinstall.Rule, p preview) (reinstall.Rule, error) {
 func (r *Review) readSteps(p preview, rule reinstall.Rule) {
 	strict := reinstall.Rule{Tasks: rule.Tasks, Hosts: rule.Hosts}
 	for _, step := range p.Steps {
-		if refusal := rule.Judge(step.Op, string(step.URN)); refusal != nil {
+		chart, _ := step.OldState.Inputs.Chart.(string)
+		judged := reinstall.Step{Op: step.Op, URN: string(step.URN), Retained: step.OldState.RetainOnDelete, Chart: chart}
+		if refusal := rule.JudgeStep(judged); refusal != nil {
 			r.Reinstalls = addOnce(r.Reinstalls, refusal.Error())
-		} else if strict.Judge(step.Op, string(step.URN)) != nil {
+		} else if strict.JudgeStep(judged) != nil {
 			r.Allowed = addOnce(r.Allowed, step.URN.Name())
 		}
 		// A replacement comes as three steps, of which "replace" stands for all.
@@ -221,7 +228,7 @@ func addOnce(list []string, item string) []string {
 func (r *Review) Err() error {
 	switch {
 	case len(r.Reinstalls) > 0:
-		return errors.New("[reinstall] this change would reinstall a node or replace the cluster's secrets")
+		return errors.New("[reinstall] this change would reinstall or reconfigure a node, remove Cilium, or replace the cluster's secrets")
 	case len(r.Errors) > 0:
 		return errors.New("the preview failed")
 	}

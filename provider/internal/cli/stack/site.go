@@ -1,9 +1,11 @@
 package stack
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	_ "embed"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"os"
@@ -94,6 +96,37 @@ func backend(project *workspace.Project) string {
 	}
 	login, _ := workspace.GetStoredCredentials()
 	return cmp.Or(os.Getenv("PULUMI_BACKEND_URL"), own, login.Current, cloud)
+}
+
+// SiblingWith names another stack of the project whose config or state holds a cluster's ID, or is empty.
+func (s *Site) SiblingWith(ctx context.Context, clusterID string) (string, error) {
+	if s.NewProject {
+		return "", nil
+	}
+	listed, err := s.cli.output(ctx, s.Dir, nil, "stack", "ls", "--json")
+	var stacks []struct{ Name string }
+	if err == nil {
+		err = json.Unmarshal([]byte(listed), &stacks)
+	}
+	if err != nil {
+		return "", err
+	}
+	for _, other := range stacks {
+		name := filepath.Base(other.Name)
+		if name == filepath.Base(s.Name) {
+			continue
+		}
+		known, _ := os.ReadFile(filepath.Join(s.Dir, "Pulumi."+name+".yaml"))
+		if !bytes.Contains(known, []byte(clusterID)) {
+			if known, err = (&Stack{Name: other.Name, Dir: s.Dir, cli: s.cli}).Export(ctx); err != nil {
+				return "", err
+			}
+		}
+		if bytes.Contains(known, []byte(clusterID)) {
+			return other.Name, nil
+		}
+	}
+	return "", nil
 }
 
 // LacksPassphrase reports whether the stack cannot be created without one. Pulumi Cloud keeps a key of its own.

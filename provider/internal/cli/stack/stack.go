@@ -110,6 +110,11 @@ func (s *Stack) Preview(ctx context.Context, out io.Writer) error {
 	return s.cli.stream(ctx, s.Dir, out, "preview", "--diff", "--stack", s.Name)
 }
 
+// PreviewJSON is what `pulumi preview --json` prints.
+func (s *Stack) PreviewJSON(ctx context.Context) (string, error) {
+	return s.pulumi(ctx, nil, "preview", "--json")
+}
+
 // Update runs `pulumi up`.
 func (s *Stack) Update(ctx context.Context, out io.Writer) error {
 	return s.cli.stream(ctx, s.Dir, out, "up", "--yes", "--skip-preview", "--diff", "--stack", s.Name)

@@ -12,6 +12,7 @@ import (
 	"golang.org/x/sync/errgroup"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	utilversion "k8s.io/apimachinery/pkg/util/version"
 
 	"github.com/hop-cluster/hop/provider/internal/model/cluster"
 	"github.com/hop-cluster/hop/provider/internal/model/imageref"
@@ -25,7 +26,7 @@ const (
 )
 
 // Nodes is Kubernetes's view of the Talos nodes, and the names of any others.
-func (c *Client) Nodes(ctx context.Context) (nodes []cluster.Node, foreign []string, err error) {
+func (c *Client) Nodes(ctx context.Context) (nodes, foreign []cluster.Node, err error) {
 	var (
 		objects []corev1.Node
 		pods    []corev1.Pod
@@ -50,11 +51,21 @@ func (c *Client) Nodes(ctx context.Context) (nodes []cluster.Node, foreign []str
 // KnowRole has a node's machine type overrule its label, which a config can leave out and anyone can add.
 func (c *Client) KnowRole(address string, controlPlane bool) { c.roles.Store(address, controlPlane) }
 
-func talosNodes(objects []corev1.Node, roles *sync.Map) (nodes []cluster.Node, foreign []string) {
+func foreignNode(object corev1.Node) cluster.Node {
+	node := cluster.Node{Name: object.Name}
+	// Distributions add their own suffix. A virtual kubelet's version says nothing about the API that it needs.
+	if v, err := utilversion.ParseGeneric(object.Status.NodeInfo.KubeletVersion); err == nil && object.Labels["type"] != "virtual-kubelet" {
+		kubelet, _ := version.Parse(v.String())
+		node.Runs = map[cluster.Process]cluster.Running{cluster.Kubelet: {Version: kubelet}}
+	}
+	return node
+}
+
+func talosNodes(objects []corev1.Node, roles *sync.Map) (nodes, foreign []cluster.Node) {
 	byAddress := map[string]cluster.Node{}
 	for _, object := range objects {
 		if !strings.HasPrefix(object.Status.NodeInfo.OSImage, "Talos") {
-			foreign = append(foreign, object.Name)
+			foreign = append(foreign, foreignNode(object))
 			continue
 		}
 		_, controlPlane := object.Labels[controlPlaneLabel]

@@ -71,6 +71,10 @@ func Installed(ctx context.Context, s *session.Session, releaseName, namespace s
 		return Release{}, err
 	}
 	base := r.Base()
+	if r.Interrupted() {
+		// To name the revision before it would be to roll the hop back.
+		base = r.Last()
+	}
 	return Release{r.Name, r.Namespace, base.Chart, base.Version, base.Values}, nil
 }
 

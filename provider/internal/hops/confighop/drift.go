@@ -3,9 +3,12 @@ package confighop
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 
+	"github.com/hop-cluster/hop/provider/internal/model/cluster"
 	"github.com/hop-cluster/hop/provider/internal/model/policy"
+	"github.com/hop-cluster/hop/provider/internal/model/version"
 	"github.com/hop-cluster/hop/provider/internal/session"
 )
 
@@ -25,6 +28,10 @@ type NodeDrift struct {
 	// Unrendered says what of the node's config Talos has taken, but could not put into effect.
 	Unrendered string `json:"unrendered,omitempty"`
 
+	// Runs holds its Kubernetes components. Trial is the version that an open trial emulates, or zero.
+	Runs  map[cluster.Process]cluster.Running `json:"-"`
+	Trial version.Version                     `json:"-"`
+
 	standing string
 }
 
@@ -38,6 +45,11 @@ func (d NodeDrift) String() string {
 		extensions = strings.Join(d.Extensions, ", ")
 	}
 	return fmt.Sprintf("%s: %s (Talos %s, Kubernetes %s, %s)", d.Node, d.standing, d.Talos, d.Kubernetes, extensions)
+}
+
+// Compared reports whether any node had a config or a patch to be compared with.
+func Compared(drifts []NodeDrift) bool {
+	return slices.ContainsFunc(drifts, func(d NodeDrift) bool { return d.Managed })
 }
 
 // Drift compares every node with the configs and patches, and changes nothing. A node that does not answer is an error.
@@ -61,6 +73,7 @@ func Drift(ctx context.Context, s *session.Session, h Hop) ([]NodeDrift, error) 
 	drifts := make([]NodeDrift, len(surveyed.targets))
 	for i, t := range surveyed.targets {
 		drifts[i] = t.drift()
+		drifts[i].Runs, drifts[i].Trial = t.Runs, c.Trial()
 	}
 	return drifts, nil
 }

@@ -28,7 +28,7 @@ func (r *rollout) judge(ctx context.Context, s *session.Observation, p *plan.Pla
 	}
 	p.Findings = slices.Concat(
 		p.Findings, versions,
-		guard.Skew(instances(r.components, version.Version{}), instances(moves, r.target)),
+		guard.Skew(append(instances(r.components, version.Version{}), foreignKubelets(s.Cluster)...), instances(moves, r.target)),
 		guard.Editable(nodesOf(moves)),
 		guard.Unrendered(nodesOf(moves)),
 		guard.DiskRoom(nodesOf(moves)),
@@ -62,6 +62,13 @@ func instances(components []component, at version.Version) []guard.Instance {
 		if at.IsZero() {
 			all[i].Version = c.version()
 		}
+	}
+	return all
+}
+
+func foreignKubelets(c *cluster.Cluster) (all []guard.Instance) {
+	for _, node := range c.Foreign {
+		all = append(all, guard.Instance{Node: node.Name, Process: cluster.Kubelet, Version: node.KubernetesVersion(), Foreign: true})
 	}
 	return all
 }

@@ -23,7 +23,7 @@ func TestBackups(t *testing.T) {
 		return folders
 	}
 
-	t.Run("a bloated etcd is defragmented, leader last, and then backed up", func(t *testing.T) {
+	t.Run("a bloated etcd is backed up, and then defragmented, leader last", func(t *testing.T) {
 		etcd := b.Plane.Member("cp-1").Client()
 		for range 12 {
 			_, err := etcd.Put(t.Context(), "bloat", strings.Repeat("x", 1<<20))
@@ -50,14 +50,14 @@ func TestBackups(t *testing.T) {
 
 		said, err := b.up(t, hop, only(leader))
 		require.NoError(t, err)
-		require.Contains(t, said, "of it free: defragment first")
+		require.Contains(t, said, "of it free: defragment after the backup")
 		require.Len(t, b.Journal.Nodes(journal.Defrag), 3)
 		require.Equal(t, leader, b.Journal.Nodes(journal.Defrag)[2])
 		var order []journal.Event
-		for _, entry := range b.Journal.Entries(journal.Snapshot, journal.Install, journal.Forfeit, journal.Reboot) {
+		for _, entry := range b.Journal.Entries(journal.Snapshot, journal.Defrag, journal.Install, journal.Forfeit, journal.Reboot) {
 			order = append(order, entry.Event)
 		}
-		require.Equal(t, []journal.Event{journal.Snapshot, journal.Install, journal.Forfeit, journal.Reboot}, order)
+		require.Equal(t, []journal.Event{journal.Snapshot, journal.Defrag, journal.Defrag, journal.Defrag, journal.Install, journal.Forfeit, journal.Reboot}, order)
 
 		require.Len(t, backups(), 1)
 		for _, name := range []string{

@@ -228,7 +228,7 @@ func TestPodsLeaveInOrder(t *testing.T) {
 		moved := regexp.MustCompile(`will be moved one at a time: default/tunnel(, kube-system/coredns)?\.`)
 		assert.Len(t, moved.FindAllString(said, -1), 2, "in the plan, and before the drain")
 		assert.Contains(t, said, "Gone for good, as nothing owns them: default/scratch.")
-		assert.Regexp(t, `piled up on worker-2 \(\d+ pods, using 88% of its CPU(?s:.*)kubectl -n default delete pod tunnel-`, said)
+		assert.Regexp(t, `piled up on worker-2 \(\d+ pods, using 88% of its CPU(?s:.*)kubectl -n default rollout restart deployment/tunnel `, said)
 	})
 
 	t.Run("two drains at once do not take both replicas", func(t *testing.T) {

@@ -106,7 +106,7 @@ func (r *rollout) orderRows(s *session.Observation) []report.Row {
 	add("drain", "none on %s: pods stop with the reboot", list(undrained))
 	add("done", "%s", list(nodes(r.done)))
 	add("skip", "%s (rollout.only and rollout.skip)", list(leftOut))
-	add("skip", "%s (not Talos)", strings.Join(s.Cluster.Foreign, ", "))
+	add("skip", "%s (not Talos)", strings.Join(cluster.Names(s.Cluster.Foreign), ", "))
 	return rows
 }
 

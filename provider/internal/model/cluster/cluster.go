@@ -48,8 +48,8 @@ type Cluster struct {
 	ID string
 	// Nodes are the Talos nodes, control planes first, each group by name.
 	Nodes []Node
-	// Foreign names the Kubernetes nodes that do not run Talos.
-	Foreign []string
+	// Foreign are the Kubernetes nodes that do not run Talos. Only their names and their kubelets are known.
+	Foreign []Node
 	Etcd    Etcd
 	// Progress is what earlier runs wrote down.
 	Progress Progress
@@ -90,6 +90,22 @@ func (c *Cluster) KubernetesVersion() version.Version {
 		all = append(all, node.KubernetesVersion())
 	}
 	return version.Lowest(all...)
+}
+
+// Highest is the newest Talos or Kubernetes that any node was seen to run. It is zero for other components.
+func (c *Cluster) Highest(component Component) (highest version.Version) {
+	raise := func(of Component, v version.Version) {
+		if of == component && highest.Less(v) {
+			highest = v
+		}
+	}
+	for _, node := range c.Nodes {
+		raise(Talos, node.Talos)
+		for _, running := range node.Runs {
+			raise(Kubernetes, running.Version)
+		}
+	}
+	return highest
 }
 
 // NoControlPlaneAnswers is nil if one does, and otherwise says why each does not. Whatever is read from the control

@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/hop-cluster/hop/provider/internal/model/version"
 )
 
 // Phase is how far a hop has come.
@@ -109,6 +111,15 @@ const Interruption = "interrupted"
 
 // Unfinished reports whether the hop began and was not seen through.
 func (r Record) Unfinished() bool { return r.Phase == PhaseRunning || r.Phase == PhaseFailed }
+
+// Destination is the version that a stack must name to adopt a component whose nodes run from lowest to highest.
+// Any other would turn a half-finished hop around. A hop that failed and left nothing behind counts for nothing.
+func (r Record) Destination(lowest, highest version.Version) version.Version {
+	if to, err := version.Parse(r.To); err == nil && to == lowest && (r.Unfinished() || len(r.LeftOut) > 0) {
+		return lowest
+	}
+	return highest
+}
 
 // UndoneBy reports whether a hop to this target undoes the recorded one, or goes on undoing the one before it.
 // Going forward again after a rollback is an ordinary hop.

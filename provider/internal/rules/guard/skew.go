@@ -13,6 +13,8 @@ type Instance struct {
 	Node    string
 	Process cluster.Process
 	Version version.Version
+	// Foreign is true on a node that does not run Talos.
+	Foreign bool
 }
 
 // skewLag is how many minors a component may be behind any API server. Only another API server may be ahead of one.
@@ -82,7 +84,9 @@ func skewFinding(move, other Instance) Finding {
 	finding.Seen += fmt.Sprintf("It must stay at 1.%d or newer.", move.Version.Minor-skewLag[other.Process])
 	next := version.Line{Major: other.Version.Major, Minor: other.Version.Minor + 1}
 	finding.Next = fmt.Sprintf("Bring it up first: hop to %s with rollout.only set to %s.", next, other.Node)
-	if other.Process == cluster.Proxy {
+	if other.Foreign {
+		finding.Next = "hop does not upgrade this node, as it does not run Talos. Upgrade its kubelet first, or remove the node."
+	} else if other.Process == cluster.Proxy {
 		finding.Next = "Bring kube-proxy up first. hop moves it once no node is left behind, unless Helm, Flux or Argo CD manages it."
 	}
 	return finding

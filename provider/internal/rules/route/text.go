@@ -18,7 +18,7 @@ func (s Step) String() string {
 	return fmt.Sprintf("%s %s -> %s", s.Title, s.Component.Spell(s.From), to)
 }
 
-// String numbers the hops, each with its reason, its owner and the waivers that it needs.
+// String numbers the hops, each with its reason, its owner, the waivers that it needs and its warnings.
 func (r Route) String() string {
 	width := 0
 	for _, step := range r {
@@ -32,6 +32,9 @@ func (r Route) String() string {
 		}
 		for _, waiver := range step.Waivers {
 			lines = append(lines, fmt.Sprintf("    needs a waiver: [%s] %s", waiver.Rule, waiver.Seen))
+		}
+		for _, warning := range step.Warnings {
+			lines = append(lines, fmt.Sprintf("    warning: [%s] %s", warning.Rule, warning.Seen))
 		}
 	}
 	return strings.Join(lines, "\n")

@@ -9,11 +9,17 @@ import (
 
 	"github.com/dustin/go-humanize/english"
 	"golang.org/x/sync/errgroup"
+	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
+	policyv1 "k8s.io/api/policy/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/intstr"
 	"k8s.io/component-helpers/scheduling/corev1/nodeaffinity"
+	"k8s.io/utils/ptr"
 
 	"github.com/hop-cluster/hop/internal/spelling"
 	"github.com/hop-cluster/hop/provider/internal/model/cluster"
@@ -47,17 +53,20 @@ func (d *Drainer) PileUp(ctx context.Context, moved []Moved) (string, error) {
 		return "", nil
 	}
 	var (
-		nodes []corev1.Node
-		pods  []corev1.Pod
+		nodes  []corev1.Node
+		pods   []corev1.Pod
+		limits restartLimits
 	)
 	group, listing := errgroup.WithContext(ctx)
 	listInto(listing, group, &nodes, d.Kube.Core.CoreV1().Nodes().List)
 	listInto(listing, group, &pods, d.Kube.Core.CoreV1().Pods("").List)
+	listInto(listing, group, &limits.deployments, d.Kube.Core.AppsV1().Deployments("").List)
+	listInto(listing, group, &limits.budgets, d.Kube.Core.PolicyV1().PodDisruptionBudgets("").List)
 	usage := d.usage(ctx)
 	if err := group.Wait(); err != nil {
 		return "", fmt.Errorf("looking for a pile-up: %w", err)
 	}
-	return pileUp(nodes, pods, usage, moved), nil
+	return pileUp(nodes, pods, usage, moved, limits), nil
 }
 
 // usage is empty without a metrics API, which may also still be starting after the last drain.
@@ -83,7 +92,7 @@ type load struct {
 	text   string
 }
 
-func pileUp(nodes []corev1.Node, pods []corev1.Pod, usage map[string]corev1.ResourceList, moved []Moved) string {
+func pileUp(nodes []corev1.Node, pods []corev1.Pod, usage map[string]corev1.ResourceList, moved []Moved, limits restartLimits) string {
 	all, gap := loads(nodes, cluster.NewPlacement(nodes, pods, nil), usage)
 	if len(all) < 2 {
 		return ""
@@ -93,7 +102,7 @@ func pileUp(nodes []corev1.Node, pods []corev1.Pod, usage map[string]corev1.Reso
 		return ""
 	}
 
-	var commands, drawn []string
+	var commands, drawn, stuck []string
 	for _, pod := range busiest.pods {
 		owner := cluster.OwnerOf(pod)
 		first := slices.IndexFunc(moved, func(m Moved) bool { return m.Owner == owner })
@@ -101,23 +110,54 @@ func pileUp(nodes []corev1.Node, pods []corev1.Pod, usage map[string]corev1.Reso
 		case first < 0 || slices.Contains(moved[first].Known, pod.UID) || owner.Kind != cluster.Deployment || len(cluster.PodClaims(pod)) > 0:
 		case prefers(pod, busiest.node):
 			drawn = append(drawn, cluster.PodName(pod))
+		case !limits.allowRestart(pod):
+			stuck = append(stuck, cluster.PodName(pod))
 		default:
-			commands = append(commands, fmt.Sprintf("  kubectl -n %s delete pod %s", pod.Namespace, pod.Name))
+			commands = append(commands, fmt.Sprintf("  kubectl -n %s rollout restart deployment/%s && kubectl -n %[1]s rollout status deployment/%[2]s", pod.Namespace, owner.Name))
 		}
 	}
-	if len(commands)+len(drawn) == 0 {
+	if len(commands)+len(drawn)+len(stuck) == 0 {
 		return ""
 	}
 	name := busiest.node.Name
 	lines := []string{fmt.Sprintf("Pods have piled up on %s (%s), while %s has room (%s).", name, busiest.text, idlest.node.Name, idlest.text)}
 	if len(commands) > 0 {
-		lines = append(lines, "This hop put these stateless pods there. To move them, delete one at a time until the load is even:", "  kubectl cordon "+name)
-		lines = append(append(lines, commands...), "  kubectl uncordon "+name)
+		lines = append(lines, "This hop put these stateless pods there. To move them without an outage, restart one Deployment at a time until the load is even:", "  kubectl cordon "+name)
+		lines = append(append(lines, slices.Compact(slices.Sorted(slices.Values(commands)))...), "  kubectl uncordon "+name)
 	}
 	if len(drawn) > 0 {
 		lines = append(lines, "A preferred affinity would send these back: "+spelling.Some(drawn, 6, ", ")+".")
 	}
+	if len(stuck) > 0 {
+		lines = append(lines, "Moving these would cause an outage or break a PodDisruptionBudget: "+spelling.Some(stuck, 6, ", ")+".")
+	}
 	return strings.Join(lines, "\n")
+}
+
+// restartLimits say how many pods a restart takes down, and how many may be.
+type restartLimits struct {
+	deployments []appsv1.Deployment
+	budgets     []policyv1.PodDisruptionBudget
+}
+
+// allowRestart reports whether a restart of the pod's Deployment leaves it serving, and within its budgets.
+func (l restartLimits) allowRestart(pod *corev1.Pod) bool {
+	i := slices.IndexFunc(l.deployments, func(d appsv1.Deployment) bool {
+		return d.Namespace == pod.Namespace && d.Name == cluster.OwnerOf(pod).Name
+	})
+	if i < 0 || l.deployments[i].Spec.Strategy.RollingUpdate == nil {
+		return false
+	}
+	spec := l.deployments[i].Spec
+	replicas := int(ptr.Deref(spec.Replicas, 1))
+	down, _ := intstr.GetScaledValueFromIntOrPercent(spec.Strategy.RollingUpdate.MaxUnavailable, replicas, false)
+	if surge, _ := intstr.GetScaledValueFromIntOrPercent(spec.Strategy.RollingUpdate.MaxSurge, replicas, true); surge == 0 {
+		down = max(down, 1)
+	}
+	return down < replicas && !slices.ContainsFunc(l.budgets, func(budget policyv1.PodDisruptionBudget) bool {
+		selector, err := metav1.LabelSelectorAsSelector(budget.Spec.Selector)
+		return err == nil && budget.Namespace == pod.Namespace && selector.Matches(labels.Set(pod.Labels)) && int(budget.Status.DisruptionsAllowed) < down
+	})
 }
 
 // loads weighs the schedulable nodes, lightest first, and gives the gap that matters in the same unit.
