@@ -122,7 +122,7 @@ func (p *rollout) judge(ctx context.Context, s *session.Observation) ([]guard.Fi
 		InGit: p.ByOwner,
 	}
 	findings = slices.Concat(findings, guard.Rejections(slices.Concat(p.crds.Rejections, p.trial.Rejections), kindsMayCome),
-		guard.DroppedValues(p.known, values), guard.RemovedValues(p.known, values), missing, lost,
+		guard.DroppedValues(p.known, values), guard.ValuePlaceholders(values), guard.RemovedValues(p.known, values), missing, lost,
 		guard.Bundles(p.crds.Live, p.crds.Apply), guard.Bundles(p.trial.Live, p.trial.Result), guard.Majors(p.known, p.trial.Live, p.trial.Result))
 	if p.isCilium() {
 		more, err := p.judgeCilium(ctx, s)
@@ -130,6 +130,8 @@ func (p *rollout) judge(ctx context.Context, s *session.Observation) ([]guard.Fi
 			return nil, err
 		}
 		findings = append(findings, more...)
+	} else {
+		findings = append(findings, guard.ImagesLeftBehind(p.pinnedImages(), p.base.AppVersion, p.chart.AppVersion)...)
 	}
 	if p.returns(s) {
 		guard.Soften(findings, guard.ValuesDropped, guard.ValuesRemoved, guard.DatapathChange, guard.CiliumTalos, guard.CiliumPolicy, guard.VersionSkew, guard.UnexpectedDowngrade)

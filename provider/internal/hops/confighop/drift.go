@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/hop-cluster/hop/internal/spelling"
 	"github.com/hop-cluster/hop/provider/internal/model/cluster"
 	"github.com/hop-cluster/hop/provider/internal/model/policy"
 	"github.com/hop-cluster/hop/provider/internal/model/version"
@@ -72,6 +73,9 @@ func Drift(ctx context.Context, s *session.Session, h Hop) ([]NodeDrift, error) 
 	}
 	drifts := make([]NodeDrift, len(surveyed.targets))
 	for i, t := range surveyed.targets {
+		if fields := t.wanted.Placeholders(t.live); len(fields) > 0 {
+			return nil, fmt.Errorf("the config for %s has a placeholder that was never filled in, in %s; give hop the rendered files", t.Name, spelling.Some(fields, 3, ", "))
+		}
 		drifts[i] = t.drift()
 		drifts[i].Runs, drifts[i].Trial = t.Runs, c.Trial()
 	}

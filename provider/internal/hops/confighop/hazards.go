@@ -2,14 +2,18 @@ package confighop
 
 import (
 	"context"
+	"encoding/json"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 
+	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
+	"github.com/hop-cluster/hop/provider/internal/client/chart"
 	"github.com/hop-cluster/hop/provider/internal/client/kube"
 	"github.com/hop-cluster/hop/provider/internal/model/cluster"
 	"github.com/hop-cluster/hop/provider/internal/rules/guard"
@@ -19,7 +23,7 @@ import (
 const longhorn cluster.Component = "longhorn"
 
 // judgeHazards reads from the cluster only what some config makes relevant.
-func judgeHazards(ctx context.Context, s *session.Observation, configs []guard.NodeConfig) ([]guard.Finding, error) {
+func judgeHazards(ctx context.Context, s *session.Observation, configs []guard.NodeConfig, undoes bool) ([]guard.Finding, error) {
 	runs, err := s.Versions(ctx)
 	if err != nil {
 		return nil, err
@@ -29,7 +33,12 @@ func judgeHazards(ctx context.Context, s *session.Observation, configs []guard.N
 	_, exposure.Cilium = runs[cluster.Cilium]
 
 	marks := slices.ContainsFunc(configs, func(c guard.NodeConfig) bool { return c.Wanted.Sysctl(guard.SrcValidMark) != "" })
-	forwards := slices.ContainsFunc(configs, func(c guard.NodeConfig) bool { return c.Wanted.ForwardsKubeDNSToHost() })
+	forwards := slices.ContainsFunc(configs, func(c guard.NodeConfig) bool {
+		return c.Wanted.ForwardsKubeDNSToHost() || c.Live.ForwardsKubeDNSToHost()
+	})
+	if exposure.KubePrismUsers, err = kubePrismUsers(ctx, s, configs); err != nil {
+		return nil, fmt.Errorf("looking for what uses KubePrism: %w", err)
+	}
 	err = kube.Retry(ctx, func(ctx context.Context) (err error) {
 		if exposure.Cilium && marks {
 			exposure.DNSPolicies, err = dnsPolicies(ctx, s.Kube)
@@ -42,7 +51,64 @@ func judgeHazards(ctx context.Context, s *session.Observation, configs []guard.N
 	if err != nil {
 		return nil, fmt.Errorf("reading Cilium's settings, to judge the machine configs: %w", err)
 	}
-	return guard.ConfigHazards(configs, exposure), nil
+	findings := guard.ConfigHazards(configs, exposure)
+	if undoes {
+		// The pods and the other nodes still hold what the config goes back to.
+		return findings, nil
+	}
+	return append(findings, guard.ConfigIdentity(configs, exposure)...), nil
+}
+
+// kubePrismUsers searches only for the ports that a config takes KubePrism off.
+func kubePrismUsers(ctx context.Context, s *session.Observation, configs []guard.NodeConfig) (map[string][]string, error) {
+	users := map[string][]string{}
+	for _, config := range configs {
+		port := config.Live.Identity().KubePrismPort
+		if _, searched := users[port]; searched || port == "" || port == config.Wanted.Identity().KubePrismPort {
+			continue
+		}
+		workloads, err := s.Workloads(ctx)
+		if err != nil {
+			return nil, err
+		}
+		if users[port], err = namingPort(ctx, s.Kube, workloads.Pods, port); err != nil {
+			return nil, err
+		}
+	}
+	return users, nil
+}
+
+// namingPort lists the workloads on the host's network whose pods, or whose ConfigMaps, name a port.
+func namingPort(ctx context.Context, client *kube.Client, pods []corev1.Pod, port string) (names []string, err error) {
+	named, seen := regexp.MustCompile(`[:"=]`+regexp.QuoteMeta(port)+`\b`), map[cluster.Owner]bool{}
+	for _, pod := range pods {
+		owner := cluster.OwnerOf(&pod)
+		// Talos itself points the static pods at whatever there is.
+		if _, static := pod.Annotations[corev1.MirrorPodAnnotationKey]; !pod.Spec.HostNetwork || static || seen[owner] || cluster.PodFinished(&pod) {
+			continue
+		}
+		seen[owner] = true
+		text, _ := json.Marshal(slices.Concat(pod.Spec.InitContainers, pod.Spec.Containers))
+		maps := chart.ConfigMaps(pod.Spec)
+		if owner.Name == "cilium" {
+			// The agent reads it through the API.
+			maps = append(maps, "cilium-config")
+		}
+		for _, name := range slices.Compact(slices.Sorted(slices.Values(maps))) {
+			config, err := client.Core.CoreV1().ConfigMaps(pod.Namespace).Get(ctx, name, metav1.GetOptions{})
+			if apierrors.IsNotFound(err) {
+				continue
+			} else if err != nil {
+				return nil, err
+			}
+			data, _ := json.Marshal(config.Data)
+			text = append(text, data...)
+		}
+		if named.Match(text) {
+			names = append(names, owner.String())
+		}
+	}
+	return names, nil
 }
 
 func dnsPolicies(ctx context.Context, client *kube.Client) ([]string, error) {

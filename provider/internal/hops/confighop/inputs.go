@@ -115,6 +115,9 @@ func (in *inputs) readConfig(input, setting string) (*machineconfig.Config, erro
 		return nil, err
 	}
 	config, err := machineconfig.Parse(text)
+	if err == nil {
+		err = config.OtherKind()
+	}
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", source, err)
 	}

@@ -29,6 +29,11 @@ type change struct {
 	target
 	answer talos.DryRun
 	host   machineconfig.Host
+	// networkPart is the live config with the wanted network, where the rest needs a reboot and Talos can try that part.
+	networkPart *machineconfig.Config
+	// behindEndpoint and endpointProblem are looked into only where a guard needs them.
+	behindEndpoint  bool
+	endpointProblem string
 }
 
 func (c change) takes() machineconfig.Takes {
@@ -75,18 +80,19 @@ func (h Hop) Plan(ctx context.Context, s *session.Observation) (*plan.Plan, erro
 	for _, c := range changes {
 		configs = append(configs, guard.NodeConfig{
 			Node: c.Name, Talos: c.Talos, Live: c.live, Wanted: c.wanted, Staged: c.staged, Rejected: c.answer.Rejected,
-			Undoable: undoable(s.Last), Reboots: c.reboots(), Host: c.host,
+			Undoable: undoable(s.Last), Reboots: c.reboots(), Host: c.host, Address: c.Address, EndpointProblem: c.endpointProblem,
+			Untriable: c.reboots() && c.touchesNetwork() && !c.rejected() && c.networkPart == nil, BehindEndpoint: c.behindEndpoint,
 		})
 		nodes, lost = append(nodes, c.Node), append(lost, guard.LostAddress(c.Node, c.live, c.wanted)...)
 		a := &applier{change: c, key: surveyed.key, hop: p.To}
 		appliers, p.Steps = append(appliers, a), append(p.Steps, a.step())
 	}
 
-	hazards, err := judgeHazards(ctx, s, configs)
+	hazards, err := judgeHazards(ctx, s, configs, s.Last.Unfinished() && s.Last.UndoneBy(p.To))
 	p.Findings = slices.Concat(
 		guard.ConfigReinstall(configs), guard.ConfigRejections(configs, s.Cluster.TalosVersion()), guard.DeniedFlags(configs, s.Catalog.DeniedFlags),
-		guard.ContainerReboots(p.Disrupts(plan.Reboot)), guard.ConfigDrops(configs), guard.ConfigFlaws(configs), guard.EtcdStarts(configs, s.Catalog),
-		guard.PinnedEtcd(configs, s.Cluster, s.Catalog), lost, hazards, guard.UnseenStaging(nodes))
+		guard.ContainerReboots(p.Disrupts(plan.Reboot)), guard.ConfigDrops(configs), guard.ConfigFlaws(configs), guard.ConfigPlaceholders(configs), guard.EtcdStarts(configs, s.Catalog),
+		guard.PinnedEtcd(configs, s.Cluster, s.Catalog), lost, hazards, guard.UntriedNetwork(configs), guard.UnseenStaging(nodes))
 	if s.Policy.Rollout.Reboot == policy.RebootForce {
 		p.Findings = append(p.Findings, guard.NoForcedReboot(slices.DeleteFunc(p.Disrupts(plan.Reboot), talos.CanForceReboot))...)
 	}
@@ -126,15 +132,43 @@ func (v *survey) changes(ctx context.Context, s *session.Observation) ([]change,
 		if len(c.wanted.IssuingKey()) > 0 && !c.live.ControlPlane() {
 			continue
 		}
-		dryRuns.Go(func() (err error) {
-			c.host = nodeops.HostOf(ctx, s.Talos, node, c.wanted)
-			if c.answer, err = s.Talos.DryRunConfig(ctx, node.Address, c.wanted.Bytes()); err != nil {
+		dryRuns.Go(func() error {
+			if err := c.ask(ctx, s); err != nil {
 				return fmt.Errorf("asking %s about its new config: %s", node.Name, c.wanted.Redact(err.Error()))
 			}
 			return nil
 		})
 	}
 	return changes, dryRuns.Wait()
+}
+
+// ask finds out what the node, and the network around it, make of the change.
+func (c *change) ask(ctx context.Context, s *session.Observation) (err error) {
+	c.host = nodeops.HostOf(ctx, s.Talos, c.Node, c.wanted)
+	if c.answer, err = s.Talos.DryRunConfig(ctx, c.Address, c.wanted.Bytes()); err != nil || c.rejected() {
+		return err
+	}
+	if c.movesEndpoint() {
+		if err := reachEndpoint(ctx, c.wanted); err != nil {
+			c.endpointProblem = c.wanted.Redact(err.Error())
+		}
+	}
+	if c.wanted.RestrictsAPI(c.live) {
+		_, err := s.Talos.ConfigDirectly(ctx, c.Address)
+		c.behindEndpoint = err != nil
+	}
+	if !c.reboots() || !c.touchesNetwork() {
+		return nil
+	}
+	part, err := c.live.WithNetworkOf(c.wanted)
+	if err != nil {
+		return err
+	}
+	answer, err := s.Talos.DryRunConfig(ctx, c.Address, part.Bytes())
+	if answer.Rejected == "" && !answer.NeedsReboot {
+		c.networkPart = part
+	}
+	return err
 }
 
 func summary(changes []change) string {
@@ -214,6 +248,8 @@ func (c change) consequence() string {
 	switch {
 	case c.rejected():
 		return "rejected"
+	case c.networkPart != nil:
+		return "needs a reboot; the change to its network is tried first"
 	case c.reboots():
 		return "needs a reboot"
 	case c.restartsRuntime():

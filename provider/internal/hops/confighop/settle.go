@@ -77,9 +77,18 @@ func (a *applier) healthy(ctx context.Context, env plan.Env, config *machineconf
 	if err := a.controlPlane.Up(ctx, specs); err != nil || a.Unready != "" || a.API.Problem != "" {
 		return err
 	}
+	if a.endpointAnswered {
+		if err := reachEndpoint(ctx, a.live); err != nil {
+			return fmt.Errorf("the cluster's endpoint is unreachable (%w)", err)
+		}
+	}
 	if machine.Unready != "" {
 		return errors.New(machine.Unready)
 	}
+	return a.kubeletHealthy(ctx, env, machine)
+}
+
+func (a *applier) kubeletHealthy(ctx context.Context, env plan.Env, machine cluster.Machine) error {
 	if healthy, err := env.Talos.KubeletHealthy(ctx, a.Address); err != nil {
 		return err
 	} else if !healthy {

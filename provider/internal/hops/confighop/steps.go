@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/hop-cluster/hop/provider/internal/base/wait"
@@ -25,8 +26,10 @@ type applier struct {
 	// changed says that the node may have the wanted config.
 	changed bool
 	// unproved says that only an endpoint could reach the node, also before the change.
-	unproved        bool
-	unrenderedSince time.Time
+	unproved bool
+	// endpointAnswered says that the cluster's endpoint did before the change, and so must after it.
+	endpointAnswered bool
+	unrenderedSince  time.Time
 }
 
 func (a *applier) step() plan.Step {
@@ -44,6 +47,9 @@ func (a *applier) step() plan.Step {
 	// The config is staged only once the node is drained, so that a failed drain leaves nothing for a later boot.
 	step.Disruption, step.Install, step.Apply, step.Undo = plan.Reboot, a.stage, a.reboot, a.rebootBack
 	step.OneWay = a.etcdMoved
+	if a.networkPart != nil {
+		step.Fetch = func(ctx context.Context, env plan.Env) error { return a.try(ctx, env, a.networkPart, a.live) }
+	}
 	step.Booted = func(booted cluster.Machine) error { return runs(booted.Config, a.wanted) }
 	return step
 }
@@ -53,7 +59,8 @@ func (a *applier) apply(ctx context.Context, env plan.Env) error {
 		return err
 	}
 	a.controlPlane = nodeops.WatchControlPlane(ctx, env)
-	return a.try(ctx, env)
+	a.endpointAnswered = a.mayLoseEndpoint() && reachEndpoint(ctx, a.live) == nil
+	return a.try(ctx, env, a.wanted, a.wanted)
 }
 
 func (a *applier) verify(ctx context.Context, env plan.Env) error {
@@ -122,7 +129,7 @@ func (a *applier) sendOnce(ctx context.Context, env plan.Env, config *machinecon
 		return errors.New("its config was changed by someone else while this hop ran; preview again")
 	}
 	err = env.Talos.ApplyConfig(ctx, a.Address, config.Bytes(), mode)
-	a.changed = a.changed || err == nil || errors.As(err, new(talos.Unanswered))
+	a.changed = a.changed || config == a.wanted && (err == nil || errors.As(err, new(talos.Unanswered)))
 	return err
 }
 
@@ -137,7 +144,10 @@ func (a *applier) applyError(config *machineconfig.Config, err error) error {
 // expected says why a node's configs are not among those that the plan knew of.
 func (a *applier) expected(active, staged []byte) error {
 	for _, config := range [][]byte{active, staged} {
-		if config != nil && !bytes.Equal(config, a.Config) && !bytes.Equal(config, a.StagedConfig) && runs(config, a.live) != nil && runs(config, a.wanted) != nil {
+		known := slices.ContainsFunc([]*machineconfig.Config{a.live, a.wanted, a.networkPart}, func(ours *machineconfig.Config) bool {
+			return config == nil || bytes.Equal(config, a.Config) || bytes.Equal(config, a.StagedConfig) || ours != nil && runs(config, ours) == nil
+		})
+		if !known {
 			return errors.New("it has another machine config")
 		}
 	}

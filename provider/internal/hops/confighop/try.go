@@ -31,8 +31,8 @@ func (k digestKey) try(before, tried *machineconfig.Config) string {
 	return k.digest(before.Canonical(), tried.Canonical())
 }
 
-// try gives the node its new config for good, provided that it takes new connections with it.
-func (a *applier) try(ctx context.Context, env plan.Env) error {
+// try gives the node a config on trial. If the node takes new connections with that, it gets the one to keep for good.
+func (a *applier) try(ctx context.Context, env plan.Env, tried, keep *machineconfig.Config) error {
 	if a.leftover {
 		// A second try would fall back to the first, and not to what the node had.
 		if err := a.send(ctx, env, a.live, talos.NoReboot); err != nil || len(a.changes) == 0 {
@@ -41,22 +41,22 @@ func (a *applier) try(ctx context.Context, env plan.Env) error {
 	}
 	_, err := env.Talos.ConfigDirectly(ctx, a.Address)
 	a.unproved = err != nil
-	if err := env.Note(ctx, triedNote(a.Node), a.key.try(a.live, a.wanted)); err != nil {
+	if err := env.Note(ctx, triedNote(a.Node), a.key.try(a.live, tried)); err != nil {
 		return err
 	}
 	// Ctrl-C must not leave a config that goes away by itself a minute later.
 	ctx, cancel := urgent.Outlast(ctx)
 	defer cancel()
 	// The config may cut off the very answer, so the node is watched whether or not one came.
-	if err := a.sendOnce(ctx, env, a.wanted, talos.Try(tryFor)); err != nil && !errors.As(err, new(talos.Unanswered)) {
-		return a.applyError(a.wanted, err)
+	if err := a.sendOnce(ctx, env, tried, talos.Try(tryFor)); err != nil && !errors.As(err, new(talos.Unanswered)) {
+		return a.applyError(tried, err)
 	}
 	// It may also have taken the API server away, and with it the lock.
 	ctx = urgent.Mark(ctx)
-	if err := a.answers(ctx, env, a.wanted, proveWithin); err != nil {
+	if err := a.answers(ctx, env, tried, proveWithin); err != nil {
 		return a.abandon(ctx, env, err)
 	}
-	return a.send(ctx, env, a.wanted, talos.NoReboot)
+	return a.send(ctx, env, keep, talos.NoReboot)
 }
 
 // answers waits until the node has kept answering with a config for a moment.

@@ -20,6 +20,11 @@ func TestAConfigThatCutsANodeOffUndoesItself(t *testing.T) {
 			header + "NetworkDefaultActionConfig\ningress: block",
 			header + "NetworkRuleConfig\nname: api\nportSelector: {ports: [50000], protocol: tcp}\ningress: [{subnet: 192.0.2.0/24}]",
 		},
+		"a firewall beside a change that needs a reboot": {
+			header + "NetworkDefaultActionConfig\ningress: block",
+			header + "NetworkRuleConfig\nname: api\nportSelector: {ports: [50000], protocol: tcp}\ningress: [{subnet: 192.0.2.0/24}]",
+			"machine: {env: {MODE: on}}",
+		},
 		"a route that cuts even the answer": {header + "BlackholeRouteConfig\nname: 127.0.0.1/32"},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -33,7 +38,8 @@ func TestAConfigThatCutsANodeOffUndoesItself(t *testing.T) {
 			require.ErrorContains(t, err, first+" did not answer with its new config: it takes no new connection")
 			assert.ErrorContains(t, err, "Talos took it back, and it is well again with the previous config\nNo node has the change.")
 			assert.Equal(t, []string{first}, s.Journal.Nodes(journal.Try))
-			assert.Empty(t, s.Journal.Entries(journal.ApplyConfig))
+			assert.Empty(t, s.Journal.Entries(journal.ApplyConfig, journal.Reboot))
+			assert.False(t, s.cordoned(t, first))
 			assert.True(t, before[first] == s.config(first) && before[first] == string(s.Node(first).State().StoredConfig))
 		})
 	}
@@ -50,4 +56,9 @@ func TestANodeBehindAnEndpointIsCalledUnproved(t *testing.T) {
 	require.NoError(t, err)
 	assert.Contains(t, log.String(), "That worker-1 takes new connections is unproved")
 	assert.Contains(t, string(s.Node("worker-1").State().StoredConfig), "192.0.2.0/24")
+
+	request, log = runnertest.Request(t, patch("worker-1", header+"NetworkRuleConfig\nname: api\ningress: [{subnet: 192.0.2.0/24}]"))
+	_, err = s.session.Apply(t.Context(), request)
+	require.ErrorContains(t, err, "[config-hazard]")
+	assert.Contains(t, log.String(), "firewall: The firewall's rules for the Talos API would change on worker-1.")
 }

@@ -12,9 +12,9 @@ import (
 
 // NodeConfig is the machine config that a node runs, and the one that it would get. They may be the same.
 type NodeConfig struct {
-	Node         string
-	Talos        version.Version
-	Live, Wanted *machineconfig.Config
+	Node, Address string
+	Talos         version.Version
+	Live, Wanted  *machineconfig.Config
 	// Staged is a config that someone else left for the node's next boot, or nil.
 	Staged *machineconfig.Config
 	// Rejected is the node's answer to a dry run of Wanted, as it came, or empty.
@@ -24,6 +24,11 @@ type NodeConfig struct {
 	// Reboots is true when the hop reboots the node.
 	Reboots bool
 	Host    machineconfig.Host
+	// EndpointProblem says why a new control plane endpoint is unreachable, or is empty.
+	EndpointProblem string
+	// Untriable is true for a change to the network that Talos can neither try, nor try apart from the rest.
+	// BehindEndpoint is true where hop cannot connect to the node itself.
+	Untriable, BehindEndpoint bool
 }
 
 // weigh only warns of what runs already, and stays.

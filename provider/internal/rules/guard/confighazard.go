@@ -18,6 +18,8 @@ type Exposure struct {
 	DNSPolicies []string
 	// BPFHostRouting is true when Cilium's packets bypass the host's network stack.
 	BPFHostRouting bool
+	// KubePrismUsers names the workloads that reach the API server through KubePrism, by its port.
+	KubePrismUsers map[string][]string
 }
 
 // ConfigHazards blocks a setting that is known to break something which the cluster runs. A setting that a node has

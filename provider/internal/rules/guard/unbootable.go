@@ -27,6 +27,20 @@ func ConfigFlaws(configs []NodeConfig) []Finding {
 	})
 }
 
+// ConfigPlaceholders blocks input that was never rendered, which Talos would take literally.
+func ConfigPlaceholders(configs []NodeConfig) []Finding {
+	return acrossNodes(configs, func(config NodeConfig) (findings []Finding) {
+		for _, field := range config.Wanted.Placeholders(config.Live) {
+			findings = append(findings, Finding{
+				Guard: ConfigHazard, Level: Block, Subject: field,
+				Seen: "For {nodes}, it holds a placeholder that was never filled in, such as ${NAME}, {{ .name }} or ENC[...]. Talos would take that text as the value.",
+				Next: "Render or decrypt the file first. hop fills in nothing.",
+			})
+		}
+		return findings
+	})
+}
+
 // LostAddress blocks the first link document of a node that has its address from Talos's default DHCP.
 func LostAddress(node cluster.Node, live, wanted *machineconfig.Config) []Finding {
 	fromElsewhere := node.Platform != "metal" || slices.ContainsFunc(node.KernelArgs, func(arg string) bool { return strings.HasPrefix(arg, "ip=") })

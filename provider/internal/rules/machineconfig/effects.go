@@ -28,6 +28,7 @@ var takes = map[string]Takes{
 	"KubeletConfig": Restart, "KubeAPIServerConfig": Restart, "KubeControllerManagerConfig": Restart, "KubeSchedulerConfig": Restart,
 	"KubeAdmissionControlConfig": Restart, "KubeAuditPolicyConfig": Restart, "KubeAuthenticationConfig": Restart,
 	"KubeAuthorizerConfig": Restart, "KubeClusterConfig": Restart, "KubeCredentialProviderConfig": Restart, "KubeNetworkConfig": Restart,
+	"machine.features.kubePrism": Restart, "KubePrismConfig": Restart, "KubeServiceAccountConfig": Restart,
 }
 
 var restartsRuntime = map[string]bool{"machine.baseRuntimeSpecOverrides": true, "CRIBaseRuntimeSpecConfig": true, "CRICustomizationConfig": true}
@@ -36,6 +37,7 @@ var restartsRuntime = map[string]bool{"machine.baseRuntimeSpecOverrides": true, 
 var network = map[string]bool{
 	"machine.network": true, "NetworkDefaultActionConfig": true, "NetworkRuleConfig": true, "BlackholeRouteConfig": true,
 	"RoutingRuleConfig": true, "LinkAliasConfig": true, "EthernetConfig": true, "KubeSpanConfig": true,
+	"Layer2VIPConfig": true, "HCloudVIPConfig": true,
 }
 
 const (

@@ -150,20 +150,27 @@ func (c *Config) missingDocuments() (flaws []Flaw) {
 	return flaws
 }
 
-func (c *Config) firewallFlaws() []Flaw {
-	if c.text(at("NetworkDefaultActionConfig", "ingress")) != "block" {
-		return nil
-	}
-	for _, rule := range c.all("NetworkRuleConfig") {
-		for _, ports := range items(get(rule.tree, "portSelector", "ports")) {
-			first, last, isRange := strings.Cut(text(ports), "-")
+// apiRules are the firewall's rules for the port of the Talos API.
+func (c *Config) apiRules() []document {
+	return slices.DeleteFunc(c.all("NetworkRuleConfig"), func(rule document) bool {
+		return text(rule.tree, "portSelector", "protocol") != "tcp" || !slices.ContainsFunc(texts(get(rule.tree, "portSelector", "ports")), func(ports string) bool {
+			first, last, isRange := strings.Cut(ports, "-")
 			low, _ := strconv.Atoi(strings.TrimSpace(first))
 			high, _ := strconv.Atoi(strings.TrimSpace(last))
-			open := low == constants.ApidPort || isRange && low <= constants.ApidPort && constants.ApidPort <= high
-			if open && text(rule.tree, "portSelector", "protocol") == "tcp" {
-				return nil
-			}
-		}
+			return low == constants.ApidPort || isRange && low <= constants.ApidPort && constants.ApidPort <= high
+		})
+	})
+}
+
+// RestrictsAPI reports whether a config puts other limits than the live one's on who may reach the Talos API.
+func (c *Config) RestrictsAPI(live *Config) bool {
+	rules := c.apiRules()
+	return len(rules) > 0 && !slices.EqualFunc(rules, live.apiRules(), func(a, b document) bool { return identical(get(a.tree, "ingress"), get(b.tree, "ingress")) })
+}
+
+func (c *Config) firewallFlaws() []Flaw {
+	if c.text(at("NetworkDefaultActionConfig", "ingress")) != "block" || len(c.apiRules()) > 0 {
+		return nil
 	}
 	return []Flaw{{
 		"NetworkDefaultActionConfig", "it blocks ingress, and no rule opens TCP port 50000, so the Talos API would be out of reach for good",

@@ -132,6 +132,9 @@ func Paths(changes []Change) []string {
 }
 
 func checkMergePatch(doc document) error {
+	if err := otherKind(doc); err != nil {
+		return err
+	}
 	if doc.id.kind == "" && get(doc.tree, "apiVersion") != nil {
 		return fmt.Errorf("line %d: this document has an apiVersion and no kind", doc.tree.Line)
 	}

@@ -10,8 +10,23 @@ import (
 	"github.com/hop-cluster/hop/provider/internal/hops/charthop"
 )
 
-func TestWhatLooksSecretIsNeverShown(t *testing.T) {
+func TestValuesAsPeopleWriteThem(t *testing.T) {
 	r := start(t, "workers: 0")
+	t.Run("what looks secret is never shown", func(t *testing.T) { unmarkedSecrets(t, r) })
+	t.Run("a pinned image must move with its chart", func(t *testing.T) {
+		const pinned = "image: registry.example/keeper:v1.2.0-hotfix-1"
+		r.install(t, "keeper", "1.2.0", pinned)
+		r.preview(t, r.addon(t, "keeper", "1.3.0", "")).
+			fails("block   [version-skew] Deployment keeper-system/keeper: the values pin its image registry.example/keeper at v1.2.0-hotfix-1, but the chart ships v1.3.0.")
+		r.preview(t, r.addon(t, "keeper", "1.3.0", "image: registry.example/keeper:v1.3.0-hotfix-1")).passes().omits("version-skew")
+	})
+	t.Run("a variable does not replace a live value", func(t *testing.T) {
+		r.install(t, "filler", "1.2.0", "token: live-token")
+		r.preview(t, r.addon(t, "filler", "1.2.0", "token: ${TOKEN}")).fails("block   [values-dropped] token: it holds a placeholder")
+	})
+}
+
+func unmarkedSecrets(t *testing.T, r *rig) {
 	version := func(at, values string) charthop.Hop {
 		hop := r.edited(t, "vault", at, withTemplate(`
 apiVersion: v1
