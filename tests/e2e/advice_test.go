@@ -127,7 +127,10 @@ func (s site) recoveryPage(t *testing.T) (folder string, sections []string) {
 func (s site) carryOut(t *testing.T, key, folder, section string) {
 	if advised := versionAdvised.FindStringSubmatch(section); advised != nil {
 		s.Set(t, key, advised[1])
+		require.Contains(t, section, "first add the waiver that the preview prints")
+		s.waiveAsPrinted(t, s.Preview(t).Fails("[unexpected-downgrade]"))
 		s.Up(t).Succeeds("is done")
+		s.Set(t, "waivers", nil)
 		return
 	}
 	for line := range strings.Lines(commandBlock.FindStringSubmatch(section)[1]) {

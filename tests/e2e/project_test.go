@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"regexp"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -20,6 +22,11 @@ func TestTheProjectThatInitMakes(t *testing.T) {
 	hop := filepath.Join(h.Workspace.Root, "bin", "hop")
 	s, dir := h.Newcomer(t, hop)
 	write := func(path, text string) { require.NoError(t, os.WriteFile(path, []byte(text), 0o600)) }
+	read := func(path string) string {
+		text, err := os.ReadFile(path)
+		require.NoError(t, err)
+		return string(text)
+	}
 
 	t.Run("what is missing is explained, and nothing is written", func(t *testing.T) {
 		s.Run(t, "hop", "init").Fails("pulumi login --local")
@@ -68,14 +75,44 @@ func TestTheProjectThatInitMakes(t *testing.T) {
 		assert.NotContains(t, s.Preview(t).Succeeds().Output, "days old")
 	})
 
+	t.Run("init keeps the spelling of a version", func(t *testing.T) {
+		s.Set(t, "ciliumVersion", "v1.19.6")
+		s.Run(t, "hop", "init").Succeeds("ciliumVersion: v1.19.6")
+		assert.Contains(t, read(s.StackFile()), "ciliumVersion: v1.19.6")
+		assert.NotContains(t, read(s.StackFile()), "rollout")
+	})
+
+	t.Run("no window is lost", func(t *testing.T) {
+		const window = `{window: {schedule: "0 2 29 2 *", duration: 1m, timeZone: UTC}}`
+		project := filepath.Join(dir, "Pulumi.yaml")
+		defer write(project, read(project))
+		defer write(s.StackFile(), read(s.StackFile()))
+		s.SetYAML(t, "{talosVersion: v1.13.9, rollout: {drain: none}}")
+
+		once := read(s.StackFile())
+		write(s.StackFile(), strings.Replace(once, "config:\n", "config:\n"+regexp.MustCompile(`config:\n( +)`).FindStringSubmatch(once)[1]+"rollout: "+window+"\n", 1))
+		s.Up(t).Fails("has one key twice: rollout on line")
+		s.Run(t, "hop", "route").Fails("has one key twice")
+
+		write(s.StackFile(), once)
+		write(project, read(project)+"config:\n  rollout: {value: "+window+"}\n")
+		s.Up(t).Fails("[outside-window]", `policy  window "0 2 29 2 *" for 1m0s (UTC), drain none`)
+		assert.Empty(t, h.Journal.Entries(journal.Reboot))
+	})
+
 	t.Run("a route is walked", func(t *testing.T) {
+		s.SetYAML(t, "reinstall: {tasks: ['hop:index:TalosVersion']}")
+		s.Run(t, "hop", "route", "--talos", "1.13.11", "--run", "--yes").Fails("[reinstall]", "Setting talosVersion to v1.13.5")
+		s.Set(t, "reinstall", nil)
 		s.Run(t, "hop", "route", "--talos", "1.13.11", "--run", "--yes", "--no-waivers").Succeeds("verdict ready", "The route is done")
 		assert.Len(t, h.Journal.Entries(journal.Reboot), 1)
 		assert.Equal(t, "v1.13.11", s.Outputs(t)["talosVersion"])
 	})
 
 	t.Run("a second stack leaves the first alone", func(t *testing.T) {
-		s.Run(t, "hop", "init", "--stack", "staging").Succeeds("Created and selected the stack staging")
+		s.Run(t, "hop", "init", "--stack", "staging").Fails("the stack prod already has this cluster")
+		assert.NoFileExists(t, filepath.Join(dir, "Pulumi.staging.yaml"))
+		s.Run(t, "hop", "init", "--stack", "staging", "--force").Succeeds("Created and selected the stack staging")
 		assert.FileExists(t, filepath.Join(dir, "Pulumi.prod.yaml"))
 	})
 
@@ -83,7 +120,7 @@ func TestTheProjectThatInitMakes(t *testing.T) {
 		other := t.TempDir()
 		require.NoError(t, os.CopyFS(other, os.DirFS("../../examples/yaml")))
 		s := h.StackIn(t, other)
-		s.Run(t, "hop", "init").Fails("does not read rollout, ciliumVersion")
+		s.Run(t, "hop", "init").Fails("does not read ciliumVersion")
 		assert.NotContains(t, s.Pulumi(t, "config", "--json").Output, "v1.13")
 	})
 

@@ -92,7 +92,7 @@ func TestReinstallGuardStopsOtherProviders(t *testing.T) {
 	workspace, err := stack.NewWorkspace(t.Context(), t.TempDir(), "", "")
 	require.NoError(t, err)
 	others := &standIn{}
-	workspace.Setenv("PULUMI_DEBUG_PROVIDERS", others.serve(t, "ovh")+","+others.serve(t, "talos"))
+	workspace.Setenv("PULUMI_DEBUG_PROVIDERS", others.serve(t, "ovh")+","+others.serve(t, "talos")+","+others.serve(t, "cilium"))
 	h := &harness.Harness{Workspace: workspace}
 	h.Precompile(t, "testdata/hosted")
 	s := h.StackIn(t, "testdata/hosted")
@@ -148,6 +148,22 @@ func TestReinstallGuardStopsOtherProviders(t *testing.T) {
 		s.Set(t, "allow", []string{"task-2"})
 		s.Up(t).Succeeds()
 		assert.ElementsMatch(t, []string{"update host", "create task-2"}, others.taken())
+	})
+
+	t.Run("Cilium's installer may be forgotten, but not deleted", func(t *testing.T) {
+		with := func(cni entry) {
+			edit(t, map[string]entry{"host": {"type": server, "note": "new"}, "task-2": {"type": task}, "cni": cni})
+		}
+		with(entry{"type": "cilium:index/install:Install"})
+		s.Up(t).Succeeds()
+		with(nil)
+		s.Up(t).Fails("[reinstall] cni: ", "uninstalls Cilium")
+		with(entry{"type": "cilium:index/install:Install", "retain": true})
+		s.Up(t).Succeeds()
+		with(nil)
+		s.Run(t, "sh", "-c", "pulumi preview --json | hop review").Succeeds()
+		s.Up(t).Succeeds()
+		assert.Equal(t, []string{"create cni"}, others.taken())
 	})
 
 	t.Run("destroy is refused too", func(t *testing.T) {

@@ -1,11 +1,14 @@
 package e2e_test
 
 import (
+	"regexp"
 	"testing"
 	"time"
 
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 
+	"github.com/hop-cluster/hop/tests/e2e/harness"
 	"github.com/hop-cluster/hop/tests/lab/journal"
 	"github.com/hop-cluster/hop/tests/lab/scenario"
 )
@@ -23,10 +26,13 @@ func TestOnlyADeliberateEditUndoesACompletedHop(t *testing.T) {
 		stale.Refresh(t).Succeeds()
 		stale.Up(t).Fails("[unexpected-downgrade]")
 		assert.Empty(t, since())
-	}) && t.Run("an edit is warned of, or blocked if the stack says so", func(t *testing.T) {
-		s.SetYAML(t, "{talosVersion: v1.13.5, rollout: {confirmRollback: true}}")
-		s.Preview(t).Fails("[unexpected-downgrade]", "rollout.confirmRollback is set")
+	}) && t.Run("an edit needs a waiver, unless the stack says otherwise", func(t *testing.T) {
+		s.SetYAML(t, "{talosVersion: v1.13.5, rollout: {confirmRollback: false}}")
+		s.Preview(t).Succeeds("policy  no window, confirmRollback false")
 		s.Set(t, "rollout", nil)
+		since := s.Mark()
+		s.waiveAsPrinted(t, s.Up(t).Fails("[unexpected-downgrade]", "An older commit looks the same"))
+		assert.Empty(t, since())
 		review := s.Run(t, "sh", "-c", "pulumi preview --json | hop review").Succeeds().Stdout
 		assert.Regexp(t, `^## hop: this is a rollback.*\s+### Rollback\s+\S+\s+This is a rollback: Talos v1.13.9 -> v1.13.5`, review)
 	}) && t.Run("a node that is left out is not forgotten", func(t *testing.T) {
@@ -39,6 +45,16 @@ func TestOnlyADeliberateEditUndoesACompletedHop(t *testing.T) {
 		s.Up(t).Succeeds("Talos v1.13.9 -> v1.13.5 is done")
 		assert.Equal(t, "v1.13.5", s.Node("worker-2").State().Version)
 	})
+}
+
+var printedWaiver = regexp.MustCompile(`- (\{guard: .*reason: )""\}`)
+
+// waiveAsPrinted makes the first waiver that a run has printed the stack's only one.
+func (s site) waiveAsPrinted(t *testing.T, blocked harness.Result) {
+	t.Helper()
+	waiver := printedWaiver.FindStringSubmatch(blocked.Output)
+	require.NotNil(t, waiver, "no waiver was printed")
+	s.SetYAML(t, "waivers: ["+waiver[1]+"meant}]")
 }
 
 func TestAHopPastABrokenNode(t *testing.T) {
@@ -79,4 +95,15 @@ func TestASilentNodeDoesNotHideOtherPlans(t *testing.T) {
 	s.Node("worker-1").PowerOff()
 	s.Set(t, "kubeVersion", "v1.36.5")
 	s.Preview(t).Fails("Kubernetes v1.36.2 -> v1.36.5", "so its machine config is unknown")
+}
+
+func TestAnImportInTheMiddleOfAHopDoesNotTurnItAround(t *testing.T) {
+	s := adopted(t, "workers: 1")
+	s.SetYAML(t, "{talosVersion: v1.13.9, rollout: {pauseAfter: [controlPlanes]}}")
+	s.Up(t).Fails("is paused")
+
+	imported := s.YAMLStack(t, "resources: {talos: {type: hop:TalosVersion, properties: {targetVersion: v1.13.9}}}")
+	imported.Pulumi(t, "import", "--yes", "--skip-preview", "--protect=false", "hop:index:TalosVersion", "talos", "talos").Succeeds("targetVersion: v1.13.9")
+	imported.Up(t).Succeeds("Talos v1.13.5 -> v1.13.9 is done")
+	assert.Equal(t, "v1.13.9", s.Node("worker-1").State().Version)
 }

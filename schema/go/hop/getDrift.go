@@ -32,7 +32,7 @@ type GetDriftArgs struct {
 }
 
 type GetDriftResult struct {
-	// Whether every node is in sync.
+	// Whether every node is in sync. It is false where no config or patch was given to compare with.
 	InSync bool `pulumi:"inSync"`
 	// The nodes, control planes first.
 	Nodes []NodeDrift `pulumi:"nodes"`
@@ -70,7 +70,7 @@ func (o GetDriftResultOutput) ToGetDriftResultOutputWithContext(ctx context.Cont
 	return o
 }
 
-// Whether every node is in sync.
+// Whether every node is in sync. It is false where no config or patch was given to compare with.
 func (o GetDriftResultOutput) InSync() pulumi.BoolOutput {
 	return o.ApplyT(func(v GetDriftResult) bool { return v.InSync }).(pulumi.BoolOutput)
 }

@@ -602,6 +602,8 @@ const (
 	GuardOutsideWindow = Guard("outside-window")
 	// The findings marked `[retry]`.
 	GuardRetry = Guard("retry")
+	// The findings marked `[data-loss]`.
+	GuardDataLoss = Guard("data-loss")
 )
 
 func (Guard) ElementType() reflect.Type {
@@ -767,6 +769,7 @@ func (o GuardPtrOutput) ToStringPtrOutputWithContext(ctx context.Context) pulumi
 //	GuardValuesUnseen
 //	GuardOutsideWindow
 //	GuardRetry
+//	GuardDataLoss
 type GuardInput interface {
 	pulumi.Input
 

@@ -2126,7 +2126,7 @@ func (o PodExecCheckPtrOutput) Selector() pulumi.StringPtrOutput {
 
 // The pace and reach of a hop. A change to it alone touches no node, unless it lets an unfinished hop go on.
 type Rollout struct {
-	// Whether undoing a completed hop is blocked as an `unexpected-downgrade`, until that is waived. Default: false.
+	// Whether undoing a completed hop is blocked as an `unexpected-downgrade`, until that is waived. A hop that has not completed, and an open trial, go back without a waiver. Default: true.
 	ConfirmRollback *bool `pulumi:"confirmRollback"`
 	// Disruption budgets, as `namespace/name`, whose pods are deleted with their normal grace period and not evicted.
 	DeleteBehind []string `pulumi:"deleteBehind"`
@@ -2173,7 +2173,7 @@ type RolloutInput interface {
 
 // The pace and reach of a hop. A change to it alone touches no node, unless it lets an unfinished hop go on.
 type RolloutArgs struct {
-	// Whether undoing a completed hop is blocked as an `unexpected-downgrade`, until that is waived. Default: false.
+	// Whether undoing a completed hop is blocked as an `unexpected-downgrade`, until that is waived. A hop that has not completed, and an open trial, go back without a waiver. Default: true.
 	ConfirmRollback pulumi.BoolPtrInput `pulumi:"confirmRollback"`
 	// Disruption budgets, as `namespace/name`, whose pods are deleted with their normal grace period and not evicted.
 	DeleteBehind pulumi.StringArrayInput `pulumi:"deleteBehind"`
@@ -2285,7 +2285,7 @@ func (o RolloutOutput) ToRolloutPtrOutputWithContext(ctx context.Context) Rollou
 	}).(RolloutPtrOutput)
 }
 
-// Whether undoing a completed hop is blocked as an `unexpected-downgrade`, until that is waived. Default: false.
+// Whether undoing a completed hop is blocked as an `unexpected-downgrade`, until that is waived. A hop that has not completed, and an open trial, go back without a waiver. Default: true.
 func (o RolloutOutput) ConfirmRollback() pulumi.BoolPtrOutput {
 	return o.ApplyT(func(v Rollout) *bool { return v.ConfirmRollback }).(pulumi.BoolPtrOutput)
 }
@@ -2389,7 +2389,7 @@ func (o RolloutPtrOutput) Elem() RolloutOutput {
 	}).(RolloutOutput)
 }
 
-// Whether undoing a completed hop is blocked as an `unexpected-downgrade`, until that is waived. Default: false.
+// Whether undoing a completed hop is blocked as an `unexpected-downgrade`, until that is waived. A hop that has not completed, and an open trial, go back without a waiver. Default: true.
 func (o RolloutPtrOutput) ConfirmRollback() pulumi.BoolPtrOutput {
 	return o.ApplyT(func(v *Rollout) *bool {
 		if v == nil {
@@ -3113,6 +3113,8 @@ type Waiver struct {
 	Component string `pulumi:"component"`
 	// The guard, as its finding prints it in square brackets.
 	Guard Guard `pulumi:"guard"`
+	// Narrows a waiver of a health finding to the problems that were shown, separated by commas. Without it, the waiver covers the problems that the hop's first run with this waiver sees.
+	Problems *string `pulumi:"problems"`
 	// Why this hop is safe all the same. The hop's report keeps it.
 	Reason string `pulumi:"reason"`
 	// Narrows it to the finding about one node, object or add-on.
@@ -3140,6 +3142,8 @@ type WaiverArgs struct {
 	Component pulumi.StringInput `pulumi:"component"`
 	// The guard, as its finding prints it in square brackets.
 	Guard GuardInput `pulumi:"guard"`
+	// Narrows a waiver of a health finding to the problems that were shown, separated by commas. Without it, the waiver covers the problems that the hop's first run with this waiver sees.
+	Problems pulumi.StringPtrInput `pulumi:"problems"`
 	// Why this hop is safe all the same. The hop's report keeps it.
 	Reason pulumi.StringInput `pulumi:"reason"`
 	// Narrows it to the finding about one node, object or add-on.
@@ -3213,6 +3217,11 @@ func (o WaiverOutput) Component() pulumi.StringOutput {
 // The guard, as its finding prints it in square brackets.
 func (o WaiverOutput) Guard() GuardOutput {
 	return o.ApplyT(func(v Waiver) Guard { return v.Guard }).(GuardOutput)
+}
+
+// Narrows a waiver of a health finding to the problems that were shown, separated by commas. Without it, the waiver covers the problems that the hop's first run with this waiver sees.
+func (o WaiverOutput) Problems() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v Waiver) *string { return v.Problems }).(pulumi.StringPtrOutput)
 }
 
 // Why this hop is safe all the same. The hop's report keeps it.

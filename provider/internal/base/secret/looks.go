@@ -12,7 +12,9 @@ import (
 // This file is the one test for what looks secret although nobody has marked it.
 
 var (
-	word = regexp.MustCompile(`[A-Z]+s?\b|[A-Z]?[a-z]+|[A-Z]+`)
+	word = regexp.MustCompile(`[A-Z]?[a-z]+|[A-Z]+`)
+	// acronym ends where the next word begins, as in APIKey.
+	acronym = regexp.MustCompile(`([A-Z])([A-Z][a-z])`)
 	// The expressions below match the words of a name, in lower case and joined by spaces.
 	format     = regexp.MustCompile(`( (value|data|b|base|hash|string|json|plain|text))+$`)
 	holdsValue = regexp.MustCompile(`(password|passwd|passphrase|token|secret|credentials?|(api|auth|access|secret|private)key|\b(pass|pwd|creds|psk|dsn|salt|authorization)|` +
@@ -25,7 +27,7 @@ var (
 
 // Name reports whether a key, a variable or a flag of this name holds a secret. One that names a Secret does not.
 func Name(name string) bool {
-	words := format.ReplaceAllString(strings.ToLower(strings.Join(word.FindAllString(strings.ReplaceAll(name, "_", " "), -1), " ")), "")
+	words := format.ReplaceAllString(strings.ToLower(strings.Join(word.FindAllString(acronym.ReplaceAllString(name, "$1 $2"), -1), " ")), "")
 	return (holdsValue.MatchString(words) || variableKey.MatchString(name) && !strings.Contains(words, "public")) && !holdsName.MatchString(words)
 }
 
@@ -116,10 +118,10 @@ func Find(name string, value any) (found []string) {
 	case map[string]any:
 		for key, field := range value {
 			if key == "value" {
-				// A variable or a header says what it is in its name.
-				label, _ := value["name"].(string)
-				found = append(found, Find(name, field)...)
-				key = label
+				// A variable or a header says what it is in its name, and anything else in the key above.
+				if key, _ = value["name"].(string); !Name(key) {
+					key = name
+				}
 			}
 			found = append(found, Find(key, field)...)
 		}

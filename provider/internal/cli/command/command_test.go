@@ -26,6 +26,10 @@ func TestRouteFromGivenVersions(t *testing.T) {
 	status, out, _ := hop(t, "", "route --from talos=v1.13.11,kubernetes=1.36.5")
 	assert.Zero(t, status)
 	assert.Equal(t, ` 1. Talos v1.13.11 -> v1.14.2      The target. Before Kubernetes 1.37, as v1.13.11 ends at 1.36.
+    warning: [etcd-one-way] etcd 3.6 -> 3.7: once every control plane has moved, go back only through hop, which downgrades etcd first. `+
+		"`talosctl rollback`"+` would lose quorum.
+    warning: [release-note] etcd's metrics, health and JSON endpoints move from port 2379 to 2383.
+    warning: [release-note] etcd and the API server accept only TLS 1.3.
  2. Kubernetes v1.36.5 -> v1.37.1  The target.
 `, out)
 

@@ -181,7 +181,7 @@ func (it *itinerary) String() string {
 	case len(it.route) == 0:
 		return "Nothing to do: the cluster runs those versions."
 	}
-	sections := []string{it.route.String()}
+	sections := []string{it.route.WithWarnings()}
 	if it.cutShort {
 		sections = append(sections, "It stops there: "+further)
 	}

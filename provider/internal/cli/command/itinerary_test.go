@@ -49,6 +49,7 @@ To leave Kyverno as it is instead, add these waivers (check names one of your ch
 		{name: "an add-on of the stack, and a missing waiver", lowest: "kubernetes=1.36.5 rook=1.19.2", wanted: "kubernetes=1.37.1",
 			config: stack.Config{"kubeVersion": "1.36.5", "addons": `[{"chart": "rook-ceph", "version": "v1.19.2"}]`}, want: `
  1. Rook 1.19.2 -> 1.19.5+         The newest patch comes before the next minor.
+    warning: [addon-window] Rook 1.19.5 is tested on Kubernetes 1.30 to 1.35, not on 1.36.
  2. Rook 1.19.5 -> 1.20.0+         Before Kubernetes 1.37, as 1.19.5 ends at 1.35.
     needs a waiver: [release-note] Rook 1.20 leaves the CSI drivers to a new chart, ceph-csi-drivers. Until that is installed, no volume is provisioned or attached.
  3. Kubernetes v1.36.5 -> v1.37.1  The target.
@@ -77,7 +78,8 @@ ciliumVersion is set, but Flux applies Cilium. To have hop escort its hops, set 
  1. Talos v1.14.1 -> v1.14.2  The target.`},
 		{name: "a half-finished hop comes first", lowest: "talos=1.11.0", highest: "talos=1.12.12", wanted: "talos=1.13.11", want: `
  1. Talos v1.11.0 -> v1.12.12   It was begun and not finished.
- 2. Talos v1.12.12 -> v1.13.11  The target.`},
+ 2. Talos v1.12.12 -> v1.13.11  The target.
+    warning: [release-note] From Talos 1.13, talosctl upgrade-k8s deletes the objects of manifests that have left the machine config.`},
 		{name: "so does one whose last gate failed", lowest: "talos=1.13.11", wanted: "talos=1.13.11",
 			progress: cluster.Progress{"talos": {Phase: cluster.PhaseFailed, From: "v1.13.5", To: "v1.13.11"}}, want: `
  1. Talos v1.13.11 -> v1.13.11  It was begun and not finished.`},
@@ -88,6 +90,15 @@ ciliumVersion is set, but Flux applies Cilium. To have hop escort its hops, set 
 		{name: "the way back takes no waiver", lowest: "talos=1.13.5", highest: "talos=1.13.11", wanted: "talos=1.13.5",
 			progress: cluster.Progress{"talos": {Phase: cluster.PhaseFailed, From: "v1.13.5", To: "v1.13.11"}}, want: `
  1. Talos v1.13.11 -> v1.13.5  The target.`},
+		{name: "the way back from a completed hop takes one", lowest: "talos=1.13.11", wanted: "talos=1.13.5",
+			progress: cluster.Progress{"talos": {Phase: cluster.PhaseCompleted, From: "v1.13.5", To: "v1.13.11"}}, want: `
+ 1. Talos v1.13.11 -> v1.13.5  The target.
+    needs a waiver: [unexpected-downgrade] This undoes the completed hop from v1.13.5 to v1.13.11. An older commit looks the same, so rollout.confirmRollback asks for a waiver.
+
+Add these to waivers in the stack config, each with your reason:
+  - {guard: unexpected-downgrade, component: talos, target: "v1.13.5", reason: ""}
+
+Without a waiver, no hop gets nearer to the targets.`},
 		{name: "a hop that left nothing behind is not repeated", lowest: "talos=1.13.5", wanted: "talos=1.13.10",
 			progress: cluster.Progress{"talos": {Phase: cluster.PhaseFailed, From: "v1.13.5", To: "v1.13.9"}}, want: `
  1. Talos v1.13.5 -> v1.13.10  The target.`},

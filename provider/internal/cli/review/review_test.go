@@ -199,3 +199,18 @@ func TestAPreviewThatDidNotEndFails(t *testing.T) {
 	require.NoError(t, err, "PowerShell's UTF-16 is read")
 	assert.EqualError(t, r.Err(), "the preview failed")
 }
+
+func TestAPreviewThatUninstallsCiliumOrAppliesAConfigAgainIsRefused(t *testing.T) {
+	for step, refused := range map[string]bool{
+		`"op": "delete", "urn": "urn:pulumi:a::b::cilium:index/install:Install::cni"`:                                                true,
+		`"op": "delete", "urn": "urn:pulumi:a::b::cilium:index/install:Install::cni", "oldState": {"retainOnDelete": true}`:          false,
+		`"op": "delete", "urn": "urn:pulumi:a::b::kubernetes:helm.sh/v3:Release::cni", "oldState": {"inputs": {"chart": "cilium"}}`:  true,
+		`"op": "delete", "urn": "urn:pulumi:a::b::kubernetes:helm.sh/v3:Release::web", "oldState": {"inputs": {"chart": {"a": ""}}}`: false,
+		`"op": "update", "urn": "urn:pulumi:a::b::talos:machine/configurationApply:ConfigurationApply::cp-1"`:                        true,
+		`"op": "create", "urn": "urn:pulumi:a::b::talos:machine/configurationApply:ConfigurationApply::cp-2"`:                        false,
+	} {
+		r, err := review.Read(strings.NewReader(`{"changeSummary": {}, "steps": [{`+step+`}]}`), reinstall.Rule{})
+		require.NoError(t, err)
+		assert.Equal(t, refused, r.Err() != nil, step)
+	}
+}

@@ -10,6 +10,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/hop-cluster/hop/provider/internal/client/talos"
@@ -192,4 +193,14 @@ func TestAWorkerFarBehindCatchesUpAlone(t *testing.T) {
 	assert.Equal(t, []string{"kubelet on worker-1"}, moved(output))
 	assert.Equal(t, "v1.35.9", outcome.Nodes["cp-1"])
 	assert.Contains(t, o.proxyImage(t), ":v1.35.9")
+
+	_, err = o.Kube().CoreV1().Nodes().Create(t.Context(), &corev1.Node{
+		ObjectMeta: metav1.ObjectMeta{Name: "gpu"},
+		Status:     corev1.NodeStatus{NodeInfo: corev1.NodeSystemInfo{OSImage: "Ubuntu 24.04 LTS", KubeletVersion: "v1.32.4+k3s1"}},
+	}, metav1.CreateOptions{})
+	require.NoError(t, err)
+	output, err = o.preview(t, "v1.36.5", rollout(func(r *policy.Rollout) { r.Skip = []string{"worker-1"} }))
+	require.Error(t, err)
+	assert.Contains(t, output, "[version-skew] gpu: Its kubelet would be at v1.32.4")
+	assert.Contains(t, output, "hop does not upgrade this node, as it does not run Talos.")
 }

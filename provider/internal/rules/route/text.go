@@ -18,8 +18,13 @@ func (s Step) String() string {
 	return fmt.Sprintf("%s %s -> %s", s.Title, s.Component.Spell(s.From), to)
 }
 
-// String numbers the hops, each with its reason, its owner, the waivers that it needs and its warnings.
-func (r Route) String() string {
+// String numbers the hops, each with its reason, its owner and the waivers that it needs.
+func (r Route) String() string { return r.text(false) }
+
+// WithWarnings is String with the warnings of each hop too.
+func (r Route) WithWarnings() string { return r.text(true) }
+
+func (r Route) text(warnings bool) string {
 	width := 0
 	for _, step := range r {
 		width = max(width, len(step.String()))
@@ -34,7 +39,9 @@ func (r Route) String() string {
 			lines = append(lines, fmt.Sprintf("    needs a waiver: [%s] %s", waiver.Rule, waiver.Seen))
 		}
 		for _, warning := range step.Warnings {
-			lines = append(lines, fmt.Sprintf("    warning: [%s] %s", warning.Rule, warning.Seen))
+			if warnings {
+				lines = append(lines, fmt.Sprintf("    warning: [%s] %s", warning.Rule, warning.Seen))
+			}
 		}
 	}
 	return strings.Join(lines, "\n")

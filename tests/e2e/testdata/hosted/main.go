@@ -9,8 +9,8 @@ import (
 )
 
 type entry struct {
-	Type, Image, Note string
-	DeleteFirst       bool
+	Type, Image, Note   string
+	DeleteFirst, Retain bool
 }
 
 func main() {
@@ -27,7 +27,8 @@ func main() {
 		config.RequireObject(ctx, "resources", &resources)
 		for name, e := range resources {
 			inputs := pulumi.Map{"image": pulumi.String(e.Image), "note": pulumi.String(e.Note)}
-			if err := ctx.RegisterResource(e.Type, name, inputs, &pulumi.CustomResourceState{}, pulumi.DeleteBeforeReplace(e.DeleteFirst)); err != nil {
+			options := []pulumi.ResourceOption{pulumi.DeleteBeforeReplace(e.DeleteFirst), pulumi.RetainOnDelete(e.Retain)}
+			if err := ctx.RegisterResource(e.Type, name, inputs, &pulumi.CustomResourceState{}, options...); err != nil {
 				return err
 			}
 		}
