@@ -130,7 +130,6 @@ func (s site) carryOut(t *testing.T, key, folder, section string) {
 		require.Contains(t, section, "first add the waiver that the preview prints")
 		s.waiveAsPrinted(t, s.Preview(t).Fails("[unexpected-downgrade]"))
 		s.Up(t).Succeeds("is done")
-		s.Set(t, "waivers", nil)
 		return
 	}
 	for line := range strings.Lines(commandBlock.FindStringSubmatch(section)[1]) {

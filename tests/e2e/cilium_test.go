@@ -145,6 +145,7 @@ func ciliumRoute(t *testing.T, source string) {
 	c.Preview(t, "--expect-no-changes").Succeeds()
 	c.Preview(t, "--expect-no-changes").Succeeds()
 
+	c.SetYAML(t, "waivers: [{guard: unexpected-downgrade, component: cilium, target: 1.19.6, reason: meant}]")
 	c.hop(t, "1.19.6", "this is a rollback")
 	assert.Equal(t, authority, c.authority(t))
 }

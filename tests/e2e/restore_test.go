@@ -136,6 +136,7 @@ func TestARestoreFromAnotherTalos(t *testing.T) {
 	assert.Empty(t, s.Journal.Entries(journal.Reset))
 
 	s.Set(t, "talosVersion", "v1.13.11")
+	s.waiveAsPrinted(t, s.Preview(t).Fails("[unexpected-downgrade]"))
 	s.Up(t).Succeeds()
 	restore().Succeeds("cp-1 runs Talos v1.12.6 again")
 	isBack(t)
@@ -149,4 +150,13 @@ func TestARunThatDiesWhileItTriesAConfig(t *testing.T) {
 	s.Preview(t).Succeeds("+ machine.nodeLabels")
 	s.Up(t).Succeeds()
 	assert.Contains(t, string(worker.State().StoredConfig), "tried: once")
+
+	s.Set(t, "machineConfigNodePatches", map[string][]string{"worker-1": {
+		"machine: {env: {MODE: new}}", "{apiVersion: v1alpha1, kind: BlackholeRouteConfig, name: 192.0.2.0/24}",
+	}})
+	s.killAt(t, journal.On("worker-1", journal.Try))
+	assert.NotContains(t, string(worker.State().StoredConfig), "MODE", "only the network part was tried")
+	s.Up(t).Succeeds("the change to its network is tried first")
+	assert.Regexp(t, `(?s)MODE.*192\.0\.2\.0/24`, string(worker.State().Config))
+	assert.Len(t, s.Journal.Entries(journal.Reboot), 1)
 }

@@ -66,8 +66,9 @@ func TestWhatRelease010StoredStillOpens(t *testing.T) {
 	h.Set(t, "talosVersion", "v1.13.12")
 	h.Preview(t).Fails("[known-bad]", "the overlay says so")
 
-	// Any older version but the one that the stored hop came from would be blocked.
+	// Only the stored record tells that this is where the last hop came from.
 	h.Set(t, "talosVersion", "v1.13.5")
+	site{h}.waiveAsPrinted(t, h.Preview(t).Fails("This undoes the completed hop from v1.13.5 to v1.13.11"))
 	h.Up(t).Succeeds("Talos v1.13.11 -> v1.13.5")
 	assert.Equal(t, "v1.13.5", h.Node("cp-1").State().Version)
 }

@@ -92,6 +92,7 @@ func (s site) drainedHop(t *testing.T) {
 func (s site) killedHop(t *testing.T) {
 	before := s.bootID(t)
 	s.Set(t, "talosVersion", image.OlderTalos)
+	s.SetYAML(t, "waivers: [{guard: unexpected-downgrade, component: talos, target: "+image.OlderTalos+", reason: meant}]")
 	up := s.StartUp(t)
 	require.Eventually(t, func() bool {
 		record, err := s.Kube().CoreV1().ConfigMaps(metav1.NamespaceSystem).Get(t.Context(), "hop-status", metav1.GetOptions{})

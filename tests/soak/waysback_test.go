@@ -59,7 +59,8 @@ var waysBack = []kind{
 	},
 	{
 		name: "etcd-back", scenario: trialScenario, target: always("v1.13.11"), ask: setKey("talosVersion"),
-		setOut: hopTo("talosVersion: v1.14.2"), runs: talosLifecycle.runs, arrives: talosLifecycle.arrives,
+		setOut: hopTo("{talosVersion: v1.14.2, waivers: [{guard: unexpected-downgrade, component: talos, target: v1.13.11, reason: meant}]}"),
+		runs:   talosLifecycle.runs, arrives: talosLifecycle.arrives,
 	},
 }
 

@@ -112,7 +112,7 @@ spec: {endpointSelector: {}, egress: [{toFQDNs: [{matchPattern: "*.example.com"}
 		s.rolled(t, "v1.14.2")
 
 		s.Set(t, "talosVersion", "v1.13.11")
-		s.Preview(t).Succeeds("downgraded from 3.7 to 3.6")
+		s.stopped(t, "downgraded from 3.7 to 3.6", "[unexpected-downgrade]")
 		s.SetYAML(t, `
 talosVersion: v1.14.2
 machineConfigPatches: ["{apiVersion: v1alpha1, kind: SecurityProfileConfig, workloadIsolation: true}"]`)

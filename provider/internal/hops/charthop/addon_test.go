@@ -80,7 +80,8 @@ func addonUnknown(t *testing.T, r *rig) {
 	assert.Contains(t, string(crd), "since4")
 
 	r.preview(t, r.addon(t, "dial", "1.4.0", "{token: second-marker, settings: {depth: 3, width: 1}}")).passes("Deployment dial does not restart, though dial-settings changes")
-	r.preview(t, r.addon(t, "dial", "1.1.0", "")).passes("this is a rollback", "widgets.dial.example is left as it is")
+	r.preview(t, r.addon(t, "dial", "1.1.0", "")).fails("[unexpected-downgrade]")
+	r.preview(t, r.addon(t, "dial", "1.1.0", ""), waive("unexpected-downgrade", "dial", "1.1.0")).passes("this is a rollback", "widgets.dial.example is left as it is")
 
 	defer r.Fleet.AddRule(kubelet.Rule{Image: "dial:v1.5.0", NeverReady: true})()
 	r.apply(t, r.addon(t, "dial", "1.5.0", ""), impatient).fails("hop rolled it back, and every pod is ready again as in revision 2 (1.4.0)")

@@ -179,6 +179,9 @@ func escortLoss(t *testing.T, r *rig) {
 		hop.ByOwner = true
 		return hop
 	}
+	// Flux waits until the claim is bound.
+	r.create(t, `{apiVersion: v1, kind: PersistentVolume, metadata: {name: some},
+spec: {accessModes: [ReadWriteOnce], capacity: {storage: 5Gi}, hostPath: {path: /some}, persistentVolumeReclaimPolicy: Delete}}`)
 	r.handOver(t, version("1.2.0", claim("name: archive")), fluxTakes("archive", "1.2.0", ""))
 	r.preview(t, version("1.3.0", "")).fails("[data-loss] PersistentVolumeClaim default/archive: Helm would delete it")
 

@@ -43,7 +43,8 @@ data:
 	}
 	const values = `{dbPassword: %[1]s-pass, extraEnv: [{name: AWS_SECRET_ACCESS_KEY, value: %[1]s-aws-key}, {name: REGION, value: %[1]s-region},
 		{name: HTTPS_PROXY, value: "http://me:%[1]s-login@%[1]s.example"}]}`
-	r.installEdited(t, version("1.2.0", fmt.Sprintf(values, "old")))
+	r.installEdited(t, version("1.2.0", "{}"))
+	r.apply(t, version("1.2.0", fmt.Sprintf(values, "old"))).passes().omits("old-aws-key", "old-login")
 	secrets := []string{"old-aws-key", "new-aws-key", "old-login", "new-login", "ssap-wen", "ssap-dlo", "builtin-1."}
 
 	r.preview(t, version("1.3.0", fmt.Sprintf(values, "new"))).

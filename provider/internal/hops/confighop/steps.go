@@ -48,7 +48,7 @@ func (a *applier) step() plan.Step {
 	step.Disruption, step.Install, step.Apply, step.Undo = plan.Reboot, a.stage, a.reboot, a.rebootBack
 	step.OneWay = a.etcdMoved
 	if a.networkPart != nil {
-		step.Fetch = func(ctx context.Context, env plan.Env) error { return a.try(ctx, env, a.networkPart, a.live) }
+		step.Fetch = a.tryNetwork
 	}
 	step.Booted = func(booted cluster.Machine) error { return runs(booted.Config, a.wanted) }
 	return step
@@ -77,6 +77,12 @@ func (a *applier) commit(ctx context.Context, env plan.Env) error {
 	}
 	a.awaitMended(ctx, env)
 	return nil
+}
+
+// tryNetwork leaves the node with the config that it had. The wanted one comes as a whole, with the reboot.
+func (a *applier) tryNetwork(ctx context.Context, env plan.Env) error {
+	a.controlPlane = nodeops.WatchControlPlane(ctx, env)
+	return a.try(ctx, env, a.networkPart, a.live)
 }
 
 func (a *applier) stage(ctx context.Context, env plan.Env) error {

@@ -18,6 +18,9 @@ import (
 func TestBackAcrossAnEtcdMinor(t *testing.T) {
 	b := start(t, "talos: v1.13.11\nkubernetes: v1.36.2\ncontrolPlanes: 3")
 	older, newer := to("v1.13.11"), to("v1.14.2")
+	waived := func(r *runner.Request) {
+		r.Policy.Waivers = []policy.Waiver{{Guard: "unexpected-downgrade", Component: "talos", Target: "v1.13.11", Reason: "a test"}}
+	}
 	_, err := b.up(t, newer)
 	require.NoError(t, err)
 	require.EqualValues(t, 7, b.Talos.EtcdStorage())
@@ -33,16 +36,13 @@ func TestBackAcrossAnEtcdMinor(t *testing.T) {
 		b.Node("cp-3").PowerOn()
 		require.NoError(t, b.Node("cp-3").WaitReady(t.Context()))
 	}) && t.Run("turning round calls the downgrade off", func(t *testing.T) {
-		_, err := b.upWith(t, journal.On("", journal.Downgrade), func(ctrlC func()) { ctrlC() }, older)
+		_, err := b.upWith(t, journal.On("", journal.Downgrade), func(ctrlC func()) { ctrlC() }, older, waived)
 		require.ErrorContains(t, err, "interrupted")
 		require.Eventually(t, func() bool { return b.Talos.EtcdStorage() == 6 }, time.Minute, 50*time.Millisecond)
 		_, err = b.up(t, newer)
 		require.NoError(t, err)
 		assert.EqualValues(t, 7, b.Talos.EtcdStorage())
 	}) && t.Run("the data goes back before any member does, and is kept", func(t *testing.T) {
-		waived := func(r *runner.Request) {
-			r.Policy.Waivers = []policy.Waiver{{Guard: "unexpected-downgrade", Component: "talos", Target: "v1.13.11", Reason: "a test"}}
-		}
 		said, err := b.up(t, older, waived)
 		require.NoError(t, err)
 		assert.Contains(t, said, "downgraded from 3.7 to 3.6 before the first reboot")
