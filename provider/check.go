@@ -34,6 +34,7 @@ func (r resource[I]) Check(_ context.Context, req p.CheckRequest) (p.CheckRespon
 	if len(secrets) > 0 {
 		inputs = inputs.Set(secretsKey, shape.Strings(secrets))
 	}
+	inputs = shape.MarkSecrets(inputs)
 	if len(shape.Unknown(inputs.Delete(plannedKey))) > 0 {
 		// Pulumi checks again in the update, when all is known.
 		return p.CheckResponse{Inputs: inputs}, nil

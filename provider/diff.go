@@ -9,6 +9,7 @@ import (
 	"github.com/pulumi/pulumi/sdk/v3/go/property"
 
 	"github.com/hop-cluster/hop/provider/internal/rules/report"
+	"github.com/hop-cluster/hop/provider/internal/shape"
 )
 
 // Diff compares the inputs with the old ones, and then the cluster with the target. It never refuses and never
@@ -54,6 +55,8 @@ func (r resource[I]) Diff(ctx context.Context, req p.DiffRequest) (p.DiffRespons
 func diffInputs(olds, news property.Map) p.DiffResponse {
 	kinds := map[plugin.DiffKind]p.DiffKind{plugin.DiffAdd: p.Add, plugin.DiffDelete: p.Delete, plugin.DiffUpdate: p.Update}
 	olds, news = olds.Delete(plannedKey, secretsKey, declaredKey), news.Delete(plannedKey, secretsKey, declaredKey)
+	// Inputs that are stored in clear get their marks too. Otherwise the diff would print them, as a change.
+	olds, news = shape.MarkSecrets(olds), shape.MarkSecrets(news)
 	changes := presource.ToResourcePropertyMap(olds).Diff(presource.ToResourcePropertyMap(news))
 	diff := p.DiffResponse{HasChanges: changes.AnyChanges(), DetailedDiff: map[string]p.PropertyDiff{}}
 	for path, change := range plugin.NewDetailedDiffFromObjectDiff(changes, true) {

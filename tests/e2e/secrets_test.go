@@ -1,6 +1,7 @@
 package e2e_test
 
 import (
+	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -12,6 +13,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/hop-cluster/hop/tests/e2e/harness"
+	"github.com/hop-cluster/hop/tests/lab/charts"
 )
 
 func TestWhatIsWrittenArrivesAndSecretsStayHidden(t *testing.T) {
@@ -50,4 +52,26 @@ func TestWhatIsWrittenArrivesAndSecretsStayHidden(t *testing.T) {
 		sinks.Write(report)
 	}
 	assert.NotContains(t, sinks.String(), "planted")
+}
+
+func TestWhatLooksSecretReachesNoSink(t *testing.T) {
+	t.Parallel()
+	h := harness.Start(t, "{talos: v1.13.5, kubernetes: v1.35.2}")
+	require.NoError(t, charts.Addon(h.Charts, "widgets", "1.2.0"))
+	require.NoError(t, charts.InstallAddon(t.Context(), h.Plane.Admin(), h.Charts, "widgets", "widgets", "1.2.0", nil))
+	values := filepath.Join(t.TempDir(), "values.yaml")
+	require.NoError(t, os.WriteFile(values, []byte("settings: {extraEnv: [{name: AWS_SECRET_ACCESS_KEY, value: planted-in-a-file}]}"), 0o600))
+	h.SetYAML(t, fmt.Sprintf(`addons: [{chart: widgets, version: 1.2.0, repository: %q, valuesFiles: [%q],
+  values: {settings: {proxy: "http://me:planted-inline@proxy.example", peers: [{name: API_TOKEN, value: planted-in-a-list}]}}}]`, h.Charts, values))
+
+	sinks := h.Preview(t).Succeeds("extraEnv: [secret]").Output
+	sinks += h.Run(t, "sh", "-c", "pulumi preview --json | hop review").Succeeds("extraEnv: [secret]").Output
+	sinks += h.Up(t).Succeeds("is done").Output
+	sinks += h.Preview(t, "--expect-no-changes").Succeeds().Output + h.Export(t)
+	reports, err := filepath.Glob(filepath.Join(h.Workspace.BackupDir(), "*", "REPORT.md"))
+	require.NoError(t, err)
+	require.Len(t, reports, 1)
+	report, err := os.ReadFile(reports[0])
+	require.NoError(t, err)
+	assert.NotContains(t, sinks+string(report), "planted")
 }

@@ -6,6 +6,8 @@ import (
 
 	"github.com/pulumi/pulumi/sdk/v3/go/common/resource"
 	"github.com/pulumi/pulumi/sdk/v3/go/property"
+
+	"github.com/hop-cluster/hop/provider/internal/base/secret"
 )
 
 // SecretPaths lists where the user marked values as secret. Where T itself makes a field secret, only marks inside it
@@ -25,6 +27,35 @@ func SecretPaths[T any](values property.Map) []string {
 		})
 	}
 	return paths
+}
+
+// MarkSecrets marks each text that looks secret, so that Pulumi hides it in its diff and encrypts it in its state.
+func MarkSecrets(values property.Map) property.Map {
+	found := secret.Find("", resource.ToResourcePropertyMap(values).Mappable())
+	if len(found) == 0 {
+		return values
+	}
+	return mark(property.New(values), found).AsMap()
+}
+
+func mark(v property.Value, secrets []string) property.Value {
+	switch {
+	case v.IsMap():
+		marked := v.AsMap().AsMap()
+		for key, entry := range marked {
+			marked[key] = mark(entry, secrets)
+		}
+		return property.WithGoValue(v, marked)
+	case v.IsArray():
+		marked := v.AsArray().AsSlice()
+		for i, item := range marked {
+			marked[i] = mark(item, secrets)
+		}
+		return property.WithGoValue(v, marked)
+	case v.IsString() && (slices.Contains(secrets, v.AsString()) || len(secret.Find("", v.AsString())) > 0):
+		return v.WithSecret(true)
+	}
+	return v
 }
 
 // Leaves lists the scalars at or below the paths, as text.
