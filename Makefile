@@ -55,7 +55,7 @@ real: build tools ## Run every test on real Talos nodes, QEMU machines too (need
 	HOP_REAL=all $(VERBOSE) $(TEST) -count=1 -p 1 -timeout 4h ./tests/contract ./tests/real ./tests/lab/cmd/hop-lab
 
 stories: build tools ## Carry out the five upgrades in examples/ from start to end
-	HOP_STORIES=1 $(VERBOSE) $(TEST) -count=1 ./tests/stories
+	HOP_STORIES=1 $(VERBOSE) $(SIDE_BY_SIDE) ./tests/stories
 
 soak: build tools ## Stop each kind of hop at every change that it makes, and resume it
 	HOP_SOAK=1 $(VERBOSE) chrt --batch 0 $(TEST) -count=1 -timeout 12h -parallel 3 ./tests/soak

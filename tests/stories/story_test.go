@@ -26,6 +26,7 @@ func needStories(t *testing.T) {
 	if os.Getenv("HOP_STORIES") != "1" {
 		t.Skip("`make stories` runs this")
 	}
+	t.Parallel()
 }
 
 // tell starts the lab of examples/<name>.
