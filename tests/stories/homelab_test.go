@@ -55,7 +55,7 @@ func TestHomelab(t *testing.T) {
 
 		beforeReboots := s.Journal.Entries(journal.Defrag, journal.Snapshot)
 		require.Len(t, beforeReboots, 4)
-		assert.Equal(t, journal.Snapshot, beforeReboots[3].Event)
+		assert.Equal(t, journal.Snapshot, beforeReboots[0].Event)
 		evictions := s.Journal.Entries(journal.Evict)
 		kyverno := slices.IndexFunc(evictions, func(e journal.Entry) bool { return strings.HasPrefix(e.Pod, "kyverno/") })
 		require.NotEqual(t, -1, kyverno)
