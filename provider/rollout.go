@@ -42,8 +42,8 @@ func (r *Rollout) Annotate(a infer.Annotator) {
 	a.Describe(&r.DrainKubelets, "Whether to drain a node before its kubelet is upgraded. Default: false, kubelets upgrade in place.")
 	a.Describe(&r.Reboot, "How a node restarts. Default: `default`.")
 	a.Describe(&r.OnFailure, "What happens when the node, component or release that hop changed fails. Default: `rollback`.")
-	a.Describe(&r.ConfirmRollback, "Whether undoing a completed hop is blocked as an `unexpected-downgrade`, until that is waived. "+
-		"A hop that has not completed, and an open trial, go back without a waiver. Default: true.")
+	a.Describe(&r.ConfirmRollback, "Whether undoing a completed or paused hop is blocked as an `unexpected-downgrade`, until that is waived. "+
+		"A failed hop and an open trial go back without a waiver. Default: true.")
 	a.Describe(&r.Timeouts, "How long each wait may last.")
 	a.Describe(&r.Window, "When steps may be taken. Default: at any time.")
 	a.Describe(&r.Soak, "How long the gates and checks must pass without a break, after the canary and between stages.")

@@ -97,10 +97,15 @@ func TestASilentNodeDoesNotHideOtherPlans(t *testing.T) {
 	s.Preview(t).Fails("Kubernetes v1.36.2 -> v1.36.5", "so its machine config is unknown")
 }
 
-func TestAnImportInTheMiddleOfAHopDoesNotTurnItAround(t *testing.T) {
+func TestNeitherAnOlderCommitNorAnImportTurnsAPausedHopAround(t *testing.T) {
 	s := adopted(t, "workers: 1")
 	s.SetYAML(t, "{talosVersion: v1.13.9, rollout: {pauseAfter: [controlPlanes]}}")
 	s.Up(t).Fails("is paused")
+
+	since := s.Mark()
+	s.SetYAML(t, `{talosVersion: v1.13.5, rollout: {window: {schedule: "0 2 29 2 *", duration: 1m, timeZone: UTC}}}`)
+	s.Up(t).Fails("[unexpected-downgrade] This undoes the paused hop", "[outside-window]")
+	assert.Empty(t, since())
 
 	imported := s.YAMLStack(t, "resources: {talos: {type: hop:TalosVersion, properties: {targetVersion: v1.13.9}}}")
 	imported.Pulumi(t, "import", "--yes", "--skip-preview", "--protect=false", "hop:index:TalosVersion", "talos", "talos").Succeeds("targetVersion: v1.13.9")

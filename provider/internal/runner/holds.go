@@ -25,7 +25,7 @@ func (p pause) Error() string { return string(p) }
 func (p *evaluatedPlan) underWay(s *session.Observation, step plan.Step) bool {
 	recorded, changed := s.Last.Steps[step.Node.Address]
 	open := changed && recorded.Action != cluster.Rollback || drain.Cordoned(step.Node)
-	return s.Last.Unfinished() && s.Last.Paused == "" && s.Last.Undone == "" && (step.Repairs || open && s.Policy.Rollout.Covers(step.Node))
+	return s.Last.Failed() && s.Last.Undone == "" && (step.Repairs || open && s.Policy.Rollout.Covers(step.Node))
 }
 
 // holdFindings judges whether the hop may go ahead now, and without a person.
@@ -35,7 +35,7 @@ func (p *evaluatedPlan) holdFindings(s *session.Observation) (findings []guard.F
 		steps = append(steps, plan.Step{Node: node})
 	}
 	rollout := s.Policy.Rollout
-	if p.window = rollout.Window; p.rollback && s.Last.Unfinished() {
+	if p.window = rollout.Window; p.rollback && s.Last.Failed() {
 		// The way back from a hop that failed is that hop's undo.
 		p.window = nil
 	}

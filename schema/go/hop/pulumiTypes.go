@@ -2126,7 +2126,7 @@ func (o PodExecCheckPtrOutput) Selector() pulumi.StringPtrOutput {
 
 // The pace and reach of a hop. A change to it alone touches no node, unless it lets an unfinished hop go on.
 type Rollout struct {
-	// Whether undoing a completed hop is blocked as an `unexpected-downgrade`, until that is waived. A hop that has not completed, and an open trial, go back without a waiver. Default: true.
+	// Whether undoing a completed or paused hop is blocked as an `unexpected-downgrade`, until that is waived. A failed hop and an open trial go back without a waiver. Default: true.
 	ConfirmRollback *bool `pulumi:"confirmRollback"`
 	// Disruption budgets, as `namespace/name`, whose pods are deleted with their normal grace period and not evicted.
 	DeleteBehind []string `pulumi:"deleteBehind"`
@@ -2173,7 +2173,7 @@ type RolloutInput interface {
 
 // The pace and reach of a hop. A change to it alone touches no node, unless it lets an unfinished hop go on.
 type RolloutArgs struct {
-	// Whether undoing a completed hop is blocked as an `unexpected-downgrade`, until that is waived. A hop that has not completed, and an open trial, go back without a waiver. Default: true.
+	// Whether undoing a completed or paused hop is blocked as an `unexpected-downgrade`, until that is waived. A failed hop and an open trial go back without a waiver. Default: true.
 	ConfirmRollback pulumi.BoolPtrInput `pulumi:"confirmRollback"`
 	// Disruption budgets, as `namespace/name`, whose pods are deleted with their normal grace period and not evicted.
 	DeleteBehind pulumi.StringArrayInput `pulumi:"deleteBehind"`
@@ -2285,7 +2285,7 @@ func (o RolloutOutput) ToRolloutPtrOutputWithContext(ctx context.Context) Rollou
 	}).(RolloutPtrOutput)
 }
 
-// Whether undoing a completed hop is blocked as an `unexpected-downgrade`, until that is waived. A hop that has not completed, and an open trial, go back without a waiver. Default: true.
+// Whether undoing a completed or paused hop is blocked as an `unexpected-downgrade`, until that is waived. A failed hop and an open trial go back without a waiver. Default: true.
 func (o RolloutOutput) ConfirmRollback() pulumi.BoolPtrOutput {
 	return o.ApplyT(func(v Rollout) *bool { return v.ConfirmRollback }).(pulumi.BoolPtrOutput)
 }
@@ -2389,7 +2389,7 @@ func (o RolloutPtrOutput) Elem() RolloutOutput {
 	}).(RolloutOutput)
 }
 
-// Whether undoing a completed hop is blocked as an `unexpected-downgrade`, until that is waived. A hop that has not completed, and an open trial, go back without a waiver. Default: true.
+// Whether undoing a completed or paused hop is blocked as an `unexpected-downgrade`, until that is waived. A failed hop and an open trial go back without a waiver. Default: true.
 func (o RolloutPtrOutput) ConfirmRollback() pulumi.BoolPtrOutput {
 	return o.ApplyT(func(v *Rollout) *bool {
 		if v == nil {

@@ -112,6 +112,9 @@ const Interruption = "interrupted"
 // Unfinished reports whether the hop began and was not seen through.
 func (r Record) Unfinished() bool { return r.Phase == PhaseRunning || r.Phase == PhaseFailed }
 
+// Failed reports whether the hop stopped against the operator's will: it failed, was interrupted, or its run died.
+func (r Record) Failed() bool { return r.Unfinished() && r.Paused == "" }
+
 // Destination is the version that a stack must name to adopt a component whose nodes run from lowest to highest.
 // Any other would turn a half-finished hop around. A hop that failed and left nothing behind counts for nothing.
 func (r Record) Destination(lowest, highest version.Version) version.Version {

@@ -7,12 +7,12 @@ import (
 	"github.com/hop-cluster/hop/provider/internal/model/version"
 )
 
-// Rollback blocks the return from a completed hop, unless the stack that made it was edited to ask for that, and
+// Rollback blocks the return from a completed or paused hop, unless the stack that made it was edited to ask for that, and
 // need not confirm it. A trial is there to be taken back.
 func Rollback(last cluster.Record, deliberate, confirm bool) []Finding {
 	from, fromErr := version.Parse(last.From)
 	to, toErr := version.Parse(last.To)
-	if fromErr != nil || toErr != nil || !from.Less(to) || last.Unfinished() || last.WayBack {
+	if fromErr != nil || toErr != nil || !from.Less(to) || last.Failed() || last.WayBack {
 		return nil
 	}
 	finding := Finding{Guard: UnexpectedDowngrade, Level: Block}
@@ -21,7 +21,11 @@ func Rollback(last cluster.Record, deliberate, confirm bool) []Finding {
 		finding.Seen = fmt.Sprintf("The cluster has completed a hop from %s to %s, and this stack never had %[2]s. Its config looks stale, and would undo that hop.", last.From, last.To)
 		finding.Next = fmt.Sprintf("Set %s. To roll back from this stack, run `pulumi up` with that first, and then set %s again.", last.To, last.From)
 	case confirm && last.Trial == "":
-		finding.Seen = fmt.Sprintf("This undoes the completed hop from %s to %s. An older commit looks the same, so rollout.confirmRollback asks for a waiver.", last.From, last.To)
+		state := "completed"
+		if last.Paused != "" {
+			state = "paused"
+		}
+		finding.Seen = fmt.Sprintf("This undoes the %s hop from %s to %s. An older commit looks the same, so rollout.confirmRollback asks for a waiver.", state, last.From, last.To)
 		finding.Next = fmt.Sprintf("If you do not mean to roll back, set %s again.", last.To)
 	default:
 		return nil

@@ -53,7 +53,7 @@ func (p *page) withHop() {
 		prose += " hop sees to etcd's data, and none is lost. For that, every member of etcd must be healthy."
 	}
 	if p.Confirms {
-		prose += " If the hop has completed, first add the waiver that the preview prints."
+		prose += " If the hop has completed or is paused, first add the waiver that the preview prints."
 	}
 	p.section("Go back with hop", prose)
 }
