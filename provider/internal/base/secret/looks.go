@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"unicode"
 )
 
 // This file is the one test for what looks secret although nobody has marked it.
@@ -25,8 +26,18 @@ var (
 	variableKey = regexp.MustCompile(`^[A-Z0-9_]+_KEY$`)
 )
 
+// stems spare most text the expressions, which read only a few megabytes a second. Every secret's name has one.
+var stems = strings.Fields("pass pwd token secret cred key psk dsn salt authorization webhook slack")
+
+func containsAny(text string, parts []string) bool {
+	return slices.ContainsFunc(parts, func(part string) bool { return strings.Contains(text, part) })
+}
+
 // Name reports whether a key, a variable or a flag of this name holds a secret. One that names a Secret does not.
 func Name(name string) bool {
+	if !containsAny(strings.ToLower(name), stems) {
+		return false
+	}
 	words := format.ReplaceAllString(strings.ToLower(strings.Join(word.FindAllString(acronym.ReplaceAllString(name, "$1 $2"), -1), " ")), "")
 	return (holdsValue.MatchString(words) || variableKey.MatchString(name) && !strings.Contains(words, "public")) && !holdsName.MatchString(words)
 }
@@ -50,21 +61,26 @@ func Whole(name, value string) bool {
 
 var (
 	privateKey = regexp.MustCompile(`(?s)-----BEGIN [A-Z ]*PRIVATE KEY[A-Z ]*-----.*?(?:-----END [A-Z ]*-----|$)`)
-	// shapes are secrets by their form. The last group of each is the secret.
-	shapes = []*regexp.Regexp{
-		privateKey,
-		regexp.MustCompile(`://[^\s/:@"']*:([^\s/"']+)@`),
-		regexp.MustCompile(`https?://([\w-]{20,})@`),
-		regexp.MustCompile(`\w:([^\s/:@"']+)@(?:tcp\(|[\w.-]+:\d+(?:/|$))`),
-		regexp.MustCompile(`\b(?:Bearer|Basic) ([\w.+/=-]{16,})`),
-		regexp.MustCompile(`(?:hooks\.slack\.com/services|discord\.com/api/webhooks)/([\w/-]+)`),
-		regexp.MustCompile(`\b(?:gh[pousr]_|github_pat_|glpat-|xox[abprs]-|tskey-|hvs\.|AGE-SECRET-KEY-|eyJ[\w-]{10,}\.eyJ)[\w.-]{16,}`),
+	// shapes are secrets by their form. The last group of each is the secret, and it is tried only where a sign is.
+	shapes = []struct {
+		signs string
+		*regexp.Regexp
+	}{
+		{"PRIVATE", privateKey},
+		{"@", regexp.MustCompile(`://[^\s/:@"']*:([^\s/"']+)@`)},
+		{"@", regexp.MustCompile(`https?://([\w-]{20,})@`)},
+		{"@", regexp.MustCompile(`\w:([^\s/:@"']+)@(?:tcp\(|[\w.-]+:\d+(?:/|$))`)},
+		{"Bearer Basic", regexp.MustCompile(`\b(?:Bearer|Basic) ([\w.+/=-]{16,})`)},
+		{"hooks", regexp.MustCompile(`(?:hooks\.slack\.com/services|discord\.com/api/webhooks)/([\w/-]+)`)},
+		{
+			"ghp_ gho_ ghu_ ghs_ ghr_ github_pat_ glpat- xox tskey- hvs. AGE- eyJ",
+			regexp.MustCompile(`\b(?:gh[pousr]_|github_pat_|glpat-|xox[abprs]-|tskey-|hvs\.|AGE-SECRET-KEY-|eyJ[\w-]{10,}\.eyJ)[\w.-]{16,}`),
+		},
 	}
-	// assignment matches up to a value. The value is matched apart, since it may hold further assignments.
-	assignment = regexp.MustCompile(`([\w.-]+)=`)
-	assigned   = regexp.MustCompile(`^(?:"([^"]*)"|'([^']*)'|([^\s&;"']*))`)
+	// assigned matches the value after an equals sign.
+	assigned = regexp.MustCompile(`^(?:"([^"]*)"|'([^']*)'|([^\s&;"']*))`)
 	// setting matches a line of a config file, in YAML, JSON or INI.
-	setting = regexp.MustCompile(`(?m)^[\s{-]*"?([\w.-]+)"?[ \t]*[:=][ \t]+["']?([^\n"']+?)["']?,?[ \t]*$`)
+	setting = regexp.MustCompile(`^[\s{-]*"?([\w.-]+)"?[ \t]*[:=][ \t]+["']?([^\n"']+?)["']?,?[ \t]*$`)
 )
 
 // Within lists the secrets that are part of a text, such as the password of a URL or the value of a flag.
@@ -91,17 +107,27 @@ func within(text string) (places [][2]int) {
 		}
 	}
 	for _, shape := range shapes {
+		if !containsAny(text, strings.Fields(shape.signs)) {
+			continue
+		}
 		for _, at := range shape.FindAllStringSubmatchIndex(text, -1) {
 			add(0, at)
 		}
 	}
-	for _, at := range assignment.FindAllStringSubmatchIndex(text, -1) {
-		if Name(text[at[2]:at[3]]) {
-			add(at[1], assigned.FindStringSubmatchIndex(text[at[1]:]))
+	offset := 0
+	for before := range strings.SplitAfterSeq(text, "=") {
+		offset += len(before)
+		before, assigns := strings.CutSuffix(before, "=")
+		if assigns && Name(before[strings.LastIndexFunc(before, endsName)+1:]) {
+			add(offset, assigned.FindStringSubmatchIndex(text[offset:]))
 		}
 	}
 	slices.SortFunc(places, func(a, b [2]int) int { return a[0] - b[0] })
 	return places
+}
+
+func endsName(r rune) bool {
+	return !unicode.IsLetter(r) && !unicode.IsDigit(r) && !strings.ContainsRune("_.-", r)
 }
 
 // hideWithin masks each secret where it stands, so that a short one does not spoil the rest of the text.
@@ -148,11 +174,12 @@ func inText(name, text string) []string {
 		return []string{text}
 	}
 	found := Within(text)
-	if strings.Contains(text, "\n") {
-		for _, match := range setting.FindAllStringSubmatch(text, -1) {
-			if Whole(match[1], match[2]) {
-				found = append(found, match[2])
-			}
+	for line := range strings.SplitSeq(text, "\n") {
+		if line == text || !containsAny(strings.ToLower(line), stems) {
+			continue
+		}
+		if match := setting.FindStringSubmatch(strings.TrimSpace(line)); match != nil && Whole(match[1], match[2]) {
+			found = append(found, match[2])
 		}
 	}
 	return found

@@ -60,3 +60,13 @@ func TestAPlainWordIsHiddenOnlyAsAWholeValue(t *testing.T) {
 	assert.Equal(t, Masked, mask.Text("postgres"))
 	assert.Equal(t, "postgres-0 [secret] [secret]", mask.Text("postgres-0 Tr0ub4dor marked"))
 }
+
+// Monitoring charts hold megabytes of dashboards and rules in ConfigMaps.
+func BenchmarkFindInADashboard(b *testing.B) {
+	const panel = `  "expr": "sum(rate(http_requests_total{job=\"api\", code=~\"5..\"}[5m])) by (pod)",` + "\n" + `  "url": "https://grafana.example/d/a?orgId=1",` + "\n"
+	dashboard := strings.Repeat(panel, 1<<20/len(panel))
+	b.SetBytes(int64(len(dashboard)))
+	for b.Loop() {
+		require.Empty(b, Find("dashboard.json", dashboard))
+	}
+}
