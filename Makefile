@@ -6,7 +6,7 @@ export GOGC ?= 200
 VERSION ?= 0.2.0
 ROUNDS ?= 3
 # RUN picks tests by name, as `go test -run` does. KIND picks one kind of the soak.
-RUN ?= $(if $(KIND),/^$(KIND)$$,.)
+RUN ?= $(if $(KIND),^Test(A|Faults)/^$(KIND)$$,.)
 # The packages with the most labs start first, so that the others run beside them and not before them.
 LABS := ./tests/e2e ./tests/soak $(addprefix ./provider/internal/hops/,taloshop confighop charthop kubehop)
 PACKAGES ?= $(LABS) ./...
