@@ -44,7 +44,7 @@ func TestAnOldAlertStaysOldWhenPrometheusRestarts(t *testing.T) {
 	const watchdog = `"alertname": "Watchdog"`
 	before, after := outside.StartAlertmanager(t), outside.StartAlertmanager(t)
 	before.Fire(t, watchdog, time.Now().Add(-time.Hour))
-	gates := Gates{Began: time.Now(), Policy: policy.Policy{Checks: []policy.Check{{Alerts: &policy.Alerts{URL: before.URL}}}}}
+	gates := Gates{Began: time.Now().Add(-time.Minute), Policy: policy.Policy{Checks: []policy.Check{{Alerts: &policy.Alerts{URL: before.URL}}}}}
 	old := gates.FiringAlerts(t.Context())
 
 	after.Fire(t, watchdog, time.Now())
