@@ -44,13 +44,15 @@ func TestAnOldAlertStaysOldWhenPrometheusRestarts(t *testing.T) {
 	const watchdog = `"alertname": "Watchdog"`
 	before, after := outside.StartAlertmanager(t), outside.StartAlertmanager(t)
 	before.Fire(t, watchdog, time.Now().Add(-time.Hour))
-	gates := Gates{Began: time.Now().Add(-time.Minute), Policy: policy.Policy{Checks: []policy.Check{{Alerts: &policy.Alerts{URL: before.URL}}}}}
+	gates := Gates{Began: time.Now(), Policy: policy.Policy{Checks: []policy.Check{{Alerts: &policy.Alerts{URL: before.URL}}}}}
 	old := gates.FiringAlerts(t.Context())
 
-	after.Fire(t, watchdog, time.Now())
+	// Alertmanager rounds a start time down to the millisecond.
+	later := gates.Began.Add(time.Millisecond)
+	after.Fire(t, watchdog, later)
 	require.ErrorContains(t, gates.checkAlerts(t.Context(), &policy.Alerts{URL: after.URL}), "Watchdog")
 	gates.OldAlerts = old
 	require.NoError(t, gates.checkAlerts(t.Context(), &policy.Alerts{URL: after.URL}))
-	after.Fire(t, `"alertname": "DiskSlow"`, time.Now())
+	after.Fire(t, `"alertname": "DiskSlow"`, later)
 	require.EqualError(t, gates.checkAlerts(t.Context(), &policy.Alerts{URL: after.URL}), "firing since the hop began: DiskSlow")
 }
