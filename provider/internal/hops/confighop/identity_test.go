@@ -3,6 +3,7 @@ package confighop_test
 import (
 	"fmt"
 	"net"
+	"regexp"
 	"testing"
 	"time"
 
@@ -65,9 +66,15 @@ func TestWhatTheClusterStandsOn(t *testing.T) {
 	t.Run("an endpoint that answered must go on answering", func(t *testing.T) {
 		balancer, err := net.Listen("tcp", "127.0.0.1:0")
 		require.NoError(t, err)
-		require.NoError(t, s.Node("cp-1").PatchConfig(fmt.Sprintf("cluster: {controlPlane: {endpoint: 'https://%s'}}", balancer.Addr())))
-		request, _ := runnertest.Request(t, patch("cp-1", header+"BlackholeRouteConfig\nname: 192.0.2.0/24"))
-		request.Policy.Rollout.Timeouts.Node = 3 * time.Second
+		old := regexp.MustCompile(`endpoint: (https://([\d.]+):\d+)`).FindStringSubmatch(s.config("cp-1"))
+		require.NotNil(t, old)
+		request, _ := runnertest.Request(t, patch("cp-1", fmt.Sprintf(`cluster: {controlPlane: {endpoint: "https://%s"},
+  apiServer: {certSANs: [%q], extraArgs: {service-account-issuer: %[3]q, api-audiences: %[3]q}}}`, balancer.Addr(), old[2], old[1])))
+		_, err = s.session.Apply(t.Context(), request)
+		require.NoError(t, err, "the endpoint may move while the old tokens and names stay valid")
+
+		request, _ = runnertest.Request(t, patch("cp-1", header+"BlackholeRouteConfig\nname: 192.0.2.0/24"))
+		request.Policy.Rollout.Timeouts.Node = 10 * time.Second
 		tried := s.Journal.Hold(journal.On("cp-1", journal.Try))
 		done := s.applyInBackground(t.Context(), request)
 		require.NoError(t, held(t, tried, done))

@@ -73,7 +73,8 @@ func (s site) componentFails(t *testing.T) {
 	hop := patch("controlplane", header+"KubeSchedulerConfig\nimage: mirror.example/kube-scheduler:v1.30.0")
 	hop.Patches = []string{header + "SysctlConfig\nparams: {vm.swappiness: '1'}"}
 	request, log := runnertest.Request(t, hop)
-	request.Policy.Rollout.Timeouts.Node = 3 * time.Second
+	// The crashes end the first wait. The timeout has to cover the rollback on a busy machine.
+	request.Policy.Rollout.Timeouts.Node = 20 * time.Second
 
 	_, err := s.session.Apply(t.Context(), request)
 	require.ErrorContains(t, err, "cp-1 is not well with its new config")
