@@ -98,7 +98,7 @@ func (p *rollout) fill(ctx context.Context, s *session.Observation, out *plan.Pl
 	if p.comparison, err = p.compare(ctx); err != nil {
 		return err
 	}
-	p.mask = p.newMask(p.stored, p.rendering.Objects, p.trial.Live)
+	p.mask = p.mask.With(secretsIn(p.stored, p.rendering.Objects, p.trial.Live))
 	findings, err := p.judge(ctx, s)
 	if err != nil {
 		return err

@@ -13,12 +13,17 @@ import (
 	"github.com/hop-cluster/hop/provider/internal/rules/diff"
 )
 
-// newMask hides the marked values, and all that looks secret in the release's values and in the given objects.
-func (st *releaseState) newMask(sets ...diff.Objects) secret.Mask {
+// newMask hides the marked values, and all that looks secret in the release's values.
+func (st *releaseState) newMask() secret.Mask {
 	found := slices.Clone(st.unmarked)
 	for _, revision := range st.release.History {
 		found = append(found, secret.Find("", map[string]any(revision.Values))...)
 	}
+	return secret.NewMask(st.secrets()).With(found)
+}
+
+// secretsIn lists what looks secret in objects.
+func secretsIn(sets ...diff.Objects) (found []string) {
 	for _, objects := range sets {
 		for id, object := range objects {
 			// A CRD only describes fields, and a Secret's data is never shown.
@@ -27,7 +32,7 @@ func (st *releaseState) newMask(sets ...diff.Objects) secret.Mask {
 			}
 		}
 	}
-	return secret.NewMask(st.secrets()).With(found)
+	return found
 }
 
 // secrets are the marked values, and what the release's revisions hold in their places: rotating a secret must not
