@@ -119,7 +119,8 @@ func (s site) requireOneNodePutBack(t *testing.T) {
 
 func (s site) neverServes(t *testing.T) {
 	_, err := s.apply(t, patch("controlplane", fatalFlag), nil)
-	require.ErrorContains(t, err, "its kube-apiserver has exited 3 times")
+	// The message gives the kubelet's count, which may have risen again between two polls.
+	require.Regexp(t, `its kube-apiserver has exited [3-9] times`, err)
 	assert.Regexp(t, "it is well again .*\nThe logs .*\nNo node has the change.", err)
 	s.requireOneNodePutBack(t)
 }

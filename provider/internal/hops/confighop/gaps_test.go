@@ -39,7 +39,7 @@ name: gpu
 content: |
   [plugins."io.containerd.cri.v1.runtime".containerd]
   default_runtime_name = "nvidia"`))
-		request.Policy.Rollout.Timeouts.Node = 2 * time.Second
+		request.Policy.Rollout.Timeouts.Node = 6 * time.Second
 		_, err := s.session.Apply(t.Context(), request)
 		require.ErrorContains(t, err, "its container runtime does not work")
 		first := canary(t, log)

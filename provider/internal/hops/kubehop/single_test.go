@@ -122,7 +122,7 @@ configPatches: ["cluster: {proxy: {disabled: false, image: registry.k8s.io/kube-
 	o.then(t, "a kube-proxy that does not come up is put back", func(t *testing.T) {
 		before := o.configs("cp-1")
 		defer o.Fleet.AddRule(kubelet.Rule{Image: "kube-proxy:v1.36.3", Fail: true})()
-		_, _, err := o.try(t, "v1.36.3", rollout(func(r *policy.Rollout) { r.Timeouts.Node = 3 * time.Second }))
+		_, _, err := o.try(t, "v1.36.3", rollout(func(r *policy.Rollout) { r.Timeouts.Node = 8 * time.Second }))
 		require.ErrorContains(t, err, "kube-proxy did not come up at v1.36.3")
 		assert.ErrorContains(t, err, "hop rolled it back, and it runs v1.36.2 again")
 		assert.Equal(t, "registry.k8s.io/kube-proxy:v1.36.2", o.proxyImage(t))

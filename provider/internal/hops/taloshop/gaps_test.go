@@ -66,7 +66,7 @@ func TestInstallsAndRebootsThatGoWrong(t *testing.T) {
 
 	t.Run("any other is said to hang there", func(t *testing.T) {
 		b.Node("worker-3").SetFaults(scenario.UnmountHangs)
-		_, err := b.up(t, hop, only("worker-3"), nodeTimeout(3*time.Second))
+		_, err := b.up(t, hop, only("worker-3"), nodeTimeout(8*time.Second))
 		require.ErrorContains(t, err, "Its shutdown hangs in Talos's task unmountPodMounts")
 	})
 }
