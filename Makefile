@@ -8,7 +8,7 @@ ROUNDS ?= 3
 # RUN picks tests by name, as `go test -run` does. KIND picks one kind of the soak.
 RUN ?= $(if $(KIND),^Test(A|Faults)/^$(KIND)$$,.)
 # The packages with the most labs start first, so that the others run beside them and not before them.
-LABS := ./tests/e2e ./tests/soak $(addprefix ./provider/internal/hops/,taloshop confighop charthop kubehop)
+LABS := ./tests/e2e ./tests/soak $(addprefix ./internal/,talos/taloshop talos/confighop hops/charthop hops/kubehop)
 PACKAGES ?= $(LABS) ./...
 PREFIX ?= $(HOME)/.local
 LDFLAGS := -s -w -X github.com/hop-cluster/hop/provider.Version=$(VERSION)
@@ -42,8 +42,8 @@ test: build tools ## Run the tests, in labs and through the real Pulumi CLI
 test-short: ## Run the tests that need no lab
 	$(TEST) -short ./...
 
-test-race: PACKAGES = ./provider/...
-test-race: tools ## Run the provider's tests under the race detector (needs a C compiler)
+test-race: PACKAGES = ./provider/... ./internal/...
+test-race: tools ## Run the tests beside the product under the race detector (needs a C compiler)
 	CGO_ENABLED=1 $(SIDE_BY_SIDE) -race $(PACKAGES)
 
 # Real nodes need a quiet machine, so packages take turns.
@@ -63,7 +63,7 @@ soak: build tools ## Stop each kind of hop at every change that it makes, and re
 bench: build tools ## Time hop beside talosctl on real and simulated nodes, and time previews (needs root; ROUNDS=3)
 	cd tests/bench && HOP_BENCH_ROUNDS=$(ROUNDS) HOP_REAL=containers go test -count=1 -timeout 6h -run Real
 	cd tests/bench && HOP_BENCH_ROUNDS=$(ROUNDS) go test -count=1 -timeout 6h -skip Real
-	go test -run '^$$' -bench . ./provider/internal/rules/route
+	go test -run '^$$' -bench . ./internal/rules/route
 
 lint: ## Run go vet and golangci-lint on all code
 	go vet ./...

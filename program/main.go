@@ -14,7 +14,7 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
-	"github.com/hop-cluster/hop/internal/wiring"
+	"github.com/hop-cluster/hop/internal/spec/wiring"
 	"github.com/hop-cluster/hop/program/reinstall"
 )
 

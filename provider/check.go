@@ -10,9 +10,9 @@ import (
 	p "github.com/pulumi/pulumi-go-provider"
 	"github.com/pulumi/pulumi/sdk/v3/go/property"
 
-	"github.com/hop-cluster/hop/provider/internal/base/secret"
-	"github.com/hop-cluster/hop/provider/internal/base/userfile"
-	"github.com/hop-cluster/hop/provider/internal/shape"
+	"github.com/hop-cluster/hop/internal/base/secret"
+	"github.com/hop-cluster/hop/internal/base/userfile"
+	"github.com/hop-cluster/hop/internal/spec/shape"
 )
 
 // The inputs that Check adds.

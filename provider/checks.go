@@ -5,8 +5,8 @@ import (
 
 	"github.com/pulumi/pulumi-go-provider/infer"
 
-	"github.com/hop-cluster/hop/provider/internal/model/policy"
-	"github.com/hop-cluster/hop/provider/internal/service/health"
+	"github.com/hop-cluster/hop/internal/engine/health"
+	"github.com/hop-cluster/hop/internal/model/policy"
 )
 
 // Check is a test of the operator's own.

@@ -7,8 +7,8 @@ import (
 	"github.com/pulumi/pulumi-go-provider/infer"
 	"github.com/pulumi/pulumi/sdk/v3/go/property"
 
-	"github.com/hop-cluster/hop/provider/internal/plan"
-	"github.com/hop-cluster/hop/provider/internal/session"
+	"github.com/hop-cluster/hop/internal/engine/plan"
+	"github.com/hop-cluster/hop/internal/engine/session"
 )
 
 const ciliumChart = "cilium"

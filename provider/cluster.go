@@ -15,10 +15,10 @@ import (
 	sdk "github.com/pulumi/pulumi/sdk/v3/go/pulumi/provider"
 	"google.golang.org/grpc/status"
 
-	"github.com/hop-cluster/hop/internal/stackconfig"
-	"github.com/hop-cluster/hop/internal/wiring"
-	"github.com/hop-cluster/hop/provider/internal/base/userfile"
-	"github.com/hop-cluster/hop/provider/internal/shape"
+	"github.com/hop-cluster/hop/internal/base/userfile"
+	"github.com/hop-cluster/hop/internal/spec/shape"
+	"github.com/hop-cluster/hop/internal/spec/stackconfig"
+	"github.com/hop-cluster/hop/internal/spec/wiring"
 )
 
 const useStackConfigKey = "useStackConfig"

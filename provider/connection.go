@@ -10,12 +10,12 @@ import (
 
 	p "github.com/pulumi/pulumi-go-provider"
 
-	"github.com/hop-cluster/hop/provider/internal/base/secret"
-	"github.com/hop-cluster/hop/provider/internal/rules/guard"
-	"github.com/hop-cluster/hop/provider/internal/rules/report"
-	"github.com/hop-cluster/hop/provider/internal/runner"
-	"github.com/hop-cluster/hop/provider/internal/session"
-	"github.com/hop-cluster/hop/provider/internal/shape"
+	"github.com/hop-cluster/hop/internal/base/secret"
+	"github.com/hop-cluster/hop/internal/engine/runner"
+	"github.com/hop-cluster/hop/internal/engine/session"
+	"github.com/hop-cluster/hop/internal/rules/guard"
+	"github.com/hop-cluster/hop/internal/rules/report"
+	"github.com/hop-cluster/hop/internal/spec/shape"
 )
 
 // connection is the one session of a provider process. It is opened on first use, since a destroy needs none.

@@ -8,8 +8,8 @@ import (
 	"github.com/pulumi/pulumi/sdk/v3/go/common/resource/plugin"
 	"github.com/pulumi/pulumi/sdk/v3/go/property"
 
-	"github.com/hop-cluster/hop/provider/internal/rules/report"
-	"github.com/hop-cluster/hop/provider/internal/shape"
+	"github.com/hop-cluster/hop/internal/rules/report"
+	"github.com/hop-cluster/hop/internal/spec/shape"
 )
 
 // Diff compares the inputs with the old ones, and then the cluster with the target. It never refuses and never

@@ -9,7 +9,7 @@ import (
 	"github.com/pulumi/pulumi-go-provider/infer"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/tokens"
 
-	"github.com/hop-cluster/hop/provider/internal/shape"
+	"github.com/hop-cluster/hop/internal/spec/shape"
 )
 
 // function is one of infer's, whose arguments are checked as a resource's inputs are.

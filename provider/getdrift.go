@@ -5,7 +5,7 @@ import (
 
 	"github.com/pulumi/pulumi-go-provider/infer"
 
-	"github.com/hop-cluster/hop/provider/internal/hops/confighop"
+	"github.com/hop-cluster/hop/internal/talos/confighop"
 )
 
 type getDrift struct{ cluster *connection }

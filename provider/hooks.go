@@ -5,8 +5,8 @@ import (
 
 	"github.com/pulumi/pulumi-go-provider/infer"
 
-	"github.com/hop-cluster/hop/provider/internal/model/policy"
-	"github.com/hop-cluster/hop/provider/internal/service/hook"
+	"github.com/hop-cluster/hop/internal/engine/hook"
+	"github.com/hop-cluster/hop/internal/model/policy"
 )
 
 // Hook is a command to run during a hop.

@@ -7,10 +7,10 @@ import (
 	"github.com/pulumi/pulumi-go-provider/infer"
 	"github.com/pulumi/pulumi/sdk/v3/go/property"
 
-	"github.com/hop-cluster/hop/provider/internal/hops/kubehop"
-	"github.com/hop-cluster/hop/provider/internal/model/cluster"
-	"github.com/hop-cluster/hop/provider/internal/plan"
-	"github.com/hop-cluster/hop/provider/internal/session"
+	"github.com/hop-cluster/hop/internal/engine/plan"
+	"github.com/hop-cluster/hop/internal/engine/session"
+	"github.com/hop-cluster/hop/internal/hops/kubehop"
+	"github.com/hop-cluster/hop/internal/model/cluster"
 )
 
 // KubernetesVersion is the Kubernetes release that the cluster runs.

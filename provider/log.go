@@ -6,7 +6,7 @@ import (
 
 	p "github.com/pulumi/pulumi-go-provider"
 
-	"github.com/hop-cluster/hop/provider/internal/base/secret"
+	"github.com/hop-cluster/hop/internal/base/secret"
 )
 
 // log is a report.Log that speaks through Pulumi. It is the last place to catch a secret input that a hook, a check

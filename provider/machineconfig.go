@@ -6,11 +6,11 @@ import (
 	"github.com/pulumi/pulumi-go-provider/infer"
 	"github.com/pulumi/pulumi/sdk/v3/go/property"
 
-	"github.com/hop-cluster/hop/provider/internal/hops/confighop"
-	"github.com/hop-cluster/hop/provider/internal/model/cluster"
-	"github.com/hop-cluster/hop/provider/internal/plan"
-	"github.com/hop-cluster/hop/provider/internal/session"
-	"github.com/hop-cluster/hop/provider/internal/shape"
+	"github.com/hop-cluster/hop/internal/engine/plan"
+	"github.com/hop-cluster/hop/internal/engine/session"
+	"github.com/hop-cluster/hop/internal/model/cluster"
+	"github.com/hop-cluster/hop/internal/spec/shape"
+	"github.com/hop-cluster/hop/internal/talos/confighop"
 )
 
 // MachineConfig is the machine config that the nodes run.

@@ -4,9 +4,9 @@ import (
 	"github.com/pulumi/pulumi-go-provider/infer"
 	"github.com/pulumi/pulumi/sdk/v3/go/property"
 
-	"github.com/hop-cluster/hop/provider/internal/model/cluster"
-	"github.com/hop-cluster/hop/provider/internal/runner"
-	"github.com/hop-cluster/hop/provider/internal/shape"
+	"github.com/hop-cluster/hop/internal/engine/runner"
+	"github.com/hop-cluster/hop/internal/model/cluster"
+	"github.com/hop-cluster/hop/internal/spec/shape"
 )
 
 // The properties that the lifecycle knows by name.

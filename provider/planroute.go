@@ -5,10 +5,10 @@ import (
 
 	"github.com/pulumi/pulumi-go-provider/infer"
 
-	"github.com/hop-cluster/hop/provider/internal/model/catalog"
-	"github.com/hop-cluster/hop/provider/internal/model/cluster"
-	"github.com/hop-cluster/hop/provider/internal/rules/compat"
-	"github.com/hop-cluster/hop/provider/internal/rules/route"
+	"github.com/hop-cluster/hop/internal/model/catalog"
+	"github.com/hop-cluster/hop/internal/model/cluster"
+	"github.com/hop-cluster/hop/internal/rules/compat"
+	"github.com/hop-cluster/hop/internal/rules/route"
 )
 
 type planRoute struct{ cluster *connection }

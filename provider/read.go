@@ -7,7 +7,7 @@ import (
 	p "github.com/pulumi/pulumi-go-provider"
 	"github.com/pulumi/pulumi/sdk/v3/go/property"
 
-	"github.com/hop-cluster/hop/provider/internal/rules/report"
+	"github.com/hop-cluster/hop/internal/rules/report"
 )
 
 // declaredKey keeps, in the inputs of the state, the target that a refresh has replaced.

@@ -12,9 +12,9 @@ import (
 	"github.com/pulumi/pulumi/sdk/v3/go/common/tokens"
 	"github.com/pulumi/pulumi/sdk/v3/go/property"
 
-	"github.com/hop-cluster/hop/provider/internal/plan"
-	"github.com/hop-cluster/hop/provider/internal/rules/guard"
-	"github.com/hop-cluster/hop/provider/internal/session"
+	"github.com/hop-cluster/hop/internal/engine/plan"
+	"github.com/hop-cluster/hop/internal/engine/session"
+	"github.com/hop-cluster/hop/internal/rules/guard"
 )
 
 // inputs is all that one kind of resource has to supply. Its type's name is the resource's.

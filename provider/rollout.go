@@ -7,7 +7,7 @@ import (
 
 	"github.com/pulumi/pulumi-go-provider/infer"
 
-	"github.com/hop-cluster/hop/provider/internal/model/policy"
+	"github.com/hop-cluster/hop/internal/model/policy"
 )
 
 // Rollout is the pace and reach of a hop.

@@ -10,10 +10,10 @@ import (
 	"github.com/pulumi/pulumi-go-provider/infer"
 	"github.com/pulumi/pulumi/sdk/v3/go/property"
 
-	"github.com/hop-cluster/hop/internal/wiring"
-	"github.com/hop-cluster/hop/provider/internal/service/backup"
-	"github.com/hop-cluster/hop/provider/internal/session"
-	"github.com/hop-cluster/hop/provider/internal/shape"
+	"github.com/hop-cluster/hop/internal/engine/backup"
+	"github.com/hop-cluster/hop/internal/engine/session"
+	"github.com/hop-cluster/hop/internal/spec/shape"
+	"github.com/hop-cluster/hop/internal/spec/wiring"
 )
 
 // Settings configure the provider.

@@ -10,12 +10,12 @@ import (
 	"github.com/agnivade/levenshtein"
 	"github.com/pulumi/pulumi-go-provider/infer"
 
-	"github.com/hop-cluster/hop/internal/spelling"
-	"github.com/hop-cluster/hop/provider/internal/model/cluster"
-	"github.com/hop-cluster/hop/provider/internal/model/policy"
-	"github.com/hop-cluster/hop/provider/internal/rules/guard"
-	"github.com/hop-cluster/hop/provider/internal/service/health"
-	"github.com/hop-cluster/hop/provider/internal/service/hook"
+	"github.com/hop-cluster/hop/internal/base/spelling"
+	"github.com/hop-cluster/hop/internal/engine/health"
+	"github.com/hop-cluster/hop/internal/engine/hook"
+	"github.com/hop-cluster/hop/internal/model/cluster"
+	"github.com/hop-cluster/hop/internal/model/policy"
+	"github.com/hop-cluster/hop/internal/rules/guard"
 )
 
 // Shared holds the inputs that every resource has.

@@ -7,9 +7,9 @@ import (
 
 	"github.com/pulumi/pulumi-go-provider/infer"
 
-	"github.com/hop-cluster/hop/provider/internal/model/catalog"
-	"github.com/hop-cluster/hop/provider/internal/model/cluster"
-	"github.com/hop-cluster/hop/provider/internal/model/version"
+	"github.com/hop-cluster/hop/internal/model/catalog"
+	"github.com/hop-cluster/hop/internal/model/cluster"
+	"github.com/hop-cluster/hop/internal/model/version"
 )
 
 // taggedVersion is a version that state spells with a "v", as Talos and Kubernetes do.

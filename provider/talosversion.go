@@ -8,13 +8,13 @@ import (
 	"github.com/pulumi/pulumi-go-provider/infer"
 	"github.com/pulumi/pulumi/sdk/v3/go/property"
 
-	"github.com/hop-cluster/hop/provider/internal/hops/taloshop"
-	"github.com/hop-cluster/hop/provider/internal/model/cluster"
-	"github.com/hop-cluster/hop/provider/internal/plan"
-	"github.com/hop-cluster/hop/provider/internal/rules/guard"
-	"github.com/hop-cluster/hop/provider/internal/rules/installer"
-	"github.com/hop-cluster/hop/provider/internal/session"
-	"github.com/hop-cluster/hop/provider/internal/shape"
+	"github.com/hop-cluster/hop/internal/engine/plan"
+	"github.com/hop-cluster/hop/internal/engine/session"
+	"github.com/hop-cluster/hop/internal/model/cluster"
+	"github.com/hop-cluster/hop/internal/rules/guard"
+	"github.com/hop-cluster/hop/internal/spec/shape"
+	"github.com/hop-cluster/hop/internal/talos/installer"
+	"github.com/hop-cluster/hop/internal/talos/taloshop"
 )
 
 // TalosVersion is the Talos release that the nodes run.

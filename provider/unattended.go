@@ -5,8 +5,8 @@ import (
 
 	"github.com/pulumi/pulumi-go-provider/infer"
 
-	"github.com/hop-cluster/hop/provider/internal/model/policy"
-	"github.com/hop-cluster/hop/provider/internal/model/window"
+	"github.com/hop-cluster/hop/internal/model/policy"
+	"github.com/hop-cluster/hop/internal/model/window"
 )
 
 // Window is when a hop may take its steps.

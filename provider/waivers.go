@@ -3,7 +3,7 @@ package provider
 import (
 	"github.com/pulumi/pulumi-go-provider/infer"
 
-	"github.com/hop-cluster/hop/provider/internal/rules/guard"
+	"github.com/hop-cluster/hop/internal/rules/guard"
 )
 
 // Waiver lets a hop pass a block.

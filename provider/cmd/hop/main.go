@@ -11,8 +11,8 @@ import (
 	"strings"
 	"syscall"
 
+	"github.com/hop-cluster/hop/internal/cli/command"
 	"github.com/hop-cluster/hop/provider"
-	"github.com/hop-cluster/hop/provider/internal/cli/command"
 )
 
 func main() {

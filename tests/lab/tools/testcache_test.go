@@ -27,7 +27,7 @@ func TestAResultThatUsedTheCheckoutDependsOnTheProductsSource(t *testing.T) {
 
 	opened, err := os.ReadFile(log)
 	require.NoError(t, err)
-	for _, dir := range []string{".", "provider/cmd/hop", "provider/internal/model/catalog", "program", "internal/wiring", "scripts"} {
+	for _, dir := range []string{".", "provider/cmd/hop", "internal/model/catalog", "program", "internal/spec/wiring", "scripts"} {
 		assert.Contains(t, string(opened), "open "+filepath.Join(root, dir)+"\n")
 	}
 }

@@ -1,0 +1,224 @@
+package command
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/hop-cluster/hop/internal/cli/stack"
+	"github.com/hop-cluster/hop/internal/model/catalog"
+	"github.com/hop-cluster/hop/internal/model/cluster"
+	"github.com/hop-cluster/hop/internal/model/policy"
+	"github.com/hop-cluster/hop/internal/model/version"
+	"github.com/hop-cluster/hop/internal/rules/compat"
+	"github.com/hop-cluster/hop/internal/rules/guard"
+	"github.com/hop-cluster/hop/internal/rules/route"
+)
+
+// itinerary is a route as one stack can walk it.
+type itinerary struct {
+	route route.Route
+	// start is each component's version once what is half-finished has been finished.
+	start compat.State
+	// managed holds the components whose version hop may edit in the config.
+	managed map[cluster.Component]stack.Version
+	// missing are the waivers that the route needs and the config lacks, ready to paste.
+	missing []string
+	// unwaived is the route as far as it needs no waiver, and cutShort is true once it has taken the route's place.
+	unwaived route.Route
+	cutShort bool
+	// instead are the waivers that would spare an add-on the hops that others must make.
+	instead map[cluster.Component][]string
+
+	cat     *catalog.Catalog
+	waivers []policy.Waiver
+	owners  map[cluster.Component]string
+	// unescorted holds the path of each version that the config sets for a chart which hop would refuse to apply.
+	unescorted map[cluster.Component]string
+}
+
+// newItinerary plans the way to the wanted versions or, with none, to the newest known.
+func newItinerary(cat *catalog.Catalog, at position, config stack.Config, wanted compat.State) (*itinerary, error) {
+	it := &itinerary{cat: cat, start: maps.Clone(at.highest), instead: map[cluster.Component][]string{}}
+	var err error
+	if it.waivers, err = config.Waivers(); err != nil {
+		return nil, err
+	}
+	if it.managed, err = config.Versions(cat); err != nil {
+		return nil, err
+	}
+	it.assignOwners(at)
+	finishing := it.finish(at, wanted)
+
+	to := maps.Clone(wanted)
+	if len(to) == 0 {
+		to = route.Newest(cat, it.start)
+		maps.DeleteFunc(to, func(component cluster.Component, _ version.Version) bool { return it.owners[component] != "" })
+	}
+	if it.route, err = it.plan(to); err != nil {
+		return nil, err
+	}
+	confirm, _ := config.Lookup("rollout.confirmRollback")
+	it.excuseWayBack(at, confirm != "false")
+	if it.unwaived = it.route; it.route.NeedsWaivers() {
+		it.unwaived = it.route.Unwaived(cat, it.start, to)
+	}
+	it.route, it.unwaived = slices.Concat(finishing, it.route), slices.Concat(finishing, it.unwaived)
+	it.route.Assign(it.owners)
+	it.unwaived.Assign(it.owners)
+	it.missing = it.lacking(it.route, func(compat.Objection) bool { return true })
+	return it, nil
+}
+
+// avoidWaivers ends the route where it would need one.
+func (it *itinerary) avoidWaivers() {
+	if it.route.NeedsWaivers() {
+		it.route, it.missing, it.cutShort = it.unwaived, nil, true
+		clear(it.instead)
+	}
+}
+
+// assignOwners says who moves each component that this stack does not. A stack that manages nothing yet is no evidence.
+func (it *itinerary) assignOwners(at position) {
+	it.owners, it.unescorted = map[cluster.Component]string{}, map[cluster.Component]string{}
+	adopted := len(it.managed) > 0
+	for component := range at.lowest {
+		entry, managed := it.managed[component]
+		switch {
+		case managed && it.cat.Components[component].ChartNumberedApart:
+			it.owners[component] = entry.Path + ", by the chart that ships this version"
+		case managed && at.owners[component] != "" && !entry.Escorted:
+			it.owners[component], it.unescorted[component] = at.owners[component], entry.Path
+		case managed:
+		case at.owners[component] != "":
+			it.owners[component] = at.owners[component]
+		case adopted:
+			it.owners[component] = "whatever installed it"
+		}
+	}
+	maps.DeleteFunc(it.managed, func(component cluster.Component, _ stack.Version) bool {
+		return it.owners[component] != "" || it.start[component].IsZero()
+	})
+}
+
+// finish lists the half-finished hops, but for one that the operator wants undone.
+func (it *itinerary) finish(at position, wanted compat.State) route.Route {
+	var steps route.Route
+	for _, component := range route.InOrder(at.lowest) {
+		to, owed := at.owed(component)
+		if target, given := wanted[component]; !owed || given && target.Less(to) {
+			continue
+		}
+		from := at.lowest[component]
+		if from == to {
+			from = at.highest[component]
+		}
+		steps = append(steps, route.Step{Component: component, Title: it.cat.Title(component), From: from, To: to, Why: "It was begun and not finished."})
+		it.start[component] = to
+	}
+	return steps
+}
+
+// plan leaves an add-on that others own where it is, if the operator has written all the waivers which that takes.
+func (it *itinerary) plan(to compat.State) (route.Route, error) {
+	r, err := route.Plan(it.cat, it.start, to)
+	if err != nil {
+		return nil, err
+	}
+	for _, component := range slices.Sorted(maps.Keys(it.owners)) {
+		if _, given := to[component]; given || !r.Moves(component) {
+			continue
+		}
+		held := maps.Clone(to)
+		held[component] = it.start[component]
+		without, err := route.Plan(it.cat, it.start, held)
+		if err != nil {
+			continue
+		}
+		if missing := it.lacking(without, func(o compat.Objection) bool { return o.Cause == component }); len(missing) > 0 {
+			it.instead[component] = missing
+		} else {
+			r, to = without, held
+		}
+	}
+	return r, nil
+}
+
+// excuseWayBack leaves a first hop that undoes the last only the waiver that confirms it. The guards ask for no other.
+func (it *itinerary) excuseWayBack(at position, confirm bool) {
+	if len(it.route) == 0 {
+		return
+	}
+	first := &it.route[0]
+	if last := at.progress[first.Component]; last.UndoneBy(first.Component.Spell(first.To)) {
+		first.Waivers = nil
+		for _, finding := range guard.Rollback(last, true, confirm) {
+			first.Waivers = append(first.Waivers, compat.Objection{Rule: compat.Rule(finding.Guard), Seen: finding.Seen})
+		}
+	}
+}
+
+func (it *itinerary) lacking(r route.Route, matters func(compat.Objection) bool) []string {
+	var entries []string
+	for _, step := range r {
+		hop := guard.Hop{Component: step.Component, Target: step.Component.Spell(step.To)}
+		for _, objection := range step.Waivers {
+			finding := guard.OfObjection(objection)
+			if step.Owner == "" && matters(objection) && !guard.Judge(hop, []guard.Finding{finding}, it.waivers).Waives(finding) {
+				entries = append(entries, hop.WaiverFor(finding))
+			}
+		}
+	}
+	return entries
+}
+
+func (it *itinerary) String() string {
+	const further = "going further needs a waiver, which `hop route` shows without --no-waivers."
+	switch {
+	case len(it.route) == 0 && it.cutShort:
+		return "Nothing to do: " + further
+	case len(it.route) == 0:
+		return "Nothing to do: the cluster runs those versions."
+	}
+	sections := []string{it.route.WithWarnings()}
+	if it.cutShort {
+		sections = append(sections, "It stops there: "+further)
+	}
+	if len(it.missing) > 0 {
+		sections = append(sections, "Add these to waivers in the stack config, each with your reason"+withCheck(it.missing)+":\n"+entries(it.missing), it.stop())
+	}
+	for _, component := range slices.Sorted(maps.Keys(it.instead)) {
+		sections = append(sections, fmt.Sprintf("To leave %s as it is instead, add these waivers%s:\n%s",
+			it.cat.Title(component), withCheck(it.instead[component]), entries(it.instead[component])))
+	}
+	for _, component := range slices.Sorted(maps.Keys(it.unescorted)) {
+		if path := it.unescorted[component]; it.route.Moves(component) {
+			sections = append(sections, fmt.Sprintf("%s is set, but %s applies %s. To have hop escort its hops, set %s to owner.",
+				path, it.owners[component], it.cat.Title(component), strings.NewReplacer("Version", "AppliedBy", "version", "appliedBy").Replace(path)))
+		}
+	}
+	return strings.Join(sections, "\n\n")
+}
+
+// stop says how far the route goes without a waiver.
+func (it *itinerary) stop() string {
+	var versions []string
+	end := it.unwaived.End()
+	for _, component := range route.InOrder(end) {
+		versions = append(versions, compat.Name(it.cat, component, end[component]))
+	}
+	if len(versions) == 0 {
+		return "Without a waiver, no hop gets nearer to the targets."
+	}
+	return "Without a waiver, --no-waivers goes as far as " + strings.Join(versions, ", ") + "."
+}
+
+func entries(waivers []string) string { return "  " + strings.Join(waivers, "\n  ") }
+
+func withCheck(waivers []string) string {
+	if !strings.Contains(entries(waivers), "check:") {
+		return ""
+	}
+	return " (check names one of your checks that exercises the add-on)"
+}

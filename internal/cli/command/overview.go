@@ -1,0 +1,164 @@
+package command
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+	"text/tabwriter"
+
+	"github.com/hop-cluster/hop/internal/engine/health"
+	"github.com/hop-cluster/hop/internal/engine/session"
+	"github.com/hop-cluster/hop/internal/model/cluster"
+	"github.com/hop-cluster/hop/internal/model/policy"
+	"github.com/hop-cluster/hop/internal/model/version"
+	"github.com/hop-cluster/hop/internal/rules/compat"
+	"github.com/hop-cluster/hop/internal/rules/guard"
+	"github.com/hop-cluster/hop/internal/rules/report"
+	"github.com/hop-cluster/hop/internal/rules/route"
+)
+
+// shownFindings is how many of one list fit on a screen beside the others.
+const shownFindings = 3
+
+// overview is what hop check says of a cluster when no hop is named.
+type overview struct {
+	Nodes         int `json:"nodes"`
+	ControlPlanes int `json:"controlPlanes"`
+	// Gates names what was looked at, and Health is what those found.
+	Gates      []string       `json:"gates"`
+	Health     []checkFinding `json:"health"`
+	Components []standing     `json:"components"`
+}
+
+// standing is one component, and its next hop.
+type standing struct {
+	Component cluster.Component `json:"component"`
+	Runs      string            `json:"runs"`
+	Owner     string            `json:"owner,omitempty"`
+	// Next is empty where the catalog knows nothing newer. It ends in x where it lists no patch of that minor.
+	Next string `json:"next,omitempty"`
+	// Obstacles are the blocks and refusals of that hop, beyond the cluster's health.
+	Obstacles []checkFinding `json:"obstacles"`
+
+	title string
+}
+
+// survey judges Talos's and Kubernetes's next hops in full. A chart's is judged by its version, which needs no download.
+func (c *checker) survey(ctx context.Context) error {
+	now, err := c.cache.Observe(ctx, c.Session)
+	if err != nil {
+		return err
+	}
+	seen := &session.Observation{Session: c.Session, Cluster: now}
+	workloads, err := seen.Workloads(ctx)
+	if err != nil {
+		return err
+	}
+	at, err := positionOf(ctx, c.Session, now, workloads)
+	if err != nil {
+		return err
+	}
+	components := route.InOrder(at.lowest)
+	o := &overview{Nodes: len(now.Nodes), ControlPlanes: len(now.ControlPlanes()), Components: make([]standing, len(components))}
+	var judging sync.WaitGroup
+	for i, component := range components {
+		judging.Go(func() { o.Components[i] = c.stand(ctx, at, component) })
+	}
+	verdict, err := health.Gates{Talos: c.Talos, Kube: c.Kube, Catalog: c.Catalog, Policy: policy.Default()}.Judge(ctx, now, workloads, true)
+	judging.Wait()
+
+	o.Gates, o.Health = verdict.Gates, checkFindings(slices.Concat(guard.EtcdSound(now.Etcd, now.ControlPlanes()), verdict.Findings))
+	for i := range o.Components {
+		one := &o.Components[i]
+		one.Obstacles = slices.DeleteFunc(one.Obstacles, func(f checkFinding) bool { return !f.stops() || slices.Contains(o.Health, f) })
+	}
+	c.result.Cluster = o
+	return err
+}
+
+func (c *checker) stand(ctx context.Context, at position, component cluster.Component) standing {
+	lowest, highest := at.lowest[component], at.highest[component]
+	s := standing{Component: component, Runs: component.Spell(lowest), Owner: at.owners[component], Obstacles: []checkFinding{}, title: c.Catalog.Title(component)}
+	if lowest.IsZero() {
+		s.Runs = "unknown"
+		return s
+	} else if lowest != highest {
+		s.Runs += " to " + component.Spell(highest)
+	}
+	entry := c.Catalog.Components[component]
+	next, owed := at.owed(component)
+	if !owed {
+		stops := slices.DeleteFunc(compat.Stops(entry), func(v version.Version) bool { return !lowest.Less(v) || v.Pre != "" })
+		if len(stops) == 0 {
+			return s
+		}
+		next = stops[0]
+	}
+	if s.Next = component.Spell(next); !owed && next.Patch == 0 && entry.Releases[next.Line()].Newest.IsZero() {
+		s.Next = next.Line().String() + ".x"
+	}
+	if component != cluster.Talos && component != cluster.Kubernetes {
+		s.Obstacles = checkFindings(guard.Versions(c.Catalog, guard.VersionHop{Component: component, Target: next, State: at.lowest}))
+		return s
+	}
+	hop, _ := c.hopOf(ctx, component, next) // Only a chart can be missing.
+	judged := c.judge(ctx, asked{hop: hop}, nil)
+	if s.Obstacles = judged.Findings; judged.Error != "" {
+		s.Obstacles = append(s.Obstacles, checkFinding{Guard: guard.UnknownVersion, Level: guard.Block, Message: "The hop could not be planned: " + judged.Error})
+	}
+	return s
+}
+
+func (o *overview) findings() []checkFinding {
+	all := slices.Clone(o.Health)
+	for _, one := range o.Components {
+		all = append(all, one.Obstacles...)
+	}
+	return all
+}
+
+func (o *overview) String() string {
+	var text strings.Builder
+	fmt.Fprintf(&text, "%s, with %s\n", report.Count(o.Nodes, "node"), report.Count(o.ControlPlanes, "control plane"))
+	if len(o.Health) == 0 {
+		fmt.Fprintf(&text, "Healthy: %s\n", strings.Join(o.Gates, ", "))
+	}
+	text.WriteString(briefly(o.Health) + "\n")
+
+	table := tabwriter.NewWriter(&text, 0, 0, 3, ' ', 0)
+	fmt.Fprintln(table, "COMPONENT\tRUNS\tOWNER\tNEXT HOP\tIN ITS WAY")
+	var details, example string
+	for _, one := range o.Components {
+		way := "nothing"
+		if one.Next == "" {
+			way = "-"
+		} else if len(one.Obstacles) > 0 {
+			way = "see below"
+			details += fmt.Sprintf("\n%s %s\n%s", one.title, one.Next, briefly(one.Obstacles))
+		}
+		if _, hasFlag := route.ConfigKey(one.Component); hasFlag && one.Next != "" && example == "" {
+			example = fmt.Sprintf(", as in `hop check --%s %s`", one.Component, one.Next)
+		}
+		fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\n", one.title, one.Runs, cmp.Or(one.Owner, "-"), cmp.Or(one.Next, "none known"), way)
+	}
+	table.Flush()
+	return text.String() + details + "\nCharts are judged here by version alone. Name a hop to see its plan, its diff and every finding" + example + "."
+}
+
+// briefly lists the gravest findings, without their next steps.
+func briefly(findings []checkFinding) (text string) {
+	findings = slices.Clone(findings)
+	gravity := []guard.Level{guard.Refuse, guard.Block, guard.Warn}
+	slices.SortStableFunc(findings, func(a, b checkFinding) int { return slices.Index(gravity, a.Level) - slices.Index(gravity, b.Level) })
+	for _, f := range findings[:min(len(findings), shownFindings)] {
+		f.Next = ""
+		text += f.row().String()
+	}
+	if more := len(findings) - shownFindings; more > 0 {
+		text += report.Row{Text: fmt.Sprintf("and %d more, which --json lists", more)}.String()
+	}
+	return text
+}

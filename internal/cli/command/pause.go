@@ -1,0 +1,52 @@
+package command
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/hop-cluster/hop/internal/engine/lock"
+	"github.com/hop-cluster/hop/internal/engine/session"
+)
+
+func pauseCommand(t *terminal) *cobra.Command {
+	var f access
+	cmd := &cobra.Command{
+		Use:   "pause",
+		Short: "Stop the running hop after its open step",
+		Long: `Ask the hop that runs now, on any machine, to finish its open step and stop. It leaves no cordon and no lock,
+and goes on with the next "pulumi up".`,
+		Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			ctx := cmd.Context()
+			_, settings, err := f.read(ctx, t)
+			if err != nil {
+				return err
+			}
+			conn, err := session.Connect(ctx, settings)
+			if err != nil {
+				return err
+			}
+			defer conn.Close()
+			holder, err := lock.Look(ctx, conn.Kube)
+			switch {
+			case err != nil:
+				return err
+			case holder == nil || !holder.Alive:
+				return errors.New("no hop is running; `hop status` says how the last one ended")
+			case !strings.HasSuffix(holder.Purpose, " hop"):
+				return fmt.Errorf("what runs is %s, which cannot be paused", holder.Purpose)
+			}
+			if err := holder.AskPause(ctx, conn.Kube); err != nil {
+				return err
+			}
+			return t.print(fmt.Sprintf("The run of %s will pause after its open step. `hop status --watch` shows when it has.", holder.Who), struct {
+				Holder string `json:"holder"`
+			}{holder.Who})
+		},
+	}
+	f.addFlags(cmd)
+	return cmd
+}

@@ -1,0 +1,134 @@
+package command
+
+import (
+	"bufio"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"path/filepath"
+	"time"
+
+	"github.com/spf13/cobra"
+	"k8s.io/apimachinery/pkg/util/duration"
+
+	"github.com/hop-cluster/hop/internal/engine/backup"
+	"github.com/hop-cluster/hop/internal/engine/runner"
+	"github.com/hop-cluster/hop/internal/engine/session"
+	"github.com/hop-cluster/hop/internal/rules/guard"
+	"github.com/hop-cluster/hop/internal/talos/restore"
+)
+
+type restoreFlags struct {
+	backupSource
+	yes, force, dryRun bool
+}
+
+func restoreCommand(t *terminal) *cobra.Command {
+	var f restoreFlags
+	cmd := &cobra.Command{
+		Use:   "restore BACKUP",
+		Short: "Take the cluster back to a backup, when etcd is lost",
+		Long: `Wipe etcd on every control plane, and recover it from a backup's snapshot. All that was written since is lost, and
+so are the local volumes of the control planes. It shows its plan and asks first, and saves what it can of the
+present data. It needs only the Talos API. If it stops, run it again: it goes on.
+
+BACKUP is a folder, the name of a backup in the bucket, or "latest" for the newest there.`,
+		Example: "  hop restore .hop/backups/20260105T100407Z-talos-v1.14.2 --dry-run",
+		Args: func(_ *cobra.Command, args []string) error {
+			if len(args) != 1 || args[0] == "" {
+				return errors.New("restore takes one argument, the folder of a backup")
+			}
+			return nil
+		},
+		RunE: func(cmd *cobra.Command, args []string) error { return f.restore(cmd.Context(), t, args[0]) },
+	}
+	cmd.Flags().BoolVar(&f.dryRun, "dry-run", false, "show the plan, and change nothing")
+	cmd.Flags().BoolVarP(&f.yes, "yes", "y", false, "do not ask for the cluster's name")
+	cmd.Flags().BoolVar(&f.force, "force", false, "go ahead although etcd has a quorum, or most control planes do not answer")
+	f.addSourceFlags(cmd)
+	return cmd
+}
+
+// restored is the result of a restore, or of its dry run.
+type restored struct {
+	Plan string `json:"plan"`
+	Done bool   `json:"done"`
+	// Saved is the folder with what the cluster had before.
+	Saved string `json:"saved,omitempty"`
+}
+
+var errDryRun = errors.New("a dry run")
+
+func (f *restoreFlags) restore(ctx context.Context, t *terminal, folder string) error {
+	old, err := f.openVerified(ctx, t, folder)
+	if err != nil {
+		return err
+	}
+	nodes, err := old.Nodes()
+	if err != nil {
+		return err
+	}
+	conn, err := f.connect(ctx, t, old)
+	if err != nil {
+		return err
+	}
+	defer conn.Close()
+
+	hop := restore.Restore{
+		About:    fmt.Sprintf("%s That was %s ago.", old, duration.HumanDuration(time.Since(old.Taken))),
+		Revision: old.Etcd.Revision, Nodes: nodes, Snapshot: old.Snapshot, Force: f.force,
+	}
+	var result restored
+	request := runner.Restore{Backup: old, Nodes: nodes, Plan: hop.Plan, Log: t, Confirm: func(ctx context.Context, shown string) error {
+		if result.Plan = shown; f.dryRun {
+			return errDryRun
+		}
+		t.tell("%s", shown)
+		return f.confirm(ctx, t, conn)
+	}}
+	result.Saved, err = request.Run(ctx, conn)
+	if errors.Is(err, errDryRun) {
+		return t.print(result.Plan, result)
+	} else if err != nil {
+		return err
+	}
+	result.Done = true
+	return t.print("The cluster is restored: its Secrets can be read, and its nodes are Ready. What it had before is in "+result.Saved+".\n"+
+		"Controllers that ran through the restore may miss changes: restart their pods, or reboot the workers.\n"+
+		"Then set the stack's versions to the backup's, and preview.", result)
+}
+
+func (f *restoreFlags) connect(ctx context.Context, t *terminal, old *backup.Backup) (*session.Session, error) {
+	_, settings, err := f.read(ctx, t)
+	if err != nil {
+		return nil, err
+	}
+	if settings.ClusterID != "" && settings.ClusterID != old.ClusterID {
+		return nil, guard.Finding{
+			Guard: guard.WrongCluster, Level: guard.Refuse, Next: "Check the backup's folder, and the selected stack.",
+			Seen: fmt.Sprintf("The backup is of cluster %s, but hop:clusterId allows only %s.", old.ClusterID, settings.ClusterID),
+		}
+	}
+	// What is saved lies beside the backup, and is no less protected than that.
+	settings.BackupDir = cmp.Or(settings.BackupDir, filepath.Dir(old.Folder))
+	if len(settings.Backups.Recipients) == 0 {
+		settings.Backups.Recipients = old.Recipients()
+	}
+	return session.ConnectToRestore(ctx, settings)
+}
+
+func (f *restoreFlags) confirm(ctx context.Context, t *terminal, conn *session.Session) error {
+	if f.yes {
+		return nil
+	}
+	name, err := conn.Talos.ClusterName(ctx)
+	if err != nil {
+		return fmt.Errorf("asking for the cluster's name: %w", err)
+	}
+	answer, err := t.ask(ctx, bufio.NewReader(t.In), fmt.Sprintf("To go ahead, type the cluster's name (%s):", name))
+	if err == nil && answer != name {
+		err = exit{exitWaiting, "nothing was changed: that is not the cluster's name; type it, or pass --yes"}
+	}
+	return err
+}

@@ -1,0 +1,196 @@
+// Package status tells how a cluster's latest hop stands, from the lock, the progress record and the nodes.
+package status
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/hop-cluster/hop/internal/client/kube"
+	"github.com/hop-cluster/hop/internal/engine/drain"
+	"github.com/hop-cluster/hop/internal/engine/lock"
+	"github.com/hop-cluster/hop/internal/engine/session"
+	"github.com/hop-cluster/hop/internal/model/cluster"
+	"github.com/hop-cluster/hop/internal/rules/guard"
+)
+
+// State is how the latest hop stands.
+type State string
+
+// The states. Only the Kubernetes API can tell which it is.
+const (
+	Idle        State = "idle"
+	Running     State = "running"
+	Paused      State = "paused"
+	Interrupted State = "interrupted"
+	Failed      State = "failed"
+	Unknown     State = "unknown"
+)
+
+// Status is also what `hop status --json` prints, which is public.
+type Status struct {
+	State State `json:"state"`
+	// Holder is who runs the hop, or ran it until it died.
+	Holder string `json:"holder,omitempty"`
+	// Hop is the one that runs or is unfinished, and otherwise the last.
+	Hop *cluster.Live `json:"hop,omitempty"`
+	// Message says why it stopped, or how it ended.
+	Message    string   `json:"message,omitempty"`
+	PauseAsked bool     `json:"pauseAsked,omitempty"`
+	Nodes      []Node   `json:"nodes"`
+	LeftBehind []string `json:"leftBehind"`
+	// Trial is the minor that Kubernetes behaves as, while a trial is open.
+	Trial string `json:"trial,omitempty"`
+	// Backup is the latest that a hop names, on the machine that took it.
+	Backup string `json:"backup,omitempty"`
+	Next   string `json:"next"`
+}
+
+// Node is one node, and where it stands in the hop.
+type Node struct {
+	Name         string `json:"name"`
+	ControlPlane bool   `json:"controlPlane"`
+	Talos        string `json:"talos"`
+	Kubernetes   string `json:"kubernetes"`
+	Step         string `json:"step,omitempty"`
+	Problem      string `json:"problem,omitempty"`
+}
+
+// Read gives a status beside its error where only Talos answers, or nothing does.
+func Read(ctx context.Context, conn *session.Session) (*Status, error) {
+	s, err := read(ctx, conn)
+	if finding, ok := errors.AsType[guard.Finding](err); err == nil || ok && finding.Guard != guard.EtcdQuorum {
+		return s, err
+	}
+	s = &Status{State: Unknown, Nodes: []Node{}, LeftBehind: []string{}, Next: "hop status, once the Kubernetes API is back"}
+	for _, node := range conn.ObserveMachines(ctx, nil).Nodes {
+		s.Nodes = append(s.Nodes, nodeOf(node))
+	}
+	if errors.As(err, new(guard.Finding)) {
+		s.Next = "bring etcd's members back, or else hop restore"
+	}
+	return s, err
+}
+
+func read(ctx context.Context, conn *session.Session) (*Status, error) {
+	if err := conn.ConnectKube(ctx); err != nil {
+		return nil, err
+	}
+	// The lock comes first: a run that ends meanwhile has written its record by then.
+	holder, err := lock.Look(ctx, conn.Kube)
+	if err != nil {
+		return nil, err
+	}
+	c, err := conn.Observe(ctx)
+	if err != nil {
+		return nil, err
+	}
+	summary, err := conn.Kube.Summary(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return Of(c, holder, summary), nil
+}
+
+// Of tells the status from what was read. The holder is nil when the lock is free.
+func Of(c *cluster.Cluster, holder *lock.Holder, summary kube.Summary) *Status {
+	s := &Status{State: Idle, Nodes: []Node{}, LeftBehind: []string{}, Next: "hop check"}
+	var record cluster.Record
+	keys := slices.SortedFunc(maps.Keys(c.Progress), func(a, b cluster.Component) int { return c.Progress[a].Started.Compare(c.Progress[b].Started) })
+	for _, key := range keys {
+		one := c.Progress[key]
+		for _, name := range one.LeftOut {
+			s.LeftBehind = append(s.LeftBehind, fmt.Sprintf("%s, by the hop to %s %s", name, key.Title(), one.To))
+		}
+		if s.Backup = cmp.Or(one.Backup, s.Backup); one.Unfinished() || !record.Unfinished() {
+			record, s.Hop, s.Message = one, &cluster.Live{Component: key, From: one.From, To: one.To}, one.Message
+		}
+	}
+	if trial := c.Trial(); !trial.IsZero() {
+		s.Trial, s.Next = trial.Line().String(), "pulumi up, with kubeTrial false or the old kubeVersion"
+	}
+
+	switch alive := holder != nil && holder.Alive; {
+	case alive:
+		s.run(holder)
+	case record.Unfinished():
+		s.stop(record.Phase, record.Paused, record.Message)
+	case summary.Phase == cluster.PhasePending || summary.Phase == cluster.PhaseFailed:
+		// It ended before its first change, and so has no record.
+		s.Hop = &cluster.Live{Component: summary.Component, From: summary.Current, To: summary.Target}
+		s.stop(summary.Phase, "", summary.Message+"; nothing was changed")
+	}
+	if holder != nil && s.State != Idle {
+		s.Holder = holder.Who
+	}
+	if s.Hop == nil || s.Hop.To != record.To {
+		record = cluster.Record{}
+	}
+	for _, node := range c.Nodes {
+		one := nodeOf(node)
+		one.Step = s.step(record, node)
+		s.Nodes = append(s.Nodes, one)
+	}
+	return s
+}
+
+func (s *Status) run(holder *lock.Holder) {
+	s.State, s.Hop, s.Message, s.PauseAsked, s.Next = Running, nil, holder.Purpose, holder.PauseAsked, "hop status --watch"
+	if holder.Live.Component != "" {
+		s.Hop, s.Message = &holder.Live, ""
+	}
+	if s.Hop != nil && !s.PauseAsked {
+		s.Next += ", or hop pause"
+	}
+}
+
+func (s *Status) stop(phase cluster.Phase, paused, message string) {
+	s.Message, s.Next = message, "pulumi up"
+	switch {
+	case paused != "":
+		s.State, s.Message = Paused, paused
+	case phase != cluster.PhaseFailed:
+		s.State, s.Message = Interrupted, "its run died, and last said: "+message
+		s.Next = "pulumi up (after pulumi cancel, if Pulumi says that the stack is locked)"
+	case strings.HasPrefix(message, cluster.Interruption):
+		s.State = Interrupted
+	default:
+		s.State, s.Next = Failed, "fix the cause, then pulumi preview --diff and pulumi up"
+	}
+}
+
+func (s *Status) step(record cluster.Record, node cluster.Node) (step string) {
+	recorded, open := record.Steps[node.Address]
+	switch {
+	case slices.Contains(record.LeftOut, node.Name):
+		step = "left behind"
+	case !record.Unfinished():
+	case open:
+		step = string(recorded.Action)
+	case s.State == Running && slices.Contains(s.Hop.Nodes, node.Name):
+		step = "in hand"
+	case slices.Contains(record.Waiting, node.Name):
+		step = "waiting"
+	case slices.Contains(record.Reached, node.Name):
+		step = "done"
+	}
+	if drain.Cordoned(node) {
+		step = strings.TrimPrefix(step+", cordoned", ", ")
+	}
+	return step
+}
+
+func nodeOf(node cluster.Node) Node {
+	one := Node{
+		Name: node.Name, ControlPlane: node.ControlPlane, Talos: cluster.Talos.Spell(node.Talos),
+		Kubernetes: cluster.Kubernetes.Spell(node.KubernetesVersion()), Problem: node.Unready,
+	}
+	if node.Unreachable != "" {
+		one.Problem = "does not answer: " + node.Unreachable
+	}
+	return one
+}

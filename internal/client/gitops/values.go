@@ -1,0 +1,184 @@
+package gitops
+
+import (
+	"cmp"
+	"context"
+	"encoding/base64"
+	"encoding/json"
+	"fmt"
+	"reflect"
+	"slices"
+	"strings"
+
+	"helm.sh/helm/v3/pkg/strvals"
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/hop-cluster/hop/internal/client/chart"
+	"github.com/hop-cluster/hop/internal/model/cluster"
+)
+
+// Values are a declaration's Helm values.
+type Values struct {
+	Merged cluster.Values
+	// Secrets are the texts among them that came from a Secret.
+	Secrets []string
+	// Unseen names what hop cannot see. Partial is true where what runs now could not stand in for that.
+	Unseen  []string
+	Partial bool
+}
+
+// Values reads them as the owner would.
+func (d *Declaration) Values(ctx context.Context) (Values, error) {
+	v, err := d.values(ctx)
+	if err == nil && d.Live != nil {
+		err = v.substitute(ctx, d.Live)
+	}
+	if err != nil {
+		return v, fmt.Errorf("the values of %s: %w", d.Owner, err)
+	}
+	// Helm's --set makes integers, where its record and its files have floats.
+	text, err := json.Marshal(v.Merged)
+	if v.Merged = nil; err == nil {
+		err = json.Unmarshal(text, &v.Merged)
+	}
+	return v, err
+}
+
+func laid(under, over cluster.Values) cluster.Values {
+	return chart.Layers{{Values: under}, {Values: over}}.Merged()
+}
+
+// substitute puts the present value in the place of each that Flux would fill in on its way from Git.
+func (v *Values) substitute(ctx context.Context, live *Declaration) error {
+	present, err := live.Values(ctx)
+	v.Secrets = append(v.Secrets, present.Secrets...)
+	for _, key := range v.Merged.Leaves() {
+		value, _ := v.Merged.At(key)
+		now, there := present.Merged.At(key)
+		if !strings.Contains(fmt.Sprint(value), "${") || reflect.DeepEqual(value, now) {
+			continue
+		}
+		if v.Unseen = append(v.Unseen, "the substitution in "+key.String()); there {
+			v.Merged = v.Merged.With(key, now)
+		}
+	}
+	return err
+}
+
+type valuesReference struct {
+	Kind, Name, ValuesKey, TargetPath string
+	Literal, Optional                 bool
+}
+
+// fluxValues follows ChartValuesFromReferences in fluxcd/pkg, step by step. Which of a targetPath and an inline value
+// wins depends on that order, and on a merge sharing the tables that only one side has.
+func (o objects) fluxValues(ctx context.Context, d *Declaration, release helmRelease, hidden []string) (Values, error) {
+	v := Values{Unseen: slices.Clone(hidden), Partial: len(hidden) > 0}
+	inline, err := chart.ParseValues(release.Spec.Values)
+	if err != nil {
+		return v, fmt.Errorf("spec.values: %w", err)
+	}
+	var missing bool
+	for _, ref := range release.Spec.ValuesFrom {
+		name := ref.Kind + " " + ref.Name
+		text, found, err := o.valuesText(ctx, d.Owner.Namespace, ref, &v)
+		switch {
+		case err != nil:
+		case !found && !ref.Optional:
+			v.Unseen, missing = append(v.Unseen, fmt.Sprintf("%s of %s, which is neither in the cluster nor in a file", ref.key(), name)), true
+		case !found:
+		case ref.TargetPath != "":
+			v.Merged = laid(v.Merged, inline)
+			err = v.setAt(ref, text)
+		default:
+			err = v.lay(ref, text)
+		}
+		if err != nil {
+			return v, fmt.Errorf("%s: %w", name, err)
+		}
+	}
+	if v.Merged = laid(v.Merged, inline); missing && d.Live != nil {
+		present, err := d.Live.Values(ctx)
+		v.Merged = laid(present.Merged, v.Merged)
+		return v, err
+	}
+	substituted, err := o.substitutedSecrets(ctx, release, v.Merged)
+	v.Secrets = append(v.Secrets, substituted...)
+	return v, err
+}
+
+func (r valuesReference) key() string { return cmp.Or(r.ValuesKey, "values.yaml") }
+
+func (v *Values) lay(ref valuesReference, text string) error {
+	values, err := chart.ParseValues([]byte(text))
+	if v.Merged = laid(v.Merged, values); ref.Kind == secrets.name {
+		v.Secrets = append(v.Secrets, texts(map[string]any(values))...)
+	}
+	return err
+}
+
+func (v *Values) setAt(ref valuesReference, text string) error {
+	set := strvals.ParseInto
+	if ref.Literal {
+		set = strvals.ParseLiteralInto
+	} else if len(text) > 1 && text[0] == text[len(text)-1] && strings.ContainsAny(text[:1], `'"`) {
+		set, text = strvals.ParseIntoString, strings.Trim(text, `'"`)
+	}
+	if ref.Kind == secrets.name {
+		v.Secrets = append(v.Secrets, text)
+	}
+	if set(ref.TargetPath+"="+text, v.Merged) != nil {
+		// The parser's error quotes the value.
+		return fmt.Errorf("%s cannot be set at %s, as by Helm's --set", ref.key(), ref.TargetPath)
+	}
+	return nil
+}
+
+func texts(value any) (all []string) {
+	switch value := value.(type) {
+	case map[string]any:
+		for _, field := range value {
+			all = append(all, texts(field)...)
+		}
+	case []any:
+		for _, item := range value {
+			all = append(all, texts(item)...)
+		}
+	case string:
+		all = append(all, value)
+	}
+	return all
+}
+
+// valuesText prefers a file's ConfigMap or Secret to the cluster's, unless it is encrypted.
+func (o objects) valuesText(ctx context.Context, namespace string, ref valuesReference, v *Values) (text string, found bool, err error) {
+	object := named(o.proposed, kind{name: ref.Kind}, namespace, ref.Name)
+	if object != nil && object.Object["sops"] != nil {
+		v.Unseen, object = append(v.Unseen, fmt.Sprintf("the encrypted %s %s", ref.Kind, ref.Name)), nil
+	}
+	if object == nil {
+		resource := corev1.SchemeGroupVersion.WithResource("configmaps")
+		if ref.Kind == secrets.name {
+			resource.Resource = "secrets"
+		}
+		if object, err = o.kube.Dynamic.Resource(resource).Namespace(namespace).Get(ctx, ref.Name, metav1.GetOptions{}); apierrors.IsNotFound(err) {
+			return "", false, nil
+		} else if err != nil {
+			return "", false, err
+		}
+	}
+	var holder struct{ Data, StringData map[string]string }
+	if err := decode(*object, &holder); err != nil {
+		return "", false, err
+	}
+	if text, found = holder.StringData[ref.key()]; found {
+		return text, true, nil
+	}
+	if text, found = holder.Data[ref.key()]; ref.Kind != secrets.name {
+		return text, found, nil
+	}
+	decoded, err := base64.StdEncoding.DecodeString(text)
+	return string(decoded), found, err
+}

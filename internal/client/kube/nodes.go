@@ -1,0 +1,145 @@
+package kube
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"sync"
+
+	"golang.org/x/sync/errgroup"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	utilversion "k8s.io/apimachinery/pkg/util/version"
+
+	"github.com/hop-cluster/hop/internal/model/cluster"
+	"github.com/hop-cluster/hop/internal/model/imageref"
+	"github.com/hop-cluster/hop/internal/model/version"
+)
+
+const (
+	controlPlaneLabel = "node-role.kubernetes.io/control-plane"
+	componentLabel    = "k8s-app"
+	componentPods     = componentLabel + " in (kube-apiserver,kube-controller-manager,kube-scheduler,kube-proxy)"
+)
+
+// Nodes is Kubernetes's view of the Talos nodes, and the names of any others.
+func (c *Client) Nodes(ctx context.Context) (nodes, foreign []cluster.Node, err error) {
+	var (
+		objects []corev1.Node
+		pods    []corev1.Pod
+	)
+	group, ctx := errgroup.WithContext(ctx)
+	group.Go(func() (err error) {
+		objects, err = List[corev1.Node](ctx, c.Core.CoreV1().Nodes().List, metav1.ListOptions{})
+		return err
+	})
+	group.Go(func() (err error) {
+		pods, err = List[corev1.Pod](ctx, c.Core.CoreV1().Pods(Namespace).List, metav1.ListOptions{LabelSelector: componentPods})
+		return err
+	})
+	if err := group.Wait(); err != nil {
+		return nil, nil, fmt.Errorf("listing nodes: %w", err)
+	}
+	nodes, foreign = talosNodes(objects, &c.roles)
+	addComponents(nodes, pods)
+	return nodes, foreign, nil
+}
+
+// KnowRole has a node's machine type overrule its label, which a config can leave out and anyone can add.
+func (c *Client) KnowRole(address string, controlPlane bool) { c.roles.Store(address, controlPlane) }
+
+func foreignNode(object corev1.Node) cluster.Node {
+	node := cluster.Node{Name: object.Name}
+	// Distributions add their own suffix. A virtual kubelet's version says nothing about the API that it needs.
+	if v, err := utilversion.ParseGeneric(object.Status.NodeInfo.KubeletVersion); err == nil && object.Labels["type"] != "virtual-kubelet" {
+		kubelet, _ := version.Parse(v.String())
+		node.Runs = map[cluster.Process]cluster.Running{cluster.Kubelet: {Version: kubelet}}
+	}
+	return node
+}
+
+func talosNodes(objects []corev1.Node, roles *sync.Map) (nodes, foreign []cluster.Node) {
+	byAddress := map[string]cluster.Node{}
+	for _, object := range objects {
+		if !strings.HasPrefix(object.Status.NodeInfo.OSImage, "Talos") {
+			foreign = append(foreign, foreignNode(object))
+			continue
+		}
+		_, controlPlane := object.Labels[controlPlaneLabel]
+		if known, ok := roles.Load(address(&object)); ok {
+			controlPlane = known.(bool)
+		}
+		kubelet, _ := version.Parse(object.Status.NodeInfo.KubeletVersion)
+		node := cluster.Node{Name: object.Name, Address: address(&object), ControlPlane: controlPlane, Object: object}
+		node.Talos, _ = version.Parse(strings.Trim(strings.TrimPrefix(object.Status.NodeInfo.OSImage, "Talos"), " ()"))
+		node.Runs = map[cluster.Process]cluster.Running{cluster.Kubelet: {Version: kubelet, Ready: node.Ready()}}
+
+		// A machine that came back under a new name leaves its old Node behind.
+		if twin, ok := byAddress[node.Address]; ok {
+			node = current(twin, node)
+		}
+		byAddress[node.Address] = node
+	}
+	return slices.SortedFunc(maps.Values(byAddress), func(a, b cluster.Node) int {
+		switch {
+		case a.ControlPlane == b.ControlPlane:
+			return cmp.Compare(a.Name, b.Name)
+		case a.ControlPlane:
+			return -1
+		}
+		return 1
+	}), foreign
+}
+
+// current picks, of two Nodes at one address, the one whose kubelet reports now.
+func current(a, b cluster.Node) cluster.Node {
+	if a.Ready() != b.Ready() {
+		if a.Ready() {
+			return a
+		}
+		return b
+	}
+	if a.Object.CreationTimestamp.After(b.Object.CreationTimestamp.Time) {
+		return a
+	}
+	return b
+}
+
+// address is one address for each node, also for a dual-stack one. Without any, Talos can route by name.
+func address(node *corev1.Node) string {
+	for _, kind := range []corev1.NodeAddressType{corev1.NodeInternalIP, corev1.NodeExternalIP} {
+		for _, a := range node.Status.Addresses {
+			if a.Type == kind {
+				return a.Address
+			}
+		}
+	}
+	return node.Name
+}
+
+func addComponents(nodes []cluster.Node, pods []corev1.Pod) {
+	runs := map[string]map[cluster.Process]cluster.Running{}
+	for _, node := range nodes {
+		runs[node.Name] = node.Runs
+	}
+	for i := range pods {
+		pod := &pods[i]
+		process := cluster.Process(pod.Labels[componentLabel])
+		on, known := runs[pod.Spec.NodeName]
+		// While a pod is replaced there are two, and the one that leaves says nothing.
+		if _, seen := on[process]; !known || (seen && pod.DeletionTimestamp != nil) {
+			continue
+		}
+		for _, container := range pod.Spec.Containers {
+			if container.Name == string(process) {
+				on[process] = cluster.Running{
+					Image: container.Image, Version: imageref.Version(container.Image), Ready: cluster.PodReady(pod),
+					Args: slices.Concat(container.Command, container.Args),
+				}
+			}
+		}
+	}
+}

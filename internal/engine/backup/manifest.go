@@ -1,0 +1,41 @@
+package backup
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/hop-cluster/hop/internal/model/cluster"
+)
+
+const manifestFormat = 1
+
+// Manifest describes a backup. It is stored data: fields may be added, but never changed.
+type Manifest struct {
+	Format    int               `json:"format"`
+	Taken     time.Time         `json:"taken"`
+	ClusterID string            `json:"clusterId"`
+	Component cluster.Component `json:"component"`
+	From      string            `json:"from"`
+	To        string            `json:"to"`
+	Etcd      Snapshot          `json:"etcd"`
+	// Encrypted means that each file is stored with ".age" added to its name.
+	Encrypted bool `json:"encrypted"`
+	// Files holds the SHA-256 of each file in clear.
+	Files map[string]string `json:"files"`
+}
+
+// String says when the backup was taken, why, and of what.
+func (m Manifest) String() string {
+	occasion := "on demand"
+	if m.Component != "" {
+		occasion = fmt.Sprintf("before %s %s to %s", m.Component, m.From, m.To)
+	}
+	return fmt.Sprintf("Taken %s, %s, from cluster %s.", m.Taken.Format(time.DateTime+" MST"), occasion, m.ClusterID)
+}
+
+// Snapshot is what etcd's own code found in a restored copy.
+type Snapshot struct {
+	Revision int64 `json:"revision"`
+	Keys     int   `json:"keys"`
+	Bytes    int64 `json:"bytes"`
+}

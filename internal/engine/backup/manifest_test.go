@@ -1,0 +1,51 @@
+package backup_test
+
+import (
+	"archive/zip"
+	"encoding/json"
+	"os"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/hop-cluster/hop/internal/engine/backup"
+)
+
+// The fixtures are what those releases wrote. They must never be edited or made anew.
+func TestAManifestOfRelease010OpensWhole(t *testing.T) {
+	stored, err := os.ReadFile("testdata/0.1.0/manifest.json")
+	require.NoError(t, err)
+	var manifest backup.Manifest
+	require.NoError(t, json.Unmarshal(stored, &manifest))
+	assert.Equal(t, "v1.13.11", manifest.To)
+	assert.Contains(t, manifest.Files, backup.SnapshotFile)
+
+	written, err := json.Marshal(manifest)
+	require.NoError(t, err)
+	var before, after map[string]json.RawMessage
+	require.NoError(t, json.Unmarshal(stored, &before))
+	require.NoError(t, json.Unmarshal(written, &after))
+	for key, value := range before {
+		assert.JSONEq(t, string(value), string(after[key]), key)
+	}
+}
+
+// Its keys are those of a lab that is long gone, and /srv/cluster stands for its folder.
+func TestABackupOfRelease020OpensWhole(t *testing.T) {
+	archive, err := zip.OpenReader("testdata/0.2.0/backup.zip")
+	require.NoError(t, err)
+	defer archive.Close()
+	folder := t.TempDir()
+	require.NoError(t, os.CopyFS(folder, archive))
+
+	stored, err := backup.Open(folder)
+	require.NoError(t, err)
+	require.NoError(t, stored.Verify(t.Context()))
+	assert.Contains(t, stored.String(), "before talos v1.13.5 to v1.13.11")
+	nodes, err := stored.Nodes()
+	require.NoError(t, err)
+	require.Len(t, nodes, 1)
+	assert.Equal(t, []any{"cp-1", "127.0.0.11", true, "v1.13.5"}, []any{nodes[0].Name, nodes[0].Address, nodes[0].ControlPlane, nodes[0].Talos.Tag()})
+	assert.Contains(t, string(nodes[0].Config), "kube-apiserver:v1.35.2")
+}

@@ -1,0 +1,116 @@
+package backup
+
+import (
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/hop-cluster/hop/internal/model/cluster"
+	"github.com/hop-cluster/hop/internal/rules/report"
+)
+
+// page is RECOVERY.md: the remedies that hold for one hop on one cluster, mildest first, with every address filled in.
+// Each section stands alone, and its commands are safe to run from top to bottom.
+type page struct {
+	Source
+	encrypted bool
+	text      strings.Builder
+}
+
+func recovery(source Source, m Manifest) string {
+	p := &page{Source: source, encrypted: m.Encrypted}
+	fmt.Fprintf(&p.text, "# Recovering from this backup\n\n%s\nThe mildest remedy comes first. Run the commands in this folder.\n", report.Escape(m.String()))
+	if m.Encrypted {
+		p.text.WriteString("They need KEY set to the path of the file with your age identity.\n")
+	}
+	p.withHop()
+	p.byHand()
+	p.restore()
+	return p.text.String()
+}
+
+func (p *page) section(title, prose string, commands ...string) {
+	fmt.Fprintf(&p.text, "\n## %s\n\n%s\n", title, strings.TrimSpace(prose))
+	if len(commands) > 0 {
+		p.text.WriteString("\n" + report.Fence("sh", strings.Join(commands, "\n")))
+	}
+}
+
+func (p *page) withHop() {
+	if p.Component == "" {
+		return
+	}
+	p.section("Go on", "Fix what stopped the hop, and run `pulumi up` again. "+report.Escape(p.OneWay))
+	if p.OneWay != "" || p.From == p.To || p.Component == cluster.MachineConfig {
+		return
+	}
+	prose := fmt.Sprintf("Set the version to %s in the stack config, and run `pulumi up`.", report.Escape(p.From))
+	if p.Revert != "" {
+		prose = "First " + report.Escape(p.Revert) + ". " + prose
+	}
+	if p.MovesEtcd {
+		prose += " hop sees to etcd's data, and none is lost. For that, every member of etcd must be healthy."
+	}
+	if p.Confirms {
+		prose += " If the hop has completed or is paused, first add the waiver that the preview prints."
+	}
+	p.section("Go back with hop", prose)
+}
+
+func (p *page) byHand() {
+	const title, when = "Go back by hand", "For when hop cannot. None of its checks watch this. "
+	const afterwards = "Afterwards take the change out of the stack config, or the next update makes it again."
+	if p.Undo != "" {
+		p.section(title, when+afterwards, p.Undo)
+		return
+	}
+	var commands []string
+	for _, change := range slices.Backward(p.Changes) {
+		if p.OneWay == "" && (!p.MovesEtcd || !change.Node.ControlPlane) {
+			commands = append(commands, p.undo(change)...)
+		}
+	}
+	if len(commands) == 0 {
+		return
+	}
+	if p.encrypted {
+		commands = slices.Insert(commands, 0, `for f in machine-configs/*.age; do age -d -i "$KEY" -o "${f%.age}" "$f"; done`)
+	}
+	prose := when + "See each node well again before you go on to the next. " + afterwards
+	if p.MovesEtcd {
+		prose += "\n\n**The control planes are left out. Do not roll them back by hand:** their older etcd would not start on the data, and quorum would be lost."
+	}
+	p.section(title, prose, commands...)
+}
+
+// undo uses only commands that wait for their reboot. `talosctl rollback` does not, and goes forward when run twice.
+func (p *page) undo(change Change) []string {
+	talosctl := "talosctl -n " + word(change.Node.Address)
+	apply := func(mode string) string {
+		return fmt.Sprintf("%s apply-config --mode %s --file %s", talosctl, mode, configFile(change.Node.Name))
+	}
+	switch {
+	case change.Node.Config == nil, p.Component == cluster.Talos && change.Installer == "":
+		return nil
+	case p.Component == cluster.Talos:
+		return []string{talosctl + " upgrade --image " + word(change.Installer), apply("no-reboot")}
+	case change.Reboots:
+		return []string{apply("staged"), talosctl + " reboot"}
+	}
+	return []string{apply("no-reboot")}
+}
+
+func (p *page) restore() {
+	command := "hop restore . --force"
+	if p.encrypted {
+		command += ` --identity "$KEY"`
+	}
+	p.section("Restore the backup", "**The last resort. All that was written since the backup is lost, and so are the local volumes of the control planes.** "+
+		"The command lists what it will wipe, and asks before it does. With `--force` it does so even though etcd still has a quorum.", command)
+}
+
+var unsafeInWord = regexp.MustCompile(`[^A-Za-z0-9./:@_-]`)
+
+// word keeps what a node reports of itself from being more than one word to a shell.
+func word(text string) string { return unsafeInWord.ReplaceAllString(text, "_") }

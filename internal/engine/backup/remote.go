@@ -1,0 +1,154 @@
+package backup
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"os"
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"filippo.io/age"
+
+	"github.com/hop-cluster/hop/internal/base/spelling"
+	"github.com/hop-cluster/hop/internal/client/bucket"
+)
+
+// In a bucket, a backup is the files under <cluster ID>/<name of its folder>/, each of them encrypted.
+
+// Newest stands for the name of the latest backup in a bucket.
+const Newest = "latest"
+
+// clearFiles are encrypted only in the bucket. The manifest is last: a backup that has it is whole.
+var clearFiles = []string{RecoveryFile, ManifestFile}
+
+// Uploads reports whether backups go to a bucket too.
+func (s *Store) Uploads() bool { return s.bucket != nil }
+
+// Upload copies a finished backup to the bucket, and reads each file back.
+func (s *Store) Upload(ctx context.Context, folder string) error {
+	b, err := Open(folder)
+	if err != nil {
+		return err
+	}
+	staging, err := os.MkdirTemp("", "hop-upload-")
+	if err != nil {
+		return err
+	}
+	defer os.RemoveAll(staging)
+	for _, name := range append(slices.Sorted(maps.Keys(b.Files)), clearFiles...) {
+		sealed := filepath.Join(folder, name+sealedSuffix)
+		if slices.Contains(clearFiles, name) {
+			sealed = filepath.Join(staging, name)
+			if err := s.encrypt(sealed, func(to io.Writer) error { return copyFile(to, filepath.Join(folder, name)) }); err != nil {
+				return err
+			}
+		}
+		if err := s.put(ctx, sealed, path.Join(fileName(b.ClusterID), filepath.Base(folder), name+sealedSuffix)); err != nil {
+			return fmt.Errorf("uploading %s to hop:backupStore: %w", name, err)
+		}
+	}
+	return nil
+}
+
+func (s *Store) put(ctx context.Context, local, key string) error {
+	file, err := os.Open(local)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	info, err := file.Stat()
+	if err != nil {
+		return err
+	}
+	if err := s.bucket.Put(ctx, key, file, info.Size()); err != nil {
+		return err
+	}
+	stored := sha256.New()
+	if err := s.bucket.Get(ctx, key, stored); err != nil {
+		return fmt.Errorf("reading it back: %w", err)
+	}
+	sent, err := checksum(local)
+	if err == nil && sent != hex.EncodeToString(stored.Sum(nil)) {
+		return errors.New("it reads back as something else")
+	}
+	return err
+}
+
+// uploaded lists the whole backups among a bucket's keys as cluster/name, from old to new.
+func uploaded(keys []string) (backups []string) {
+	for _, key := range keys {
+		if folder, file := path.Split(key); file == ManifestFile+sealedSuffix && strings.Count(folder, "/") == 2 {
+			backups = append(backups, path.Clean(folder))
+		}
+	}
+	slices.SortFunc(backups, func(a, b string) int { return strings.Compare(path.Base(a), path.Base(b)) })
+	return backups
+}
+
+// Download is a backup to fetch from a bucket.
+type Download struct {
+	From *bucket.Bucket
+	// Name is that of its folder, or Newest. ClusterID is needed only where the bucket has several clusters' backups.
+	Name, ClusterID string
+	Identities      []age.Identity
+}
+
+// Into fetches it to a folder of its name in dir, unless that is there already, and returns the folder.
+func (d Download) Into(ctx context.Context, dir string) (string, error) {
+	keys, err := d.From.Keys(ctx, "")
+	if err != nil {
+		return "", err
+	}
+	chosen, err := d.choose(uploaded(keys))
+	if err != nil {
+		return "", err
+	}
+	folder, partial := filepath.Join(dir, fileName(path.Base(chosen))), filepath.Join(dir, ".partial-download")
+	if _, err := Open(folder); err == nil {
+		return folder, nil
+	}
+	if err := errors.Join((&Store{dir: dir}).create(), os.RemoveAll(partial), ignoreInGit(partial)); err != nil {
+		return "", err
+	}
+	defer os.RemoveAll(partial)
+	for _, key := range keys {
+		if name, ours := strings.CutPrefix(key, chosen+"/"); ours && filepath.IsLocal(name) {
+			if err := stream(filepath.Join(partial, name), func(to io.Writer) error { return d.From.Get(ctx, key, to) }); err != nil {
+				return "", fmt.Errorf("%s: %w", name, err)
+			}
+		}
+	}
+	for _, name := range clearFiles {
+		if err := unseal(filepath.Join(partial, name), d.Identities); err != nil {
+			return "", err
+		}
+	}
+	return folder, os.Rename(partial, folder)
+}
+
+func (d Download) choose(all []string) (string, error) {
+	all = slices.DeleteFunc(all, func(one string) bool { return d.ClusterID != "" && path.Dir(one) != fileName(d.ClusterID) })
+	var names, clusters []string
+	for _, one := range slices.Backward(all) {
+		if path.Base(one) == d.Name {
+			return one, nil
+		}
+		names, clusters = append(names, path.Base(one)), append(clusters, path.Dir(one))
+	}
+	switch clusters = slices.Compact(slices.Sorted(slices.Values(clusters))); {
+	case len(all) == 0:
+		return "", errors.New("it has no backup of this cluster")
+	case d.Name != Newest:
+		return "", fmt.Errorf("it has no backup %q; the newest are %s", d.Name, spelling.Some(names, 5, ", "))
+	case len(clusters) > 1:
+		return "", fmt.Errorf("it has backups of %d clusters, so name one; the newest are %s", len(clusters), spelling.Some(names, 5, ", "))
+	}
+	return all[len(all)-1], nil
+}

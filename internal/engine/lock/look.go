@@ -1,0 +1,112 @@
+package lock
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"strings"
+
+	coordinationv1 "k8s.io/api/coordination/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/utils/ptr"
+
+	"github.com/hop-cluster/hop/internal/base/wait"
+	"github.com/hop-cluster/hop/internal/client/kube"
+	"github.com/hop-cluster/hop/internal/model/cluster"
+	"github.com/hop-cluster/hop/internal/rules/guard"
+)
+
+// The Lease also carries what a run is doing, with each renewal, and an operator's wish that it pause. Both end with it.
+const (
+	liveAnnotation  = "hop/live"
+	pauseAnnotation = "hop/pause"
+)
+
+// Holder is the run that the lock names.
+type Holder struct {
+	Who, Purpose string
+	// Alive is true once it has been seen to renew the lock.
+	Alive      bool
+	PauseAsked bool
+	Live       cluster.Live
+
+	lease *coordinationv1.Lease
+}
+
+// Look is nil when the lock is free. It watches one that is not for a renewal, and changes nothing.
+func Look(ctx context.Context, k *kube.Client) (holder *Holder, err error) {
+	var first *metav1.MicroTime
+	err = wait.For(ctx, renewEvery+renewTimeout, nil, func(ctx context.Context) error {
+		lease, err := k.Core.CoordinationV1().Leases(kube.Namespace).Get(ctx, name, metav1.GetOptions{})
+		if apierrors.IsNotFound(err) {
+			holder = nil
+			return nil
+		} else if err != nil {
+			return err
+		}
+		holder = &Holder{
+			Who: ptr.Deref(lease.Spec.HolderIdentity, "Another run"), Purpose: lease.Annotations[purposeAnnotation],
+			PauseAsked: lease.Annotations[pauseAnnotation] != "", lease: lease,
+		}
+		_ = json.Unmarshal([]byte(lease.Annotations[liveAnnotation]), &holder.Live) // Only a hop has it.
+		if first = cmp.Or(first, lease.Spec.RenewTime); first.Equal(lease.Spec.RenewTime) {
+			return errWatching
+		}
+		holder.Alive = true
+		return nil
+	})
+	if err != nil && !errors.Is(err, errWatching) {
+		return nil, fmt.Errorf("reading the lock: %w", err)
+	}
+	return holder, nil
+}
+
+// Finding is the lock as a preview tells of it.
+func (h *Holder) Finding() guard.Finding {
+	if h.Alive {
+		return locked(guard.Warn, h.lease)
+	}
+	return guard.Finding{
+		Guard: guard.Locked, Level: guard.Warn,
+		Seen: fmt.Sprintf("%s took the cluster's lock, for %s, and no longer renews it.", h.Who, h.Purpose),
+		Next: fmt.Sprintf("That run is dead or suspended. An update takes the lock over after %s.", staleAfter),
+	}
+}
+
+// AskPause asks this very run, and no later one, to pause.
+func (h *Holder) AskPause(ctx context.Context, k *kube.Client) error {
+	patch, err := json.Marshal([]struct {
+		Op    string `json:"op"`
+		Path  string `json:"path"`
+		Value string `json:"value"`
+	}{{"test", "/spec/holderIdentity", h.Who}, {"add", "/metadata/annotations/" + strings.Replace(pauseAnnotation, "/", "~1", 1), person()}})
+	if err != nil {
+		return err
+	}
+	_, err = k.Core.CoordinationV1().Leases(kube.Namespace).Patch(ctx, name, types.JSONPatchType, patch, metav1.PatchOptions{})
+	if apierrors.IsNotFound(err) || apierrors.IsInvalid(err) {
+		return errors.New("that run has just ended")
+	}
+	return err
+}
+
+// Show has each renewal say what the run is doing.
+func (l *Lock) Show(live func() cluster.Live) { l.live.Store(&live) }
+
+// PauseAskedBy names who has asked the run to pause, as the lock was last read, or is empty.
+func (l *Lock) PauseAskedBy() string { return ptr.Deref(l.pause.Load(), "") }
+
+// exchange takes what a lease has to say to the run, and puts in what the run has to say.
+func (l *Lock) exchange(lease *coordinationv1.Lease) {
+	if asker := lease.Annotations[pauseAnnotation]; asker != "" {
+		l.pause.Store(&asker)
+	}
+	if live := l.live.Load(); live != nil {
+		text, _ := json.Marshal((*live)()) // It is plain data.
+		metav1.SetMetaDataAnnotation(&lease.ObjectMeta, liveAnnotation, string(text))
+	}
+}

@@ -1,0 +1,74 @@
+package runner
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"k8s.io/utils/ptr"
+
+	"github.com/hop-cluster/hop/internal/client/kube"
+	"github.com/hop-cluster/hop/internal/engine/plan"
+	"github.com/hop-cluster/hop/internal/model/cluster"
+	"github.com/hop-cluster/hop/internal/rules/report"
+)
+
+// longestQuiet is the most that a run waits at one place before it says so. Half of the gates' timeout may be less.
+const longestQuiet = 10 * time.Minute
+
+// notify tells the operator's receivers. One that is dead only earns a warning.
+func (r *Runner) notify(ctx context.Context, request Request, text string) {
+	if len(r.Receivers) == 0 {
+		return
+	}
+	bounded, cancel := context.WithTimeout(context.WithoutCancel(ctx), time.Second)
+	defer cancel()
+	if name, err := r.Talos.ClusterName(bounded); err == nil {
+		r.name.Store(&name)
+	}
+	text = strings.TrimSpace("hop "+ptr.Deref(r.name.Load(), "")) + ": " + text
+	if err := r.Receivers.Send(report.Printable(request.Mask.Text(text))); err != nil {
+		request.Log.Warn(report.Printable(err.Error()))
+	}
+}
+
+// event leaves a line in the cluster's Events, on the node or else on the progress record. Nothing depends on it.
+func (r *run) event(ctx context.Context, reason string, node cluster.Node, text string) {
+	r.Kube.Event(ctx, kube.Event{Reason: reason, Node: node.Name, Message: report.Printable(r.request.Mask.Text(text)), Warning: reason == "HopFailed"})
+}
+
+func (r *run) stepEvent(ctx context.Context, reason, verb string, b batch) {
+	for _, t := range b.tasks {
+		r.event(ctx, reason, t.Node, fmt.Sprintf("%s: %s %s", r.plan.title, verb, stepName(t.Step)))
+	}
+}
+
+// show makes the run visible: to `hop status` through the lock, and to the receivers when it has waited for long.
+func (r *run) show(ctx context.Context) {
+	r.lock.Show(func() cluster.Live {
+		live := r.live.now()
+		live.Component, live.From, live.To = r.Component, r.plan.From, r.plan.To
+		live.Awaited = r.request.Mask.Text(live.Awaited)
+		return live
+	})
+	r.live.whenSlow(min(longestQuiet, r.Policy.Rollout.Timeouts.Gate/2), func(waited time.Duration) {
+		r.runner.notify(ctx, r.request, fmt.Sprintf("%s has been held for %s%s", r.plan.title, waited, r.live.where()))
+	})
+}
+
+// reckon notes what is left from a batch on: its nodes for the record, and its time for the status.
+func (r *run) reckon(left []batch) {
+	var (
+		waiting []string
+		takes   time.Duration
+	)
+	for _, b := range left {
+		if b.first().Disruption != plan.None {
+			waiting, takes = append(waiting, b.nodes()...), takes+r.record.Takes(b.first().Name)
+		}
+	}
+	r.edit(func(record *cluster.Record) { record.Waiting = slices.Compact(slices.Sorted(slices.Values(waiting))) })
+	r.live.expect(takes)
+}

@@ -1,0 +1,71 @@
+package runner
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/hop-cluster/hop/internal/engine/drain"
+	"github.com/hop-cluster/hop/internal/model/cluster"
+	"github.com/hop-cluster/hop/internal/model/policy"
+)
+
+func (r *run) drain(ctx context.Context, t *task) error {
+	node := t.env.Node
+	r.Awaiting("the drain of " + node.Name)
+	moved, err := r.drainer.Drain(ctx, node, r.DrainMode(node))
+	r.mu.Lock()
+	r.moved = append(r.moved, moved...)
+	r.mu.Unlock()
+	if err != nil {
+		return err
+	}
+	if err := r.gates().WaitDrained(ctx, node, r.plan.baseline); err != nil {
+		return err
+	}
+	return r.hook(ctx, policy.AfterDrain, node)
+}
+
+// liftCordons undoes the cordons that earlier runs left, but for those to keep and those that are not this run's to lift.
+func (r *run) liftCordons(ctx context.Context, keep func(cluster.Node) bool) error {
+	for _, node := range r.Cluster.Nodes {
+		if !drain.Cordoned(node) || keep(node) || !r.mayUncordon(node) {
+			continue
+		}
+		if lifted, err := r.drainer.Lift(ctx, node.Name); err != nil {
+			return fmt.Errorf("lifting the cordon that an earlier run left: %w", err)
+		} else if lifted {
+			r.Say("%s: lifted the cordon that an earlier run left", node.Name)
+		}
+	}
+	return nil
+}
+
+// mayUncordon is false for a node that may be broken, and that this hop has not looked after.
+func (r *run) mayUncordon(node cluster.Node) bool {
+	for component, record := range r.Cluster.Progress {
+		if _, rebooted := record.Steps[node.Address]; rebooted && component != r.Component {
+			return false
+		}
+	}
+	return r.Policy.Rollout.Covers(node)
+}
+
+func (r *run) warnOfKeptCordons() {
+	for _, node := range r.Cluster.Nodes {
+		if drain.Cordoned(node) && node.Object.Spec.Unschedulable && !r.Policy.Rollout.Covers(node) {
+			r.Warn("%s stays cordoned, since the rollout leaves it out. Once it is well, run `kubectl uncordon %[1]s`.", node.Name)
+		}
+	}
+}
+
+func (r *run) reportPileUp(ctx context.Context) {
+	if len(r.moved) == 0 {
+		return
+	}
+	// The hop has succeeded, and advice that cannot be had does not change that.
+	if advice, err := r.drainer.PileUp(ctx, r.moved); err != nil {
+		r.Warn("Could not tell whether pods piled up on one node: %v", err)
+	} else if advice != "" {
+		r.Warn("%s", advice)
+	}
+}

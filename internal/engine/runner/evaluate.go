@@ -1,0 +1,228 @@
+package runner
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/hop-cluster/hop/internal/engine/health"
+	"github.com/hop-cluster/hop/internal/engine/lock"
+	"github.com/hop-cluster/hop/internal/engine/plan"
+	"github.com/hop-cluster/hop/internal/engine/session"
+	"github.com/hop-cluster/hop/internal/model/cluster"
+	"github.com/hop-cluster/hop/internal/model/policy"
+	"github.com/hop-cluster/hop/internal/model/window"
+	"github.com/hop-cluster/hop/internal/rules/guard"
+	"github.com/hop-cluster/hop/internal/rules/report"
+)
+
+// evaluatedPlan is a plan with all that the runner has to add to it.
+type evaluatedPlan struct {
+	*plan.Plan
+	title              string
+	rollback, resuming bool
+	// baseline is what the gates will not wait for.
+	baseline []string
+	// oldAlerts were firing when the hop began.
+	oldAlerts []string
+	shown     report.Plan
+	// window is nil where there is none, or this hop need not keep to it.
+	window *window.Window
+	// holder is who has the lock, in a preview.
+	holder *lock.Holder
+}
+
+func healthGuards() []guard.Name {
+	return []guard.Name{guard.NodeUnhealthy, guard.StorageUnhealthy, guard.WorkloadUnhealthy, guard.CheckFailed}
+}
+
+// evaluate plans the hop and logs it with its findings. Its error says whether those stop it.
+func evaluate(ctx context.Context, s *session.Observation, request Request) (*evaluatedPlan, error) {
+	planned, err := request.Hop.Plan(ctx, s)
+	if err != nil {
+		return nil, err
+	}
+	p := classify(s, planned)
+	workloads, err := s.Workloads(ctx)
+	if err != nil {
+		return nil, err
+	}
+	gates := newGates(s, nil)
+	if p.resuming {
+		gates.Began, gates.OldAlerts = s.Last.Started, s.Last.Alerts
+	} else if !s.Preview {
+		gates.OldAlerts = gates.FiringAlerts(ctx)
+	}
+	p.oldAlerts = gates.OldAlerts
+	now, err := gates.Judge(ctx, s.Cluster, workloads, s.Preview)
+	if err != nil {
+		return nil, err
+	}
+	waivers := p.setBaseline(s, request.Mask, &now)
+	shared, err := p.sharedFindings(ctx, s, workloads)
+	if err != nil {
+		return nil, err
+	}
+	upgraders, upgradersErr := p.otherUpgraders(ctx, s)
+	ungated, err := p.ungatedStorage(ctx, s, now.Gates)
+	if err := errors.Join(upgradersErr, err); err != nil {
+		return nil, err
+	}
+	findings := slices.Concat(request.Findings, p.Findings, p.etcdFindings(s), now.Findings, shared, upgraders, ungated, p.holdFindings(s))
+	if p.rollback {
+		guard.Soften(findings, append(healthGuards(), guard.LatestPatchFirst, guard.KnownBad, guard.UnknownVersion, guard.AddonWindow)...)
+	}
+
+	verdict := guard.Judge(p.waivable(s.Component), findings, waivers)
+	p.excuse(s, now, verdict)
+	p.shown = report.Plan{Headline: p.headline(), Rows: p.rows(s, now.Gates), Verdict: verdict, Detail: p.Detail}
+	if p.rollback {
+		request.Log.Warn(report.Rollback(p.title))
+	}
+	request.Log.Info(p.shown.String())
+	return p, blockedError(p.title, verdict)
+}
+
+// classify sets a plan against the last hop. Halfway through, only the record knows where a hop began.
+func classify(s *session.Observation, planned *plan.Plan) *evaluatedPlan {
+	p := &evaluatedPlan{Plan: planned, rollback: s.IsRollback(planned.To), resuming: s.Resumes(planned.To)}
+	switch {
+	case p.resuming, p.rollback && s.Last.WayBack:
+		p.From = s.Last.From
+	case p.rollback:
+		p.From = s.Last.To
+	}
+	p.title = fmt.Sprintf("%s %s -> %s", s.Component.Title(), p.From, p.To)
+	if p.From == p.To {
+		p.title = s.Component.Title() + " " + p.To
+	}
+	return p
+}
+
+// waivable is how a waiver names the hop. One written for the hop to a version must not cover later changes at it.
+func (p *evaluatedPlan) waivable(component cluster.Component) guard.Hop {
+	hop := guard.Hop{Component: component, Target: p.To, Digest: p.Digest}
+	if p.From == p.To && p.Digest != "" {
+		hop.Target = p.Digest
+	}
+	return hop
+}
+
+func (p *evaluatedPlan) headline() string {
+	headline := p.title
+	if p.Summary != "" {
+		headline += ": " + p.Summary
+	}
+	return headline
+}
+
+func (p *evaluatedPlan) rows(s *session.Observation, gates []string) []report.Row {
+	var rows []report.Row
+	switch {
+	case p.resuming && p.holder != nil && p.holder.Alive:
+		rows = append(rows, report.Row{Label: "running", Text: "another run is making this hop now"})
+	case p.resuming && s.Last.Paused != "":
+		rows = append(rows, report.Row{Label: "resume", Text: "it was paused: " + s.Last.Paused})
+	case p.resuming && s.Last.Phase == cluster.PhaseRunning:
+		rows = append(rows, report.Row{Label: "resume", Text: "the last run did not finish: it died while " + s.Last.Message})
+	case p.resuming:
+		rows = append(rows, report.Row{Label: "resume", Text: "the last run did not finish: " + s.Last.Message})
+	case p.rollback:
+		rows = append(rows, report.Row{Label: "back", Text: "this is a rollback, so what is unhealthy now does not hold it up"})
+	}
+	rows = slices.Concat(rows, p.Rows, []report.Row{{Label: "policy", Text: s.Policy.Rollout.String()}}, p.holdRows(s))
+	rows = append(rows, report.Row{Label: "backup", Text: p.backupSummary(s)}, report.Row{Label: "gates", Text: strings.Join(gates, ", ")})
+	if len(s.Policy.Hooks) > 0 {
+		rows = append(rows, report.Row{Label: "hooks", Text: hookSummary(s.Policy.Hooks)})
+	}
+	return rows
+}
+
+// hookSummary leaves out the arguments, which may hold secrets.
+func hookSummary(hooks []policy.Hook) string {
+	var each []string
+	for _, hook := range hooks {
+		each = append(each, string(hook.At))
+	}
+	return strings.Join(each, ", ")
+}
+
+func (p *evaluatedPlan) etcdFindings(s *session.Observation) []guard.Finding {
+	etcd := s.Cluster.Etcd
+	findings := guard.EtcdSound(etcd, s.Cluster.ControlPlanes())
+	if p.rollback && etcd.Unreadable == "" {
+		warnOnly(findings)
+	}
+	for _, node := range p.Disrupts(plan.Reboot) {
+		if node.ControlPlane {
+			findings = append(findings, guard.Quorum(etcd, node.Name)...)
+			if p.rollback {
+				// The sick member goes first, and its return is what lets the others go.
+				break
+			}
+		}
+	}
+	if p.resuming && len(s.Last.Steps) > 0 {
+		// The recorded node is waited for, and quorum is proved again before each reboot.
+		warnOnly(findings)
+	}
+	return findings
+}
+
+func warnOnly(findings []guard.Finding) {
+	for i := range findings {
+		findings[i].Level = guard.Warn
+	}
+}
+
+// sharedFindings judges what any hop meets on its way: the last hop, the drain, other hops' loose ends, and the lock.
+func (p *evaluatedPlan) sharedFindings(ctx context.Context, s *session.Observation, workloads *cluster.Workloads) ([]guard.Finding, error) {
+	findings := guard.NextBoot(p.Disrupts(plan.Reboot), s.Cluster.Progress, s.Component)
+	findings = slices.Concat(findings, p.rebootFindings(s), backupFindings(s))
+	if s.Last.UndoneBy(p.To) {
+		findings = append(findings, guard.Rollback(s.Last, p.rollback, s.Policy.Rollout.ConfirmRollback)...)
+	}
+	if drains := slices.DeleteFunc(p.Disrupts(plan.Drain), func(n cluster.Node) bool { return !n.Ready() }); len(drains) > 0 {
+		predicted, err := newDrainer(s).Predict(ctx, s.Cluster, workloads, drains)
+		if err != nil {
+			return nil, err
+		}
+		findings = append(findings, predicted...)
+	}
+	if !s.Preview {
+		return findings, nil
+	}
+	var err error
+	if p.holder, err = lock.Look(ctx, s.Kube); p.holder != nil {
+		findings = append(findings, p.holder.Finding())
+	}
+	return findings, err
+}
+
+func (p *evaluatedPlan) rebootFindings(s *session.Observation) []guard.Finding {
+	reboots := p.Disrupts(plan.Reboot)
+	if s.Policy.Rollout.Reboot == policy.RebootForce {
+		return nil
+	}
+	return guard.MountsMayHang(slices.DeleteFunc(reboots, func(n cluster.Node) bool { return s.DrainMode(n) != policy.DrainNone }))
+}
+
+func newGates(s *session.Observation, awaiting func(string)) *health.Gates {
+	return &health.Gates{Talos: s.Talos, Kube: s.Kube, Catalog: s.Catalog, Policy: s.Policy, Awaiting: awaiting}
+}
+
+// blockedError is the error of a hop that may not run, or nil. The findings themselves were just printed with the plan.
+func blockedError(title string, verdict guard.Verdict) error {
+	if guards := report.Stops(verdict); guards != "" {
+		return blocked{title, guards}
+	}
+	return nil
+}
+
+type blocked struct{ title, guards string }
+
+func (b blocked) Error() string {
+	return b.title + " is stopped by " + b.guards + ". Nothing was changed; each finding above names the next step."
+}

@@ -1,0 +1,110 @@
+package runner
+
+import (
+	"context"
+	"maps"
+
+	"github.com/hop-cluster/hop/internal/base/spelling"
+	"github.com/hop-cluster/hop/internal/client/kube"
+	"github.com/hop-cluster/hop/internal/model/cluster"
+	"github.com/hop-cluster/hop/internal/model/imageref"
+)
+
+// openNote marks a node from before its beforeNode hooks until its afterNode hooks have passed. Those may have to undo
+// what the first did.
+func openNote(node cluster.Node) string { return "afterNode " + node.Address }
+
+// isOpen reports whether a step on the node began, and was not seen to its end.
+func isOpen(record cluster.Record, node cluster.Node) bool {
+	_, rebooted := record.Steps[node.Address]
+	return rebooted || record.Notes[openNote(node)] != ""
+}
+
+// begin replaces the last hop's record. Until now it had to stay, since it holds the way back.
+func (r *run) begin(ctx context.Context) error {
+	last := r.Last
+	record := &cluster.Record{
+		Release: r.request.Hop.Subject(r.Catalog).Owner(), From: r.plan.From, To: r.plan.To, Digest: r.plan.Digest, WayBack: r.plan.rollback, Trial: r.plan.Trial,
+		Started: r.began(), Backup: r.request.Mask.Text(r.backupDir), Steps: map[string]cluster.Step{}, Notes: map[string]string{},
+	}
+	for _, key := range r.plan.baseline {
+		record.Baseline = append(record.Baseline, r.request.Mask.Text(key))
+	}
+	maps.Copy(record.Steps, last.Steps)
+	maps.Copy(record.Notes, last.Notes)
+	maps.Copy(record.Notes, r.plan.Notes)
+	if r.plan.resuming {
+		record.Backup, record.Course = last.Backup, last.Course
+		record.Undone = ""
+	}
+	record.Alerts, r.record = r.plan.oldAlerts, record
+	return r.write(ctx, cluster.PhaseRunning, "starting", nil)
+}
+
+// complete keeps only the steps that are still open, on nodes that the rollout leaves out.
+func (r *run) complete(ctx context.Context, leftOut []string) error {
+	message := "done"
+	if len(leftOut) > 0 {
+		message += ", but for " + spelling.Some(leftOut, 10, ", ") + ", which the rollout leaves out"
+	}
+	return r.write(ctx, cluster.PhaseCompleted, message, func(record *cluster.Record) {
+		open := map[string]string{}
+		for _, node := range r.Cluster.Nodes {
+			if note := record.Notes[openNote(node)]; note != "" {
+				open[openNote(node)] = note
+			}
+		}
+		record.Notes, record.LeftOut, record.Course = open, leftOut, cluster.Course{}
+		if r.plan.EndsTrial {
+			record.Trial = ""
+		}
+	})
+}
+
+func (r *run) Note(ctx context.Context, key, value string) error {
+	return r.update(ctx, func(record *cluster.Record) { record.Notes[key] = value })
+}
+
+// announce writes an action down before it is taken, so that a run which dies during it can be resumed.
+func (r *run) announce(ctx context.Context, node cluster.Node, action cluster.Action, image string) error {
+	return r.update(ctx, func(record *cluster.Record) {
+		record.Steps[node.Address] = cluster.Step{Node: node.Name, Action: action, BootID: node.BootID, Image: r.maskImage(image)}
+	})
+}
+
+// maskImage leaves the version readable, which a later run needs.
+func (r *run) maskImage(image string) string {
+	if r.request.Mask.Text(image) == image {
+		return image
+	}
+	return imageref.Ref{Repository: "secret/installer"}.At(imageref.Version(image)).String()
+}
+
+// edit changes the record for whichever write comes next.
+func (r *run) edit(change func(*cluster.Record)) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	change(r.record)
+}
+
+func (r *run) update(ctx context.Context, change func(*cluster.Record)) error {
+	return r.write(ctx, cluster.PhaseRunning, "running"+r.live.position(), change)
+}
+
+// write stores the summary and, once there is one, the record, after change (which may be nil) has edited it.
+func (r *run) write(ctx context.Context, phase cluster.Phase, message string, change func(*cluster.Record)) error {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	summary := kube.Summary{Component: r.Component, Phase: phase, Current: r.plan.From, Target: r.plan.To, Message: r.request.Mask.Text(message)}
+	if r.record != nil {
+		r.record.Phase, r.record.Message = phase, summary.Message
+		if change != nil {
+			change(r.record)
+		}
+		if phase == cluster.PhaseCompleted && len(r.record.LeftOut) == 0 {
+			summary.Current = r.plan.To
+		}
+	}
+	key, _ := r.Cluster.Progress.RecordOf(r.request.Hop.Subject(r.Catalog))
+	return r.Kube.WriteProgress(ctx, summary, key, r.record)
+}

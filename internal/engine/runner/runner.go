@@ -1,0 +1,207 @@
+// Package runner makes hops: observe, judge, lock, back up, take the steps, report.
+//
+// It knows no kind of hop. Whatever must hold for all of them, it alone does.
+package runner
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"sync/atomic"
+
+	"github.com/hop-cluster/hop/internal/base/secret"
+	"github.com/hop-cluster/hop/internal/engine/lock"
+	"github.com/hop-cluster/hop/internal/engine/plan"
+	"github.com/hop-cluster/hop/internal/engine/session"
+	"github.com/hop-cluster/hop/internal/model/cluster"
+	"github.com/hop-cluster/hop/internal/model/policy"
+	"github.com/hop-cluster/hop/internal/model/version"
+	"github.com/hop-cluster/hop/internal/rules/guard"
+	"github.com/hop-cluster/hop/internal/rules/report"
+)
+
+// Runner makes the hops of one session, one after the other.
+type Runner struct {
+	*session.Session
+	// turn queues the hops, so that they do not refuse each other as `locked`.
+	turn chan struct{}
+	held atomic.Pointer[lock.Lock]
+	// name is the cluster's, as Talos last told it.
+	name atomic.Pointer[string]
+}
+
+// New fences the session's clients: during a hop they confirm its lock before every change.
+func New(s *session.Session) *Runner {
+	r := &Runner{Session: s, turn: make(chan struct{}, 1)}
+	fence := func(confirm func(*lock.Lock, context.Context) error) func(context.Context) error {
+		return func(ctx context.Context) error {
+			if held := r.held.Load(); held != nil {
+				return confirm(held, ctx)
+			}
+			return nil
+		}
+	}
+	// A write to Kubernetes fails without the API just as the check does, and its caller knows whether to try again.
+	s.Talos.BeforeChange, s.Kube.BeforeChange = fence((*lock.Lock).Confirm), fence((*lock.Lock).Check)
+	return r
+}
+
+// Request is what one resource asks for.
+type Request struct {
+	Hop    plan.Hop
+	Policy policy.Policy
+	Edit   session.Edit
+	// Planned counts in a preview only.
+	Planned map[cluster.Component]version.Version
+	// ClusterID is the cluster that the resource adopted, or empty before it has.
+	ClusterID string
+	// Findings are those that only the caller can make, from its state. They count even when there is no hop.
+	Findings []guard.Finding
+	// Mask covers all that the runner stores. Log must mask for itself.
+	Mask  secret.Mask
+	Log   report.Log
+	Cache *session.Cache
+}
+
+// Outcome is what was observed last.
+type Outcome struct {
+	plan.Status
+	Component cluster.Component
+	ClusterID string
+	// Last is the subject's latest hop, or zero.
+	Last cluster.Record
+	// Leftovers say what other hops have left on the nodes. They are the same for every resource.
+	Leftovers []string
+	// Touched is true once Apply has begun to change the cluster, even if it then failed.
+	Touched bool
+	// Shown is the plan that Preview has logged. It is nil where there is no hop, or none could be planned.
+	Shown *report.Plan
+}
+
+// Status compares the cluster with the target, and never judges.
+func (r *Runner) Status(ctx context.Context, request Request) (Outcome, error) {
+	_, outcome, err := r.readStatus(ctx, request)
+	return outcome, err
+}
+
+// LeftItsLock reports whether the run of a completed hop was killed before it gave up the lock, which Apply would remove.
+func (r *Runner) LeftItsLock(ctx context.Context, outcome Outcome) bool {
+	if outcome.Last.Phase != cluster.PhaseCompleted {
+		return false
+	}
+	// A lock that cannot be read is left to the next hop, which takes it over.
+	holder, _ := lock.Look(ctx, r.Kube)
+	return holder != nil && !holder.Alive && holder.Purpose == purpose(outcome.Component)
+}
+
+// Preview logs the plan and its findings, and changes nothing.
+func (r *Runner) Preview(ctx context.Context, request Request) (Outcome, error) {
+	seen, outcome, err := r.readStatus(ctx, request)
+	if err != nil {
+		return outcome, err
+	}
+	if needed, err := needsHop(seen, request, outcome); !needed {
+		return outcome, err
+	}
+	seen.Preview, seen.Planned = true, request.Planned
+	evaluated, err := evaluate(ctx, seen, request)
+	if evaluated != nil {
+		outcome.Shown = &evaluated.shown
+	}
+	return outcome, err
+}
+
+// Apply makes the hop, if there is one to make. Adopting what already runs takes no lock and writes nothing.
+func (r *Runner) Apply(ctx context.Context, request Request) (Outcome, error) {
+	defer request.Cache.Forget()
+	request.Cache = nil
+	outcome, err := r.apply(ctx, request)
+	if err != nil && ctx.Err() != nil && !outcome.Touched {
+		err = fmt.Errorf("the %s hop was interrupted before it started; nothing that runs was changed", request.Hop.Subject(r.Catalog).Component.Title())
+	}
+	// A job that runs outside the window on purpose is no news.
+	if stopped, _ := errors.AsType[blocked](err); err != nil && stopped.guards != "["+string(guard.OutsideWindow)+"]" {
+		r.notify(ctx, request, err.Error())
+	} else if outcome.Touched {
+		r.notify(ctx, request, fmt.Sprintf("%s %s -> %s is %s.", outcome.Component.Title(), outcome.Last.From, outcome.Last.To, outcome.Last.Message))
+	}
+	return outcome, err
+}
+
+func (r *Runner) apply(ctx context.Context, request Request) (Outcome, error) {
+	select {
+	case r.turn <- struct{}{}:
+		defer func() { <-r.turn }()
+	case <-ctx.Done():
+		return Outcome{}, context.Cause(ctx)
+	}
+	seen, outcome, err := r.readStatus(ctx, request)
+	if err != nil {
+		return outcome, err
+	}
+	if needed, err := needsHop(seen, request, outcome); err != nil {
+		return outcome, err
+	} else if !needed {
+		return outcome, lock.Sweep(ctx, r.Kube, r.Run)
+	}
+
+	live := startProgress(request.Log)
+	defer live.stop()
+	held, err := lock.Take(ctx, r.Kube, r.Run, purpose(seen.Component), live.awaiting)
+	if err != nil {
+		return outcome, err
+	}
+	defer held.Release(ctx)
+	r.held.Store(held)
+	defer r.held.Store(nil)
+	ctx, stop := held.While(ctx)
+	defer stop()
+
+	// A reading that the loss of the lock cut short says only that it was cancelled.
+	unlessLost := func(err error) error {
+		if lost := held.Lost(); lost != nil {
+			return notStarted("the "+outcome.Component.Title()+" hop", lost)
+		}
+		return err
+	}
+
+	// What was seen before the lock may have changed since.
+	seen, settled, err := r.readStatusAfterReboots(ctx, request, live)
+	if err != nil {
+		return outcome, unlessLost(err)
+	}
+	if len(settled.Pending) == 0 {
+		return settled, nil
+	}
+	evaluated, err := evaluate(ctx, seen, request)
+	if err != nil {
+		return settled, unlessLost(err)
+	}
+	return newRun(r, seen, request, evaluated, live).perform(ctx, settled)
+}
+
+func purpose(component cluster.Component) string { return "a " + component.Title() + " hop" }
+
+// notStarted is the error of a hop that ended before its first change.
+func notStarted(title string, cause error) error {
+	return fmt.Errorf("%s did not start: %w\nNothing that runs was changed.", title, cause) //nolint:revive,staticcheck // a message for the operator
+}
+
+// needsHop reports whether to plan, and says what there is to say when not.
+func needsHop(seen *session.Observation, request Request, outcome Outcome) (bool, error) {
+	rollout := request.Policy.Rollout
+	if err := errors.Join(outcome.Strangers, seen.KnownNodes("rollout.only", rollout.Only), seen.KnownNodes("rollout.skip", rollout.Skip)); err != nil {
+		return false, err
+	}
+	for _, note := range outcome.Notes {
+		request.Log.Warn(report.Printable(note))
+	}
+	if len(outcome.Pending) > 0 {
+		return true, nil
+	}
+	title := strings.TrimSpace(seen.Component.Title() + " " + seen.Component.Spell(outcome.Current))
+	shown := report.Plan{Headline: title + ": nothing to change in the cluster", Verdict: guard.Judge(guard.Hop{}, request.Findings, nil)}
+	request.Log.Info(shown.String())
+	return false, blockedError("The change to "+seen.Component.Title(), shown.Verdict)
+}

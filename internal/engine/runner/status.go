@@ -1,0 +1,96 @@
+package runner
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/hop-cluster/hop/internal/base/wait"
+	"github.com/hop-cluster/hop/internal/engine/drain"
+	"github.com/hop-cluster/hop/internal/engine/plan"
+	"github.com/hop-cluster/hop/internal/engine/session"
+	"github.com/hop-cluster/hop/internal/model/cluster"
+	"github.com/hop-cluster/hop/internal/rules/guard"
+)
+
+func (r *Runner) observe(ctx context.Context, request Request) (*session.Observation, error) {
+	if findings := guard.SameCluster(r.ClusterID, request.ClusterID, ""); len(findings) > 0 {
+		return nil, findings[0]
+	}
+	c, err := request.Cache.Observe(ctx, r.Session)
+	if err != nil {
+		return nil, err
+	}
+	subject := request.Hop.Subject(r.Catalog)
+	_, last := c.Progress.RecordOf(subject)
+	return &session.Observation{Session: r.Session, Cluster: c, Policy: request.Policy, Last: last, Component: subject.Component, Edit: request.Edit}, nil
+}
+
+func (r *Runner) readStatus(ctx context.Context, request Request) (*session.Observation, Outcome, error) {
+	seen, err := r.observe(ctx, request)
+	if err != nil {
+		return nil, Outcome{}, err
+	}
+	outcome, err := statusOf(ctx, seen, request.Hop)
+	return seen, outcome, err
+}
+
+func statusOf(ctx context.Context, seen *session.Observation, hop plan.Hop) (Outcome, error) {
+	status, err := hop.Status(ctx, seen)
+	if err != nil {
+		return Outcome{}, err
+	}
+	if last := seen.Last; last.Unfinished() {
+		status.Pending = append(status.Pending, fmt.Sprintf("the hop from %s to %s did not finish", last.From, last.To))
+	}
+	return Outcome{Status: status, Component: seen.Component, ClusterID: seen.ClusterID, Last: seen.Last, Leftovers: leftovers(seen)}, nil
+}
+
+// leftovers names what outlives a hop whose resource has left the stack, and that no run would otherwise mention.
+func leftovers(seen *session.Observation) (notes []string) {
+	for _, node := range seen.Cluster.Nodes {
+		if drain.Cordoned(node) && node.Object.Spec.Unschedulable {
+			notes = append(notes, fmt.Sprintf("%s is still cordoned by a hop. Finish that hop or, once the node is well, run `kubectl uncordon %[1]s`.", node.Name))
+		}
+		if config := seen.Cluster.Progress[cluster.MachineConfig]; node.StagedConfig != nil && config.Unfinished() && isOpen(config, node) {
+			notes = append(notes, fmt.Sprintf("%s has a config staged for its next boot, by a hop that has not finished. "+
+				"Finish that hop, or apply the config that you want with `talosctl apply-config`.", node.Name))
+		}
+	}
+	return notes
+}
+
+// readStatusAfterReboots waits until no recorded node is on its way down or up. One that never settles is left for the
+// guards to name.
+func (r *Runner) readStatusAfterReboots(ctx context.Context, request Request, live *progress) (*session.Observation, Outcome, error) {
+	seen, outcome, err := r.readStatus(ctx, request)
+	if err != nil || rebooting(seen) == nil {
+		return seen, outcome, err
+	}
+	err = wait.For(ctx, request.Policy.Rollout.Timeouts.Node, live.awaiting, func(ctx context.Context) error {
+		now, err := r.observe(ctx, request)
+		if err != nil {
+			return err
+		}
+		return rebooting(now)
+	})
+	if err != nil && !errors.As(err, new(*wait.Timeout)) {
+		return nil, outcome, err
+	}
+	return r.readStatus(ctx, request)
+}
+
+func rebooting(seen *session.Observation) error {
+	for address, step := range seen.Last.Steps {
+		node, known := seen.Cluster.Node(address)
+		switch {
+		case !known || !seen.Policy.Rollout.Covers(node):
+		case node.Unreachable != "":
+			return fmt.Errorf("%s, which the last run left at its %s, does not answer", node.Name, step.Action)
+		// A node that the last run saw fail may never get past booting, and must not hold up the way back.
+		case !node.Running() && (node.Stage != "booting" || seen.Last.Phase != cluster.PhaseFailed || node.Talos.Tag() != seen.Last.To):
+			return fmt.Errorf("%s, which the last run left at its %s: %s", node.Name, step.Action, node.Unready)
+		}
+	}
+	return nil
+}

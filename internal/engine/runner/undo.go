@@ -1,0 +1,140 @@
+package runner
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"path/filepath"
+	"slices"
+
+	"github.com/hop-cluster/hop/internal/base/urgent"
+	"github.com/hop-cluster/hop/internal/engine/evidence"
+	"github.com/hop-cluster/hop/internal/engine/plan"
+	"github.com/hop-cluster/hop/internal/model/cluster"
+	"github.com/hop-cluster/hop/internal/model/policy"
+	"github.com/hop-cluster/hop/internal/talos"
+)
+
+const logsFolder = "logs"
+
+// failedChange is the failure of the very thing that was changed, as opposed to that of a workload or of hop.
+type failedChange struct {
+	error
+	// inEffect is true when it is known to run the change, so that a rollback would undo exactly that.
+	inEffect bool
+}
+
+func (f failedChange) Unwrap() error { return f.error }
+
+// undo answers a failed change. The hop stops either way, and the error says what was done.
+func (r *run) undo(ctx context.Context, t *task, failed failedChange) error {
+	if !failed.inEffect {
+		return failed
+	}
+	// A run that was overtaken sees the other run's work, and must not take that for its own failure.
+	if err := r.lock.Confirm(urgent.Mark(ctx)); err != nil {
+		return err
+	}
+	logs := r.saveLogs(ctx, t)
+	ctx, cancel := urgent.Outlast(urgent.Mark(ctx))
+	defer cancel()
+
+	if r.Policy.Rollout.OnFailure != policy.RollBack {
+		return fmt.Errorf("%w\nIt was left as it is, since rollout.onFailure is stop.%s", failed, logs)
+	}
+	if why := r.cannotUndo(ctx, t); why != "" {
+		return fmt.Errorf("%w\nIt was not rolled back: %s.%s", failed, why, logs)
+	}
+	r.Warn("%v\nRolling it back.", failed)
+	defer r.edit(func(record *cluster.Record) {
+		if t.restored {
+			record.Undone, record.Failures = stepName(t.Step), record.Failures+1
+		}
+	})
+	restored, err := r.restore(ctx, t)
+	if err != nil {
+		return fmt.Errorf("%w\nRolling it back failed too: %w%s", failed, err, logs)
+	}
+	if t.restored = true; !t.AllChecks {
+		// No longer a failedChange, so that the node is uncordoned.
+		return fmt.Errorf("%s\nhop rolled it back, and %s.%s", failed.Error(), restored, logs)
+	}
+	if err := r.check(ctx, t); err != nil {
+		return fmt.Errorf("%w\nhop rolled it back, and %s, but a check still fails: %w%s", failed, restored, err, logs)
+	}
+	return fmt.Errorf("%w\nhop rolled it back, and %s.%s", failed, restored, logs)
+}
+
+func (r *run) cannotUndo(ctx context.Context, t *task) string {
+	if t.OneWay != nil {
+		if why := t.OneWay(ctx, t.env); why != "" {
+			return why
+		}
+	}
+	if t.Undo == nil {
+		return "only the backup knows what it had before, in " + r.record.Backup
+	}
+	if t.Disruption == plan.Reboot && t.Node.ControlPlane {
+		if err := r.quorum(ctx, t.env.Node); err != nil {
+			return err.Error()
+		}
+	}
+	return ""
+}
+
+// restore runs Undo, and proves that the old state is back.
+func (r *run) restore(ctx context.Context, t *task) (restored string, err error) {
+	if t.Disruption != plan.Reboot {
+		return t.Undo(ctx, t.env)
+	}
+	failed := t.env.Node
+	newImage := t.resumed || !failed.SameImage(t.env.Before.Machine)
+	if newImage {
+		// The API may be down with this very node. The step on record is from an earlier boot, so a later run would
+		// look before it acts either way.
+		bounded, cancel := context.WithTimeout(ctx, urgent.Grace)
+		defer cancel()
+		if err := r.announce(bounded, failed, cluster.Rollback, ""); err != nil && r.lock.Lost() == nil {
+			r.Warn("Rolling %s back without writing that down: %v", failed.Name, err)
+		}
+	}
+	if _, err := t.Undo(ctx, t.env); err != nil && !errors.As(err, new(talos.Unanswered)) {
+		return "", err
+	}
+	err = r.awaitReturn(ctx, t, failed.BootID, func(m cluster.Machine) error {
+		if newImage == m.SameImage(failed.Machine) || !t.resumed && !m.SameImage(t.env.Before.Machine) {
+			return fmt.Errorf("it runs Talos %s, not what it ran before", m.Talos.Tag())
+		}
+		return nil
+	})
+	return "it is well again on Talos " + t.env.Node.Talos.Tag(), err
+}
+
+// saveLogs returns a line that says where they are, or nothing.
+func (r *run) saveLogs(ctx context.Context, t *task) string {
+	r.Awaiting("the logs of what failed")
+	logs := evidence.Collect(ctx, r.Talos, r.Kube, t.env.Node)
+	for name, log := range logs {
+		if err := r.Backups.Attach(r.backupDir, filepath.Join(logsFolder, filepath.Base(name)), []byte(r.request.Mask.Text(string(log)))); err != nil {
+			r.Warn("Could not save the logs: %v", err)
+			return ""
+		}
+	}
+	if len(logs) == 0 {
+		return ""
+	}
+	return "\nThe logs that should say why are in " + filepath.Join(r.backupDir, logsFolder)
+}
+
+// aftermath undoes each step that passed and has failed since, and says how the cluster is left.
+func (r *run) aftermath(ctx context.Context, err error) error {
+	for _, t := range slices.Backward(r.passed) {
+		if relapse := t.do(ctx, t.Relapse); relapse != nil && ctx.Err() == nil {
+			err = errors.Join(err, r.undo(ctx, t, failedChange{relapse, true}))
+		}
+	}
+	if r.plan.Aftermath == nil {
+		return err
+	}
+	return fmt.Errorf("%w\n%s", err, r.plan.Aftermath())
+}

@@ -1,0 +1,96 @@
+package session
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"sync"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/hop-cluster/hop/internal/model/cluster"
+	"github.com/hop-cluster/hop/internal/rules/guard"
+	"github.com/hop-cluster/hop/internal/talos/machineconfig"
+)
+
+// ObserveMachines reads the cluster through Talos alone: the given nodes, and any others that those know of.
+func (s *Session) ObserveMachines(ctx context.Context, known []cluster.Node) *cluster.Cluster {
+	candidates := slices.Clone(known)
+	for _, peer := range s.Talos.Peers(ctx) {
+		if !slices.ContainsFunc(candidates, func(node cluster.Node) bool { return node.Address == peer.Address }) {
+			candidates = append(candidates, peer)
+		}
+	}
+	var machines errgroup.Group
+	machines.SetLimit(ParallelNodes)
+	for i := range candidates {
+		machines.Go(func() error {
+			s.identify(ctx, &candidates[i])
+			return nil
+		})
+	}
+	_ = machines.Wait() // A node that does not answer is marked.
+
+	c := &cluster.Cluster{}
+	for _, node := range candidates {
+		switch i := slices.IndexFunc(c.Nodes, func(other cluster.Node) bool { return other.Name == node.Name }); {
+		case node.Name == "":
+		case i < 0:
+			c.Nodes = append(c.Nodes, node)
+		case c.Nodes[i].Unreachable != "" && node.Unreachable == "":
+			// It has another address by now.
+			c.Nodes[i] = node
+		}
+	}
+	c.Etcd = s.Talos.Etcd(ctx, c.ControlPlanes())
+	return c
+}
+
+func (s *Session) identify(ctx context.Context, node *cluster.Node) {
+	var err error
+	if node.Machine, err = s.Talos.Machine(ctx, node.Address); err != nil {
+		node.Unreachable = err.Error()
+		return
+	}
+	node.Name = cmp.Or(node.Nodename, node.Name)
+	if config, err := machineconfig.Parse(node.Config); err == nil {
+		node.ControlPlane = config.ControlPlane()
+	}
+}
+
+// LostQuorum says how each member stands and what to do, if none of them has a leader. It needs no Kubernetes API.
+func (s *Session) LostQuorum(ctx context.Context) error {
+	peers := s.Talos.Peers(ctx)
+	var members []cluster.Node
+	for _, peer := range peers {
+		endpoint := peer.Name == ""
+		if (peer.ControlPlane || endpoint) && !slices.ContainsFunc(members, func(m cluster.Node) bool { return m.Address == peer.Address }) {
+			members = append(members, peer)
+		}
+	}
+	problems := make([]string, len(members))
+	var asking sync.WaitGroup
+	for i := range members {
+		asking.Go(func() {
+			if s.identify(ctx, &members[i]); members[i].Unreachable != "" {
+				problems[i] = "the node does not answer"
+			} else {
+				problems[i] = s.Talos.MemberProblem(ctx, members[i])
+			}
+		})
+	}
+	asking.Wait()
+	answers := slices.ContainsFunc(members, func(m cluster.Node) bool { return m.Unreachable == "" })
+	if !answers || slices.Contains(problems, "") {
+		return nil
+	}
+	var lines []string
+	for i, member := range members {
+		if member.ControlPlane || member.Unreachable != "" {
+			lines = append(lines, fmt.Sprintf("%s: %s", cmp.Or(member.Name, member.Address), problems[i]))
+		}
+	}
+	slices.Sort(lines)
+	return guard.LostQuorum(slices.Compact(lines), s.Backups.Newest())
+}

@@ -1,0 +1,114 @@
+// Package kubehop moves Kubernetes: the control planes' pods, kube-proxy, then kubelets.
+//
+// The only thing that changes in a machine config is a component's image tag.
+// Each component is compared with the target by itself, so a hop that was cut short, or a worker that joined
+// late, is just a shorter plan.
+package kubehop
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/hop-cluster/hop/internal/engine/plan"
+	"github.com/hop-cluster/hop/internal/engine/session"
+	"github.com/hop-cluster/hop/internal/model/catalog"
+	"github.com/hop-cluster/hop/internal/model/cluster"
+	"github.com/hop-cluster/hop/internal/model/version"
+	"github.com/hop-cluster/hop/internal/rules/diff"
+	"github.com/hop-cluster/hop/internal/talos/manifests"
+)
+
+// Hop is a Kubernetes version to reach.
+type Hop struct {
+	Target version.Version
+	// SkipManifests leaves Talos's bootstrap manifests as they are. kube-proxy's image moves all the same.
+	SkipManifests bool
+	// Trial stops a minor hop where it can still be taken back.
+	Trial bool
+}
+
+var _ plan.Hop = Hop{}
+
+// Subject is Kubernetes.
+func (Hop) Subject(*catalog.Catalog) cluster.Subject {
+	return cluster.Subject{Component: cluster.Kubernetes}
+}
+
+// Status compares each component on each node with the target.
+func (h Hop) Status(ctx context.Context, s *session.Observation) (plan.Status, error) {
+	seen, err := observe(ctx, s, h.Target, h.trialOf(s.Cluster))
+	if err != nil {
+		return plan.Status{}, err
+	}
+	return seen.status(), nil
+}
+
+// Plan orders the components that are not at the target, and judges the way there.
+func (h Hop) Plan(ctx context.Context, s *session.Observation) (*plan.Plan, error) {
+	seen, err := observe(ctx, s, h.Target, h.trialOf(s.Cluster))
+	if err != nil {
+		return nil, err
+	}
+	order, err := s.Order(ctx, s.Cluster.Nodes)
+	if err != nil {
+		return nil, err
+	}
+	r := &rollout{
+		survey:   seen,
+		groups:   seen.order(order, s.Last.Unfinished()),
+		sync:     !h.SkipManifests && !seen.trial.stays && len(seen.leftBehind()) == 0,
+		newMinor: seen.apiServerLine().Less(h.Target.Line()) || (s.Last.Unfinished() && s.Last.Notes[restartNote] == h.Target.Line().String()),
+	}
+	r.newMinor = r.newMinor && !seen.trial.stays
+	if r.from = seen.origin(); s.Resumes(h.Target.Tag()) {
+		r.from, _ = version.Parse(s.Last.From)
+	}
+	p := &plan.Plan{
+		From: r.from.Tag(), To: h.Target.Tag(), Summary: r.summary(), Rows: r.rows(),
+		Notes: r.stagedNotes(), Prepare: r.pull, WayBack: r.wayBack(),
+	}
+	for _, add := range []func(context.Context, *session.Observation, *plan.Plan) error{r.planManifests, r.planRestart, r.judge, r.planTrial} {
+		if err := add(ctx, s, p); err != nil {
+			return nil, err
+		}
+	}
+	p.Steps = r.steps(s.Last.Unfinished())
+	return p, nil
+}
+
+// rollout is one planned hop.
+type rollout struct {
+	*survey
+	// from is where the hop began, in this run or in one that was cut short.
+	from   version.Version
+	groups []group
+	// sync says that the bootstrap manifests follow the components.
+	sync bool
+	// newMinor says that the API servers reach a new minor in this hop, in this run or in one that was cut short.
+	newMinor bool
+	// rendered holds each control plane's bootstrap manifests, as they were at planning.
+	rendered  [][]cluster.Manifest
+	previewed *manifests.Plan
+	restarts  []diff.ID
+}
+
+// wayBack closes when the first component stays on a newer minor.
+func (r *rollout) wayBack() plan.WayBack {
+	older := r.from.Line()
+	if !older.Less(r.target.Line()) || r.trial.stays {
+		return plan.WayBack{}
+	}
+	return plan.WayBack{
+		OneWay: fmt.Sprintf("There is no going back to %s once a component runs %s for good: it may have stored data that the older minor cannot read.", r.from.Tag(), r.target.Tag()),
+		StillOpen: func(ctx context.Context, now *session.Observation) bool {
+			seen, err := observe(ctx, now, r.target, r.trial)
+			return err == nil && !slices.ContainsFunc(seen.components, func(c component) bool { return older.Less(c.version().Line()) })
+		},
+	}
+}
+
+// moves lists the planned moves of the given components, in order.
+func (r *rollout) moves(processes ...cluster.Process) []component {
+	return slices.DeleteFunc(slices.Concat(r.groups...), func(c component) bool { return !slices.Contains(processes, c.process) })
+}

@@ -1,0 +1,113 @@
+package kubehop
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/hop-cluster/hop/internal/model/cluster"
+)
+
+// group is what moves between two passes of the gates: some of one control plane's pods, a batch of workers' kubelets,
+// or all of kube-proxy, which its DaemonSet paces.
+type group []component
+
+// processes names each kind of component in the group once.
+func (g group) processes() (processes []cluster.Process) {
+	for _, c := range g {
+		processes = append(processes, c.process)
+	}
+	return slices.Compact(processes)
+}
+
+func (g group) has(process cluster.Process) bool { return slices.Contains(g.processes(), process) }
+
+// order sorts the work so that nothing is ever a minor ahead of an API server: whatever goes down does so first, from
+// the kubelets to the control planes, and whatever goes up then does so the other way round.
+func (s *survey) order(order []cluster.Node, resuming bool) []group {
+	work := s.pending()
+	if inReach := s.inReach(); resuming {
+		// A run that was cut short may have set an image without seeing it come up.
+		work = append(work, s.where(func(c component) bool {
+			return inReach(c) && c.at(s.target) && !c.running.Ready && (c.process != cluster.Proxy || !s.proxy.stalePin(s.target))
+		})...)
+	}
+	names := cluster.Names(order)
+	serverDown := func(c component) bool { return c.process == cluster.APIServer && !c.running.Ready }
+	slices.SortStableFunc(work, func(a, b component) int {
+		// One that is down already goes first, so that no second one is taken down beside it.
+		return cmp.Or(compareBools(serverDown(b), serverDown(a)), compareBools(a.running.Ready, b.running.Ready),
+			slices.Index(names, a.node.Name)-slices.Index(names, b.node.Name))
+	})
+
+	goingDown := s.target.Less(s.origin())
+	split := func(processes ...cluster.Process) (falling, rising []component) {
+		for _, c := range work {
+			switch {
+			case !slices.Contains(processes, c.process):
+			case s.target.Less(c.binary()), goingDown && c.at(s.target):
+				falling = append(falling, c)
+			default:
+				rising = append(rising, c)
+			}
+		}
+		return falling, rising
+	}
+	podsDown, podsUp := split(cluster.ControlPlaneProcesses()...)
+	kubeletsDown, kubeletsUp := split(cluster.Kubelet)
+	proxiesDown, proxiesUp := split(cluster.Proxy)
+	if len(proxiesDown) > 0 {
+		proxiesDown, proxiesUp = append(proxiesDown, proxiesUp...), nil
+	}
+	return slices.DeleteFunc(slices.Concat(
+		s.kubeletGroups(kubeletsDown), []group{proxiesDown}, s.podGroups(podsDown),
+		s.podGroups(podsUp), []group{proxiesUp}, s.kubeletGroups(kubeletsUp),
+	), func(g group) bool { return len(g) == 0 })
+}
+
+// podGroups moves a control plane's pods together, since Talos restarts the API server for a new scheduler anyway.
+// While another API server is a minor behind, only the API server can go, and the other two follow later.
+func (s *survey) podGroups(moves []component) []group {
+	var now, later []group
+	behind := s.where(func(c component) bool {
+		return c.process == cluster.APIServer && c.version().Line().Less(c.wanted(s.target).behavesAs())
+	})
+	onNode := byNode(moves)
+	for _, name := range nodeNames(moves) {
+		pods := group(slices.SortedFunc(slices.Values(onNode[name]), func(a, b component) int {
+			return slices.Index(cluster.Processes(), a.process) - slices.Index(cluster.Processes(), b.process)
+		}))
+		servers := 0
+		if pods.has(cluster.APIServer) {
+			servers, behind = 1, slices.DeleteFunc(behind, func(c component) bool { return c.node.Name == name })
+		}
+		if len(behind) == 0 {
+			now = append(now, pods)
+		} else {
+			now, later = append(now, pods[:servers]), append(later, pods[servers:])
+		}
+	}
+	return append(now, later...)
+}
+
+func (s *survey) kubeletGroups(moves []component) (groups []group) {
+	for _, c := range moves {
+		last := len(groups) - 1
+		if last >= 0 && !c.node.ControlPlane && !groups[last][0].node.ControlPlane && len(groups[last]) < s.policy.MaxUnavailable {
+			groups[last] = append(groups[last], c)
+		} else {
+			groups = append(groups, group{c})
+		}
+	}
+	return groups
+}
+
+// compareBools puts false first.
+func compareBools(a, b bool) int {
+	switch {
+	case a == b:
+		return 0
+	case a:
+		return 1
+	}
+	return -1
+}

@@ -1,0 +1,37 @@
+package guard
+
+import (
+	"fmt"
+
+	"github.com/dustin/go-humanize"
+
+	"github.com/hop-cluster/hop/internal/model/cluster"
+)
+
+const (
+	// imageRoom holds an installer or a set of Kubernetes images, both packed and unpacked.
+	imageRoom = 1 << 30
+	// evictionShare is the tenth of the disk below which a kubelet starts to evict pods.
+	evictionShare = 10
+)
+
+// DiskRoom blocks pulling images onto a node that has no room for them.
+func DiskRoom(nodes []cluster.Node) []Finding {
+	var findings []Finding
+	for _, node := range nodes {
+		need := imageRoom + node.Disk.Size/evictionShare
+		switch {
+		case node.Unreachable != "":
+		case node.Disk.Size == 0:
+			findings = append(findings, Finding{Guard: Headroom, Level: Warn, Subject: node.Name, Seen: "Talos did not say how much of /var is free."})
+		case node.Disk.Available < need:
+			findings = append(findings, Finding{
+				Guard: Headroom, Level: Block, Subject: node.Name,
+				Seen: fmt.Sprintf("/var has %s free. The new images need %s, to stay clear of the kubelet's eviction threshold.",
+					humanize.IBytes(node.Disk.Available), humanize.IBytes(need)),
+				Next: fmt.Sprintf("Free some space; `talosctl -n %s usage -H /var` shows what takes it.", node.Address),
+			})
+		}
+	}
+	return findings
+}

@@ -1,0 +1,34 @@
+package guard
+
+import (
+	"fmt"
+
+	"github.com/hop-cluster/hop/internal/model/cluster"
+	"github.com/hop-cluster/hop/internal/model/version"
+)
+
+// Rollback blocks the return from a completed or paused hop, unless the stack that made it was edited to ask for that, and
+// need not confirm it. A trial is there to be taken back.
+func Rollback(last cluster.Record, deliberate, confirm bool) []Finding {
+	from, fromErr := version.Parse(last.From)
+	to, toErr := version.Parse(last.To)
+	if fromErr != nil || toErr != nil || !from.Less(to) || last.Failed() || last.WayBack {
+		return nil
+	}
+	finding := Finding{Guard: UnexpectedDowngrade, Level: Block}
+	switch {
+	case !deliberate:
+		finding.Seen = fmt.Sprintf("The cluster has completed a hop from %s to %s, and this stack never had %[2]s. Its config looks stale, and would undo that hop.", last.From, last.To)
+		finding.Next = fmt.Sprintf("Set %s. To roll back from this stack, run `pulumi up` with that first, and then set %s again.", last.To, last.From)
+	case confirm && last.Trial == "":
+		state := "completed"
+		if last.Paused != "" {
+			state = "paused"
+		}
+		finding.Seen = fmt.Sprintf("This undoes the %s hop from %s to %s. An older commit looks the same, so rollout.confirmRollback asks for a waiver.", state, last.From, last.To)
+		finding.Next = fmt.Sprintf("If you do not mean to roll back, set %s again.", last.To)
+	default:
+		return nil
+	}
+	return []Finding{finding}
+}

@@ -1,0 +1,40 @@
+package guard
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/hop-cluster/hop/internal/model/window"
+)
+
+// Window stops an update while the window is shut, unless that has a half-taken step to finish.
+func Window(w *window.Window, now time.Time, preview, finishes bool) []Finding {
+	closes, opens := w.At(now)
+	if closes.After(now) {
+		return nil
+	}
+	finding := Finding{
+		Guard: OutsideWindow, Level: Block, Next: "Run the update then.",
+		Seen: fmt.Sprintf("The window is closed. It next opens on %s.", w.Spell(opens)),
+	}
+	if finishes {
+		finding.Level, finding.Next = Warn, "An update now finishes the step that is open, and then pauses."
+	} else if preview {
+		finding.Level, finding.Next = Warn, "An update before then stops, and changes nothing."
+	}
+	return []Finding{finding}
+}
+
+// Retried blocks a step that failed and was undone. Its subject counts the attempts, so that a waiver holds for one.
+func Retried(step string, failures int, why string) Finding {
+	return Finding{
+		Guard: Retry, Level: Block, Subject: fmt.Sprint("attempt ", failures+1),
+		Seen: fmt.Sprintf("The step for %s failed and was undone, and rollout.retry is manual. It said: %s", step, why),
+		Next: "Find the cause, in the logs beside that run's backup.",
+	}
+}
+
+// WindowIgnored is the finding that a waiver of the window answers, whether that is open or not.
+func WindowIgnored() Finding {
+	return Finding{Guard: OutsideWindow, Level: Block, Seen: "This hop does not keep to the window."}
+}

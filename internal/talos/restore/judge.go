@@ -1,0 +1,108 @@
+package restore
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/hop-cluster/hop/internal/base/spelling"
+	"github.com/hop-cluster/hop/internal/engine/session"
+	"github.com/hop-cluster/hop/internal/model/cluster"
+	"github.com/hop-cluster/hop/internal/rules/guard"
+	"github.com/hop-cluster/hop/internal/rules/report"
+	"github.com/hop-cluster/hop/internal/talos"
+	"github.com/hop-cluster/hop/internal/talos/machineconfig"
+)
+
+func (r *rollout) foreignKeys() []guard.Finding {
+	i := slices.IndexFunc(r.Nodes, func(node cluster.Node) bool { return node.ControlPlane })
+	if i < 0 {
+		return guard.BackupOfCluster("", nil, nil)
+	}
+	saved, _ := machineconfig.Parse(r.Nodes[i].Config)
+	for _, t := range r.controlPlanes {
+		if findings := guard.BackupOfCluster(t.Name, t.live, saved); len(findings) > 0 {
+			return findings
+		}
+	}
+	return nil
+}
+
+func (r *rollout) judge(s *session.Observation) (findings []guard.Finding) {
+	if r.founder != "" {
+		return nil
+	}
+	for _, t := range r.all() {
+		if t.answer.Rejected != "" {
+			findings = append(findings, guard.SavedConfigRejected(t.Name, t.wanted.Redact(t.answer.Rejected)))
+		}
+		if t.installer != "" {
+			findings = append(findings, guard.SavedTalos(s.Catalog, t.Node, t.saved.Talos)...)
+		}
+	}
+	return append(guard.Restorable(s.Cluster, r.Force), findings...)
+}
+
+func (r *rollout) rows(s *session.Observation) []report.Row {
+	rows := []report.Row{{Label: "backup", Text: r.About + "\nAll that was written since is lost."}}
+	add := func(label string, line func(*target) string) {
+		var lines []string
+		for _, t := range r.all() {
+			if text := line(t); text != "" {
+				lines = append(lines, t.Name+": "+text)
+			}
+		}
+		if len(lines) > 0 {
+			rows = append(rows, report.Row{Label: label, Text: strings.Join(lines, "\n")})
+		}
+	}
+	if r.founder != "" {
+		founder, _ := s.Cluster.Node(r.founder)
+		return append(rows, report.Row{Label: "resume", Text: founder.Name + " was given the snapshot by an earlier run; nothing more is wiped"})
+	}
+	rows = append(rows, report.Row{Label: "save", Text: "what can be read of the present etcd, and the machine configs, in " + s.Backups.Dir()})
+	add("config", (*target).configLine)
+	add("talos", (*target).talosLine)
+	add("wipe", (*target).wipeLine)
+	text := "recovered on " + r.controlPlanes[0].Name
+	if others := r.controlPlanes[1:]; len(others) > 0 {
+		text += ", and joined by " + names(others)
+	}
+	return append(rows, report.Row{Label: "etcd", Text: text})
+}
+
+func (t *target) configLine() string {
+	if len(t.changes) == 0 {
+		return ""
+	}
+	line := "goes back in " + spelling.Some(machineconfig.Paths(t.changes), 8, ", ")
+	if !t.ControlPlane && t.needsReboot() {
+		line += ", with a reboot"
+	}
+	return line
+}
+
+func (t *target) talosLine() string {
+	switch {
+	case t.installer != "":
+		return fmt.Sprintf("goes from %s back to %s", t.Talos.Tag(), t.saved.Talos.Tag())
+	case !t.saved.Talos.IsZero() && t.saved.Talos != t.Talos:
+		return fmt.Sprintf("stays on %s; the backup has %s", t.Talos.Tag(), t.saved.Talos.Tag())
+	}
+	return ""
+}
+
+func (t *target) wipeLine() string {
+	partitions := "partition " + strings.Join(t.wipe.Partitions, " and ")
+	switch {
+	case !t.ControlPlane:
+		return ""
+	case t.InContainer():
+		return talos.EtcdDataPath + ", which is yours to empty, since it runs in a container"
+	case t.unlisted != nil:
+		return partitions + ", with all of /var, which cannot be listed"
+	case len(t.wipe.Folders) == 0:
+		return partitions + ": etcd, images, logs and the pods' own files; it has no local volume"
+	}
+	return partitions + ": etcd, images, logs, the pods' own files, and " + strings.Join(t.wipe.Folders, ", ")
+}

@@ -1,0 +1,89 @@
+package taloshop
+
+import (
+	"context"
+	"slices"
+
+	"github.com/hop-cluster/hop/internal/engine/session"
+	"github.com/hop-cluster/hop/internal/model/cluster"
+	"github.com/hop-cluster/hop/internal/model/imageref"
+	"github.com/hop-cluster/hop/internal/model/policy"
+	"github.com/hop-cluster/hop/internal/model/version"
+	"github.com/hop-cluster/hop/internal/rules/guard"
+	"github.com/hop-cluster/hop/internal/talos/machineconfig"
+	"github.com/hop-cluster/hop/internal/talos/nodeops"
+)
+
+func (r *rollout) judge(ctx context.Context, s *session.Observation) []guard.Finding {
+	due := nodes(r.due)
+	findings := slices.Concat(guard.DiskRoom(due), guard.StagedConfig(due), guard.UnseenStaging(due), guard.Unrendered(due))
+	var configs []guard.NodeConfig
+	var staged, oneCall []cluster.Node
+	for _, t := range r.due {
+		findings = append(findings, guard.Installer(t.Node, t.image)...)
+		if t.stages(s) {
+			staged = append(staged, t.Node)
+		}
+		if !installsApart(t.Node) {
+			oneCall = append(oneCall, t.Node)
+		}
+		config, err := machineconfig.Parse(t.Config)
+		if err != nil {
+			continue
+		}
+		configs = append(configs, guard.NodeConfig{
+			Node: t.Name, Talos: r.to, Live: config, Wanted: config, Reboots: true, Host: nodeops.HostOf(ctx, s.Talos, t.Node, config),
+		})
+		if r.to.Line().Less(t.Talos.Line()) {
+			var unreadable []string
+			for _, novelty := range config.NewerThan(r.to.Line()) {
+				unreadable = append(unreadable, novelty.What)
+			}
+			findings = append(findings, guard.OlderTalos(t.Name, r.to, unreadable)...)
+		}
+	}
+	if s.Policy.Rollout.Reboot == policy.RebootForce {
+		findings = append(findings, guard.NoForcedReboot(oneCall)...)
+	}
+	return slices.Concat(findings, guard.StagedUpgrade(staged),
+		guard.ConfigFlaws(configs), guard.DeniedFlags(configs, s.Catalog.DeniedFlags), guard.EtcdStarts(configs, s.Catalog))
+}
+
+// etcdMove minds that the only way to learn what an unfinished install left is to boot it, and that may move the data.
+func (r *rollout) etcdMove(s *session.Observation) (move nodeops.EtcdMove) {
+	for _, t := range r.due {
+		if !t.ControlPlane || session.EtcdPinned(t.Node) {
+			continue
+		}
+		move.Add(s.Cluster.Etcd, s.Catalog.EtcdOn(r.to, ""))
+		if step, midStep := s.OpenStep(t.Node); midStep {
+			move.MayRun(s.Catalog.EtcdOn(imageref.Version(step.Image), ""))
+		}
+	}
+	return move
+}
+
+// movesEtcd reports whether a node on the newer Talos leaves no member on the older one's etcd minor.
+// etcd then rewrites its data, and the older Talos cannot read it.
+func movesEtcd(s *session.Observation, etcd cluster.Etcd, node cluster.Node, older, newer version.Version) bool {
+	if !node.ControlPlane || session.EtcdPinned(node) {
+		return false
+	}
+	releases := s.Catalog.Components[cluster.Talos]
+	before, after := releases.Traits(older).Etcd, releases.Traits(newer).Etcd
+	if older.Line() == newer.Line() || (!after.IsZero() && !before.Line().Less(after.Line())) {
+		return false
+	}
+	return !slices.ContainsFunc(etcd.Members, func(m cluster.Member) bool {
+		return m.Node != node.Name && !m.Version.IsZero() && m.Version.Line() == before.Line()
+	})
+}
+
+// etcdServed reports whether a node's etcd may have opened its data in this boot. Talos does not get past booting
+// until it has.
+func etcdServed(s *session.Observation, etcd cluster.Etcd, node cluster.Node, older version.Version) bool {
+	before := s.Catalog.Components[cluster.Talos].Traits(older).Etcd.Line()
+	return node.Running() || slices.ContainsFunc(etcd.Members, func(m cluster.Member) bool {
+		return m.Node == node.Name && !m.Version.IsZero() || before.Less(m.StorageVersion)
+	})
+}

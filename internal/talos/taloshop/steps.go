@@ -1,0 +1,115 @@
+package taloshop
+
+import (
+	"context"
+	"errors"
+	"slices"
+
+	"github.com/hop-cluster/hop/internal/engine/plan"
+	"github.com/hop-cluster/hop/internal/engine/session"
+	"github.com/hop-cluster/hop/internal/model/cluster"
+	"github.com/hop-cluster/hop/internal/model/imageref"
+	"github.com/hop-cluster/hop/internal/model/version"
+	"github.com/hop-cluster/hop/internal/talos"
+	"github.com/hop-cluster/hop/internal/talos/machineconfig"
+)
+
+func (r *rollout) steps(s *session.Observation) []plan.Step {
+	steps := []plan.Step{{Name: "the machine configs", Apply: r.prepareConfigs}}
+	for _, t := range r.done {
+		if t.arrivedUnseen(s) {
+			step := t.step()
+			step.OneWay = oneWay(version.MustParse(s.Last.From))
+			steps = append(steps, step)
+		}
+	}
+	for _, t := range r.due {
+		// Before 1.13 a node that accepts an upgrade reboots by itself, so one that still runs never accepted it.
+		if open, midStep := s.OpenStep(t.Node); midStep && (open.Action != cluster.Install || talos.HasLifecycle(t.Talos)) {
+			steps = append(steps, t.bootWhatIsInstalled(open))
+		}
+	}
+	steps = append(steps, r.etcdMove(s).Steps(s)...)
+	for _, t := range r.due {
+		step := t.step()
+		step.PullsAtBoot = t.stages(s)
+		steps = append(steps, step)
+	}
+	return steps
+}
+
+// step is the whole change of one node, in the way of the Talos that it runs now.
+func (t target) step() plan.Step {
+	step := plan.Step{
+		Node: t.Node, Disruption: plan.Reboot, Hooks: true, Parallel: true, Image: t.image.String(),
+		Done:    func(now cluster.Node) bool { return t.image.Runs(now.Machine) },
+		Recheck: t.recheck,
+		Fetch:   t.fetchEtcd,
+		Apply:   t.upgradeInOneCall,
+		Booted:  t.booted,
+		Commit:  t.arrive,
+		OneWay:  oneWay(version.Version{}),
+		Undo:    rollBack,
+	}
+	if installsApart(t.Node) {
+		apart := &installation{target: t}
+		step.Fetch, step.Install, step.Apply = apart.fetch, apart.install, reboot
+	}
+	return step
+}
+
+// bootWhatIsInstalled deals with a node that an earlier run left between install and reboot. A second install would
+// overwrite the boot entry of the running version, and with it the way back. So it reboots the node, and looks.
+func (t target) bootWhatIsInstalled(open cluster.Step) plan.Step {
+	return plan.Step{
+		Node: t.Node, Disruption: plan.Reboot, Hooks: true,
+		Done: func(now cluster.Node) bool { return now.BootID != open.BootID },
+		Install: func(ctx context.Context, env plan.Env) error {
+			env.Say("%s was left at its %s; rebooting it to see what it boots", t.Name, open.Action)
+			return awaitInstaller(ctx, env)
+		},
+		Apply:  reboot,
+		Commit: t.arrive,
+		OneWay: func(ctx context.Context, env plan.Env) string {
+			if env.Node.SameImage(env.Before.Machine) {
+				return "it runs the old image already"
+			}
+			return oneWay(t.Talos)(ctx, env)
+		},
+		Undo: rollBack,
+	}
+}
+
+// arrivedUnseen reports whether an earlier run of this hop rebooted the node into its image, and died before it was back.
+func (t target) arrivedUnseen(s *session.Observation) bool {
+	recorded, ok := s.Last.Steps[t.Address]
+	_, err := version.Parse(s.Last.From)
+	return ok && err == nil && s.Resumes(t.Talos.Tag()) && imageref.Version(recorded.Image) == t.Talos
+}
+
+func (r *rollout) prepareConfigs(ctx context.Context, env plan.Env) error {
+	for _, t := range r.due {
+		if err := pinImages(ctx, env, t.Node); err != nil {
+			return err
+		}
+	}
+	for _, t := range r.done {
+		if err := alignInstallImage(ctx, env, t); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (t target) recheck(now cluster.Node) error {
+	config, err := machineconfig.Parse(now.Config)
+	switch {
+	case err != nil:
+		return err
+	case len(pins(now, config)) > 0:
+		return errors.New("its config no longer pins the Kubernetes images")
+	case !slices.Equal(kernelArgs(now), kernelArgs(t.Node)):
+		return errors.New("it has other machine.install.extraKernelArgs")
+	}
+	return nil
+}
