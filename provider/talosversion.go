@@ -14,6 +14,7 @@ import (
 	"github.com/hop-cluster/hop/internal/rules/guard"
 	"github.com/hop-cluster/hop/internal/spec/shape"
 	"github.com/hop-cluster/hop/internal/talos/installer"
+	"github.com/hop-cluster/hop/internal/talos/talosguard"
 	"github.com/hop-cluster/hop/internal/talos/taloshop"
 )
 
@@ -99,7 +100,7 @@ func (t TalosVersion) schematicIDs() map[string]string {
 func (t TalosVersion) recorded(state property.Map) (outputs property.Map, findings []guard.Finding) {
 	const key = "installVersion"
 	if first := state.Get(key); first.IsString() {
-		return outputs.Set(key, first), guard.InstallVersion(versionOf(first.AsString()), versionOf(t.InstallVersion))
+		return outputs.Set(key, first), talosguard.InstallVersion(versionOf(first.AsString()), versionOf(t.InstallVersion))
 	}
 	return outputs, nil
 }

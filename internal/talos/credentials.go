@@ -20,6 +20,7 @@ import (
 	"github.com/hop-cluster/hop/internal/base/spelling"
 	"github.com/hop-cluster/hop/internal/base/userfile"
 	"github.com/hop-cluster/hop/internal/rules/guard"
+	"github.com/hop-cluster/hop/internal/talos/talosguard"
 )
 
 // credentials is one context of a talosconfig.
@@ -97,7 +98,7 @@ func readConfig(text []byte) (config *clientconfig.Config, err error) {
 }
 
 func (c *credentials) check(now time.Time) error {
-	if findings := guard.TalosCertificate(c.source, c.certificate.Subject.Organization, c.certificate.NotAfter, now); len(findings) > 0 {
+	if findings := talosguard.TalosCertificate(c.source, c.certificate.Subject.Organization, c.certificate.NotAfter, now); len(findings) > 0 {
 		return findings[0]
 	}
 	return nil

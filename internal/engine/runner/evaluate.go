@@ -16,6 +16,7 @@ import (
 	"github.com/hop-cluster/hop/internal/model/window"
 	"github.com/hop-cluster/hop/internal/rules/guard"
 	"github.com/hop-cluster/hop/internal/rules/report"
+	"github.com/hop-cluster/hop/internal/talos/talosguard"
 )
 
 // evaluatedPlan is a plan with all that the runner has to add to it.
@@ -179,7 +180,7 @@ func warnOnly(findings []guard.Finding) {
 
 // sharedFindings judges what any hop meets on its way: the last hop, the drain, other hops' loose ends, and the lock.
 func (p *evaluatedPlan) sharedFindings(ctx context.Context, s *session.Observation, workloads *cluster.Workloads) ([]guard.Finding, error) {
-	findings := guard.NextBoot(p.Disrupts(plan.Reboot), s.Cluster.Progress, s.Component)
+	findings := talosguard.NextBoot(p.Disrupts(plan.Reboot), s.Cluster.Progress, s.Component)
 	findings = slices.Concat(findings, p.rebootFindings(s), backupFindings(s))
 	if s.Last.UndoneBy(p.To) {
 		findings = append(findings, guard.Rollback(s.Last, p.rollback, s.Policy.Rollout.ConfirmRollback)...)

@@ -14,6 +14,7 @@ import (
 	"github.com/hop-cluster/hop/internal/model/version"
 	"github.com/hop-cluster/hop/internal/rules/guard"
 	"github.com/hop-cluster/hop/internal/talos/machineconfig"
+	"github.com/hop-cluster/hop/internal/talos/talosguard"
 )
 
 func (r *rollout) judge(ctx context.Context, s *session.Observation, p *plan.Plan) error {
@@ -30,7 +31,7 @@ func (r *rollout) judge(ctx context.Context, s *session.Observation, p *plan.Pla
 		p.Findings, versions,
 		guard.Skew(append(instances(r.components, version.Version{}), foreignKubelets(s.Cluster)...), instances(moves, r.target)),
 		guard.Editable(nodesOf(moves)),
-		guard.Unrendered(nodesOf(moves)),
+		talosguard.Unrendered(nodesOf(moves)),
 		guard.DiskRoom(nodesOf(moves)),
 		guard.RemovedFlags(s.Catalog.Removals, commandLines, r.target.Line()),
 		r.removedAPIs(ctx, s),
@@ -135,7 +136,7 @@ func lostStagedConfigs(s *session.Observation) []guard.Finding {
 	var findings []guard.Finding
 	for _, node := range s.Cluster.Nodes {
 		if node.Unreachable == "" && node.StagedConfig == nil && s.Last.Notes[stagedNote(node)] == node.BootID {
-			findings = append(findings, guard.StagedConfigLost(node.Name, s.Last.Backup))
+			findings = append(findings, talosguard.StagedConfigLost(node.Name, s.Last.Backup))
 		}
 	}
 	return findings

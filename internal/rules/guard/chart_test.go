@@ -1,4 +1,4 @@
-package guard
+package guard_test
 
 import (
 	"fmt"
@@ -16,6 +16,8 @@ import (
 	"github.com/hop-cluster/hop/internal/model/catalog"
 	"github.com/hop-cluster/hop/internal/model/cluster"
 	"github.com/hop-cluster/hop/internal/model/version"
+	"github.com/hop-cluster/hop/internal/rules/guard"
+	"github.com/hop-cluster/hop/internal/rules/guard/guardtest"
 )
 
 func chartCatalog(t *testing.T) catalog.Chart {
@@ -29,17 +31,6 @@ func chartParse[T any](t *testing.T, text string) (value T) {
 	t.Helper()
 	require.NoError(t, yaml.Unmarshal([]byte(text), &value))
 	return value
-}
-
-// chartSaid holds findings to what is wanted of each: its level, and how its text begins.
-func chartSaid(t *testing.T, findings []Finding, want ...string) {
-	t.Helper()
-	require.Len(t, findings, len(want), "%v", findings)
-	for i, finding := range findings {
-		said := fmt.Sprint(finding.Level, " ", finding)
-		assert.Equal(t, want[i], said[:min(len(said), len(want[i]))])
-		assert.NotEmpty(t, finding.Next)
-	}
 }
 
 func TestChartValues(t *testing.T) {
@@ -74,7 +65,7 @@ func TestChartValues(t *testing.T) {
 		"that one, removed": {live: "{legacy: true}", wanted: "{a: 1}", unread: "legacy"},
 	} {
 		t.Run(name, func(t *testing.T) {
-			hop := ValuesHop{
+			hop := guard.ValuesHop{
 				Chart: "cilium", Release: "cilium", Namespace: "kube-system", From: version.MustParse("1.19.8"), To: version.MustParse("1.20.3"),
 				Live: chartParse[cluster.Values](t, test.live), Wanted: chartParse[cluster.Values](t, test.wanted),
 				OldDefaults: chartParse[cluster.Values](t, "{legacy: false}"), NewDefaults: chartParse[cluster.Values](t, "{operator: {replicas: 2}}"),
@@ -85,11 +76,11 @@ func TestChartValues(t *testing.T) {
 			if test.unread != "" {
 				hop.Unread = []cluster.ValueKey{cluster.ParseValueKey(test.unread)}
 			}
-			chartSaid(t, append(DroppedValues(known, hop), RemovedValues(known, hop)...), test.want...)
+			guardtest.SayInOrder(t, append(guard.DroppedValues(known, hop), guard.RemovedValues(known, hop)...), test.want...)
 		})
 	}
-	early := ValuesHop{From: version.MustParse("1.18.14"), To: version.MustParse("1.19.8"), Wanted: chartParse[cluster.Values](t, "{encryption: {strictMode: {enabled: true}}}")}
-	chartSaid(t, RemovedValues(known, early))
+	early := guard.ValuesHop{From: version.MustParse("1.18.14"), To: version.MustParse("1.19.8"), Wanted: chartParse[cluster.Values](t, "{encryption: {strictMode: {enabled: true}}}")}
+	guardtest.SayInOrder(t, guard.RemovedValues(known, early))
 }
 
 func TestDatapath(t *testing.T) {
@@ -97,67 +88,67 @@ func TestDatapath(t *testing.T) {
 	keys, tunnel, native := chartCatalog(t).Datapath, config{"routing-mode": "tunnel"}, config{"routing-mode": "native"}
 	const change = `block [datapath-change] routing-mode: routing would change from "tunnel" to "native", which can cut running pods off.`
 	for name, test := range map[string]struct {
-		hop  DatapathHop
+		hop  guard.DatapathHop
 		want []string
 	}{
-		"another key":           {DatapathHop{Before: config{"debug": "true"}}, nil},
-		"a default written out": {DatapathHop{After: tunnel}, nil},
-		"a renamed key":         {DatapathHop{Before: config{"enable-encryption-strict-mode": "true"}, After: config{"enable-encryption-strict-mode-egress": "true"}}, nil},
-		"new values":            {DatapathHop{Before: tunnel, After: native}, []string{change + "\nKeep the present setting"}},
-		"a changed default":     {DatapathHop{Before: tunnel, After: native, SameValues: true}, []string{change + " Your values are the same"}},
-		"a hand edit undone":    {DatapathHop{Before: tunnel, After: native, Stored: native, SameValues: true}, []string{change + " The live setting was made by hand"}},
-		"a key that vanishes":   {DatapathHop{Before: config{"enable-wireguard": "true"}}, []string{`block [datapath-change] enable-wireguard: encryption would change from "true" to "false"`}},
-		"a secret":              {DatapathHop{After: config{"cluster-name": "x"}, Withheld: []string{"cluster-name"}}, []string{"block [datapath-change] cluster-name: cluster identity would change, which"}},
-		"a new CA":              {DatapathHop{NewCA: true}, []string{"block [datapath-change] cilium-ca: the certificate authority would be replaced"}},
+		"another key":           {guard.DatapathHop{Before: config{"debug": "true"}}, nil},
+		"a default written out": {guard.DatapathHop{After: tunnel}, nil},
+		"a renamed key":         {guard.DatapathHop{Before: config{"enable-encryption-strict-mode": "true"}, After: config{"enable-encryption-strict-mode-egress": "true"}}, nil},
+		"new values":            {guard.DatapathHop{Before: tunnel, After: native}, []string{change + "\nKeep the present setting"}},
+		"a changed default":     {guard.DatapathHop{Before: tunnel, After: native, SameValues: true}, []string{change + " Your values are the same"}},
+		"a hand edit undone":    {guard.DatapathHop{Before: tunnel, After: native, Stored: native, SameValues: true}, []string{change + " The live setting was made by hand"}},
+		"a key that vanishes":   {guard.DatapathHop{Before: config{"enable-wireguard": "true"}}, []string{`block [datapath-change] enable-wireguard: encryption would change from "true" to "false"`}},
+		"a secret":              {guard.DatapathHop{After: config{"cluster-name": "x"}, Withheld: []string{"cluster-name"}}, []string{"block [datapath-change] cluster-name: cluster identity would change, which"}},
+		"a new CA":              {guard.DatapathHop{NewCA: true}, []string{"block [datapath-change] cilium-ca: the certificate authority would be replaced"}},
 	} {
-		t.Run(name, func(t *testing.T) { chartSaid(t, Datapath(keys, test.hop), test.want...) })
+		t.Run(name, func(t *testing.T) { guardtest.SayInOrder(t, guard.Datapath(keys, test.hop), test.want...) })
 	}
 }
 
 func TestPinnedImages(t *testing.T) {
-	pinned := func(image, from, to string) []Finding {
+	pinned := func(image, from, to string) []guard.Finding {
 		v, _ := version.Parse(image)
-		return PinnedImages(map[string]version.Version{"agent": v}, version.MustParse(from), version.MustParse(to))
+		return guard.PinnedImages(map[string]version.Version{"agent": v}, version.MustParse(from), version.MustParse(to))
 	}
-	chartSaid(t, pinned("1.19.8", "1.18.14", "1.19.8"))
-	chartSaid(t, pinned("custom", "1.18.14", "1.19.8"))
-	chartSaid(t, pinned("1.18.14", "1.18.14", "1.19.8"), "block [version-skew] agent: the values pin its image at v1.18.14, but the chart is 1.19.8.")
-	chartSaid(t, pinned("1.19.6", "1.19.6", "1.19.8"), "block [version-skew]")
-	chartSaid(t, pinned("1.19.9", "1.19.6", "1.19.8"), "warn [version-skew]")
-	chartSaid(t, pinned("1.19.6", "1.19.8", "1.19.8"), "warn [version-skew]")
+	guardtest.SayInOrder(t, pinned("1.19.8", "1.18.14", "1.19.8"))
+	guardtest.SayInOrder(t, pinned("custom", "1.18.14", "1.19.8"))
+	guardtest.SayInOrder(t, pinned("1.18.14", "1.18.14", "1.19.8"), "block [version-skew] agent: the values pin its image at v1.18.14, but the chart is 1.19.8.")
+	guardtest.SayInOrder(t, pinned("1.19.6", "1.19.6", "1.19.8"), "block [version-skew]")
+	guardtest.SayInOrder(t, pinned("1.19.9", "1.19.6", "1.19.8"), "warn [version-skew]")
+	guardtest.SayInOrder(t, pinned("1.19.6", "1.19.8", "1.19.8"), "warn [version-skew]")
 }
 
 func TestCiliumOnTalos(t *testing.T) {
 	const masquerade = "{enable-bpf-masquerade: 'true'}"
 	for name, test := range map[string]struct {
 		version, config, agent string
-		node                   CiliumNode
+		node                   guard.CiliumNode
 		want                   []string
 	}{
-		"an ordinary node": {version: "1.20.3", node: CiliumNode{ForwardsDNS: true, HasBTF: true}, agent: "{containers: [{securityContext: {capabilities: {add: [SYSLOG]}}}]}"},
-		"BPF masquerading and host DNS": {version: "1.16.5", config: masquerade, node: CiliumNode{ForwardsDNS: true}, want: []string{
+		"an ordinary node": {version: "1.20.3", node: guard.CiliumNode{ForwardsDNS: true, HasBTF: true}, agent: "{containers: [{securityContext: {capabilities: {add: [SYSLOG]}}}]}"},
+		"BPF masquerading and host DNS": {version: "1.16.5", config: masquerade, node: guard.CiliumNode{ForwardsDNS: true}, want: []string{
 			"block [cilium-talos] bpf.masquerade: with BPF masquerading, CoreDNS cannot reach Talos's host DNS (forwardKubeDNSToHost, on cp-1), and external names time out.\nSet bpf.hostLegacyRouting: true",
 		}},
-		"before that broke":   {version: "1.16.4", config: masquerade, node: CiliumNode{ForwardsDNS: true}},
+		"before that broke":   {version: "1.16.4", config: masquerade, node: guard.CiliumNode{ForwardsDNS: true}},
 		"without forwarding":  {version: "1.19.8", config: masquerade},
-		"with legacy routing": {version: "1.19.8", config: "{enable-bpf-masquerade: 'true', enable-host-legacy-routing: 'true'}", node: CiliumNode{ForwardsDNS: true}},
+		"with legacy routing": {version: "1.19.8", config: "{enable-bpf-masquerade: 'true', enable-host-legacy-routing: 'true'}", node: guard.CiliumNode{ForwardsDNS: true}},
 		"SYS_MODULE": {version: "1.19.8", agent: "{initContainers: [{name: clean, securityContext: {capabilities: {add: [SYS_MODULE]}}}]}", want: []string{
 			"block [cilium-talos] SYS_MODULE: the agent asks for this capability (in clean)",
 		}},
-		"src_valid_mark":        {version: "1.18.0", node: CiliumNode{SrcValidMark: true}, want: []string{"block [cilium-talos] src_valid_mark: net.ipv4.conf.all.src_valid_mark is 1 on cp-1"}},
-		"src_valid_mark, early": {version: "1.17.18", node: CiliumNode{SrcValidMark: true}},
+		"src_valid_mark":        {version: "1.18.0", node: guard.CiliumNode{SrcValidMark: true}, want: []string{"block [cilium-talos] src_valid_mark: net.ipv4.conf.all.src_valid_mark is 1 on cp-1"}},
+		"src_valid_mark, early": {version: "1.17.18", node: guard.CiliumNode{SrcValidMark: true}},
 		"no BTF":                {version: "1.20.0", want: []string{"block [cilium-talos] BTF: /sys/kernel/btf/vmlinux is missing on cp-1"}},
-		"an unreadable node":    {version: "1.20.0", node: CiliumNode{Unreadable: "no answer"}, want: []string{"block [cilium-talos] cp-1: hop cannot tell whether Cilium would work on it: no answer."}},
+		"an unreadable node":    {version: "1.20.0", node: guard.CiliumNode{Unreadable: "no answer"}, want: []string{"block [cilium-talos] cp-1: hop cannot tell whether Cilium would work on it: no answer."}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			test.node.Name = "cp-1"
-			pairing := CiliumPairing{
+			pairing := guard.CiliumPairing{
 				Version: version.MustParse(test.version), Config: chartParse[map[string]string](t, test.config),
-				Agent: chartParse[corev1.PodSpec](t, test.agent), Nodes: []CiliumNode{test.node},
+				Agent: chartParse[corev1.PodSpec](t, test.agent), Nodes: []guard.CiliumNode{test.node},
 			}
-			chartSaid(t, CiliumOnTalos(CiliumPairing{}, pairing), test.want...)
-			for _, finding := range CiliumOnTalos(pairing, pairing) {
-				assert.Equal(t, test.node.Unreadable == "", finding.Level == Warn, "what runs already only warns")
+			guardtest.SayInOrder(t, guard.CiliumOnTalos(guard.CiliumPairing{}, pairing), test.want...)
+			for _, finding := range guard.CiliumOnTalos(pairing, pairing) {
+				assert.Equal(t, test.node.Unreadable == "", finding.Level == guard.Warn, "what runs already only warns")
 			}
 		})
 	}
@@ -204,7 +195,7 @@ func TestCiliumPolicies(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			object := unstructured.Unstructured{Object: chartParse[map[string]any](t, "{kind: Thing, "+test.object+"}")}
 			to := version.Version{Major: 1, Minor: test.minor}
-			rules := PolicyRules(known, version.Version{Major: 1, Minor: test.minor - 1}, to, map[string]string{"enable-gateway-api": "true"})
+			rules := guard.PolicyRules(known, version.Version{Major: 1, Minor: test.minor - 1}, to, map[string]string{"enable-gateway-api": "true"})
 			for i, rule := range rules {
 				if slices.Contains(rule.Resources, test.resource) && rule.Named == object.GetName() {
 					rules[i].Objects = []unstructured.Unstructured{object}
@@ -214,16 +205,16 @@ func TestCiliumPolicies(t *testing.T) {
 			if level, seen, ok := strings.Cut(test.want, " "); ok {
 				want = []string{fmt.Sprintf("%s [cilium-policy] Thing %s: from Cilium %s on, %s", level, object.GetName(), to.Line(), seen)}
 			}
-			chartSaid(t, CiliumPolicies(rules, nil, nil), want...)
+			guardtest.SayInOrder(t, guard.CiliumPolicies(rules, nil, nil), want...)
 		})
 	}
-	for _, rule := range PolicyRules(known, version.MustParse("1.19.8"), version.MustParse("1.20.3"), nil) {
+	for _, rule := range guard.PolicyRules(known, version.MustParse("1.19.8"), version.MustParse("1.20.3"), nil) {
 		assert.NotContains(t, rule.Seen, "Gateway API", "it is turned off")
 	}
 }
 
 func TestReleaseFindings(t *testing.T) {
-	chartSaid(t, ReleaseOwners("ns/app", []cluster.Claim{
+	guardtest.SayInOrder(t, guard.ReleaseOwners("ns/app", []cluster.Claim{
 		{Manager: cluster.FluxRelease, Namespace: "flux", Name: "app"}, {Manager: cluster.FluxKustomization, Namespace: "flux", Name: "all"},
 		{Manager: cluster.ArgoApplication, Namespace: "argo", Name: "app"}, {Manager: cluster.InlineManifest, Name: "cni"},
 	}),
@@ -232,7 +223,7 @@ func TestReleaseFindings(t *testing.T) {
 		"refuse [foreign-owner] ns/app: Talos inline manifest cni manages it")
 
 	unserved := cluster.Rejection{Object: "Monitor m", Cause: cluster.Unserved, Detail: "example.org/v1"}
-	chartSaid(t, Rejections([]cluster.Rejection{
+	guardtest.SayInOrder(t, guard.Rejections([]cluster.Rejection{
 		{Object: "Job j", Cause: cluster.Invalid, Detail: "spec.template: field is immutable"}, unserved,
 		{Object: "Secret s", Cause: cluster.Taken}, {Object: "Secret s", Cause: cluster.Taken, Detail: "ns/other"}, {Object: "Service s", Cause: cluster.Untested, Detail: "no webhook"},
 	}, false),
@@ -241,7 +232,7 @@ func TestReleaseFindings(t *testing.T) {
 		"refuse [foreign-owner] Secret s: the chart would create it, but it exists outside the release.",
 		"refuse [foreign-owner] Secret s: the chart would create it, but it is marked as part of release ns/other.",
 		"warn [immutable-field] Service s: the API server could not try it out: no webhook.")
-	chartSaid(t, Rejections([]cluster.Rejection{unserved}, true), "warn [immutable-field] Monitor m")
-	chartSaid(t, []Finding{ReleaseBusy("app", "ns", 4, "pending-upgrade", time.Unix(0, 0))},
+	guardtest.SayInOrder(t, guard.Rejections([]cluster.Rejection{unserved}, true), "warn [immutable-field] Monitor m")
+	guardtest.SayInOrder(t, []guard.Finding{guard.ReleaseBusy("app", "ns", 4, "pending-upgrade", time.Unix(0, 0))},
 		"refuse [locked] ns/app: revision 4 has been pending-upgrade since 1970-01-01T00:00:00Z, and hop did not write it.")
 }

@@ -1,4 +1,4 @@
-package guard
+package guard_test
 
 import (
 	"testing"
@@ -6,18 +6,20 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	"sigs.k8s.io/yaml"
+
+	"github.com/hop-cluster/hop/internal/rules/guard"
 )
 
 func TestValuesThatWereNeverRendered(t *testing.T) {
-	var hop ValuesHop
+	var hop guard.ValuesHop
 	require.NoError(t, yaml.Unmarshal([]byte("{host: a.example, kept: '${A}', env: [{name: ZONE, value: north}]}"), &hop.Live))
 	require.NoError(t, yaml.Unmarshal([]byte(`{host: 'a.${DOMAIN}', kept: '${B}', env: [{name: ZONE, value: '${ZONE}'}], password: '${PASSWORD}',
   sealed: 'ENC[AES256_GCM,data:a]', dashboard: '${datasource}', name: '{{ .Release.Name }}'}`), &hop.Wanted))
 	var subjects []string
-	for _, finding := range ValuePlaceholders(hop) {
+	for _, finding := range guard.ValuePlaceholders(hop) {
 		subjects = append(subjects, finding.Subject)
 	}
 	assert.Equal(t, []string{"env[0].value", "host", "password", "sealed"}, subjects)
 	hop.InGit = true
-	assert.Empty(t, ValuePlaceholders(hop))
+	assert.Empty(t, guard.ValuePlaceholders(hop))
 }

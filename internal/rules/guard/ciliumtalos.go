@@ -10,6 +10,9 @@ import (
 	"github.com/hop-cluster/hop/internal/model/version"
 )
 
+// SrcValidMark is the kernel parameter that breaks Cilium's DNS proxy when it is 1.
+const SrcValidMark = "net.ipv4.conf.all.src_valid_mark"
+
 // The files on a node that Cilium depends on.
 const (
 	SrcValidMarkFile = "/proc/sys/net/ipv4/conf/all/src_valid_mark"

@@ -1,12 +1,10 @@
 package guard_test
 
 import (
-	"cmp"
 	"fmt"
 	"strings"
 	"testing"
 
-	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -16,7 +14,7 @@ import (
 	"github.com/hop-cluster/hop/internal/model/cluster"
 	"github.com/hop-cluster/hop/internal/model/version"
 	"github.com/hop-cluster/hop/internal/rules/guard"
-	"github.com/hop-cluster/hop/internal/talos/installer"
+	"github.com/hop-cluster/hop/internal/rules/guard/guardtest"
 )
 
 func embedded(t *testing.T) *catalog.Catalog {
@@ -46,41 +44,7 @@ func TestGatesThatNeedSomething(t *testing.T) {
 		{35, "--feature-gates=UserNamespacesSupport=false,ProcMountType=false", ""},
 	} {
 		line := guard.CommandLine{Node: "a", Process: cluster.APIServer, Spec: cluster.Spec{Args: strings.Fields(c.args)}, Accepted: kubeMinor(c.to - 1)}
-		assertSays(t, c.want, guard.RemovedFlags(embedded(t).Removals, []guard.CommandLine{line}, kubeMinor(c.to)))
-	}
-}
-
-func TestAnImageThatIsNotTheNodes(t *testing.T) {
-	const (
-		pi    = "overlay: {name: rpi_generic, image: siderolabs/sbc-raspberrypi}\n"
-		tools = "customization: {systemExtensions: {officialExtensions: [siderolabs/%s]}}"
-	)
-	id := strings.Repeat("a", 64)
-	for _, c := range []struct{ runs, wanted, configured, architecture, image, want string }{
-		{runs: pi + "customization: {}", wanted: "customization: {}", want: "block [installer-mismatch] n: It boots with overlay rpi_generic, and"},
-		{runs: pi, wanted: "overlay: {name: rock64, image: siderolabs/sbc-rockchip}", want: "block [installer-mismatch] n: It boots with overlay rpi_generic, and"},
-		{runs: "customization: {}", wanted: pi, want: "block [installer-mismatch] n: It boots with overlay none, and"},
-		{runs: pi, wanted: strings.Repeat("b", 64), want: "block [installer-mismatch] n: It boots with the overlay rpi_generic, and hop cannot tell"},
-		{runs: pi, wanted: pi + fmt.Sprintf(tools, "fuse3")},
-		{wanted: "customization: {}", architecture: "arm64", want: "block [installer-mismatch] n: It may be a board"},
-		{wanted: "customization: {}", architecture: "amd64"},
-		{runs: "customization: {extraKernelArgs: [a=SECRET, b]}", wanted: "customization: {extraKernelArgs: [b]}", want: "warn [extension-loss] n: Its schematic has kernel arguments that"},
-		{runs: fmt.Sprintf(tools, "i915-ucode"), wanted: fmt.Sprintf(tools, "i915")},
-		{configured: "localhost:5000/os/" + id + ":v1.13.5", image: "localhost:5000/os/" + id + ":v1.13.11"},
-		{configured: "localhost:5000/os/talos:v1.13.5", want: "block [installer-mismatch] n: Its config names the installer localhost:5000/os/talos, which"},
-		{configured: "f.example/installer/" + id + ":v1.13.5-nvidia", want: "block [installer-mismatch] n: Its config names an installer with the tag v1.13.5-nvidia"},
-		{configured: "f.example/installer/" + id + ":v1.13.5@sha256:" + id, want: "warn [installer-mismatch] n: Its config pins the installer by digest"},
-	} {
-		node := cluster.Node{Name: "n", Machine: cluster.Machine{Platform: "metal", Schematic: id, SchematicYAML: c.runs}}
-		node.Object.Status.NodeInfo.Architecture = c.architecture
-		wanted, err := installer.ParseSchematic(c.wanted)
-		require.NoError(t, err)
-		image := installer.For(node.Machine, c.configured, installer.Request{Schematic: wanted}, version.MustParse("1.13.11"))
-		image.Renamed = embedded(t).RenamedExtensions
-		findings := guard.Installer(node, image)
-		assertSays(t, c.want, findings)
-		assert.NotContains(t, fmt.Sprint(findings), "SECRET")
-		assert.Equal(t, cmp.Or(c.image, image.String()), image.String())
+		guardtest.Says(t, c.want, guard.RemovedFlags(embedded(t).Removals, []guard.CommandLine{line}, kubeMinor(c.to)))
 	}
 }
 
@@ -113,7 +77,7 @@ func TestACiliumThatBreaksOnWhatTheClusterHolds(t *testing.T) {
 				rules[i].Objects = []unstructured.Unstructured{object}
 			}
 		}
-		assertSays(t, c.want, guard.CiliumPolicies(rules, nodes, config))
+		guardtest.Says(t, c.want, guard.CiliumPolicies(rules, nodes, config))
 	}
 }
 
@@ -141,13 +105,13 @@ func TestWhereHopKnowsNothingItSaysSo(t *testing.T) {
 				findings = append(findings, finding)
 			}
 		}
-		assertSays(t, c.want, findings)
+		guardtest.Says(t, c.want, findings)
 	}
 }
 
 func TestMountsMayHang(t *testing.T) {
 	node := cluster.Node{Name: "n"}
-	assertSays(t, "", guard.MountsMayHang([]cluster.Node{node}))
+	guardtest.Says(t, "", guard.MountsMayHang([]cluster.Node{node}))
 	node.Object.Status.VolumesInUse = []corev1.UniqueVolumeName{"kubernetes.io/csi/rook-ceph.rbd.csi.ceph.com^0001"}
-	assertSays(t, "warn [outage] n will reboot undrained, with volumes", guard.MountsMayHang([]cluster.Node{node}))
+	guardtest.Says(t, "warn [outage] n will reboot undrained, with volumes", guard.MountsMayHang([]cluster.Node{node}))
 }

@@ -20,12 +20,3 @@ func Editable(nodes []cluster.Node) []Finding {
 	}
 	return findings
 }
-
-// StagedConfigLost warns of a config that was staged for a node's next boot when an unfinished hop began, and is not now.
-func StagedConfigLost(node, backup string) Finding {
-	return Finding{
-		Guard: ConfigDropped, Level: Warn, Subject: node,
-		Seen: "It had a config staged for its next boot when this hop began, and has none now. A run that is killed in the middle of an edit loses it.",
-		Next: fmt.Sprintf("Unless you applied it yourself, take it from %s, give it the new image tags, and stage it again after the hop.", backup),
-	}
-}

@@ -1,6 +1,7 @@
 package guard
 
 import (
+	"cmp"
 	"fmt"
 	"strings"
 
@@ -71,4 +72,14 @@ func Quorum(etcd cluster.Etcd, node string) []Finding {
 		Guard: EtcdQuorum, Level: Refuse, Subject: node, Next: next,
 		Seen: fmt.Sprintf("Rebooting it would leave etcd %d healthy of %d members, and quorum needs %d.", left, voters, quorum),
 	}}
+}
+
+// LostQuorum is the error of a cluster in which no member of etcd has a leader. Each line says how one stands.
+func LostQuorum(members []string, newestBackup string) Finding {
+	return Finding{
+		Guard: EtcdQuorum, Level: Refuse,
+		Seen: "etcd has lost its quorum, so there is no Kubernetes API.\n  " + strings.Join(members, "\n  "),
+		Next: "It returns by itself once more than half of the members run: start the nodes that are down, or let them finish booting.\n" +
+			fmt.Sprintf("If they are gone for good, run `hop restore %s`.", cmp.Or(newestBackup, "BACKUP")),
+	}
 }

@@ -18,22 +18,23 @@ import (
 	"github.com/hop-cluster/hop/internal/engine/session"
 	"github.com/hop-cluster/hop/internal/model/cluster"
 	"github.com/hop-cluster/hop/internal/rules/guard"
+	"github.com/hop-cluster/hop/internal/talos/talosguard"
 )
 
 const longhorn cluster.Component = "longhorn"
 
 // judgeHazards reads from the cluster only what some config makes relevant.
-func judgeHazards(ctx context.Context, s *session.Observation, configs []guard.NodeConfig, undoes bool) ([]guard.Finding, error) {
+func judgeHazards(ctx context.Context, s *session.Observation, configs []talosguard.NodeConfig, undoes bool) ([]guard.Finding, error) {
 	runs, err := s.Versions(ctx)
 	if err != nil {
 		return nil, err
 	}
-	var exposure guard.Exposure
+	var exposure talosguard.Exposure
 	_, exposure.Longhorn = runs[longhorn]
 	_, exposure.Cilium = runs[cluster.Cilium]
 
-	marks := slices.ContainsFunc(configs, func(c guard.NodeConfig) bool { return c.Wanted.Sysctl(guard.SrcValidMark) != "" })
-	forwards := slices.ContainsFunc(configs, func(c guard.NodeConfig) bool {
+	marks := slices.ContainsFunc(configs, func(c talosguard.NodeConfig) bool { return c.Wanted.Sysctl(guard.SrcValidMark) != "" })
+	forwards := slices.ContainsFunc(configs, func(c talosguard.NodeConfig) bool {
 		return c.Wanted.ForwardsKubeDNSToHost() || c.Live.ForwardsKubeDNSToHost()
 	})
 	if exposure.KubePrismUsers, err = kubePrismUsers(ctx, s, configs); err != nil {
@@ -51,16 +52,16 @@ func judgeHazards(ctx context.Context, s *session.Observation, configs []guard.N
 	if err != nil {
 		return nil, fmt.Errorf("reading Cilium's settings, to judge the machine configs: %w", err)
 	}
-	findings := guard.ConfigHazards(configs, exposure)
+	findings := talosguard.ConfigHazards(configs, exposure)
 	if undoes {
 		// The pods and the other nodes still hold what the config goes back to.
 		return findings, nil
 	}
-	return append(findings, guard.ConfigIdentity(configs, exposure)...), nil
+	return append(findings, talosguard.ConfigIdentity(configs, exposure)...), nil
 }
 
 // kubePrismUsers searches only for the ports that a config takes KubePrism off.
-func kubePrismUsers(ctx context.Context, s *session.Observation, configs []guard.NodeConfig) (map[string][]string, error) {
+func kubePrismUsers(ctx context.Context, s *session.Observation, configs []talosguard.NodeConfig) (map[string][]string, error) {
 	users := map[string][]string{}
 	for _, config := range configs {
 		port := config.Live.Identity().KubePrismPort

@@ -20,6 +20,7 @@ import (
 	"github.com/hop-cluster/hop/internal/talos"
 	"github.com/hop-cluster/hop/internal/talos/machineconfig"
 	"github.com/hop-cluster/hop/internal/talos/nodeops"
+	"github.com/hop-cluster/hop/internal/talos/talosguard"
 )
 
 const parallelDryRuns = 16
@@ -72,29 +73,29 @@ func (h Hop) Plan(ctx context.Context, s *session.Observation) (*plan.Plan, erro
 
 	var appliers []*applier
 	p.Aftermath = func() string { return surveyed.whoHasIt(s.Last, p.To, appliers) }
-	var configs []guard.NodeConfig
+	var configs []talosguard.NodeConfig
 	var nodes []cluster.Node
 	var lost []guard.Finding
 	etcd := etcdMove(s, changes)
 	p.Rows, p.Steps, p.WayBack = append(p.Rows, etcd.Rows(s.Cluster.Etcd)...), etcd.Steps(s), etcd.WayBack(s)
 	for _, c := range changes {
-		configs = append(configs, guard.NodeConfig{
+		configs = append(configs, talosguard.NodeConfig{
 			Node: c.Name, Talos: c.Talos, Live: c.live, Wanted: c.wanted, Staged: c.staged, Rejected: c.answer.Rejected,
 			Undoable: undoable(s.Last), Reboots: c.reboots(), Host: c.host, Address: c.Address, EndpointProblem: c.endpointProblem,
 			Untriable: c.reboots() && c.touchesNetwork() && !c.rejected() && c.networkPart == nil, BehindEndpoint: c.behindEndpoint,
 		})
-		nodes, lost = append(nodes, c.Node), append(lost, guard.LostAddress(c.Node, c.live, c.wanted)...)
+		nodes, lost = append(nodes, c.Node), append(lost, talosguard.LostAddress(c.Node, c.live, c.wanted)...)
 		a := &applier{change: c, key: surveyed.key, hop: p.To}
 		appliers, p.Steps = append(appliers, a), append(p.Steps, a.step())
 	}
 
 	hazards, err := judgeHazards(ctx, s, configs, s.Last.Unfinished() && s.Last.UndoneBy(p.To))
 	p.Findings = slices.Concat(
-		guard.ConfigReinstall(configs), guard.ConfigRejections(configs, s.Cluster.TalosVersion()), guard.DeniedFlags(configs, s.Catalog.DeniedFlags),
-		guard.ContainerReboots(p.Disrupts(plan.Reboot)), guard.ConfigDrops(configs), guard.ConfigFlaws(configs), guard.ConfigPlaceholders(configs), guard.EtcdStarts(configs, s.Catalog),
-		guard.PinnedEtcd(configs, s.Cluster, s.Catalog), lost, hazards, guard.UntriedNetwork(configs), guard.UnseenStaging(nodes))
+		talosguard.ConfigReinstall(configs), talosguard.ConfigRejections(configs, s.Cluster.TalosVersion()), talosguard.DeniedFlags(configs, s.Catalog.DeniedFlags),
+		talosguard.ContainerReboots(p.Disrupts(plan.Reboot)), talosguard.ConfigDrops(configs), talosguard.ConfigFlaws(configs), talosguard.ConfigPlaceholders(configs), talosguard.EtcdStarts(configs, s.Catalog),
+		talosguard.PinnedEtcd(configs, s.Cluster, s.Catalog), lost, hazards, talosguard.UntriedNetwork(configs), talosguard.UnseenStaging(nodes))
 	if s.Policy.Rollout.Reboot == policy.RebootForce {
-		p.Findings = append(p.Findings, guard.NoForcedReboot(slices.DeleteFunc(p.Disrupts(plan.Reboot), talos.CanForceReboot))...)
+		p.Findings = append(p.Findings, talosguard.NoForcedReboot(slices.DeleteFunc(p.Disrupts(plan.Reboot), talos.CanForceReboot))...)
 	}
 	return p, err
 }

@@ -12,16 +12,17 @@ import (
 	"github.com/hop-cluster/hop/internal/rules/report"
 	"github.com/hop-cluster/hop/internal/talos"
 	"github.com/hop-cluster/hop/internal/talos/machineconfig"
+	"github.com/hop-cluster/hop/internal/talos/talosguard"
 )
 
 func (r *rollout) foreignKeys() []guard.Finding {
 	i := slices.IndexFunc(r.Nodes, func(node cluster.Node) bool { return node.ControlPlane })
 	if i < 0 {
-		return guard.BackupOfCluster("", nil, nil)
+		return talosguard.BackupOfCluster("", nil, nil)
 	}
 	saved, _ := machineconfig.Parse(r.Nodes[i].Config)
 	for _, t := range r.controlPlanes {
-		if findings := guard.BackupOfCluster(t.Name, t.live, saved); len(findings) > 0 {
+		if findings := talosguard.BackupOfCluster(t.Name, t.live, saved); len(findings) > 0 {
 			return findings
 		}
 	}
@@ -34,13 +35,13 @@ func (r *rollout) judge(s *session.Observation) (findings []guard.Finding) {
 	}
 	for _, t := range r.all() {
 		if t.answer.Rejected != "" {
-			findings = append(findings, guard.SavedConfigRejected(t.Name, t.wanted.Redact(t.answer.Rejected)))
+			findings = append(findings, talosguard.SavedConfigRejected(t.Name, t.wanted.Redact(t.answer.Rejected)))
 		}
 		if t.installer != "" {
-			findings = append(findings, guard.SavedTalos(s.Catalog, t.Node, t.saved.Talos)...)
+			findings = append(findings, talosguard.SavedTalos(s.Catalog, t.Node, t.saved.Talos)...)
 		}
 	}
-	return append(guard.Restorable(s.Cluster, r.Force), findings...)
+	return append(talosguard.Restorable(s.Cluster, r.Force), findings...)
 }
 
 func (r *rollout) rows(s *session.Observation) []report.Row {

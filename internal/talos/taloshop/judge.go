@@ -12,15 +12,16 @@ import (
 	"github.com/hop-cluster/hop/internal/rules/guard"
 	"github.com/hop-cluster/hop/internal/talos/machineconfig"
 	"github.com/hop-cluster/hop/internal/talos/nodeops"
+	"github.com/hop-cluster/hop/internal/talos/talosguard"
 )
 
 func (r *rollout) judge(ctx context.Context, s *session.Observation) []guard.Finding {
 	due := nodes(r.due)
-	findings := slices.Concat(guard.DiskRoom(due), guard.StagedConfig(due), guard.UnseenStaging(due), guard.Unrendered(due))
-	var configs []guard.NodeConfig
+	findings := slices.Concat(guard.DiskRoom(due), talosguard.StagedConfig(due), talosguard.UnseenStaging(due), talosguard.Unrendered(due))
+	var configs []talosguard.NodeConfig
 	var staged, oneCall []cluster.Node
 	for _, t := range r.due {
-		findings = append(findings, guard.Installer(t.Node, t.image)...)
+		findings = append(findings, talosguard.Installer(t.Node, t.image)...)
 		if t.stages(s) {
 			staged = append(staged, t.Node)
 		}
@@ -31,7 +32,7 @@ func (r *rollout) judge(ctx context.Context, s *session.Observation) []guard.Fin
 		if err != nil {
 			continue
 		}
-		configs = append(configs, guard.NodeConfig{
+		configs = append(configs, talosguard.NodeConfig{
 			Node: t.Name, Talos: r.to, Live: config, Wanted: config, Reboots: true, Host: nodeops.HostOf(ctx, s.Talos, t.Node, config),
 		})
 		if r.to.Line().Less(t.Talos.Line()) {
@@ -39,14 +40,14 @@ func (r *rollout) judge(ctx context.Context, s *session.Observation) []guard.Fin
 			for _, novelty := range config.NewerThan(r.to.Line()) {
 				unreadable = append(unreadable, novelty.What)
 			}
-			findings = append(findings, guard.OlderTalos(t.Name, r.to, unreadable)...)
+			findings = append(findings, talosguard.OlderTalos(t.Name, r.to, unreadable)...)
 		}
 	}
 	if s.Policy.Rollout.Reboot == policy.RebootForce {
-		findings = append(findings, guard.NoForcedReboot(oneCall)...)
+		findings = append(findings, talosguard.NoForcedReboot(oneCall)...)
 	}
-	return slices.Concat(findings, guard.StagedUpgrade(staged),
-		guard.ConfigFlaws(configs), guard.DeniedFlags(configs, s.Catalog.DeniedFlags), guard.EtcdStarts(configs, s.Catalog))
+	return slices.Concat(findings, talosguard.StagedUpgrade(staged),
+		talosguard.ConfigFlaws(configs), talosguard.DeniedFlags(configs, s.Catalog.DeniedFlags), talosguard.EtcdStarts(configs, s.Catalog))
 }
 
 // etcdMove minds that the only way to learn what an unfinished install left is to boot it, and that may move the data.

@@ -1,4 +1,4 @@
-package guard
+package talosguard
 
 import (
 	"strings"
@@ -9,6 +9,8 @@ import (
 	"github.com/hop-cluster/hop/internal/model/catalog"
 	"github.com/hop-cluster/hop/internal/model/cluster"
 	"github.com/hop-cluster/hop/internal/model/version"
+	"github.com/hop-cluster/hop/internal/rules/guard"
+	"github.com/hop-cluster/hop/internal/rules/guard/guardtest"
 )
 
 func TestWhatCannotStartIsBlockedAndWhatStaysOnlyWarns(t *testing.T) {
@@ -37,7 +39,7 @@ func TestWhatCannotStartIsBlockedAndWhatStaysOnlyWarns(t *testing.T) {
 				if c.want == "" {
 					require.Empty(t, findings)
 				} else {
-					chartSaid(t, findings, want)
+					guardtest.SayInOrder(t, findings, want)
 				}
 			}
 			judge("", false, c.want)
@@ -51,20 +53,20 @@ func TestWhatCannotStartIsBlockedAndWhatStaysOnlyWarns(t *testing.T) {
 func TestTheFirstLinkDocumentNeedsAnAddress(t *testing.T) {
 	const link = "{kind: LinkConfig, name: eth0, mtu: 9000}"
 	node := cluster.Node{Name: "n", Address: "10.0.0.2", Machine: cluster.Machine{Platform: "metal"}}
-	judge := func(patch string) []Finding {
+	judge := func(patch string) []guard.Finding {
 		return LostAddress(node, configFrom(t, configLegacy), configFrom(t, configLegacy, patch))
 	}
-	chartSaid(t, judge(link), "block [config-hazard] n: Any link document turns off Talos's default DHCP")
-	chartSaid(t, judge(link+"\n--- {kind: DHCPv4Config, name: eth0}"))
-	chartSaid(t, judge("{kind: LinkConfig, name: eth0, addresses: [{address: 10.0.0.2/24}]}"))
+	guardtest.SayInOrder(t, judge(link), "block [config-hazard] n: Any link document turns off Talos's default DHCP")
+	guardtest.SayInOrder(t, judge(link+"\n--- {kind: DHCPv4Config, name: eth0}"))
+	guardtest.SayInOrder(t, judge("{kind: LinkConfig, name: eth0, addresses: [{address: 10.0.0.2/24}]}"))
 	node.KernelArgs = []string{"ip=dhcp"}
-	chartSaid(t, judge(link))
+	guardtest.SayInOrder(t, judge(link))
 }
 
 func TestAnOldTalosHidesAStagedConfig(t *testing.T) {
 	on := func(talos string) []cluster.Node {
 		return []cluster.Node{{Name: "n", Machine: cluster.Machine{Talos: version.MustParse(talos)}}}
 	}
-	chartSaid(t, UnseenStaging(on("1.9.6")), "warn [config-hazard] Talos before 1.10 does not say whether a config is staged")
-	chartSaid(t, UnseenStaging(on("1.10.0")))
+	guardtest.SayInOrder(t, UnseenStaging(on("1.9.6")), "warn [config-hazard] Talos before 1.10 does not say whether a config is staged")
+	guardtest.SayInOrder(t, UnseenStaging(on("1.10.0")))
 }

@@ -1,7 +1,6 @@
-package guard
+package talosguard
 
 import (
-	"cmp"
 	"fmt"
 	"strings"
 
@@ -10,26 +9,17 @@ import (
 	"github.com/hop-cluster/hop/internal/model/cluster"
 	"github.com/hop-cluster/hop/internal/model/version"
 	"github.com/hop-cluster/hop/internal/rules/compat"
+	"github.com/hop-cluster/hop/internal/rules/guard"
 	"github.com/hop-cluster/hop/internal/talos/machineconfig"
 )
 
-// LostQuorum is the error of a cluster in which no member of etcd has a leader. Each line says how one stands.
-func LostQuorum(members []string, newestBackup string) Finding {
-	return Finding{
-		Guard: EtcdQuorum, Level: Refuse,
-		Seen: "etcd has lost its quorum, so there is no Kubernetes API.\n  " + strings.Join(members, "\n  "),
-		Next: "It returns by itself once more than half of the members run: start the nodes that are down, or let them finish booting.\n" +
-			fmt.Sprintf("If they are gone for good, run `hop restore %s`.", cmp.Or(newestBackup, "BACKUP")),
-	}
-}
-
 // BackupOfCluster refuses a backup whose keys are not a control plane's. Talos would restore it, and Kubernetes could
 // then read no Secret and accept no token. saved is nil for a backup without a control plane's config.
-func BackupOfCluster(node string, live, saved *machineconfig.Config) []Finding {
-	finding := Finding{Guard: WrongCluster, Level: Refuse, Subject: node, Next: "Check the backup's folder, and the talosconfig's context."}
+func BackupOfCluster(node string, live, saved *machineconfig.Config) []guard.Finding {
+	finding := guard.Finding{Guard: guard.WrongCluster, Level: guard.Refuse, Subject: node, Next: "Check the backup's folder, and the talosconfig's context."}
 	if saved == nil {
 		finding.Seen = "The backup has no control plane's machine config, so nothing shows that it is of this cluster."
-		return []Finding{finding}
+		return []guard.Finding{finding}
 	}
 	var fields []string
 	for _, replaced := range machineconfig.Replaced(live, saved) {
@@ -42,15 +32,15 @@ func BackupOfCluster(node string, live, saved *machineconfig.Config) []Finding {
 	}
 	finding.Seen = fmt.Sprintf("The backup is of another cluster, or from before a change of keys: its machine configs differ in %s.", spelling.Some(fields, 4, ", "))
 	finding.Next += " If you did change those keys, first give the nodes the backup's configs with `talosctl apply-config`."
-	return []Finding{finding}
+	return []guard.Finding{finding}
 }
 
 // Restorable refuses to wipe an etcd that works, or that may be working out of sight, unless that is forced.
-func Restorable(c *cluster.Cluster, force bool) (findings []Finding) {
+func Restorable(c *cluster.Cluster, force bool) (findings []guard.Finding) {
 	unlessForced := func(seen, next string) {
-		finding := Finding{Guard: EtcdQuorum, Level: Refuse, Seen: seen, Next: next}
+		finding := guard.Finding{Guard: guard.EtcdQuorum, Level: guard.Refuse, Seen: seen, Next: next}
 		if force {
-			finding.Level, finding.Next = Warn, ""
+			finding.Level, finding.Next = guard.Warn, ""
 		}
 		findings = append(findings, finding)
 	}
@@ -59,7 +49,7 @@ func Restorable(c *cluster.Cluster, force bool) (findings []Finding) {
 		if node.Unreachable == "" {
 			continue
 		}
-		finding := Finding{Guard: NodeUnhealthy, Level: Warn, Subject: node.Name, Seen: "It does not answer, and is left out.", Next: "Reboot it once it is back."}
+		finding := guard.Finding{Guard: guard.NodeUnhealthy, Level: guard.Warn, Subject: node.Name, Seen: "It does not answer, and is left out.", Next: "Reboot it once it is back."}
 		if node.ControlPlane {
 			absent = append(absent, node.Name)
 			finding.Next = "Keep it off the network until its EPHEMERAL partition is wiped: it has the old etcd's data."
@@ -77,20 +67,20 @@ func Restorable(c *cluster.Cluster, force bool) (findings []Finding) {
 }
 
 // SavedConfigRejected refuses a restore whose config a node does not take.
-func SavedConfigRejected(node, why string) Finding {
-	return Finding{
-		Guard: ConfigRejected, Level: Refuse, Subject: node, Seen: "It rejects the backup's machine config: " + why,
+func SavedConfigRejected(node, why string) guard.Finding {
+	return guard.Finding{
+		Guard: guard.ConfigRejected, Level: guard.Refuse, Subject: node, Seen: "It rejects the backup's machine config: " + why,
 		Next: "Use a newer backup, or first give the node the Talos that it had then.",
 	}
 }
 
 // SavedTalos refuses a restore that would take a control plane further back than an installer goes.
-func SavedTalos(cat *catalog.Catalog, node cluster.Node, saved version.Version) []Finding {
+func SavedTalos(cat *catalog.Catalog, node cluster.Node, saved version.Version) []guard.Finding {
 	if compat.Adjacent(cat.Components[cluster.Talos], node.Talos.Line(), saved.Line()) {
 		return nil
 	}
-	return []Finding{{
-		Guard: MinorSkip, Level: Refuse, Subject: node.Name,
+	return []guard.Finding{{
+		Guard: guard.MinorSkip, Level: guard.Refuse, Subject: node.Name,
 		Seen: fmt.Sprintf("It runs Talos %s, and the backup is from %s. Talos moves one minor at a time.", node.Talos.Tag(), saved.Tag()),
 		Next: "Use a newer backup, or first bring the node within one minor with `talosctl upgrade --stage --force`.",
 	}}

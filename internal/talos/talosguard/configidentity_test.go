@@ -1,10 +1,12 @@
-package guard
+package talosguard
 
 import (
 	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
+
+	"github.com/hop-cluster/hop/internal/rules/guard"
 )
 
 func TestWhatPodsNodesAndClientsHold(t *testing.T) {
@@ -32,7 +34,7 @@ machine: {type: controlplane, certSANs: [talos.example]}
 		config := NodeConfig{Node: "cp-1", Address: "192.0.2.11", Live: configFrom(t, live), Wanted: configFrom(t, wanted, patch)}
 		var all []string
 		for _, finding := range ConfigIdentity([]NodeConfig{config}, exposure) {
-			assert.Equal(t, Block, finding.Level)
+			assert.Equal(t, guard.Block, finding.Level)
 			all = append(all, finding.Subject)
 		}
 		return strings.Join(all, ", ")

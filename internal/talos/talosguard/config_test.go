@@ -1,4 +1,4 @@
-package guard
+package talosguard
 
 import (
 	"encoding/base64"
@@ -10,6 +10,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/hop-cluster/hop/internal/model/version"
+	"github.com/hop-cluster/hop/internal/rules/guard"
 	"github.com/hop-cluster/hop/internal/talos/machineconfig"
 )
 
@@ -70,7 +71,7 @@ func configOnTwoNodes(t *testing.T, wanted *machineconfig.Config) []NodeConfig {
 }
 
 // configSaid is each finding's level and first line.
-func configSaid(t *testing.T, findings []Finding) string {
+func configSaid(t *testing.T, findings []guard.Finding) string {
 	var lines []string
 	for _, finding := range findings {
 		assert.NotEmpty(t, finding.Next)

@@ -1,4 +1,4 @@
-package guard
+package talosguard
 
 import (
 	"cmp"
@@ -7,14 +7,15 @@ import (
 	"strings"
 
 	"github.com/hop-cluster/hop/internal/model/cluster"
+	"github.com/hop-cluster/hop/internal/rules/guard"
 	"github.com/hop-cluster/hop/internal/talos/installer"
 )
 
 // Installer judges the image that is about to be written to a node.
-func Installer(node cluster.Node, image installer.Image) []Finding {
+func Installer(node cluster.Node, image installer.Image) []guard.Finding {
 	if node.InContainer() {
-		return []Finding{{
-			Guard: InstallerMismatch, Level: Refuse, Subject: node.Name,
+		return []guard.Finding{{
+			Guard: guard.InstallerMismatch, Level: guard.Refuse, Subject: node.Name,
 			Seen: "It runs in a container, where Talos cannot upgrade itself.",
 			Next: "Make the container anew from the new image, or leave it out with rollout.skip.",
 		}}
@@ -22,30 +23,30 @@ func Installer(node cluster.Node, image installer.Image) []Finding {
 	return slices.Concat(installerVariant(node, image), uncarried(node, image), overlayLoss(node, image), extensionLoss(node, image), argumentLoss(node, image))
 }
 
-func uncarried(node cluster.Node, image installer.Image) (findings []Finding) {
-	add := func(level Level, seen, next string) {
-		findings = append(findings, Finding{Guard: InstallerMismatch, Level: level, Subject: node.Name, Seen: seen, Next: next})
+func uncarried(node cluster.Node, image installer.Image) (findings []guard.Finding) {
+	add := func(level guard.Level, seen, next string) {
+		findings = append(findings, guard.Finding{Guard: guard.InstallerMismatch, Level: level, Subject: node.Name, Seen: seen, Next: next})
 	}
 	left := image.Uncarried()
 	if left.Repository != "" {
-		add(Block, fmt.Sprintf("Its config names the installer %s, which has no place for a schematic, so it would get %s.", left.Repository, image.Short()),
+		add(guard.Block, fmt.Sprintf("Its config names the installer %s, which has no place for a schematic, so it would get %s.", left.Repository, image.Short()),
 			"Set installerRepository to say where its installer comes from.")
 	}
 	if left.Flavour != "" {
-		add(Block, fmt.Sprintf("Its config names an installer with the tag %s, and %s would not have what that tag adds.", left.Flavour, image.Short()),
+		add(guard.Block, fmt.Sprintf("Its config names an installer with the tag %s, and %s would not have what that tag adds.", left.Flavour, image.Short()),
 			"Publish that build under the plain tag, and set installerRepository to its repository.")
 	}
 	if left.Digest {
-		add(Warn, fmt.Sprintf("Its config pins the installer by digest. %s goes by its tag alone, and replaces that pin.", image.Short()), "")
+		add(guard.Warn, fmt.Sprintf("Its config pins the installer by digest. %s goes by its tag alone, and replaces that pin.", image.Short()), "")
 	}
 	return findings
 }
 
 // overlayLoss blocks an image without the firmware of the node's board.
-func overlayLoss(node cluster.Node, image installer.Image) []Finding {
+func overlayLoss(node cluster.Node, image installer.Image) []guard.Finding {
 	change, has, gets := image.ChangeOn(node.Machine), installer.Running(node.Machine).Overlay, image.Schematic.Overlay
 	mayBeBoard := node.Schematic != "" && node.SchematicYAML == "" && node.Platform == "metal" && node.Object.Status.NodeInfo.Architecture == "arm64"
-	finding := Finding{Guard: InstallerMismatch, Level: Block, Subject: node.Name, Next: "Give it a schematic with its board's overlay, as YAML."}
+	finding := guard.Finding{Guard: guard.InstallerMismatch, Level: guard.Block, Subject: node.Name, Next: "Give it a schematic with its board's overlay, as YAML."}
 	switch {
 	case change.Same:
 		return nil
@@ -59,24 +60,24 @@ func overlayLoss(node cluster.Node, image installer.Image) []Finding {
 	default:
 		return nil
 	}
-	return []Finding{finding}
+	return []guard.Finding{finding}
 }
 
-func argumentLoss(node cluster.Node, image installer.Image) []Finding {
+func argumentLoss(node cluster.Node, image installer.Image) []guard.Finding {
 	lost := image.ChangeOn(node.Machine).LostArgs
 	if len(lost) == 0 {
 		return nil
 	}
-	return []Finding{{
-		Guard: ExtensionLoss, Level: Warn, Subject: node.Name,
+	return []guard.Finding{{
+		Guard: guard.ExtensionLoss, Level: guard.Warn, Subject: node.Name,
 		Seen: fmt.Sprintf("Its schematic has kernel arguments that %s lacks or changes: %s.", image.Short(), strings.Join(lost, ", ")),
 		Next: "If it needs them, add them to the new schematic's extraKernelArgs.",
 	}}
 }
 
-func installerVariant(node cluster.Node, image installer.Image) []Finding {
-	finding := Finding{
-		Guard: InstallerMismatch, Level: Refuse, Subject: node.Name,
+func installerVariant(node cluster.Node, image installer.Image) []guard.Finding {
+	finding := guard.Finding{
+		Guard: guard.InstallerMismatch, Level: guard.Refuse, Subject: node.Name,
 		Next: "Set installerRepository to the factory's root alone, so that hop picks the variant, or give this node its own in nodeOverrides.",
 	}
 	// Of an image that someone built for themselves, the name tells nothing.
@@ -94,11 +95,11 @@ func installerVariant(node cluster.Node, image installer.Image) []Finding {
 	default:
 		return nil
 	}
-	return []Finding{finding}
+	return []guard.Finding{finding}
 }
 
-func extensionLoss(node cluster.Node, image installer.Image) []Finding {
-	finding := Finding{Guard: ExtensionLoss, Level: Block, Subject: node.Name}
+func extensionLoss(node cluster.Node, image installer.Image) []guard.Finding {
+	finding := guard.Finding{Guard: guard.ExtensionLoss, Level: guard.Block, Subject: node.Name}
 	switch change := image.ChangeOn(node.Machine); {
 	case len(change.Lost) > 0:
 		finding.Seen = fmt.Sprintf("It runs %s, which %s lacks.", strings.Join(change.Lost, ", "), image.Short())
@@ -109,5 +110,5 @@ func extensionLoss(node cluster.Node, image installer.Image) []Finding {
 	default:
 		return nil
 	}
-	return []Finding{finding}
+	return []guard.Finding{finding}
 }

@@ -1,4 +1,5 @@
-package guard
+// Package talosguard has the guards that apply only to Talos: to its machine configs, its installers and its recovery.
+package talosguard
 
 import (
 	"fmt"
@@ -7,6 +8,7 @@ import (
 
 	"github.com/hop-cluster/hop/internal/model/cluster"
 	"github.com/hop-cluster/hop/internal/model/version"
+	"github.com/hop-cluster/hop/internal/rules/guard"
 	"github.com/hop-cluster/hop/internal/talos/machineconfig"
 )
 
@@ -32,11 +34,11 @@ type NodeConfig struct {
 }
 
 // weigh only warns of what runs already, and stays.
-func (c NodeConfig) weigh(already bool) Level {
+func (c NodeConfig) weigh(already bool) guard.Level {
 	if already && !c.Reboots {
-		return Warn
+		return guard.Warn
 	}
-	return Block
+	return guard.Block
 }
 
 func (c NodeConfig) has(process cluster.Process, flag string) bool {
@@ -47,9 +49,9 @@ func (c NodeConfig) has(process cluster.Process, flag string) bool {
 const onNodes = "{nodes}"
 
 // acrossNodes judges each node, and makes one finding of those that differ only in the node.
-func acrossNodes(configs []NodeConfig, judge func(NodeConfig) []Finding) []Finding {
-	var findings []Finding
-	nodes := map[Finding][]string{}
+func acrossNodes(configs []NodeConfig, judge func(NodeConfig) []guard.Finding) []guard.Finding {
+	var findings []guard.Finding
+	nodes := map[guard.Finding][]string{}
 	for _, config := range configs {
 		for _, finding := range judge(config) {
 			if nodes[finding] == nil {
@@ -99,9 +101,9 @@ var configReinstalls = map[machineconfig.Basis]struct{ seen, next string }{
 }
 
 // ConfigReinstall refuses a config that would wipe a node, or replace the cluster's secrets or keys.
-func ConfigReinstall(configs []NodeConfig) []Finding {
-	return acrossNodes(configs, func(config NodeConfig) []Finding {
-		var findings []Finding
+func ConfigReinstall(configs []NodeConfig) []guard.Finding {
+	return acrossNodes(configs, func(config NodeConfig) []guard.Finding {
+		var findings []guard.Finding
 		secrets := -1
 		for _, replaced := range machineconfig.Replaced(config.Live, config.Wanted) {
 			// Configs from another secrets bundle differ in a dozen fields, and have one remedy.
@@ -113,7 +115,7 @@ func ConfigReinstall(configs []NodeConfig) []Finding {
 				secrets = len(findings)
 			}
 			text := configReinstalls[replaced.Basis]
-			findings = append(findings, Finding{Guard: Reinstall, Level: Refuse, Subject: replaced.Field, Seen: text.seen, Next: text.next})
+			findings = append(findings, guard.Finding{Guard: guard.Reinstall, Level: guard.Refuse, Subject: replaced.Field, Seen: text.seen, Next: text.next})
 		}
 		return findings
 	})
@@ -121,8 +123,8 @@ func ConfigReinstall(configs []NodeConfig) []Finding {
 
 // ConfigDrops blocks a config that lacks something which a node has now, or has staged for its next boot.
 // What a failed hop has brought in may go.
-func ConfigDrops(configs []NodeConfig) []Finding {
-	return acrossNodes(configs, func(config NodeConfig) []Finding {
+func ConfigDrops(configs []NodeConfig) []guard.Finding {
+	return acrossNodes(configs, func(config NodeConfig) []guard.Finding {
 		undoable := map[string]bool{}
 		for _, path := range config.Undoable {
 			undoable[path] = true
@@ -130,17 +132,17 @@ func ConfigDrops(configs []NodeConfig) []Finding {
 		dropped := slices.DeleteFunc(machineconfig.Compare(config.Live, config.Wanted), func(c machineconfig.Change) bool {
 			return c.Effect != machineconfig.Dropped || undoable[c.Path]
 		})
-		var findings []Finding
+		var findings []guard.Finding
 		for _, path := range machineconfig.Paths(dropped) {
-			findings = append(findings, Finding{
-				Guard: ConfigDropped, Level: Block, Subject: path,
+			findings = append(findings, guard.Finding{
+				Guard: guard.ConfigDropped, Level: guard.Block, Subject: path,
 				Seen: "It is set on {nodes} now, and would vanish.",
 				Next: "If it is still needed, add it to the configs or patches.",
 			})
 		}
 		if lost := configStagedLoss(config); len(lost) > 0 {
-			findings = append(findings, Finding{
-				Guard: ConfigDropped, Level: Block, Subject: config.Node,
+			findings = append(findings, guard.Finding{
+				Guard: guard.ConfigDropped, Level: guard.Block, Subject: config.Node,
 				Seen: fmt.Sprintf("Someone staged a config for its next boot, and this hop would discard what that changes: %s.", strings.Join(lost, ", ")),
 				Next: "Reboot the node first, or add those changes to the configs or patches. If a `talosctl --mode=try` is under way, wait for it to end.",
 			})
@@ -163,11 +165,11 @@ func configStagedLoss(config NodeConfig) []string {
 
 // ConfigRejections refuses a config that its node turned down, or that brings in something which the oldest Talos in
 // the cluster cannot read: while that still runs, it is what the other nodes would fall back to.
-func ConfigRejections(configs []NodeConfig, oldest version.Version) []Finding {
+func ConfigRejections(configs []NodeConfig, oldest version.Version) []guard.Finding {
 	contract := fmt.Sprintf("Render the configs for the oldest Talos that runs: `talosctl gen config --talos-version v%[1]s`, or "+
 		"talosVersion v%[1]s in talhelper or pulumi-talos. Raise it only once every node has been upgraded.", oldest.Line())
 
-	return acrossNodes(configs, func(config NodeConfig) []Finding {
+	return acrossNodes(configs, func(config NodeConfig) []guard.Finding {
 		had := config.Live.NewerThan(oldest.Line())
 		var novelties []string
 		for _, novelty := range config.Wanted.NewerThan(oldest.Line()) {
@@ -175,7 +177,7 @@ func ConfigRejections(configs []NodeConfig, oldest version.Version) []Finding {
 				novelties = append(novelties, fmt.Sprintf("%s needs Talos %s", novelty.What, novelty.Since))
 			}
 		}
-		finding := Finding{Guard: ConfigRejected, Level: Refuse, Next: contract}
+		finding := guard.Finding{Guard: guard.ConfigRejected, Level: guard.Refuse, Next: contract}
 		switch {
 		case config.Rejected != "":
 			answer := config.Wanted.Redact(config.Rejected)
@@ -192,7 +194,7 @@ func ConfigRejections(configs []NodeConfig, oldest version.Version) []Finding {
 		default:
 			return nil
 		}
-		return []Finding{finding}
+		return []guard.Finding{finding}
 	})
 }
 

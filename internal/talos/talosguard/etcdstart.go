@@ -1,4 +1,4 @@
-package guard
+package talosguard
 
 import (
 	"fmt"
@@ -7,11 +7,12 @@ import (
 	"github.com/hop-cluster/hop/internal/model/catalog"
 	"github.com/hop-cluster/hop/internal/model/cluster"
 	"github.com/hop-cluster/hop/internal/rules/compat"
+	"github.com/hop-cluster/hop/internal/rules/guard"
 )
 
 // EtcdStarts blocks a config with which etcd would not start on the Talos of its NodeConfig.
-func EtcdStarts(configs []NodeConfig, cat *catalog.Catalog) []Finding {
-	return acrossNodes(configs, func(config NodeConfig) (findings []Finding) {
+func EtcdStarts(configs []NodeConfig, cat *catalog.Catalog) []guard.Finding {
+	return acrossNodes(configs, func(config NodeConfig) (findings []guard.Finding) {
 		if !config.Wanted.ControlPlane() {
 			return nil
 		}
@@ -19,8 +20,8 @@ func EtcdStarts(configs []NodeConfig, cat *catalog.Catalog) []Finding {
 		etcd := cat.EtcdOn(config.Talos, config.Wanted.EtcdImage())
 		if image := config.Wanted.EtcdImage(); image != "" {
 			if takes := talos.Releases[config.Talos.Line()].EtcdMinors; !takes.IsZero() && !etcd.IsZero() && !takes.Contains(etcd.Line()) {
-				findings = append(findings, Finding{
-					Guard: ConfigHazard, Level: config.weigh(image == config.Live.EtcdImage()), Subject: "cluster.etcd.image",
+				findings = append(findings, guard.Finding{
+					Guard: guard.ConfigHazard, Level: config.weigh(image == config.Live.EtcdImage()), Subject: "cluster.etcd.image",
 					Seen: fmt.Sprintf("It pins etcd %s on {nodes}. Talos %s starts etcd with flags that only %s take.", etcd, config.Talos.Line(), takes),
 					Next: "Move the pin first, one minor at a time, or take it out so that etcd follows Talos.",
 				})
@@ -31,8 +32,8 @@ func EtcdStarts(configs []NodeConfig, cat *catalog.Catalog) []Finding {
 			if !removed || cat.DeniedFlags.Denies(config.Talos, cluster.EtcdProcess, flag) {
 				continue
 			}
-			findings = append(findings, Finding{
-				Guard: RemovedFlag, Level: config.weigh(config.has(cluster.EtcdProcess, flag)), Subject: "etcd --" + flag,
+			findings = append(findings, guard.Finding{
+				Guard: guard.RemovedFlag, Level: config.weigh(config.has(cluster.EtcdProcess, flag)), Subject: "etcd --" + flag,
 				Seen: fmt.Sprintf("It is set on {nodes}. etcd %s no longer has it, so etcd would not start on Talos %s.", since, config.Talos.Tag()),
 				Next: "Take it out of cluster.etcd.extraArgs, and apply that first. From etcd 3.6 on, most experimental flags also go by their name without the prefix.",
 			})
@@ -42,13 +43,13 @@ func EtcdStarts(configs []NodeConfig, cat *catalog.Catalog) []Finding {
 }
 
 // PinnedEtcd judges a change to cluster.etcd.image as one that Talos brings is judged.
-func PinnedEtcd(configs []NodeConfig, c *cluster.Cluster, cat *catalog.Catalog) (findings []Finding) {
+func PinnedEtcd(configs []NodeConfig, c *cluster.Cluster, cat *catalog.Catalog) (findings []guard.Finding) {
 	for _, config := range configs {
 		if !config.Wanted.ControlPlane() || config.Wanted.EtcdImage() == config.Live.EtcdImage() {
 			continue
 		}
 		for _, objection := range compat.EtcdMove(cat, c.Etcd, config.Talos, cat.EtcdOn(config.Talos, config.Wanted.EtcdImage())) {
-			if finding := OfObjection(objection); !slices.Contains(findings, finding) {
+			if finding := guard.OfObjection(objection); !slices.Contains(findings, finding) {
 				findings = append(findings, finding)
 			}
 		}

@@ -1,4 +1,4 @@
-package guard
+package talosguard
 
 import (
 	"fmt"
@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/hop-cluster/hop/internal/base/spelling"
+	"github.com/hop-cluster/hop/internal/rules/guard"
 	"github.com/hop-cluster/hop/internal/talos/machineconfig"
 )
 
@@ -14,17 +15,17 @@ import (
 type identityChange struct {
 	NodeConfig
 	was, now machineconfig.Identity
-	findings []Finding
+	findings []guard.Finding
 }
 
 func (c *identityChange) block(subject, seen, next string) {
-	c.findings = append(c.findings, Finding{Guard: ConfigHazard, Level: Block, Subject: subject, Seen: seen, Next: next})
+	c.findings = append(c.findings, guard.Finding{Guard: guard.ConfigHazard, Level: guard.Block, Subject: subject, Seen: seen, Next: next})
 }
 
 // ConfigIdentity blocks a change to something that running pods, Nodes or clients hold, and that they cannot follow.
 // Such a change looks healthy on the node that gets it, so no gate would stop it before the next node.
-func ConfigIdentity(configs []NodeConfig, exposure Exposure) []Finding {
-	return acrossNodes(configs, func(config NodeConfig) []Finding {
+func ConfigIdentity(configs []NodeConfig, exposure Exposure) []guard.Finding {
+	return acrossNodes(configs, func(config NodeConfig) []guard.Finding {
 		c := &identityChange{NodeConfig: config, was: config.Live.Identity(), now: config.Wanted.Identity()}
 		if config.Live.ControlPlane() {
 			c.tokens()
@@ -144,18 +145,18 @@ func (c *identityChange) nodeAddress() {
 }
 
 // UntriedNetwork blocks a change to the network that hop cannot try before it is saved for good.
-func UntriedNetwork(configs []NodeConfig) []Finding {
-	return acrossNodes(configs, func(config NodeConfig) (findings []Finding) {
+func UntriedNetwork(configs []NodeConfig) []guard.Finding {
+	return acrossNodes(configs, func(config NodeConfig) (findings []guard.Finding) {
 		if config.Untriable {
-			findings = append(findings, Finding{
-				Guard: ConfigHazard, Level: Block, Subject: "network",
+			findings = append(findings, guard.Finding{
+				Guard: guard.ConfigHazard, Level: guard.Block, Subject: "network",
 				Seen: "The change to {nodes} needs a reboot, and Talos cannot try its network part first. A mistake there would leave the node unreachable.",
 				Next: "Make the change to the network in an update of its own.",
 			})
 		}
 		if config.BehindEndpoint && config.Wanted.RestrictsAPI(config.Live) {
-			findings = append(findings, Finding{
-				Guard: ConfigHazard, Level: Block, Subject: "firewall",
+			findings = append(findings, guard.Finding{
+				Guard: guard.ConfigHazard, Level: guard.Block, Subject: "firewall",
 				Seen: "The firewall's rules for the Talos API would change on {nodes}. hop reaches that only through an endpoint's open connection, so it cannot test them.",
 				Next: "Run this from a machine that reaches the node's port 50000. Or check that the rules admit every control plane, and waive this.",
 			})
