@@ -9,6 +9,7 @@ linters:
     - copyloopvar
     - depguard
     - errorlint
+    - forbidigo
     - gocognit
     - misspell
     - nilerr
@@ -17,6 +18,10 @@ linters:
     - unconvert
     - usestdlibvars
   settings:
+    forbidigo:
+      forbid:
+        - pattern: '(^|\.)Talos|^cluster\.(Kubernetes|Cilium|MachineConfig)$'
+          msg: the engine names no distribution and no kind of hop
     gocognit:
       min-complexity: 30
     nolintlint:
@@ -29,123 +34,105 @@ linters:
         lab:
           files: ["**/tests/lab/**"]
           deny:
-            - pkg: github.com/hop-cluster/hop/provider
-              desc: the lab must not share the provider's mistakes
-        edge:
-          files: ["**/provider/internal/**", "!$test"]
+            - {pkg: github.com/hop-cluster/hop/provider, desc: &apart "the lab must not share hop's mistakes"}
+            - {pkg: github.com/hop-cluster/hop/internal, desc: *apart}
+        pulumi:
+          files: ["**/internal/**", "!**/internal/spec/**", "!**/internal/cli/**", "!**/schema/**", "!$test"]
           deny:
-            - pkg: github.com/pulumi/pulumi-go-provider
-              desc: Pulumi stays at the edge
+            - {pkg: github.com/pulumi, desc: only the front ends know Pulumi}
+        talos:
+          files: ["**/internal/**", "!**/internal/talos/**", "!$test"]
+          deny:
+            - {pkg: github.com/siderolabs, desc: &talos "only internal/talos speaks to Talos"}
+            - {pkg: github.com/cosi-project, desc: *talos}
         base:
-          files: ["**/provider/internal/base/**", "!$test", "!**/*test/**"]
+          files: ["**/internal/base/**", "!$test", "!**/*test/**"]
           list-mode: lax
           deny:
-            - {pkg: github.com/hop-cluster/hop/provider/internal, desc: &down "imports point down the layers of docs/architecture.md"}
+            - {pkg: github.com/hop-cluster/hop/internal, desc: &down "imports point down the layers of docs/architecture.md"}
           allow:
-            - github.com/hop-cluster/hop/provider/internal/base
+            - github.com/hop-cluster/hop/internal/base
         model:
-          files: ["**/provider/internal/model/**", "!$test", "!**/*test/**"]
+          files: ["**/internal/model/**", "!$test", "!**/*test/**"]
           list-mode: lax
           deny:
-            - {pkg: github.com/hop-cluster/hop/provider/internal, desc: *down}
+            - {pkg: github.com/hop-cluster/hop/internal, desc: *down}
           allow:
-            - github.com/hop-cluster/hop/provider/internal/base
-            - github.com/hop-cluster/hop/provider/internal/model
+            - github.com/hop-cluster/hop/internal/base
+            - github.com/hop-cluster/hop/internal/model
         rules:
-          files: ["**/provider/internal/rules/**", "!$test", "!**/*test/**"]
+          files: ["**/internal/rules/**", "!$test", "!**/*test/**"]
           list-mode: lax
           deny:
-            - {pkg: github.com/hop-cluster/hop/provider/internal, desc: *down}
+            - {pkg: github.com/hop-cluster/hop/internal, desc: *down}
             - {pkg: net/http, desc: a rule makes no call}
             - {pkg: k8s.io/client-go, desc: a rule makes no call}
             - {pkg: google.golang.org/grpc, desc: a rule makes no call}
           allow:
-            - github.com/hop-cluster/hop/provider/internal/base
-            - github.com/hop-cluster/hop/provider/internal/model
-            - github.com/hop-cluster/hop/provider/internal/rules
+            - github.com/hop-cluster/hop/internal/base
+            - github.com/hop-cluster/hop/internal/model
+            - github.com/hop-cluster/hop/internal/rules
         client:
-          files: ["**/provider/internal/client/**", "!$test", "!**/*test/**"]
+          files: ["**/internal/client/**", "!$test", "!**/*test/**"]
           list-mode: lax
           deny:
-            - {pkg: github.com/hop-cluster/hop/provider/internal, desc: *down}
+            - {pkg: github.com/hop-cluster/hop/internal, desc: *down}
           allow:
-            - github.com/hop-cluster/hop/provider/internal/base
-            - github.com/hop-cluster/hop/provider/internal/model
-            - github.com/hop-cluster/hop/provider/internal/rules
-            - github.com/hop-cluster/hop/provider/internal/client
-        service:
-          files: ["**/provider/internal/service/**", "!$test", "!**/*test/**"]
+            - github.com/hop-cluster/hop/internal/base
+            - github.com/hop-cluster/hop/internal/model
+            - github.com/hop-cluster/hop/internal/rules
+            - github.com/hop-cluster/hop/internal/client
+        engine:
+          files: ["**/internal/engine/**", "!$test", "!**/*test/**"]
           list-mode: lax
           deny:
-            - {pkg: github.com/hop-cluster/hop/provider/internal, desc: *down}
+            - {pkg: github.com/hop-cluster/hop/internal, desc: *down}
           allow:
-            - github.com/hop-cluster/hop/provider/internal/base
-            - github.com/hop-cluster/hop/provider/internal/model
-            - github.com/hop-cluster/hop/provider/internal/rules
-            - github.com/hop-cluster/hop/provider/internal/client
-            - github.com/hop-cluster/hop/provider/internal/service
-        session:
-          files: ["**/provider/internal/session/**", "!$test", "!**/*test/**"]
-          list-mode: lax
-          deny:
-            - {pkg: github.com/hop-cluster/hop/provider/internal, desc: *down}
-          allow:
-            - github.com/hop-cluster/hop/provider/internal/base
-            - github.com/hop-cluster/hop/provider/internal/model
-            - github.com/hop-cluster/hop/provider/internal/rules
-            - github.com/hop-cluster/hop/provider/internal/client
-            - github.com/hop-cluster/hop/provider/internal/service
-            - github.com/hop-cluster/hop/provider/internal/session
-        plan:
-          files: ["**/provider/internal/plan/**", "!$test", "!**/*test/**"]
-          list-mode: lax
-          deny:
-            - {pkg: github.com/hop-cluster/hop/provider/internal, desc: *down}
-          allow:
-            - github.com/hop-cluster/hop/provider/internal/base
-            - github.com/hop-cluster/hop/provider/internal/model
-            - github.com/hop-cluster/hop/provider/internal/rules
-            - github.com/hop-cluster/hop/provider/internal/client
-            - github.com/hop-cluster/hop/provider/internal/service
-            - github.com/hop-cluster/hop/provider/internal/session
-            - github.com/hop-cluster/hop/provider/internal/plan
-        runner:
-          files: ["**/provider/internal/runner/**", "!$test", "!**/*test/**"]
-          list-mode: lax
-          deny:
-            - {pkg: github.com/hop-cluster/hop/provider/internal, desc: *down}
-          allow:
-            - github.com/hop-cluster/hop/provider/internal/base
-            - github.com/hop-cluster/hop/provider/internal/model
-            - github.com/hop-cluster/hop/provider/internal/rules
-            - github.com/hop-cluster/hop/provider/internal/client
-            - github.com/hop-cluster/hop/provider/internal/service
-            - github.com/hop-cluster/hop/provider/internal/session
-            - github.com/hop-cluster/hop/provider/internal/plan
-            - github.com/hop-cluster/hop/provider/internal/runner
+            - github.com/hop-cluster/hop/internal/base
+            - github.com/hop-cluster/hop/internal/model
+            - github.com/hop-cluster/hop/internal/rules
+            - github.com/hop-cluster/hop/internal/client
+            - github.com/hop-cluster/hop/internal/engine
         hops:
-          files: ["**/provider/internal/hops/**", "!$test", "!**/*test/**"]
+          files: ["**/internal/hops/**", "!$test", "!**/*test/**"]
           list-mode: lax
           deny:
-            - {pkg: github.com/hop-cluster/hop/provider/internal, desc: *down}
+            - {pkg: github.com/hop-cluster/hop/internal, desc: *down}
           allow:
-            - github.com/hop-cluster/hop/provider/internal/base
-            - github.com/hop-cluster/hop/provider/internal/model
-            - github.com/hop-cluster/hop/provider/internal/rules
-            - github.com/hop-cluster/hop/provider/internal/client
-            - github.com/hop-cluster/hop/provider/internal/service/manifests
-            - github.com/hop-cluster/hop/provider/internal/session
-            - github.com/hop-cluster/hop/provider/internal/plan
-            - github.com/hop-cluster/hop/provider/internal/hops
-        shape:
-          files: ["**/provider/internal/shape/**", "!$test", "!**/*test/**"]
+            - github.com/hop-cluster/hop/internal/base
+            - github.com/hop-cluster/hop/internal/model
+            - github.com/hop-cluster/hop/internal/rules
+            - github.com/hop-cluster/hop/internal/client
+            - github.com/hop-cluster/hop/internal/engine/plan
+            - github.com/hop-cluster/hop/internal/engine/session
+            - github.com/hop-cluster/hop/internal/hops
+        distribution:
+          files: ["**/internal/talos/**", "!$test", "!**/*test/**"]
           list-mode: lax
           deny:
-            - {pkg: github.com/hop-cluster/hop/provider/internal, desc: *down}
+            - {pkg: github.com/hop-cluster/hop/internal, desc: *down}
+            - {pkg: github.com/hop-cluster/hop/internal/engine/runner, desc: a hop gives its plan to the runner and never calls it}
           allow:
-            - github.com/hop-cluster/hop/provider/internal/base
+            - github.com/hop-cluster/hop/internal/base
+            - github.com/hop-cluster/hop/internal/model
+            - github.com/hop-cluster/hop/internal/rules
+            - github.com/hop-cluster/hop/internal/client
+            - github.com/hop-cluster/hop/internal/engine
+            - github.com/hop-cluster/hop/internal/hops
+            - github.com/hop-cluster/hop/internal/talos
+        wiring:
+          files: ["**/internal/spec/wiring/**", "**/internal/spec/stackconfig/**", "**/internal/spec/shape/**", "!$test", "!**/*test/**"]
+          list-mode: lax
+          deny:
+            - {pkg: github.com/hop-cluster/hop/internal, desc: *down}
+          allow:
+            - github.com/hop-cluster/hop/internal/base
+            - github.com/hop-cluster/hop/internal/spec/stackconfig
   exclusions:
     presets: [std-error-handling]
+    rules:
+      - {linters: [forbidigo], path-except: ^internal/engine/}
+      - {linters: [forbidigo], path: _test\.go$}
 formatters:
   enable: [gofmt, goimports]
   settings:

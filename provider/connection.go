@@ -15,12 +15,13 @@ import (
 	"github.com/hop-cluster/hop/internal/engine/session"
 	"github.com/hop-cluster/hop/internal/rules/guard"
 	"github.com/hop-cluster/hop/internal/rules/report"
+	"github.com/hop-cluster/hop/internal/spec"
 	"github.com/hop-cluster/hop/internal/spec/shape"
 )
 
 // connection is the one session of a provider process. It is opened on first use, since a destroy needs none.
 type connection struct {
-	settings session.Settings
+	settings spec.Settings
 	// secrets are the settings that the operator has marked as secret.
 	secrets []string
 	cache   session.Cache
@@ -45,7 +46,7 @@ func (c *connection) open(ctx context.Context) (*runner.Runner, error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.runner == nil && c.failure == nil {
-		switch s, err := session.Connect(ctx, c.settings); {
+		switch s, err := c.settings.Connect(ctx, session.ToChange); {
 		case err == nil:
 			c.runner = runner.New(s)
 			if warning := s.Catalog.Stale(time.Now()); warning != "" {

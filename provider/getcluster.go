@@ -90,13 +90,13 @@ func (f *getCluster) Invoke(ctx context.Context, _ infer.FunctionRequest[getClus
 
 func describeNode(n cluster.Node) Node {
 	extensions := map[string]string{}
-	for _, extension := range n.Extensions {
+	for _, extension := range n.Talos.Extensions {
 		extensions[extension.Name] = extension.Version
 	}
 	return Node{
 		Name: n.Name, Address: n.Address, ControlPlane: n.ControlPlane, Ready: n.Ready(),
-		TalosVersion: n.Talos.Tag(), KubernetesVersion: n.KubernetesVersion().Tag(),
-		Platform: n.Platform, SecureBoot: n.SecureBoot, Schematic: n.Schematic, Extensions: extensions,
+		TalosVersion: n.OS.Version.Tag(), KubernetesVersion: n.KubernetesVersion().Tag(),
+		Platform: n.Talos.Platform, SecureBoot: n.Talos.SecureBoot, Schematic: n.Talos.Schematic, Extensions: extensions,
 		Unreachable: n.Unreachable,
 	}
 }

@@ -5,6 +5,7 @@ import (
 
 	"github.com/pulumi/pulumi-go-provider/infer"
 
+	"github.com/hop-cluster/hop/internal/hops/versions"
 	"github.com/hop-cluster/hop/internal/model/catalog"
 	"github.com/hop-cluster/hop/internal/model/cluster"
 	"github.com/hop-cluster/hop/internal/rules/compat"
@@ -122,7 +123,7 @@ func (f *planRoute) live(ctx context.Context) (compat.State, map[cluster.Compone
 	if err != nil {
 		return nil, nil, err
 	}
-	owners, err := session.Owners(ctx, workloads)
+	owners, err := versions.Owners(ctx, session.Session, workloads)
 	return compat.Detect(session.Catalog, c, workloads), owners, err
 }
 

@@ -12,6 +12,7 @@ import (
 
 	"github.com/hop-cluster/hop/internal/engine/backup"
 	"github.com/hop-cluster/hop/internal/engine/session"
+	"github.com/hop-cluster/hop/internal/spec"
 	"github.com/hop-cluster/hop/internal/spec/shape"
 	"github.com/hop-cluster/hop/internal/spec/wiring"
 )
@@ -48,11 +49,14 @@ func (s *Settings) Annotate(a infer.Annotator) {
 	a.Describe(&s.CatalogFile, "A file laid over the embedded catalog, so that a new upstream release needs no new hop release.")
 }
 
-func (s Settings) session() session.Settings {
-	return session.Settings{
-		Talosconfig: string(s.Talosconfig), TalosContext: s.TalosContext, Kubeconfig: string(s.Kubeconfig), KubeContext: s.KubeContext,
-		ClusterID: s.ClusterID, CatalogFile: s.CatalogFile, Notify: s.Notify,
-		BackupDir: s.BackupDir, Backups: backup.Options{Recipients: s.BackupRecipients, Bucket: s.BackupStore, Keep: valueOr(s.BackupKeep, 0)},
+func (s Settings) session() spec.Settings {
+	return spec.Settings{
+		Talosconfig: string(s.Talosconfig), TalosContext: s.TalosContext,
+		Settings: session.Settings{
+			Kubeconfig: string(s.Kubeconfig), KubeContext: s.KubeContext,
+			ClusterID: s.ClusterID, CatalogFile: s.CatalogFile, Notify: s.Notify,
+			BackupDir: s.BackupDir, Backups: backup.Options{Recipients: s.BackupRecipients, Bucket: s.BackupStore, Keep: valueOr(s.BackupKeep, 0)},
+		},
 	}
 }
 

@@ -16,6 +16,7 @@ import (
 	"github.com/siderolabs/talos/pkg/machinery/client"
 
 	"github.com/hop-cluster/hop/internal/base/wait"
+	"github.com/hop-cluster/hop/internal/engine/driver"
 )
 
 const (
@@ -123,7 +124,7 @@ func (c *Client) write(ctx context.Context, node string, timeout time.Duration, 
 		return fn(ctx, api)
 	})
 	if sent && Interrupted(err) {
-		return Unanswered{err}
+		return driver.Unanswered{Err: err}
 	}
 	return err
 }

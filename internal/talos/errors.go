@@ -11,11 +11,6 @@ import (
 	"google.golang.org/grpc/status"
 )
 
-// Unanswered is a change that was sent and got no answer. It may or may not have happened.
-type Unanswered struct{ error }
-
-func (u Unanswered) Unwrap() error { return u.error }
-
 // Interrupted reports whether a call failed on the way, and not because the node said no.
 func Interrupted(err error) bool {
 	switch status.Code(err) {

@@ -55,6 +55,9 @@ func (c *Client) Etcd(ctx context.Context, controlPlanes []cluster.Node) cluster
 		}
 		etcd = cluster.Etcd{Unreadable: fmt.Sprintf("%s: %v", status.node.Name, err)}
 	}
+	etcd.Commands = cluster.EtcdCommands{
+		Status: "talosctl service etcd", Members: "talosctl etcd members", RemoveMember: "talosctl etcd remove-member", DisarmAlarms: "talosctl etcd alarm disarm",
+	}
 	return etcd
 }
 
@@ -120,7 +123,7 @@ func member(listed *machineapi.EtcdMember, statuses []memberStatus) cluster.Memb
 		return m
 	}
 	status := statuses[i]
-	m.Node = status.node.Name
+	m.Node, m.Address = status.node.Name, status.node.Address
 	switch {
 	case status.err != nil:
 		m.Problem = status.err.Error()

@@ -48,7 +48,7 @@ func (c *Client) PullImage(ctx context.Context, node cluster.Node, image string,
 func (c *Client) pull(ctx context.Context, node cluster.Node, image string, store Store) (name string, err error) {
 	name = image
 	fn := func(ctx context.Context, api *client.Client) error {
-		if !HasLifecycle(node.Talos) {
+		if !HasLifecycle(node.OS.Version) {
 			return api.ImagePull(ctx, common.ContainerdNamespace(store), image) //nolint:staticcheck // the only call that older nodes have
 		}
 		stream, err := api.ImageClient.Pull(ctx, &machineapi.ImageServicePullRequest{Containerd: store.instance(), ImageRef: image})
@@ -159,7 +159,7 @@ func (c *Client) Upgrade(ctx context.Context, node string, upgrade LegacyUpgrade
 
 // CanForceReboot reports whether a node knows that mode. An older one reboots as usual.
 func CanForceReboot(node cluster.Node) bool {
-	return !node.Talos.Line().Less(version.Line{Major: 1, Minor: 12})
+	return !node.OS.Version.Line().Less(version.Line{Major: 1, Minor: 12})
 }
 
 var rebootModes = map[policy.RebootMode]machineapi.RebootRequest_Mode{

@@ -25,17 +25,20 @@ import (
 	"github.com/hop-cluster/hop/internal/model/version"
 )
 
+// Name is the distribution's.
+const Name = "Talos"
+
 const bootIDPath = "/proc/sys/kernel/random/boot_id"
 
 // Machine reads what a node runs now.
 func (c *Client) Machine(ctx context.Context, node string) (cluster.Machine, error) {
 	var machine cluster.Machine
 	err := c.read(ctx, node, func(ctx context.Context, api *client.Client) error {
-		machine = cluster.Machine{}
+		machine = cluster.Machine{OS: cluster.OS{Name: Name}}
 		group, ctx := errgroup.WithContext(ctx)
 		// Each reader fills fields of its own.
 		for _, fill := range []func(context.Context, *client.Client, *cluster.Machine) error{
-			readVersion, readBoot, readCommandLine, readStatus, readNodename, readSecurity, readExtensions, readFallback, readDisk, readConfigs,
+			readVersion, readBoot, readBootTime, readCommandLine, readStatus, readNodename, readSecurity, readExtensions, readFallback, readDisk, readConfigs,
 		} {
 			group.Go(func() error { return fill(ctx, api, &machine) })
 		}
@@ -44,21 +47,18 @@ func (c *Client) Machine(ctx context.Context, node string) (cluster.Machine, err
 	if err != nil {
 		return cluster.Machine{}, err
 	}
+	machine.Image = machine.Talos.Schematic
 	return machine, nil
 }
 
-// BootTime is when a node last booted, by its own clock, which is also its kubelet's.
-func (c *Client) BootTime(ctx context.Context, node string) (booted time.Time, err error) {
-	err = c.read(ctx, node, func(ctx context.Context, api *client.Client) error {
-		reply, err := api.MachineClient.SystemStat(ctx, &emptypb.Empty{})
-		if err != nil {
-			return err
-		}
-		message, err := only(reply.GetMessages())
-		booted = time.Unix(int64(message.GetBootTime()), 0)
+func readBootTime(ctx context.Context, api *client.Client, m *cluster.Machine) error {
+	reply, err := api.MachineClient.SystemStat(ctx, &emptypb.Empty{})
+	if err != nil {
 		return err
-	})
-	return booted, err
+	}
+	message, err := only(reply.GetMessages())
+	m.Booted = time.Unix(int64(message.GetBootTime()), 0)
+	return err
 }
 
 // Kubeconfig asks a control plane for a fresh administrator's kubeconfig.
@@ -79,8 +79,8 @@ func readVersion(ctx context.Context, api *client.Client, m *cluster.Machine) er
 	if err != nil {
 		return err
 	}
-	m.Platform = message.GetPlatform().GetName()
-	m.Talos, err = version.Parse(message.GetVersion().GetTag())
+	m.Talos.Platform = message.GetPlatform().GetName()
+	m.OS.Version, err = version.Parse(message.GetVersion().GetTag())
 	return err
 }
 
@@ -94,7 +94,7 @@ func readBoot(ctx context.Context, api *client.Client, m *cluster.Machine) error
 
 func readCommandLine(ctx context.Context, api *client.Client, m *cluster.Machine) error {
 	line, err := readFile(ctx, api, "/proc/cmdline")
-	if m.KernelArgs = strings.Fields(string(line)); Interrupted(err) {
+	if m.Talos.KernelArgs = strings.Fields(string(line)); Interrupted(err) {
 		return err
 	}
 	// A container may hide the file.
@@ -135,7 +135,7 @@ func readSecurity(ctx context.Context, api *client.Client, m *cluster.Machine) e
 	if err != nil {
 		return err
 	}
-	m.SecureBoot, m.BootedWithUKI = found.TypedSpec().SecureBoot, found.TypedSpec().BootedWithUKI
+	m.Talos.SecureBoot, m.Talos.BootedWithUKI = found.TypedSpec().SecureBoot, found.TypedSpec().BootedWithUKI
 	return nil
 }
 
@@ -150,11 +150,11 @@ func readExtensions(ctx context.Context, api *client.Client, m *cluster.Machine)
 	for found := range list.All() {
 		switch about := found.TypedSpec().Metadata; about.Name {
 		case "schematic":
-			m.Schematic, m.SchematicYAML, m.Factory = about.Version, about.ExtraInfo, factoryURL.FindString(about.Author)
+			m.Talos.Schematic, m.Talos.SchematicYAML, m.Talos.Factory = about.Version, about.ExtraInfo, factoryURL.FindString(about.Author)
 		case "modules.dep":
 			// The installer generates it from the others.
 		default:
-			m.Extensions = append(m.Extensions, cluster.Extension{Name: about.Name, Version: about.Version})
+			m.Talos.Extensions = append(m.Talos.Extensions, cluster.Extension{Name: about.Name, Version: about.Version})
 		}
 	}
 	return nil

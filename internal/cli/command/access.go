@@ -11,7 +11,7 @@ import (
 
 	"github.com/hop-cluster/hop/internal/base/userfile"
 	"github.com/hop-cluster/hop/internal/cli/stack"
-	"github.com/hop-cluster/hop/internal/engine/session"
+	"github.com/hop-cluster/hop/internal/spec"
 )
 
 // access is the flags that say which stack and cluster are meant. A flag wins over the stack's setting.
@@ -41,10 +41,10 @@ func (a *access) addSettingFlags(cmd *cobra.Command) {
 }
 
 // open reads the stack and the provider's settings. It fails without a stack.
-func (a *access) open(ctx context.Context, t *terminal) (*stack.Stack, session.Settings, error) {
+func (a *access) open(ctx context.Context, t *terminal) (*stack.Stack, spec.Settings, error) {
 	s, err := stack.Open(ctx, a.stack)
 	if err != nil {
-		return nil, session.Settings{}, err
+		return nil, spec.Settings{}, err
 	}
 	t.secrets = append(t.secrets, s.Secrets...)
 	settings, err := a.settings(s.Config)
@@ -52,7 +52,7 @@ func (a *access) open(ctx context.Context, t *terminal) (*stack.Stack, session.S
 }
 
 // read is open for a verb that can do without a stack. The config is then empty.
-func (a *access) read(ctx context.Context, t *terminal) (stack.Config, session.Settings, error) {
+func (a *access) read(ctx context.Context, t *terminal) (stack.Config, spec.Settings, error) {
 	s, settings, err := a.open(ctx, t)
 	if errors.Is(err, stack.ErrNone) && a.stack == "" {
 		if !a.toldOfNoStack {
@@ -67,7 +67,7 @@ func (a *access) read(ctx context.Context, t *terminal) (stack.Config, session.S
 	return s.Config, settings, nil
 }
 
-func (a *access) settings(config stack.Config) (session.Settings, error) {
+func (a *access) settings(config stack.Config) (spec.Settings, error) {
 	s, err := config.Settings()
 	s.Talosconfig, s.TalosContext = cmp.Or(fromHere(a.talosconfig), s.Talosconfig), cmp.Or(a.talosContext, s.TalosContext)
 	s.Kubeconfig, s.KubeContext = cmp.Or(fromHere(a.kubeconfig), s.Kubeconfig), cmp.Or(a.kubeContext, s.KubeContext)

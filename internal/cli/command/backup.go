@@ -47,7 +47,7 @@ func (f *backupFlags) take(ctx context.Context, t *terminal) error {
 	if err != nil {
 		return err
 	}
-	conn, err := session.Connect(ctx, settings)
+	conn, err := settings.Connect(ctx, session.ToChange)
 	if err != nil {
 		return err
 	}

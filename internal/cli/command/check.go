@@ -74,7 +74,7 @@ func (f *checkFlags) check(ctx context.Context, t *terminal) error {
 		return err
 	}
 	settings, _ := f.settings(nil) // Only a stack's config can be malformed.
-	conn, err := session.ConnectToCheck(ctx, settings)
+	conn, err := settings.Connect(ctx, session.ToRead)
 	if err != nil {
 		return err
 	}

@@ -72,7 +72,7 @@ func (f *driftFlags) drift(ctx context.Context, t *terminal) error {
 	if len(wanted.Configs)+len(wanted.Patches)+len(wanted.NodePatches)+len(versions) == 0 {
 		return errors.New("there is nothing to compare the nodes with: select a stack that has versions or machine configs, or pass --config or --patch")
 	}
-	conn, err := session.Connect(ctx, settings)
+	conn, err := settings.Connect(ctx, session.ToChange)
 	if err != nil {
 		return err
 	}

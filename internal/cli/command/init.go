@@ -87,7 +87,7 @@ func (f *initFlags) adopt(ctx context.Context, t *terminal) error {
 	if err != nil {
 		return err
 	}
-	conn, err := session.Connect(ctx, settings)
+	conn, err := settings.Connect(ctx, session.ToChange)
 	if err != nil {
 		return err
 	}

@@ -67,7 +67,7 @@ func (c *checker) survey(ctx context.Context) error {
 	for i, component := range components {
 		judging.Go(func() { o.Components[i] = c.stand(ctx, at, component) })
 	}
-	verdict, err := health.Gates{Talos: c.Talos, Kube: c.Kube, Catalog: c.Catalog, Policy: policy.Default()}.Judge(ctx, now, workloads, true)
+	verdict, err := health.Gates{Machines: c.Machines, Etcd: c.Etcd, Kube: c.Kube, Catalog: c.Catalog, Policy: policy.Default()}.Judge(ctx, now, workloads, true)
 	judging.Wait()
 
 	o.Gates, o.Health = verdict.Gates, checkFindings(slices.Concat(guard.EtcdSound(now.Etcd, now.ControlPlanes()), verdict.Findings))

@@ -25,7 +25,7 @@ and goes on with the next "pulumi up".`,
 			if err != nil {
 				return err
 			}
-			conn, err := session.Connect(ctx, settings)
+			conn, err := settings.Connect(ctx, session.ToChange)
 			if err != nil {
 				return err
 			}

@@ -6,6 +6,7 @@ import (
 	"maps"
 
 	"github.com/hop-cluster/hop/internal/engine/session"
+	"github.com/hop-cluster/hop/internal/hops/versions"
 	"github.com/hop-cluster/hop/internal/model/cluster"
 	"github.com/hop-cluster/hop/internal/model/version"
 	"github.com/hop-cluster/hop/internal/rules/compat"
@@ -33,7 +34,7 @@ func locate(ctx context.Context, conn *session.Session, c *cluster.Cluster, work
 
 // positionOf goes by the nodes that answer.
 func positionOf(ctx context.Context, conn *session.Session, c *cluster.Cluster, workloads *cluster.Workloads) (position, error) {
-	owners, err := conn.Owners(ctx, workloads)
+	owners, err := versions.Owners(ctx, conn, workloads)
 	p := position{lowest: compat.Detect(conn.Catalog, c, workloads), progress: c.Progress, onTrial: !c.Trial().IsZero(), owners: owners}
 	p.highest = maps.Clone(p.lowest)
 	for _, component := range []cluster.Component{cluster.Talos, cluster.Kubernetes} {

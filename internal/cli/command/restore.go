@@ -7,15 +7,13 @@ import (
 	"errors"
 	"fmt"
 	"path/filepath"
-	"time"
 
 	"github.com/spf13/cobra"
-	"k8s.io/apimachinery/pkg/util/duration"
 
 	"github.com/hop-cluster/hop/internal/engine/backup"
-	"github.com/hop-cluster/hop/internal/engine/runner"
 	"github.com/hop-cluster/hop/internal/engine/session"
 	"github.com/hop-cluster/hop/internal/rules/guard"
+	"github.com/hop-cluster/hop/internal/spec"
 	"github.com/hop-cluster/hop/internal/talos/restore"
 )
 
@@ -65,22 +63,22 @@ func (f *restoreFlags) restore(ctx context.Context, t *terminal, folder string) 
 	if err != nil {
 		return err
 	}
-	nodes, err := old.Nodes()
+	settings, err := f.settingsFor(ctx, t, old)
 	if err != nil {
 		return err
 	}
-	conn, err := f.connect(ctx, t, old)
+	store, err := settings.Store()
+	if err != nil {
+		return err
+	}
+	conn, err := settings.Open(ctx, session.ToRestore)
 	if err != nil {
 		return err
 	}
 	defer conn.Close()
 
-	hop := restore.Restore{
-		About:    fmt.Sprintf("%s That was %s ago.", old, duration.HumanDuration(time.Since(old.Taken))),
-		Revision: old.Etcd.Revision, Nodes: nodes, Snapshot: old.Snapshot, Force: f.force,
-	}
 	var result restored
-	request := runner.Restore{Backup: old, Nodes: nodes, Plan: hop.Plan, Log: t, Confirm: func(ctx context.Context, shown string) error {
+	request := restore.Restore{Backup: old, Store: store, Force: f.force, Log: t, Confirm: func(ctx context.Context, shown string) error {
 		if result.Plan = shown; f.dryRun {
 			return errDryRun
 		}
@@ -99,13 +97,13 @@ func (f *restoreFlags) restore(ctx context.Context, t *terminal, folder string) 
 		"Then set the stack's versions to the backup's, and preview.", result)
 }
 
-func (f *restoreFlags) connect(ctx context.Context, t *terminal, old *backup.Backup) (*session.Session, error) {
+func (f *restoreFlags) settingsFor(ctx context.Context, t *terminal, old *backup.Backup) (spec.Settings, error) {
 	_, settings, err := f.read(ctx, t)
 	if err != nil {
-		return nil, err
+		return settings, err
 	}
 	if settings.ClusterID != "" && settings.ClusterID != old.ClusterID {
-		return nil, guard.Finding{
+		return settings, guard.Finding{
 			Guard: guard.WrongCluster, Level: guard.Refuse, Next: "Check the backup's folder, and the selected stack.",
 			Seen: fmt.Sprintf("The backup is of cluster %s, but hop:clusterId allows only %s.", old.ClusterID, settings.ClusterID),
 		}
@@ -115,14 +113,14 @@ func (f *restoreFlags) connect(ctx context.Context, t *terminal, old *backup.Bac
 	if len(settings.Backups.Recipients) == 0 {
 		settings.Backups.Recipients = old.Recipients()
 	}
-	return session.ConnectToRestore(ctx, settings)
+	return settings, nil
 }
 
 func (f *restoreFlags) confirm(ctx context.Context, t *terminal, conn *session.Session) error {
 	if f.yes {
 		return nil
 	}
-	name, err := conn.Talos.ClusterName(ctx)
+	name, err := conn.Machines.ClusterName(ctx)
 	if err != nil {
 		return fmt.Errorf("asking for the cluster's name: %w", err)
 	}

@@ -106,7 +106,7 @@ func (f *routeFlags) planLive(ctx context.Context, t *terminal, wanted compat.St
 	if err != nil {
 		return nil, err
 	}
-	conn, err := session.Connect(ctx, settings)
+	conn, err := settings.Connect(ctx, session.ToChange)
 	if err != nil {
 		return nil, err
 	}

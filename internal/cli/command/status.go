@@ -29,7 +29,7 @@ machine, needs no stack, and writes nothing. Without the Kubernetes API it shows
 			if err != nil {
 				return err
 			}
-			conn, err := session.ConnectToWatch(cmd.Context(), settings)
+			conn, err := settings.Open(cmd.Context(), session.ToRead)
 			if err != nil {
 				return err
 			}

@@ -12,6 +12,7 @@ import (
 
 	"github.com/hop-cluster/hop/internal/cli/review"
 	"github.com/hop-cluster/hop/internal/cli/stack"
+	"github.com/hop-cluster/hop/internal/engine/backup"
 	"github.com/hop-cluster/hop/internal/engine/session"
 	"github.com/hop-cluster/hop/internal/model/cluster"
 	"github.com/hop-cluster/hop/internal/model/version"
@@ -30,8 +31,9 @@ const goOn = "run this again to go on"
 type walker struct {
 	*terminal
 	*itinerary
-	stack *stack.Stack
-	conn  *session.Session
+	stack   *stack.Stack
+	conn    *session.Session
+	backups *backup.Store
 	// answers is nil when the operator has said yes to everything.
 	answers *bufio.Reader
 	// log takes Pulumi's output.
@@ -45,7 +47,10 @@ func (f *routeFlags) walk(ctx context.Context, t *terminal, wanted compat.State)
 		return err
 	}
 	w := &walker{terminal: t, stack: s, log: t.Out}
-	if w.conn, err = session.Connect(ctx, settings); err != nil {
+	if w.backups, err = settings.Store(); err != nil {
+		return err
+	}
+	if w.conn, err = settings.Connect(ctx, session.ToChange); err != nil {
 		return err
 	}
 	defer w.conn.Close()
@@ -136,7 +141,7 @@ func (w *walker) hop(ctx context.Context, step route.Step, state compat.State) e
 		return errors.Join(err, w.restore(context.WithoutCancel(ctx), before))
 	}
 
-	backups := w.conn.Backups
+	backups := w.backups
 	older := backups.Folders()
 	err = explain(ctx, "update", w.stack.Update(ctx, w.log))
 	for _, folder := range backups.Folders() {

@@ -14,6 +14,7 @@ import (
 	"github.com/hop-cluster/hop/internal/model/policy"
 	"github.com/hop-cluster/hop/internal/rules/guard"
 	"github.com/hop-cluster/hop/internal/rules/route"
+	"github.com/hop-cluster/hop/internal/spec"
 	"github.com/hop-cluster/hop/internal/spec/stackconfig"
 )
 
@@ -73,11 +74,13 @@ func (c Config) Lookup(path string) (string, bool) {
 }
 
 // Settings are the provider's.
-func (c Config) Settings() (session.Settings, error) {
-	settings := session.Settings{
+func (c Config) Settings() (spec.Settings, error) {
+	settings := spec.Settings{
 		Talosconfig: c["hop:talosconfig"], TalosContext: c["hop:talosContext"],
-		Kubeconfig: c["hop:kubeconfig"], KubeContext: c["hop:kubeContext"],
-		ClusterID: c["hop:clusterId"], BackupDir: c["hop:backupDir"], CatalogFile: c["hop:catalogFile"],
+		Settings: session.Settings{
+			Kubeconfig: c["hop:kubeconfig"], KubeContext: c["hop:kubeContext"],
+			ClusterID: c["hop:clusterId"], BackupDir: c["hop:backupDir"], CatalogFile: c["hop:catalogFile"],
+		},
 	}
 	settings.Backups.Bucket = c["hop:backupStore"]
 	err := errors.Join(c.Decode("hop:backupRecipients", &settings.Backups.Recipients), c.Decode("hop:backupKeep", &settings.Backups.Keep))

@@ -186,7 +186,7 @@ func (s *Status) step(record cluster.Record, node cluster.Node) (step string) {
 
 func nodeOf(node cluster.Node) Node {
 	one := Node{
-		Name: node.Name, ControlPlane: node.ControlPlane, Talos: cluster.Talos.Spell(node.Talos),
+		Name: node.Name, ControlPlane: node.ControlPlane, Talos: cluster.Talos.Spell(node.OS.Version),
 		Kubernetes: cluster.Kubernetes.Spell(node.KubernetesVersion()), Problem: node.Unready,
 	}
 	if node.Unreachable != "" {

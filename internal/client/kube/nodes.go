@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strings"
 	"sync"
 
 	"golang.org/x/sync/errgroup"
@@ -19,32 +18,39 @@ import (
 	"github.com/hop-cluster/hop/internal/model/version"
 )
 
-const (
-	controlPlaneLabel = "node-role.kubernetes.io/control-plane"
-	componentLabel    = "k8s-app"
-	componentPods     = componentLabel + " in (kube-apiserver,kube-controller-manager,kube-scheduler,kube-proxy)"
-)
+const controlPlaneLabel = "node-role.kubernetes.io/control-plane"
 
-// Nodes is Kubernetes's view of the Talos nodes, and the names of any others.
-func (c *Client) Nodes(ctx context.Context) (nodes, foreign []cluster.Node, err error) {
-	var (
-		objects []corev1.Node
-		pods    []corev1.Pod
-	)
+// Distribution tells its own nodes and components in the Kubernetes API.
+type Distribution interface {
+	// Owns reports whether a node runs this distribution, and gives the OS that its kubelet reports.
+	Owns(*corev1.Node) (cluster.OS, bool)
+	// ComponentSelectors are label selectors that together find the pods of the control plane and of kube-proxy.
+	ComponentSelectors() []string
+}
+
+// Nodes is Kubernetes's view of a distribution's nodes, and the names of any others.
+func (c *Client) Nodes(ctx context.Context, of Distribution) (nodes, foreign []cluster.Node, err error) {
+	var objects []corev1.Node
 	group, ctx := errgroup.WithContext(ctx)
 	group.Go(func() (err error) {
 		objects, err = List[corev1.Node](ctx, c.Core.CoreV1().Nodes().List, metav1.ListOptions{})
 		return err
 	})
-	group.Go(func() (err error) {
-		pods, err = List[corev1.Pod](ctx, c.Core.CoreV1().Pods(Namespace).List, metav1.ListOptions{LabelSelector: componentPods})
-		return err
-	})
+	selectors := of.ComponentSelectors()
+	pods := make([][]corev1.Pod, len(selectors))
+	for i, selector := range selectors {
+		group.Go(func() (err error) {
+			pods[i], err = List[corev1.Pod](ctx, c.Core.CoreV1().Pods(Namespace).List, metav1.ListOptions{LabelSelector: selector})
+			return err
+		})
+	}
 	if err := group.Wait(); err != nil {
 		return nil, nil, fmt.Errorf("listing nodes: %w", err)
 	}
-	nodes, foreign = talosNodes(objects, &c.roles)
-	addComponents(nodes, pods)
+	nodes, foreign = ownNodes(objects, of, &c.roles)
+	for _, selected := range pods {
+		addComponents(nodes, selected)
+	}
 	return nodes, foreign, nil
 }
 
@@ -61,10 +67,11 @@ func foreignNode(object corev1.Node) cluster.Node {
 	return node
 }
 
-func talosNodes(objects []corev1.Node, roles *sync.Map) (nodes, foreign []cluster.Node) {
+func ownNodes(objects []corev1.Node, of Distribution, roles *sync.Map) (nodes, foreign []cluster.Node) {
 	byAddress := map[string]cluster.Node{}
 	for _, object := range objects {
-		if !strings.HasPrefix(object.Status.NodeInfo.OSImage, "Talos") {
+		os, owned := of.Owns(&object)
+		if !owned {
 			foreign = append(foreign, foreignNode(object))
 			continue
 		}
@@ -74,7 +81,7 @@ func talosNodes(objects []corev1.Node, roles *sync.Map) (nodes, foreign []cluste
 		}
 		kubelet, _ := version.Parse(object.Status.NodeInfo.KubeletVersion)
 		node := cluster.Node{Name: object.Name, Address: address(&object), ControlPlane: controlPlane, Object: object}
-		node.Talos, _ = version.Parse(strings.Trim(strings.TrimPrefix(object.Status.NodeInfo.OSImage, "Talos"), " ()"))
+		node.OS = os
 		node.Runs = map[cluster.Process]cluster.Running{cluster.Kubelet: {Version: kubelet, Ready: node.Ready()}}
 
 		// A machine that came back under a new name leaves its old Node behind.
@@ -108,7 +115,7 @@ func current(a, b cluster.Node) cluster.Node {
 	return b
 }
 
-// address is one address for each node, also for a dual-stack one. Without any, Talos can route by name.
+// address is one address for each node, also for a dual-stack one. Without any, the name stands in.
 func address(node *corev1.Node) string {
 	for _, kind := range []corev1.NodeAddressType{corev1.NodeInternalIP, corev1.NodeExternalIP} {
 		for _, a := range node.Status.Addresses {
@@ -127,14 +134,11 @@ func addComponents(nodes []cluster.Node, pods []corev1.Pod) {
 	}
 	for i := range pods {
 		pod := &pods[i]
-		process := cluster.Process(pod.Labels[componentLabel])
 		on, known := runs[pod.Spec.NodeName]
-		// While a pod is replaced there are two, and the one that leaves says nothing.
-		if _, seen := on[process]; !known || (seen && pod.DeletionTimestamp != nil) {
-			continue
-		}
 		for _, container := range pod.Spec.Containers {
-			if container.Name == string(process) {
+			process := cluster.Process(container.Name)
+			// While a pod is replaced there are two, and the one that leaves says nothing.
+			if _, seen := on[process]; known && slices.Contains(cluster.Processes(), process) && (!seen || pod.DeletionTimestamp == nil) {
 				on[process] = cluster.Running{
 					Image: container.Image, Version: imageref.Version(container.Image), Ready: cluster.PodReady(pod),
 					Args: slices.Concat(container.Command, container.Args),

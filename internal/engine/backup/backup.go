@@ -95,10 +95,9 @@ type Hop struct {
 
 // Change is what a hop does to one node.
 type Change struct {
-	Node    cluster.Node
-	Reboots bool
-	// Installer is the image of the Talos that it leaves, if the hop is one of Talos.
-	Installer string
+	Node cluster.Node
+	// Undo are the commands that take it back by hand, in the backup's folder.
+	Undo []string
 }
 
 // Source is what goes into one backup.
@@ -165,6 +164,9 @@ func (s *Store) fill(ctx context.Context, dir string, source Source, now time.Ti
 		Format: manifestFormat, Taken: now, ClusterID: source.Cluster.ID,
 		Component: source.Component, From: source.From, To: source.To, Encrypted: s.Encrypted(), Files: map[string]string{},
 	}
+	for _, node := range source.Cluster.Nodes {
+		manifest.Nodes = append(manifest.Nodes, Node{Name: node.Name, Address: node.Address, ControlPlane: node.ControlPlane, OSVersion: node.OS.Version.Tag()})
+	}
 	var err error
 	if manifest.Etcd, manifest.Files[SnapshotFile], err = s.takeSnapshot(ctx, filepath.Join(dir, SnapshotFile), source.Snapshot); err != nil {
 		return fmt.Errorf("etcd snapshot: %w", err)
@@ -193,19 +195,22 @@ func machineConfigs(c *cluster.Cluster) map[string][]byte {
 	files := map[string][]byte{}
 	for _, node := range c.Nodes {
 		if node.Config != nil {
-			files[configFile(node.Name)] = node.Config
+			files[ConfigFile(node.Name)] = node.Config
 		}
 		if node.StagedConfig != nil {
-			files[configFile(node.Name+".staged")] = node.StagedConfig
+			files[ConfigFile(node.Name+".staged")] = node.StagedConfig
 		}
 	}
 	return files
 }
 
-func configFile(node string) string { return "machine-configs/" + fileName(node) + ".yaml" }
+// ConfigFile is where a backup has a node's machine config.
+func ConfigFile(node string) string { return "machine-configs/" + fileName(node) + ".yaml" }
 
-// Add puts a file that holds no secret, such as the report, beside a backup.
-func Add(dir, name string, content []byte) error { return write(filepath.Join(dir, name), content) }
+// Report puts a hop's report beside its backup. It holds no secret, and is not encrypted.
+func (s *Store) Report(folder string, markdown []byte) error {
+	return write(filepath.Join(folder, "REPORT.md"), markdown)
+}
 
 var unsafeInName = regexp.MustCompile(`[^A-Za-z0-9._-]+`)
 

@@ -9,32 +9,36 @@ import (
 	"filippo.io/age"
 
 	"github.com/hop-cluster/hop/internal/model/cluster"
+	"github.com/hop-cluster/hop/internal/model/version"
 	"github.com/hop-cluster/hop/internal/rules/report"
-	"github.com/hop-cluster/hop/internal/talos/machineconfig"
 )
 
 // DiagnosticsFile begins with a table of the nodes.
 const DiagnosticsFile = "diagnostics.txt"
 
-// Nodes are the cluster's nodes as they were: name, address, Talos, and the config of each that answered.
-func (b *Backup) Nodes() (nodes []cluster.Node, err error) {
-	var diagnostics strings.Builder
-	if err := b.read(DiagnosticsFile, &diagnostics); err != nil {
-		return nil, fmt.Errorf("%s: %w", b.stored(DiagnosticsFile), err)
+// ReadNodes gives the cluster's nodes as they were, with the config of each that answered. A backup of 0.1.0 or 0.2.0
+// has their roles only in those configs.
+func (b *Backup) ReadNodes() (nodes []cluster.Node, err error) {
+	for _, saved := range b.Nodes {
+		node := cluster.Node{Name: saved.Name, Address: saved.Address, ControlPlane: saved.ControlPlane}
+		node.OS.Version, _ = version.Parse(saved.OSVersion)
+		nodes = append(nodes, node)
 	}
-	for _, node := range report.DiagnosedNodes(diagnostics.String()) {
-		if name := configFile(node.Name); b.Files[name] != "" {
+	if nodes == nil {
+		var diagnostics strings.Builder
+		if err := b.read(DiagnosticsFile, &diagnostics); err != nil {
+			return nil, fmt.Errorf("%s: %w", b.stored(DiagnosticsFile), err)
+		}
+		nodes = report.DiagnosedNodes(diagnostics.String())
+	}
+	for i, node := range nodes {
+		if name := ConfigFile(node.Name); b.Files[name] != "" {
 			var text bytes.Buffer
 			if err := b.read(name, &text); err != nil {
 				return nil, fmt.Errorf("%s: %w", b.stored(name), err)
 			}
-			config, err := machineconfig.Parse(text.Bytes())
-			if err != nil {
-				return nil, fmt.Errorf("%s: %w", b.stored(name), err)
-			}
-			node.Config, node.ControlPlane = text.Bytes(), config.ControlPlane()
+			nodes[i].Config = text.Bytes()
 		}
-		nodes = append(nodes, node)
 	}
 	return nodes, nil
 }

@@ -18,6 +18,8 @@ type Manifest struct {
 	From      string            `json:"from"`
 	To        string            `json:"to"`
 	Etcd      Snapshot          `json:"etcd"`
+	// Nodes is empty in a backup of 0.1.0 or 0.2.0.
+	Nodes []Node `json:"nodes,omitempty"`
 	// Encrypted means that each file is stored with ".age" added to its name.
 	Encrypted bool `json:"encrypted"`
 	// Files holds the SHA-256 of each file in clear.
@@ -38,4 +40,12 @@ type Snapshot struct {
 	Revision int64 `json:"revision"`
 	Keys     int   `json:"keys"`
 	Bytes    int64 `json:"bytes"`
+}
+
+// Node is one of the cluster's nodes, whether or not it answered.
+type Node struct {
+	Name         string `json:"name"`
+	Address      string `json:"address"`
+	ControlPlane bool   `json:"controlPlane"`
+	OSVersion    string `json:"osVersion"`
 }

@@ -10,6 +10,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/hop-cluster/hop/internal/engine/backup"
+	"github.com/hop-cluster/hop/internal/model/cluster"
+	"github.com/hop-cluster/hop/internal/model/version"
 )
 
 // The fixtures are what those releases wrote. They must never be edited or made anew.
@@ -43,9 +45,22 @@ func TestABackupOfRelease020OpensWhole(t *testing.T) {
 	require.NoError(t, err)
 	require.NoError(t, stored.Verify(t.Context()))
 	assert.Contains(t, stored.String(), "before talos v1.13.5 to v1.13.11")
-	nodes, err := stored.Nodes()
+	nodes, err := stored.ReadNodes()
 	require.NoError(t, err)
 	require.Len(t, nodes, 1)
-	assert.Equal(t, []any{"cp-1", "127.0.0.11", true, "v1.13.5"}, []any{nodes[0].Name, nodes[0].Address, nodes[0].ControlPlane, nodes[0].Talos.Tag()})
+	assert.Equal(t, []any{"cp-1", "127.0.0.11", "v1.13.5"}, []any{nodes[0].Name, nodes[0].Address, nodes[0].OS.Version.Tag()})
+	assert.Contains(t, string(nodes[0].Config), "type: controlplane")
 	assert.Contains(t, string(nodes[0].Config), "kube-apiserver:v1.35.2")
+}
+
+func TestTheManifestKeepsTheRoleOfANodeThatDidNotAnswer(t *testing.T) {
+	from := source(snapshot(t), nil)
+	off := cluster.Node{Name: "cp-9", Address: "192.0.2.19", ControlPlane: true}
+	off.OS.Version = version.MustParse("v1.13.5")
+	from.Cluster.Nodes = append(from.Cluster.Nodes, off)
+	stored, err := backup.Open(take(t, from))
+	require.NoError(t, err)
+	nodes, err := stored.ReadNodes()
+	require.NoError(t, err)
+	assert.Equal(t, off, nodes[len(nodes)-1])
 }

@@ -2,11 +2,10 @@ package backup
 
 import (
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 
-	"github.com/hop-cluster/hop/internal/model/cluster"
+	"github.com/hop-cluster/hop/internal/model/version"
 	"github.com/hop-cluster/hop/internal/rules/report"
 )
 
@@ -42,7 +41,7 @@ func (p *page) withHop() {
 		return
 	}
 	p.section("Go on", "Fix what stopped the hop, and run `pulumi up` again. "+report.Escape(p.OneWay))
-	if p.OneWay != "" || p.From == p.To || p.Component == cluster.MachineConfig {
+	if _, err := version.Parse(p.From); err != nil || p.OneWay != "" || p.From == p.To {
 		return
 	}
 	prose := fmt.Sprintf("Set the version to %s in the stack config, and run `pulumi up`.", report.Escape(p.From))
@@ -68,7 +67,7 @@ func (p *page) byHand() {
 	var commands []string
 	for _, change := range slices.Backward(p.Changes) {
 		if p.OneWay == "" && (!p.MovesEtcd || !change.Node.ControlPlane) {
-			commands = append(commands, p.undo(change)...)
+			commands = append(commands, change.Undo...)
 		}
 	}
 	if len(commands) == 0 {
@@ -84,23 +83,6 @@ func (p *page) byHand() {
 	p.section(title, prose, commands...)
 }
 
-// undo uses only commands that wait for their reboot. `talosctl rollback` does not, and goes forward when run twice.
-func (p *page) undo(change Change) []string {
-	talosctl := "talosctl -n " + word(change.Node.Address)
-	apply := func(mode string) string {
-		return fmt.Sprintf("%s apply-config --mode %s --file %s", talosctl, mode, configFile(change.Node.Name))
-	}
-	switch {
-	case change.Node.Config == nil, p.Component == cluster.Talos && change.Installer == "":
-		return nil
-	case p.Component == cluster.Talos:
-		return []string{talosctl + " upgrade --image " + word(change.Installer), apply("no-reboot")}
-	case change.Reboots:
-		return []string{apply("staged"), talosctl + " reboot"}
-	}
-	return []string{apply("no-reboot")}
-}
-
 func (p *page) restore() {
 	command := "hop restore . --force"
 	if p.encrypted {
@@ -109,8 +91,3 @@ func (p *page) restore() {
 	p.section("Restore the backup", "**The last resort. All that was written since the backup is lost, and so are the local volumes of the control planes.** "+
 		"The command lists what it will wipe, and asks before it does. With `--force` it does so even though etcd still has a quorum.", command)
 }
-
-var unsafeInWord = regexp.MustCompile(`[^A-Za-z0-9./:@_-]`)
-
-// word keeps what a node reports of itself from being more than one word to a shell.
-func word(text string) string { return unsafeInWord.ReplaceAllString(text, "_") }

@@ -4,7 +4,7 @@
 // become findings, and their keys the baseline. During it the same round is repeated until only the baseline is red.
 //
 // Status outlives a reboot: the API says Ready until someone reports otherwise. So a Node counts only with the boot ID
-// that Talos gives, and a pod or a volume only with news from after the boot.
+// that its machine gives, and a pod or a volume only with news from after the boot.
 package health
 
 import (
@@ -18,19 +18,20 @@ import (
 	"github.com/hop-cluster/hop/internal/base/spelling"
 	"github.com/hop-cluster/hop/internal/base/wait"
 	"github.com/hop-cluster/hop/internal/client/kube"
+	"github.com/hop-cluster/hop/internal/engine/driver"
 	"github.com/hop-cluster/hop/internal/model/catalog"
 	"github.com/hop-cluster/hop/internal/model/cluster"
 	"github.com/hop-cluster/hop/internal/model/policy"
 	"github.com/hop-cluster/hop/internal/rules/guard"
-	"github.com/hop-cluster/hop/internal/talos"
 )
 
 // Gates are the built-in gates, those of the catalog, and the operator's checks.
 type Gates struct {
-	Talos   *talos.Client
-	Kube    *kube.Client
-	Catalog *catalog.Catalog
-	Policy  policy.Policy
+	Machines driver.Machines
+	Etcd     driver.Etcd
+	Kube     *kube.Client
+	Catalog  *catalog.Catalog
+	Policy   policy.Policy
 	// Began is when the hop did, and zero before that.
 	Began time.Time
 	// OldAlerts is what FiringAlerts gave at that time.
@@ -109,7 +110,7 @@ func (g Gates) round(baseline []string) func(context.Context) error {
 		}
 		// Members are asked at slightly different times, so one that seems behind gets a second look.
 		if blockingProblems(raft.behind(s.etcd), baseline) != nil {
-			if err := blockingProblems(raft.behind(g.Talos.Etcd(ctx, s.controlPlanes())), baseline); err != nil {
+			if err := blockingProblems(raft.behind(g.Etcd.Status(ctx, s.controlPlanes())), baseline); err != nil {
 				return err
 			}
 		}
@@ -125,7 +126,7 @@ func (g Gates) WaitDrained(ctx context.Context, node cluster.Node, baseline []st
 			return err
 		}
 		if len(s.addonsFound()) > 0 {
-			if s.nodes, _, err = g.Kube.Nodes(ctx); err != nil {
+			if s.nodes, _, err = g.Kube.Nodes(ctx, g.Machines); err != nil {
 				return err
 			}
 			if s.workloads, err = g.Kube.Workloads(ctx); err != nil {
@@ -143,7 +144,7 @@ func (g Gates) WaitChecks(ctx context.Context, baseline []string) error {
 	}
 	checks := g.newChecking(baseline)
 	return g.until(ctx, func(ctx context.Context) error {
-		nodes, _, err := g.Kube.Nodes(ctx)
+		nodes, _, err := g.Kube.Nodes(ctx, g.Machines)
 		if err != nil {
 			return err
 		}

@@ -24,7 +24,7 @@ func healthy(pods ...corev1.Pod) *snapshot {
 		booted: map[string]time.Time{"a": boot},
 	}
 	for _, object := range ct.Nodes("a", "b") {
-		s.nodes = append(s.nodes, cluster.Node{Name: object.Name, ControlPlane: object.Name == "a", Object: object})
+		s.nodes = append(s.nodes, cluster.Node{Name: object.Name, ControlPlane: object.Name == "a", Object: object, Machine: cluster.Machine{OS: cluster.OS{Name: "Talos"}}})
 	}
 	return s
 }

@@ -15,16 +15,17 @@ func nodeProblems(nodes []cluster.Node) (problems []cluster.Problem) {
 		add := func(aspect, seen string, causes ...string) {
 			problems = append(problems, cluster.Problem{Key: "node/" + node.Name + "/" + aspect, Causes: causes, Subject: node.Name, Node: node.Name, Seen: seen})
 		}
+		osUnready := node.OS.Name + " not ready"
 		// Each state has the causes of the milder ones, through which a node passes as it recovers.
 		switch reported := node.Object.Status.NodeInfo.BootID; {
 		case node.Unreachable != "":
-			add("ready", fmt.Sprintf("does not answer on the Talos API (%s)", node.Unreachable), "unreachable", "NotReady", "Talos not ready")
+			add("ready", fmt.Sprintf("does not answer on the %s API (%s)", node.OS.Name, node.Unreachable), "unreachable", "NotReady", osUnready)
 		case !node.Ready():
-			add("ready", "is not Ready", "NotReady", "Talos not ready")
+			add("ready", "is not Ready", "NotReady", osUnready)
 		case reported != node.BootID:
-			add("ready", "has not reported to Kubernetes since it booted", "NotReady", "Talos not ready")
+			add("ready", "has not reported to Kubernetes since it booted", "NotReady", osUnready)
 		case node.Unready != "":
-			add("ready", fmt.Sprintf("is not ready in Talos (%s)", node.Unready), "Talos not ready")
+			add("ready", fmt.Sprintf("is not ready in %s (%s)", node.OS.Name, node.Unready), osUnready)
 		}
 		if node.API.Problem != "" && node.Unreachable == "" {
 			add("api", "has an API server that "+node.API.Problem, "API server")

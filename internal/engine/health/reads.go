@@ -83,7 +83,7 @@ func (g Gates) listChecked(ctx context.Context, check *policy.ObjectCheck) ([]un
 }
 
 func (g Gates) checkNodeFile(ctx context.Context, check *policy.NodeFileCheck, node cluster.Node) error {
-	content, err := g.Talos.ReadFile(ctx, node.Address, check.Path)
+	content, err := g.Machines.ReadFile(ctx, node.Address, check.Path)
 	switch {
 	case errors.Is(err, fs.ErrNotExist):
 		return fmt.Errorf("%s has no %s", node.Name, check.Path)

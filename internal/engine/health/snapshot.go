@@ -53,10 +53,10 @@ func (s *snapshot) problems() []cluster.Problem {
 	return problems
 }
 
-// read asks Talos first, so that the status which it then reads is judged against a boot that came before it.
+// read asks the machines first, so that the status which it then reads is judged against a boot that came before it.
 func (g Gates) read(ctx context.Context) (s *snapshot, err error) {
 	s = &snapshot{booted: map[string]time.Time{}}
-	if s.nodes, _, err = g.Kube.Nodes(ctx); err != nil {
+	if s.nodes, _, err = g.Kube.Nodes(ctx, g.Machines); err != nil {
 		return nil, err
 	}
 	g.Kube.AskAPIServers(ctx, s.nodes)
@@ -76,26 +76,23 @@ func (g Gates) readMachines(ctx context.Context, s *snapshot) {
 	group.SetLimit(parallelCalls)
 	controlPlanes := s.controlPlanes()
 	group.Go(func() error {
-		s.etcd = g.Talos.Etcd(ctx, controlPlanes)
+		s.etcd = g.Etcd.Status(ctx, controlPlanes)
 		return nil
 	})
-	booted := make([]time.Time, len(s.nodes))
 	for i := range s.nodes {
-		group.Go(func() (err error) {
-			node := &s.nodes[i]
-			if node.Machine, err = g.Talos.Machine(ctx, node.Address); err == nil {
-				booted[i], err = g.Talos.BootTime(ctx, node.Address)
-			}
-			if err != nil {
-				node.Unreachable = err.Error()
+		group.Go(func() error {
+			if machine, err := g.Machines.Read(ctx, s.nodes[i]); err != nil {
+				s.nodes[i].Unreachable = err.Error()
+			} else {
+				s.nodes[i].Machine = machine
 			}
 			return nil
 		})
 	}
 	_ = group.Wait()
-	for i, node := range s.nodes {
-		if time.Since(booted[i]) < justBooted {
-			s.booted[node.Name] = booted[i]
+	for _, node := range s.nodes {
+		if time.Since(node.Booted) < justBooted {
+			s.booted[node.Name] = node.Booted
 		}
 	}
 }

@@ -14,13 +14,11 @@ const (
 	soakRelapses = 3
 )
 
-// Soaking begins what a soak says that it awaits, which is no trouble however long it lasts.
-const Soaking = "the end of the soak, at "
-
-// Soak returns once the gates have passed for some time without a break. An error from stop ends it sooner.
-func (g Gates) Soak(ctx context.Context, baseline []string, lasts time.Duration, stop func() error) error {
+// Soak returns once the gates have passed for some time without a break. It tells soaking when that will be.
+// An error from stop ends it sooner.
+func (g Gates) Soak(ctx context.Context, baseline []string, lasts time.Duration, soaking func(until time.Time), stop func() error) error {
 	for ends, relapses := time.Now().Add(lasts), 0; time.Now().Before(ends); {
-		g.Awaiting(Soaking + ends.UTC().Format(time.TimeOnly+" MST"))
+		soaking(ends)
 		select {
 		case <-ctx.Done():
 			return context.Cause(ctx)

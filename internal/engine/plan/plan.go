@@ -67,7 +67,8 @@ type Plan struct {
 	// Aftermath, if set, says in a sentence how a failed step leaves the cluster.
 	Aftermath func() string
 	WayBack   WayBack
-	// Trial is the version that a trial of Kubernetes leads back to. EndsTrial says that this hop closes it.
+	// Trial is the version to which the component can be taken back for as long as it is on trial. EndsTrial says that
+	// this hop closes the trial.
 	Trial     string
 	EndsTrial bool
 }
@@ -84,20 +85,29 @@ type WayBack struct {
 	StillOpen func(ctx context.Context, now *session.Observation) bool
 	// Command takes the hop back without hop.
 	Command string
-	// Installers are the images that do so, by node address.
-	Installers map[string]string
+	// ByHand holds the commands that take each node back without hop, by its address.
+	ByHand map[string][]string
 	// MovesEtcd says that a control plane must not go back without hop.
 	MovesEtcd bool
 }
 
 // Disrupts lists, in order, the nodes that steps still to be taken disrupt at least so much.
-func (p *Plan) Disrupts(least Disruption) (nodes []cluster.Node) {
+func (p *Plan) Disrupts(least Disruption) []cluster.Node {
+	return p.nodes(func(step Step) bool { return step.Disruption >= least })
+}
+
+func (p *Plan) nodes(matches func(Step) bool) (nodes []cluster.Node) {
 	listed := map[string]bool{}
 	for _, step := range p.Steps {
-		if step.Disruption >= least && !listed[step.Node.Address] && (step.Done == nil || !step.Done(step.Node)) {
+		if matches(step) && !listed[step.Node.Address] && (step.Done == nil || !step.Done(step.Node)) {
 			listed[step.Node.Address] = true
 			nodes = append(nodes, step.Node)
 		}
 	}
 	return nodes
+}
+
+// StopsEtcd lists, in order, the control planes whose etcd member a step still to be taken stops.
+func (p *Plan) StopsEtcd() []cluster.Node {
+	return p.nodes(func(step Step) bool { return step.Node.ControlPlane && (step.StopsEtcd || step.Disruption == Reboot) })
 }

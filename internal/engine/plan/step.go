@@ -24,6 +24,8 @@ type Step struct {
 	Disruption Disruption
 	// Hooks has the node hooks run around the step. It stays open, across runs, until they have passed.
 	Hooks bool
+	// StopsEtcd says that a step without a reboot restarts the node's etcd member, which etcd must be able to spare.
+	StopsEtcd bool
 	// Parallel lets workers take the step together, up to rollout.maxUnavailable.
 	Parallel bool
 	// Repairs skips the gates before a first step, which repairs what an earlier run left and they would wait for.
@@ -75,6 +77,14 @@ const (
 // Action is one part of a step.
 type Action func(context.Context, Env) error
 
+// Do runs the action, unless it is nil.
+func (a Action) Do(ctx context.Context, env Env) error {
+	if a == nil {
+		return nil
+	}
+	return a(ctx, env)
+}
+
 // Env is what an action has to work with.
 type Env struct {
 	// Observation is the cluster as it was when the hop was planned.
@@ -94,9 +104,6 @@ type Run interface {
 	// Note stores something in the record's Notes, for a run that resumes this hop.
 	Note(ctx context.Context, key, value string) error
 }
-
-// RebootNote marks, in a restore, a node that was sent away, and that a later run must wait for.
-func RebootNote(node cluster.Node) string { return "rebooted " + node.Address }
 
 // Refused is an install that the node is known not to have made, so that the next run need not look for it.
 type Refused struct{ Err error }

@@ -25,7 +25,7 @@ func (r *Runner) notify(ctx context.Context, request Request, text string) {
 	}
 	bounded, cancel := context.WithTimeout(context.WithoutCancel(ctx), time.Second)
 	defer cancel()
-	if name, err := r.Talos.ClusterName(bounded); err == nil {
+	if name, err := r.Machines.ClusterName(bounded); err == nil {
 		r.name.Store(&name)
 	}
 	text = strings.TrimSpace("hop "+ptr.Deref(r.name.Load(), "")) + ": " + text
@@ -48,13 +48,13 @@ func (r *run) stepEvent(ctx context.Context, reason, verb string, b batch) {
 // show makes the run visible: to `hop status` through the lock, and to the receivers when it has waited for long.
 func (r *run) show(ctx context.Context) {
 	r.lock.Show(func() cluster.Live {
-		live := r.live.now()
+		live := r.Live()
 		live.Component, live.From, live.To = r.Component, r.plan.From, r.plan.To
 		live.Awaited = r.request.Mask.Text(live.Awaited)
 		return live
 	})
-	r.live.whenSlow(min(longestQuiet, r.Policy.Rollout.Timeouts.Gate/2), func(waited time.Duration) {
-		r.runner.notify(ctx, r.request, fmt.Sprintf("%s has been held for %s%s", r.plan.title, waited, r.live.where()))
+	r.WhenSlow(min(longestQuiet, r.Policy.Rollout.Timeouts.Gate/2), func(waited time.Duration) {
+		r.runner.notify(ctx, r.request, fmt.Sprintf("%s has been held for %s%s", r.plan.title, waited, r.Where()))
 	})
 }
 
@@ -70,5 +70,5 @@ func (r *run) reckon(left []batch) {
 		}
 	}
 	r.edit(func(record *cluster.Record) { record.Waiting = slices.Compact(slices.Sorted(slices.Values(waiting))) })
-	r.live.expect(takes)
+	r.Estimate(takes)
 }

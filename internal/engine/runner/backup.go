@@ -1,6 +1,7 @@
 package runner
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -17,6 +18,7 @@ import (
 	"github.com/hop-cluster/hop/internal/engine/backup"
 	"github.com/hop-cluster/hop/internal/engine/lock"
 	"github.com/hop-cluster/hop/internal/engine/plan"
+	"github.com/hop-cluster/hop/internal/engine/progress"
 	"github.com/hop-cluster/hop/internal/engine/session"
 	"github.com/hop-cluster/hop/internal/model/cluster"
 	"github.com/hop-cluster/hop/internal/model/policy"
@@ -75,17 +77,16 @@ func backupFindings(s *session.Observation) []guard.Finding {
 func size(bytes int64) string { return humanize.Bytes(uint64(max(bytes, 0))) }
 
 // backUp takes a fresh backup, also on resume; the record keeps naming the hop's first.
-func (r *run) backUp(ctx context.Context) error {
+func (r *run) backUp(ctx context.Context) (err error) {
 	p := r.plan
 	hop := backup.Hop{
 		Component: r.Component, From: p.From, To: p.To, OneWay: p.WayBack.OneWay, Undo: p.WayBack.Command, Revert: p.WayBack.Revert,
 		MovesEtcd: p.WayBack.MovesEtcd, Confirms: r.Policy.Rollout.ConfirmRollback && !p.rollback && p.Trial == "",
 	}
-	reboots := cluster.Names(p.Disrupts(plan.Reboot))
 	for _, node := range p.Disrupts(plan.Restart) {
-		hop.Changes = append(hop.Changes, backup.Change{Node: node, Reboots: slices.Contains(reboots, node.Name), Installer: p.WayBack.Installers[node.Address]})
+		hop.Changes = append(hop.Changes, backup.Change{Node: node, Undo: p.WayBack.ByHand[node.Address]})
 	}
-	if err := r.takeBackup(ctx, hop, p.Saves); err != nil {
+	if r.backupDir, err = (backups{r.Observation, r.Tracker}).take(ctx, hop, p.Saves); err != nil {
 		return fmt.Errorf("the backup failed, and no hop runs without one: %w", err)
 	}
 	return nil
@@ -94,9 +95,9 @@ func (r *run) backUp(ctx context.Context) error {
 // BackUp takes a backup outside any hop, and returns its folder. It holds the lock, so that the configs and the snapshot
 // are of one moment.
 func (r *Runner) BackUp(ctx context.Context, log report.Log) (string, error) {
-	live := startProgress(log)
-	defer live.stop()
-	held, err := lock.Take(ctx, r.Kube, r.Run, "a backup", live.awaiting)
+	live := progress.Start(log)
+	defer live.Stop()
+	held, err := lock.Take(ctx, r.Kube, r.Run, "a backup", live.Awaiting)
 	if err != nil {
 		return "", err
 	}
@@ -111,79 +112,87 @@ func (r *Runner) BackUp(ctx context.Context, log report.Log) (string, error) {
 	if findings := backupFindings(seen); len(findings) > 0 {
 		return "", findings[0]
 	}
-	taking := &run{Observation: seen, request: Request{Log: log}, live: live}
+	taking := backups{seen, live}
 	for _, node := range seen.Cluster.Nodes {
 		if node.Config == nil {
 			taking.Warn("The backup lacks the machine config of %s, which does not answer: %s", node.Name, node.Unreachable)
 		}
 	}
-	if err := taking.takeBackup(ctx, backup.Hop{}, nil); err != nil {
+	folder, err := taking.take(ctx, backup.Hop{}, nil)
+	if err != nil {
 		return "", fmt.Errorf("the backup failed: %w", err)
 	}
 	taking.prune(ctx)
-	return taking.backupDir, nil
+	return folder, nil
 }
 
-func (r *run) takeBackup(ctx context.Context, hop backup.Hop, saves map[string][]byte) error {
-	r.Awaiting("the backup")
-	files, err := r.backupFiles(ctx)
+// backups takes and prunes those of one observed cluster.
+type backups struct {
+	*session.Observation
+	*progress.Tracker
+}
+
+// take returns the folder also if only the upload has failed.
+func (b backups) take(ctx context.Context, hop backup.Hop, saves map[string][]byte) (string, error) {
+	b.Awaiting("the backup")
+	files, err := b.files(ctx)
 	if err != nil {
-		return err
+		return "", err
 	}
 	maps.Copy(files, saves)
-	source := backup.Source{Cluster: r.Cluster, Hop: hop, Files: files}
+	source := backup.Source{Cluster: b.Cluster, Hop: hop, Files: files}
 
 	// The leader has every write. Another member's copy is better than none.
-	members, err := r.awaitMembers(ctx)
+	members, err := b.awaitMembers(ctx)
 	for _, member := range slices.Backward(members) {
-		node, _ := r.Cluster.Node(member.Node)
-		source.Snapshot = func(ctx context.Context, to io.Writer) error { return r.Talos.Snapshot(ctx, node.Address, to) }
-		if r.backupDir, err = r.Backups.Take(ctx, source); err == nil {
-			r.Say("Backed up to %s; a copy of the snapshot from %s restores", r.backupDir, node.Name)
-			return r.upload(ctx)
+		var folder string
+		name := cmp.Or(member.Node, member.Hostname)
+		source.Snapshot = func(ctx context.Context, to io.Writer) error { return b.Etcd.Snapshot(ctx, member, to) }
+		if folder, err = b.Backups.Take(ctx, source); err == nil {
+			b.Say("Backed up to %s; a copy of the snapshot from %s restores", folder, name)
+			return folder, b.upload(ctx, folder)
 		}
-		r.backupDir = ""
-		if err = fmt.Errorf("from %s: %w", node.Name, err); !errors.As(err, new(backup.BadSnapshot)) || ctx.Err() != nil {
+		if err = fmt.Errorf("from %s: %w", name, err); !errors.As(err, new(backup.BadSnapshot)) || ctx.Err() != nil {
 			break
 		}
-		r.Warn("The backup failed %v", err)
+		b.Warn("The backup failed %v", err)
 	}
-	return err
+	return "", err
 }
 
-func (r *run) upload(ctx context.Context) error {
-	if !r.Backups.Uploads() {
+func (b backups) upload(ctx context.Context, folder string) error {
+	if !b.Backups.Uploads() {
 		return nil
 	}
-	r.Awaiting("the backup's upload")
-	err := r.Backups.Upload(ctx, r.backupDir)
+	b.Awaiting("the backup's upload")
+	err := b.Backups.Upload(ctx, folder)
 	if err == nil {
-		r.Say("Uploaded it as %s, and read it back", backup.NameOf(r.backupDir))
+		b.Say("Uploaded it as %s, and read it back", backup.NameOf(folder))
 	}
 	return err
 }
 
 // prune comes last in a run that went well, so that hops which keep failing never push the good backups out.
-func (r *run) prune(ctx context.Context) {
+func (b backups) prune(ctx context.Context) {
 	var needed []string
-	for _, record := range r.Cluster.Progress {
+	for _, record := range b.Cluster.Progress {
 		if record.Unfinished() || record.Trial != "" {
 			needed = append(needed, backup.NameOf(record.Backup))
 		}
 	}
-	removed, err := r.Backups.Prune(ctx, r.Cluster.ID, needed)
+	removed, err := b.Backups.Prune(ctx, b.Cluster.ID, needed)
 	if len(removed) > 0 {
-		r.Say("Removed the old backups %s", spelling.Some(removed, 3, ", "))
+		b.Say("Removed the old backups %s", spelling.Some(removed, 3, ", "))
 	}
 	if err != nil {
-		r.Warn("Could not remove the old backups: %v", err)
+		b.Warn("Could not remove the old backups: %v", err)
 	}
 }
 
 // awaitMembers gives at least one healthy member, the leader last, or else says why there is none.
-func (r *run) awaitMembers(ctx context.Context) (members []cluster.Member, err error) {
-	err = wait.For(ctx, r.Policy.Rollout.Timeouts.Gate, r.Awaiting, func(ctx context.Context) error {
-		etcd := r.Talos.Etcd(ctx, r.Cluster.ControlPlanes())
+func (b backups) awaitMembers(ctx context.Context) (members []cluster.Member, err error) {
+	err = wait.For(ctx, b.Policy.Rollout.Timeouts.Gate, b.Awaiting, func(ctx context.Context) error {
+		etcd := b.Etcd.Status(ctx, b.Cluster.ControlPlanes())
 		if members = leaderLast(etcd); len(members) > 0 {
 			return nil
 		}
@@ -196,18 +205,18 @@ func (r *run) awaitMembers(ctx context.Context) (members []cluster.Member, err e
 	return members, err
 }
 
-func (r *run) backupFiles(ctx context.Context) (files map[string][]byte, err error) {
-	workloads, err := r.Workloads(ctx)
+func (b backups) files(ctx context.Context) (files map[string][]byte, err error) {
+	workloads, err := b.Workloads(ctx)
 	if err != nil {
 		return nil, err
 	}
 	err = kube.Retry(ctx, func(ctx context.Context) (err error) {
-		files, err = chart.Saves(ctx, r.Kube)
+		files, err = chart.Saves(ctx, b.Kube)
 		return err
 	})
 	if err != nil {
 		return nil, err
 	}
-	files[backup.DiagnosticsFile] = []byte(report.Diagnostics(r.Cluster, workloads))
+	files[backup.DiagnosticsFile] = []byte(report.Diagnostics(b.Cluster, workloads))
 	return files, nil
 }

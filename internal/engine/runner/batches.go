@@ -42,7 +42,7 @@ func (r *run) batches() []batch {
 	)
 	steps := slices.Clone(r.plan.Steps)
 	for _, node := range r.Cluster.Nodes {
-		if !isOpen(r.Last, node) || !r.Policy.Rollout.Covers(node) {
+		if !r.Last.IsOpen(node) || !r.Policy.Rollout.Covers(node) {
 			continue
 		}
 		// The plan need not have a step for it, as when the operator has changed course.
@@ -138,7 +138,7 @@ func (r *run) takeSteps(ctx context.Context) error {
 	if err != nil && !errors.As(err, new(pause)) {
 		return r.aftermath(ctx, err)
 	}
-	r.live.at("")
+	r.At("")
 	r.warnOfKeptCordons()
 	return cmp.Or(r.liftCordons(ctx, func(cluster.Node) bool { return false }), err)
 }
@@ -164,9 +164,12 @@ func (r *run) takeBatches(ctx context.Context, batches []batch) error {
 }
 
 func (r *run) takeBatch(ctx context.Context, b batch, later []batch) error {
-	r.live.at(b.place, b.nodes()...)
+	r.At(b.place, b.nodes()...)
 	if t := b.first(); t.Disruption == plan.None {
-		return t.do(ctx, t.Apply)
+		if err := t.do(ctx, t.Apply); err != nil {
+			return err
+		}
+		return t.do(ctx, t.Verify)
 	}
 	start := time.Now()
 	r.stepEvent(ctx, "HopStepStarted", "starting", b)

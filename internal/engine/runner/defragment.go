@@ -32,11 +32,11 @@ func (r *run) defragment(ctx context.Context) error {
 	for _, member := range r.plan.toDefragment(r.Cluster.Etcd) {
 		node, _ := r.Cluster.Node(member.Node)
 		r.Awaiting("etcd on " + node.Name + " to defragment")
-		if err := r.Talos.Defragment(ctx, node.Address); err != nil {
+		if err := r.Etcd.Defragment(ctx, member); err != nil {
 			return fmt.Errorf("defragmenting etcd on %s: %w", node.Name, err)
 		}
 		err := wait.For(ctx, r.Policy.Rollout.Timeouts.Gate, r.Awaiting, func(ctx context.Context) error {
-			etcd := r.Talos.Etcd(ctx, r.Cluster.ControlPlanes())
+			etcd := r.Etcd.Status(ctx, r.Cluster.ControlPlanes())
 			if !allVote(etcd) {
 				return fmt.Errorf("not every etcd member is healthy since %s was defragmented", node.Name)
 			}

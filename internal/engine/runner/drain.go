@@ -22,7 +22,7 @@ func (r *run) drain(ctx context.Context, t *task) error {
 	if err := r.gates().WaitDrained(ctx, node, r.plan.baseline); err != nil {
 		return err
 	}
-	return r.hook(ctx, policy.AfterDrain, node)
+	return r.nodeHook(ctx, policy.AfterDrain, t)
 }
 
 // liftCordons undoes the cordons that earlier runs left, but for those to keep and those that are not this run's to lift.

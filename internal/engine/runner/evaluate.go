@@ -16,7 +16,6 @@ import (
 	"github.com/hop-cluster/hop/internal/model/window"
 	"github.com/hop-cluster/hop/internal/rules/guard"
 	"github.com/hop-cluster/hop/internal/rules/report"
-	"github.com/hop-cluster/hop/internal/talos/talosguard"
 )
 
 // evaluatedPlan is a plan with all that the runner has to add to it.
@@ -83,7 +82,7 @@ func evaluate(ctx context.Context, s *session.Observation, request Request) (*ev
 		request.Log.Warn(report.Rollback(p.title))
 	}
 	request.Log.Info(p.shown.String())
-	return p, blockedError(p.title, verdict)
+	return p, report.Blocked(p.title, verdict)
 }
 
 // classify sets a plan against the last hop. Halfway through, only the record knows where a hop began.
@@ -156,13 +155,10 @@ func (p *evaluatedPlan) etcdFindings(s *session.Observation) []guard.Finding {
 	if p.rollback && etcd.Unreadable == "" {
 		warnOnly(findings)
 	}
-	for _, node := range p.Disrupts(plan.Reboot) {
-		if node.ControlPlane {
-			findings = append(findings, guard.Quorum(etcd, node.Name)...)
-			if p.rollback {
-				// The sick member goes first, and its return is what lets the others go.
-				break
-			}
+	for _, node := range p.StopsEtcd() {
+		if findings = append(findings, guard.Quorum(etcd, node.Name)...); p.rollback {
+			// The unhealthy member goes first, and its return is what lets the others go.
+			break
 		}
 	}
 	if p.resuming && len(s.Last.Steps) > 0 {
@@ -178,10 +174,9 @@ func warnOnly(findings []guard.Finding) {
 	}
 }
 
-// sharedFindings judges what any hop meets on its way: the last hop, the drain, other hops' loose ends, and the lock.
+// sharedFindings judges what any hop meets on its way: the last hop, the drain, the backup, and the lock.
 func (p *evaluatedPlan) sharedFindings(ctx context.Context, s *session.Observation, workloads *cluster.Workloads) ([]guard.Finding, error) {
-	findings := talosguard.NextBoot(p.Disrupts(plan.Reboot), s.Cluster.Progress, s.Component)
-	findings = slices.Concat(findings, p.rebootFindings(s), backupFindings(s))
+	findings := slices.Concat(p.rebootFindings(s), backupFindings(s))
 	if s.Last.UndoneBy(p.To) {
 		findings = append(findings, guard.Rollback(s.Last, p.rollback, s.Policy.Rollout.ConfirmRollback)...)
 	}
@@ -211,19 +206,5 @@ func (p *evaluatedPlan) rebootFindings(s *session.Observation) []guard.Finding {
 }
 
 func newGates(s *session.Observation, awaiting func(string)) *health.Gates {
-	return &health.Gates{Talos: s.Talos, Kube: s.Kube, Catalog: s.Catalog, Policy: s.Policy, Awaiting: awaiting}
-}
-
-// blockedError is the error of a hop that may not run, or nil. The findings themselves were just printed with the plan.
-func blockedError(title string, verdict guard.Verdict) error {
-	if guards := report.Stops(verdict); guards != "" {
-		return blocked{title, guards}
-	}
-	return nil
-}
-
-type blocked struct{ title, guards string }
-
-func (b blocked) Error() string {
-	return b.title + " is stopped by " + b.guards + ". Nothing was changed; each finding above names the next step."
+	return &health.Gates{Machines: s.Machines, Etcd: s.Etcd, Kube: s.Kube, Catalog: s.Catalog, Policy: s.Policy, Awaiting: awaiting}
 }

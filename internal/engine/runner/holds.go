@@ -119,8 +119,8 @@ func (r *run) rest(ctx context.Context) error {
 		return pause(r.lock.PauseAskedBy() + " ran `hop pause`")
 	}
 	if soak := r.Policy.Rollout.Soak; r.record.SoakOwed && soak > 0 {
-		r.live.at("")
-		if err := r.gates().Soak(ctx, r.plan.baseline, soak, asked); err != nil {
+		r.At("")
+		if err := r.gates().Soak(ctx, r.plan.baseline, soak, r.Soaking, asked); err != nil {
 			return err
 		}
 		r.Say("The gates have passed for %s", soak)

@@ -9,15 +9,13 @@ import (
 
 	"github.com/hop-cluster/hop/internal/base/urgent"
 	"github.com/hop-cluster/hop/internal/base/wait"
-	"github.com/hop-cluster/hop/internal/engine/backup"
 	"github.com/hop-cluster/hop/internal/engine/health"
 	"github.com/hop-cluster/hop/internal/engine/session"
 	"github.com/hop-cluster/hop/internal/model/cluster"
 	"github.com/hop-cluster/hop/internal/model/policy"
+	"github.com/hop-cluster/hop/internal/model/version"
 	"github.com/hop-cluster/hop/internal/rules/report"
 )
-
-const reportFile = "REPORT.md"
 
 // perform runs a judged hop, and leaves the record and the report true whatever happens.
 func (r *run) perform(ctx context.Context, before Outcome) (Outcome, error) {
@@ -35,7 +33,7 @@ func (r *run) perform(ctx context.Context, before Outcome) (Outcome, error) {
 		r.result = "completed"
 		r.writeReport(cluster.PhaseCompleted, "")
 		r.event(ctx, "HopCompleted", cluster.Node{}, r.plan.title+" is "+r.record.Message)
-		r.prune(ctx)
+		backups{r.Observation, r.Tracker}.prune(ctx)
 		return after, nil
 	}
 	if why, paused := errors.AsType[pause](err); paused {
@@ -77,7 +75,7 @@ func (r *run) fail(ctx context.Context, before Outcome, err error) (Outcome, err
 	cleanUp, cancel := urgent.CleanUp(ctx)
 	defer cancel()
 	if r.result = "failed"; ctx.Err() != nil {
-		r.result, err = cluster.Interruption, errors.New(cluster.Interruption+r.live.where())
+		r.result, err = cluster.Interruption, errors.New(cluster.Interruption+r.Where())
 	}
 	firstLine, _, _ := strings.Cut(err.Error(), "\n")
 	recordErr := r.write(cleanUp, cluster.PhaseFailed, firstLine, func(record *cluster.Record) { record.Paused = "" })
@@ -134,7 +132,7 @@ func (r *run) sequence(ctx context.Context) (seen Outcome, err error) {
 			return Outcome{}, err
 		}
 	}
-	r.Say("%s is %s, after %s. Backup and report: %s", r.plan.title, r.record.Message, r.live.elapsed(), r.backupDir)
+	r.Say("%s is %s, after %s. Backup and report: %s", r.plan.title, r.record.Message, r.Elapsed(), r.backupDir)
 	seen.Last, seen.Touched = *r.record, true
 	return seen, nil
 }
@@ -175,8 +173,9 @@ func (r *run) observeDone(ctx context.Context) (outcome Outcome, err error) {
 
 // wayBack offers the old version only where hop would take it. The observation is nil if the cluster is away.
 func (r *run) wayBack(ctx context.Context, now *session.Observation) string {
+	_, unversioned := version.Parse(r.plan.From)
 	switch p, back := r.plan, r.plan.WayBack; {
-	case p.From == p.To || p.rollback || r.Component == cluster.MachineConfig:
+	case p.From == p.To || p.rollback || unversioned != nil:
 		return ""
 	case back.OneWay+back.Unless+back.Revert == "" || now != nil && back.StillOpen != nil && back.StillOpen(ctx, now):
 		return fmt.Sprintf(" To go back, set the version to %s.", p.From)
@@ -194,13 +193,13 @@ func (r *run) writeReport(phase cluster.Phase, message string) {
 	mask := r.request.Mask
 	hop := report.Hop{
 		Title: r.plan.title, Plan: r.plan.shown, Phase: phase, Message: mask.Text(message),
-		Started: r.live.start, Ended: time.Now(), Events: r.live.kept(),
+		Started: r.Started, Ended: time.Now(), Events: r.Events(),
 	}
 	// Markdown's escapes would hide a secret from the mask.
 	for i := range hop.Events {
 		hop.Events[i].Text = mask.Text(hop.Events[i].Text)
 	}
-	if err := backup.Add(r.backupDir, reportFile, []byte(mask.Text(hop.Markdown()))); err != nil {
+	if err := r.Backups.Report(r.backupDir, []byte(mask.Text(hop.Markdown()))); err != nil {
 		r.request.Log.Warn("Could not write the hop's report: " + err.Error())
 	}
 }

@@ -15,10 +15,12 @@ func (r *run) handOverLeader(ctx context.Context, node cluster.Node) {
 	if !node.ControlPlane {
 		return
 	}
-	if etcd := r.Talos.Etcd(ctx, r.Cluster.ControlPlanes()); etcd.Leader() != node.Name || len(etcd.Members) == 1 || !allVote(etcd) {
+	etcd := r.Etcd.Status(ctx, r.Cluster.ControlPlanes())
+	if etcd.Leader() != node.Name || len(etcd.Members) == 1 || !allVote(etcd) {
 		return
 	}
-	if err := r.Talos.ForfeitLeadership(ctx, node.Address); err == nil {
+	leader, _ := etcd.On(node.Name)
+	if err := r.Etcd.MoveLeader(ctx, leader); err == nil {
 		r.Say("%s handed over etcd's leadership", node.Name)
 	} else if ctx.Err() == nil {
 		r.Warn("%s could not hand over etcd's leadership: %v", node.Name, err)
@@ -46,7 +48,7 @@ func (r *run) awaitQuorum(ctx context.Context, node cluster.Node) error {
 }
 
 func (r *run) quorum(ctx context.Context, node cluster.Node) error {
-	etcd := r.Talos.Etcd(ctx, r.Cluster.ControlPlanes())
+	etcd := r.Etcd.Status(ctx, r.Cluster.ControlPlanes())
 	if len(r.Cluster.ControlPlanes()) == 1 && len(r.Cluster.Etcd.Members) == 1 && etcd.Unreadable != "" {
 		// A lone member that is down has no quorum left to lose.
 		return nil
@@ -76,7 +78,7 @@ func (r *run) otherAPIServer(ctx context.Context, node cluster.Node) error {
 	if len(r.Cluster.ControlPlanes()) == 1 {
 		return nil
 	}
-	nodes, _, err := r.Kube.Nodes(ctx)
+	nodes, _, err := r.Kube.Nodes(ctx, r.Machines)
 	if err != nil {
 		return err
 	}

@@ -9,9 +9,9 @@ import (
 
 	"github.com/hop-cluster/hop/internal/base/urgent"
 	"github.com/hop-cluster/hop/internal/base/wait"
+	"github.com/hop-cluster/hop/internal/engine/driver"
 	"github.com/hop-cluster/hop/internal/engine/plan"
 	"github.com/hop-cluster/hop/internal/model/cluster"
-	"github.com/hop-cluster/hop/internal/talos"
 )
 
 func (r *run) reboot(ctx context.Context, t *task) error {
@@ -34,13 +34,13 @@ func (r *run) reboot(ctx context.Context, t *task) error {
 	}
 	// No wait for the lock may come between the proof of quorum and the reboot. A call that got no answer may have
 	// worked, and is never sent again: the node is watched instead.
-	if err := t.do(urgent.Mark(ctx), t.Apply); err != nil && (!errors.As(err, new(talos.Unanswered)) || ctx.Err() != nil) {
+	if err := t.do(urgent.Mark(ctx), t.Apply); err != nil && (!errors.As(err, new(driver.Unanswered)) || ctx.Err() != nil) {
 		return r.strikeIfRefused(ctx, node, err)
 	}
 	if err := r.awaitReturn(ctx, t, node.BootID, t.Booted); err != nil {
 		return err
 	}
-	r.Say("%s is back on Talos %s, after %s", t.env.Node.Name, t.env.Node.Talos.Tag(), time.Since(start).Round(time.Second))
+	r.Say("%s is back on %s, after %s", t.env.Node.Name, t.env.Node.OS, time.Since(start).Round(time.Second))
 	return nil
 }
 
@@ -112,7 +112,7 @@ func (r *run) awaitReturn(ctx context.Context, t *task, bootID string, verify fu
 		timeout += r.Policy.Rollout.Timeouts.Pull
 	}
 	err := wait.For(ctx, timeout, func(why string) { r.Awaiting(name + " to come back; " + why) }, func(ctx context.Context) error {
-		machine, err := r.Talos.Machine(ctx, node.Address)
+		machine, err := r.Machines.Read(ctx, *node)
 		if err != nil {
 			booted = booted && wait.Over(ctx)
 			return fmt.Errorf("it does not answer (%w)", err)
@@ -152,12 +152,12 @@ func (r *run) stuckIn(ctx context.Context, node cluster.Node, bootID string) str
 	if node.Running() {
 		return ""
 	}
-	switch task := r.Talos.Task(ctx, node.Address); {
+	switch task := r.Machines.StuckIn(ctx, node); {
 	case task == "":
 		return ""
 	case node.BootID == bootID:
-		return fmt.Sprintf("\nIts shutdown hangs in Talos's task %s. Cut its power; from then on, rollout.reboot: force skips the unmounting that usually causes this.", task)
+		return fmt.Sprintf("\nIts shutdown hangs in %s. Cut its power; from then on, rollout.reboot: force skips the unmounting that usually causes this.", task)
 	default:
-		return fmt.Sprintf("\nIts boot hangs in Talos's task %s.", task)
+		return fmt.Sprintf("\nIts boot hangs in %s.", task)
 	}
 }

@@ -10,16 +10,6 @@ import (
 	"github.com/hop-cluster/hop/internal/model/imageref"
 )
 
-// openNote marks a node from before its beforeNode hooks until its afterNode hooks have passed. Those may have to undo
-// what the first did.
-func openNote(node cluster.Node) string { return "afterNode " + node.Address }
-
-// isOpen reports whether a step on the node began, and was not seen to its end.
-func isOpen(record cluster.Record, node cluster.Node) bool {
-	_, rebooted := record.Steps[node.Address]
-	return rebooted || record.Notes[openNote(node)] != ""
-}
-
 // begin replaces the last hop's record. Until now it had to stay, since it holds the way back.
 func (r *run) begin(ctx context.Context) error {
 	last := r.Last
@@ -50,8 +40,8 @@ func (r *run) complete(ctx context.Context, leftOut []string) error {
 	return r.write(ctx, cluster.PhaseCompleted, message, func(record *cluster.Record) {
 		open := map[string]string{}
 		for _, node := range r.Cluster.Nodes {
-			if note := record.Notes[openNote(node)]; note != "" {
-				open[openNote(node)] = note
+			if note := record.Notes[cluster.OpenNote(node)]; note != "" {
+				open[cluster.OpenNote(node)] = note
 			}
 		}
 		record.Notes, record.LeftOut, record.Course = open, leftOut, cluster.Course{}
@@ -88,7 +78,7 @@ func (r *run) edit(change func(*cluster.Record)) {
 }
 
 func (r *run) update(ctx context.Context, change func(*cluster.Record)) error {
-	return r.write(ctx, cluster.PhaseRunning, "running"+r.live.position(), change)
+	return r.write(ctx, cluster.PhaseRunning, "running"+r.Place(), change)
 }
 
 // write stores the summary and, once there is one, the record, after change (which may be nil) has edited it.

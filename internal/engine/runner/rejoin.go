@@ -26,8 +26,8 @@ func (r *run) rejoined(ctx context.Context, node *cluster.Node) error {
 	case node.FallbackArmed:
 		return errors.New("it has not cleared its upgrade marker, so it could still fall back")
 	}
-	if node.ControlPlane {
-		etcd := r.Talos.Etcd(ctx, []cluster.Node{*node})
+	if node.ControlPlane && !r.Cluster.Etcd.External {
+		etcd := r.Etcd.Status(ctx, []cluster.Node{*node})
 		if etcd.Unreadable != "" {
 			return fmt.Errorf("it is not back in etcd (%s)", etcd.Unreadable)
 		}

@@ -2,7 +2,6 @@ package runner
 
 import (
 	"context"
-	"fmt"
 	"slices"
 	"sync"
 	"time"
@@ -12,6 +11,7 @@ import (
 	"github.com/hop-cluster/hop/internal/engine/hook"
 	"github.com/hop-cluster/hop/internal/engine/lock"
 	"github.com/hop-cluster/hop/internal/engine/plan"
+	"github.com/hop-cluster/hop/internal/engine/progress"
 	"github.com/hop-cluster/hop/internal/engine/session"
 	"github.com/hop-cluster/hop/internal/model/cluster"
 	"github.com/hop-cluster/hop/internal/model/policy"
@@ -20,11 +20,11 @@ import (
 // run is a hop under way, with the lock held.
 type run struct {
 	*session.Observation
+	*progress.Tracker
 	runner  *Runner
 	request Request
 	plan    *evaluatedPlan
 	lock    *lock.Lock
-	live    *progress
 	drainer *drain.Drainer
 
 	backupDir string
@@ -44,8 +44,8 @@ type run struct {
 
 var _ plan.Run = (*run)(nil)
 
-func newRun(runner *Runner, seen *session.Observation, request Request, evaluated *evaluatedPlan, live *progress) *run {
-	r := &run{Observation: seen, runner: runner, request: request, plan: evaluated, lock: runner.held.Load(), live: live, known: map[string]cluster.Node{}}
+func newRun(runner *Runner, seen *session.Observation, request Request, evaluated *evaluatedPlan, live *progress.Tracker) *run {
+	r := &run{Observation: seen, runner: runner, request: request, plan: evaluated, lock: runner.held.Load(), Tracker: live, known: map[string]cluster.Node{}}
 	r.drainer = newDrainer(seen)
 	r.drainer.Say, r.drainer.Awaiting = func(text string) { r.Say("%s", text) }, r.Awaiting
 	for _, node := range seen.Cluster.Nodes {
@@ -57,16 +57,6 @@ func newRun(runner *Runner, seen *session.Observation, request Request, evaluate
 func newDrainer(seen *session.Observation) *drain.Drainer {
 	return &drain.Drainer{Kube: seen.Kube, Catalog: seen.Catalog, Rollout: seen.Policy.Rollout}
 }
-
-func (r *run) Say(format string, args ...any) {
-	r.request.Log.Info(r.live.keep(fmt.Sprintf(format, args...)))
-}
-
-func (r *run) Warn(format string, args ...any) {
-	r.request.Log.Warn(r.live.keep(fmt.Sprintf(format, args...)))
-}
-
-func (r *run) Awaiting(what string) { r.live.awaiting(what) }
 
 func (r *run) env(node cluster.Node) plan.Env {
 	return plan.Env{Observation: r.Observation, Run: r, Node: node, Before: node}
@@ -83,7 +73,7 @@ func (r *run) began() time.Time {
 	if r.plan.resuming {
 		return r.Last.Started
 	}
-	return r.live.start.UTC().Truncate(time.Second)
+	return r.Started.UTC().Truncate(time.Second)
 }
 
 // awaitGates waits until the cluster is as well as it was before the hop, and the operator's checks pass.
@@ -103,8 +93,15 @@ func (r *run) hook(ctx context.Context, at policy.Moment, node cluster.Node) err
 	}
 	r.Awaiting("the " + string(at) + " hook")
 	defer r.Awaiting("")
-	return hook.Run(ctx, r.Policy.Hooks, hook.Event{
+	return r.RunHooks(ctx, r.Policy.Hooks, hook.Event{
 		At: at, Component: r.Component, From: r.plan.From, To: r.plan.To,
 		Node: node.Name, NodeAddress: node.Address, BackupDir: r.backupDir, Result: r.result,
 	})
+}
+
+func (r *run) nodeHook(ctx context.Context, at policy.Moment, t *task) error {
+	if !t.Hooks {
+		return nil
+	}
+	return r.hook(ctx, at, t.env.Node)
 }

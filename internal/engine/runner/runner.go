@@ -13,6 +13,7 @@ import (
 	"github.com/hop-cluster/hop/internal/base/secret"
 	"github.com/hop-cluster/hop/internal/engine/lock"
 	"github.com/hop-cluster/hop/internal/engine/plan"
+	"github.com/hop-cluster/hop/internal/engine/progress"
 	"github.com/hop-cluster/hop/internal/engine/session"
 	"github.com/hop-cluster/hop/internal/model/cluster"
 	"github.com/hop-cluster/hop/internal/model/policy"
@@ -27,7 +28,7 @@ type Runner struct {
 	// turn queues the hops, so that they do not refuse each other as `locked`.
 	turn chan struct{}
 	held atomic.Pointer[lock.Lock]
-	// name is the cluster's, as Talos last told it.
+	// name is the cluster's, as the driver last gave it.
 	name atomic.Pointer[string]
 }
 
@@ -43,7 +44,7 @@ func New(s *session.Session) *Runner {
 		}
 	}
 	// A write to Kubernetes fails without the API just as the check does, and its caller knows whether to try again.
-	s.Talos.BeforeChange, s.Kube.BeforeChange = fence((*lock.Lock).Confirm), fence((*lock.Lock).Check)
+	s.BeforeChange, s.Kube.BeforeChange = fence((*lock.Lock).Confirm), fence((*lock.Lock).Check)
 	return r
 }
 
@@ -121,7 +122,7 @@ func (r *Runner) Apply(ctx context.Context, request Request) (Outcome, error) {
 		err = fmt.Errorf("the %s hop was interrupted before it started; nothing that runs was changed", request.Hop.Subject(r.Catalog).Component.Title())
 	}
 	// A job that runs outside the window on purpose is no news.
-	if stopped, _ := errors.AsType[blocked](err); err != nil && stopped.guards != "["+string(guard.OutsideWindow)+"]" {
+	if stopped, blocked := errors.AsType[*report.BlockedError](err); err != nil && (!blocked || !stopped.Only(guard.OutsideWindow)) {
 		r.notify(ctx, request, err.Error())
 	} else if outcome.Touched {
 		r.notify(ctx, request, fmt.Sprintf("%s %s -> %s is %s.", outcome.Component.Title(), outcome.Last.From, outcome.Last.To, outcome.Last.Message))
@@ -146,9 +147,9 @@ func (r *Runner) apply(ctx context.Context, request Request) (Outcome, error) {
 		return outcome, lock.Sweep(ctx, r.Kube, r.Run)
 	}
 
-	live := startProgress(request.Log)
-	defer live.stop()
-	held, err := lock.Take(ctx, r.Kube, r.Run, purpose(seen.Component), live.awaiting)
+	live := progress.Start(request.Log)
+	defer live.Stop()
+	held, err := lock.Take(ctx, r.Kube, r.Run, purpose(seen.Component), live.Awaiting)
 	if err != nil {
 		return outcome, err
 	}
@@ -203,5 +204,5 @@ func needsHop(seen *session.Observation, request Request, outcome Outcome) (bool
 	title := strings.TrimSpace(seen.Component.Title() + " " + seen.Component.Spell(outcome.Current))
 	shown := report.Plan{Headline: title + ": nothing to change in the cluster", Verdict: guard.Judge(guard.Hop{}, request.Findings, nil)}
 	request.Log.Info(shown.String())
-	return false, blockedError("The change to "+seen.Component.Title(), shown.Verdict)
+	return false, report.Blocked("The change to "+seen.Component.Title(), shown.Verdict)
 }

@@ -8,6 +8,7 @@ import (
 	"github.com/hop-cluster/hop/internal/base/wait"
 	"github.com/hop-cluster/hop/internal/engine/drain"
 	"github.com/hop-cluster/hop/internal/engine/plan"
+	"github.com/hop-cluster/hop/internal/engine/progress"
 	"github.com/hop-cluster/hop/internal/engine/session"
 	"github.com/hop-cluster/hop/internal/model/cluster"
 	"github.com/hop-cluster/hop/internal/rules/guard"
@@ -52,22 +53,19 @@ func leftovers(seen *session.Observation) (notes []string) {
 		if drain.Cordoned(node) && node.Object.Spec.Unschedulable {
 			notes = append(notes, fmt.Sprintf("%s is still cordoned by a hop. Finish that hop or, once the node is well, run `kubectl uncordon %[1]s`.", node.Name))
 		}
-		if config := seen.Cluster.Progress[cluster.MachineConfig]; node.StagedConfig != nil && config.Unfinished() && isOpen(config, node) {
-			notes = append(notes, fmt.Sprintf("%s has a config staged for its next boot, by a hop that has not finished. "+
-				"Finish that hop, or apply the config that you want with `talosctl apply-config`.", node.Name))
-		}
+		notes = append(notes, seen.Machines.Leftovers(seen.Cluster.Progress, node)...)
 	}
 	return notes
 }
 
 // readStatusAfterReboots waits until no recorded node is on its way down or up. One that never settles is left for the
 // guards to name.
-func (r *Runner) readStatusAfterReboots(ctx context.Context, request Request, live *progress) (*session.Observation, Outcome, error) {
+func (r *Runner) readStatusAfterReboots(ctx context.Context, request Request, live *progress.Tracker) (*session.Observation, Outcome, error) {
 	seen, outcome, err := r.readStatus(ctx, request)
 	if err != nil || rebooting(seen) == nil {
 		return seen, outcome, err
 	}
-	err = wait.For(ctx, request.Policy.Rollout.Timeouts.Node, live.awaiting, func(ctx context.Context) error {
+	err = wait.For(ctx, request.Policy.Rollout.Timeouts.Node, live.Awaiting, func(ctx context.Context) error {
 		now, err := r.observe(ctx, request)
 		if err != nil {
 			return err
@@ -88,7 +86,7 @@ func rebooting(seen *session.Observation) error {
 		case node.Unreachable != "":
 			return fmt.Errorf("%s, which the last run left at its %s, does not answer", node.Name, step.Action)
 		// A node that the last run saw fail may never get past booting, and must not hold up the way back.
-		case !node.Running() && (node.Stage != "booting" || seen.Last.Phase != cluster.PhaseFailed || node.Talos.Tag() != seen.Last.To):
+		case !node.Running() && (!node.Booting() || seen.Last.Phase != cluster.PhaseFailed || node.OS.Version.Tag() != seen.Last.To):
 			return fmt.Errorf("%s, which the last run left at its %s: %s", node.Name, step.Action, node.Unready)
 		}
 	}

@@ -12,12 +12,7 @@ import (
 	"github.com/hop-cluster/hop/internal/model/policy"
 )
 
-func (t *task) do(ctx context.Context, action plan.Action) error {
-	if action == nil {
-		return nil
-	}
-	return action(ctx, t.env)
-}
+func (t *task) do(ctx context.Context, action plan.Action) error { return action.Do(ctx, t.env) }
 
 // take sees one step through, up to its uncordon. Only a node that the change left broken stays cordoned.
 func (r *run) take(ctx context.Context, t *task) error {
@@ -74,13 +69,13 @@ func (r *run) makeReady(ctx context.Context, t *task) (due bool, err error) {
 	}
 	err = r.update(ctx, func(record *cluster.Record) {
 		if t.Hooks {
-			record.Notes[openNote(t.Node)] = "owed"
+			record.Notes[cluster.OpenNote(t.Node)] = "owed"
 		}
 	})
-	if err != nil || !t.Hooks {
+	if err != nil || !t.Hooks && t.Disruption < plan.Drain {
 		return true, err
 	}
-	if err := r.hook(ctx, policy.BeforeNode, t.env.Node); err != nil {
+	if err := r.nodeHook(ctx, policy.BeforeNode, t); err != nil {
 		return false, err
 	}
 	if t.Disruption >= plan.Drain {
@@ -121,7 +116,7 @@ func (r *run) readAgain(ctx context.Context, t *task) (due bool, err error) {
 	case t.Done != nil && t.Done(now):
 		return false, nil
 	case judged.Unreachable == "" && !now.SameImage(judged.Machine):
-		err = fmt.Errorf("it has booted another image, with Talos %s", now.Talos.Tag())
+		err = fmt.Errorf("it has booted another image, with %s", now.OS)
 	case t.Disruption == plan.Reboot && now.StagedConfig != nil && judged.StagedConfig == nil:
 		err = errors.New("it has another config staged for its next boot")
 	case t.Recheck != nil:
@@ -136,6 +131,12 @@ func (r *run) readAgain(ctx context.Context, t *task) (due bool, err error) {
 func (r *run) changeInPlace(ctx context.Context, t *task) error {
 	if err := r.spareAPIServer(ctx, t.env.Node); err != nil {
 		return err
+	}
+	if t.StopsEtcd {
+		r.handOverLeader(ctx, t.env.Node)
+		if err := r.awaitQuorum(ctx, t.env.Node); err != nil {
+			return err
+		}
 	}
 	if err := t.do(ctx, t.Apply); errors.As(err, new(plan.HalfApplied)) {
 		return failedChange{err, true}
@@ -158,7 +159,7 @@ func (r *run) check(ctx context.Context, t *task) (err error) {
 	case node.Address != "":
 		err = wait.For(ctx, nodeCheckGrace, r.Awaiting, func(ctx context.Context) error { return r.gates().NodeChecks(ctx, node, r.plan.baseline) })
 		if timedOut, ok := errors.AsType[*wait.Timeout](err); ok && t.Disruption == plan.Reboot {
-			err = fmt.Errorf("%s came back on Talos %s, but %w", t.Node.Name, node.Talos.Tag(), timedOut.Last)
+			err = fmt.Errorf("%s came back on %s, but %w", t.Node.Name, node.OS, timedOut.Last)
 		} else if ok {
 			err = fmt.Errorf("%s took the change, but %w", t.Node.Name, timedOut.Last)
 		}
@@ -171,7 +172,7 @@ func (r *run) check(ctx context.Context, t *task) (err error) {
 
 // closeStep leaves the step open if a hook fails, so that the next run calls the hook again.
 func (r *run) closeStep(ctx context.Context, t *task) error {
-	if !t.Hooks || !isOpen(*r.record, t.Node) {
+	if !t.Hooks || !r.record.IsOpen(t.Node) {
 		return nil
 	}
 	if err := r.hook(ctx, policy.AfterNode, t.Node); err != nil {
@@ -179,6 +180,6 @@ func (r *run) closeStep(ctx context.Context, t *task) error {
 	}
 	return r.update(ctx, func(record *cluster.Record) {
 		delete(record.Steps, t.Node.Address)
-		delete(record.Notes, openNote(t.Node))
+		delete(record.Notes, cluster.OpenNote(t.Node))
 	})
 }

@@ -8,11 +8,11 @@ import (
 	"slices"
 
 	"github.com/hop-cluster/hop/internal/base/urgent"
+	"github.com/hop-cluster/hop/internal/engine/driver"
 	"github.com/hop-cluster/hop/internal/engine/evidence"
 	"github.com/hop-cluster/hop/internal/engine/plan"
 	"github.com/hop-cluster/hop/internal/model/cluster"
 	"github.com/hop-cluster/hop/internal/model/policy"
-	"github.com/hop-cluster/hop/internal/talos"
 )
 
 const logsFolder = "logs"
@@ -98,22 +98,22 @@ func (r *run) restore(ctx context.Context, t *task) (restored string, err error)
 			r.Warn("Rolling %s back without writing that down: %v", failed.Name, err)
 		}
 	}
-	if _, err := t.Undo(ctx, t.env); err != nil && !errors.As(err, new(talos.Unanswered)) {
+	if _, err := t.Undo(ctx, t.env); err != nil && !errors.As(err, new(driver.Unanswered)) {
 		return "", err
 	}
 	err = r.awaitReturn(ctx, t, failed.BootID, func(m cluster.Machine) error {
 		if newImage == m.SameImage(failed.Machine) || !t.resumed && !m.SameImage(t.env.Before.Machine) {
-			return fmt.Errorf("it runs Talos %s, not what it ran before", m.Talos.Tag())
+			return fmt.Errorf("it runs %s, not what it ran before", m.OS)
 		}
 		return nil
 	})
-	return "it is well again on Talos " + t.env.Node.Talos.Tag(), err
+	return "it is well again on " + t.env.Node.OS.String(), err
 }
 
 // saveLogs returns a line that says where they are, or nothing.
 func (r *run) saveLogs(ctx context.Context, t *task) string {
 	r.Awaiting("the logs of what failed")
-	logs := evidence.Collect(ctx, r.Talos, r.Kube, t.env.Node)
+	logs := evidence.Collect(ctx, r.Machines, r.Kube, t.env.Node)
 	for name, log := range logs {
 		if err := r.Backups.Attach(r.backupDir, filepath.Join(logsFolder, filepath.Base(name)), []byte(r.request.Mask.Text(string(log)))); err != nil {
 			r.Warn("Could not save the logs: %v", err)

@@ -11,13 +11,12 @@ import (
 
 	"github.com/hop-cluster/hop/internal/model/cluster"
 	"github.com/hop-cluster/hop/internal/rules/guard"
-	"github.com/hop-cluster/hop/internal/talos/machineconfig"
 )
 
-// ObserveMachines reads the cluster through Talos alone: the given nodes, and any others that those know of.
+// ObserveMachines reads the cluster without the Kubernetes API: the given nodes, and any others that those know of.
 func (s *Session) ObserveMachines(ctx context.Context, known []cluster.Node) *cluster.Cluster {
 	candidates := slices.Clone(known)
-	for _, peer := range s.Talos.Peers(ctx) {
+	for _, peer := range s.Machines.Known(ctx) {
 		if !slices.ContainsFunc(candidates, func(node cluster.Node) bool { return node.Address == peer.Address }) {
 			candidates = append(candidates, peer)
 		}
@@ -43,25 +42,21 @@ func (s *Session) ObserveMachines(ctx context.Context, known []cluster.Node) *cl
 			c.Nodes[i] = node
 		}
 	}
-	c.Etcd = s.Talos.Etcd(ctx, c.ControlPlanes())
+	c.Etcd = s.Etcd.Status(ctx, c.ControlPlanes())
 	return c
 }
 
 func (s *Session) identify(ctx context.Context, node *cluster.Node) {
-	var err error
-	if node.Machine, err = s.Talos.Machine(ctx, node.Address); err != nil {
-		node.Unreachable = err.Error()
+	if err := s.ReadMachine(ctx, node); err != nil {
+		node.Machine, node.Unreachable = cluster.Machine{}, err.Error()
 		return
 	}
 	node.Name = cmp.Or(node.Nodename, node.Name)
-	if config, err := machineconfig.Parse(node.Config); err == nil {
-		node.ControlPlane = config.ControlPlane()
-	}
 }
 
 // LostQuorum says how each member stands and what to do, if none of them has a leader. It needs no Kubernetes API.
 func (s *Session) LostQuorum(ctx context.Context) error {
-	peers := s.Talos.Peers(ctx)
+	peers := s.Machines.Known(ctx)
 	var members []cluster.Node
 	for _, peer := range peers {
 		endpoint := peer.Name == ""
@@ -76,7 +71,7 @@ func (s *Session) LostQuorum(ctx context.Context) error {
 			if s.identify(ctx, &members[i]); members[i].Unreachable != "" {
 				problems[i] = "the node does not answer"
 			} else {
-				problems[i] = s.Talos.MemberProblem(ctx, members[i])
+				problems[i] = s.Etcd.MemberProblem(ctx, members[i])
 			}
 		})
 	}

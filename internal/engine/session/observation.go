@@ -1,10 +1,8 @@
 package session
 
 import (
-	"cmp"
 	"context"
 	"fmt"
-	"maps"
 	"slices"
 
 	"github.com/hop-cluster/hop/internal/base/spelling"
@@ -12,9 +10,6 @@ import (
 	"github.com/hop-cluster/hop/internal/model/cluster"
 	"github.com/hop-cluster/hop/internal/model/policy"
 	"github.com/hop-cluster/hop/internal/model/version"
-	"github.com/hop-cluster/hop/internal/rules/compat"
-	"github.com/hop-cluster/hop/internal/rules/guard"
-	"github.com/hop-cluster/hop/internal/talos/machineconfig"
 )
 
 // Observation is one look at the cluster, from the point of view of one hop.
@@ -51,59 +46,6 @@ func (s *Observation) Workloads(ctx context.Context) (_ *cluster.Workloads, err 
 		s.workloads, err = s.readWorkloads(ctx)
 	}
 	return s.workloads, err
-}
-
-// Versions is each component's version as it will be when this hop begins.
-func (s *Observation) Versions(ctx context.Context) (compat.State, error) {
-	workloads, err := s.Workloads(ctx)
-	if err != nil {
-		return nil, err
-	}
-	planned := maps.Clone(s.Planned)
-	maps.DeleteFunc(planned, func(c cluster.Component, v version.Version) bool {
-		return c == s.Component || v.IsZero() || c == cluster.Kubernetes && !s.Cluster.Trial().IsZero()
-	})
-	return compat.WithPlanned(s.Catalog, compat.Detect(s.Catalog, s.Cluster, workloads), planned), nil
-}
-
-// Kubernetes is the version to render charts for, or zero where that is simply the API server's. On trial the API
-// server goes on reporting its binary's.
-func (s *Observation) Kubernetes() version.Version {
-	return cmp.Or(s.Cluster.Trial(), s.Planned[cluster.Kubernetes])
-}
-
-// VersionFindings runs the version guards on each subject (a node, say) and the version that it runs.
-func (s *Observation) VersionFindings(ctx context.Context, running map[string]version.Version, target version.Version) ([]guard.Finding, error) {
-	state, err := s.Versions(ctx)
-	if err != nil {
-		return nil, err
-	}
-	hop := guard.VersionHop{Component: s.Component, Running: running, Target: target, State: state, Etcd: s.Cluster.Etcd}
-	hop.EtcdPinned = !slices.ContainsFunc(s.Cluster.ControlPlanes(), func(node cluster.Node) bool { return !EtcdPinned(node) })
-	for _, node := range s.Cluster.Nodes {
-		for _, running := range node.Runs {
-			if hop.NewestKubernetes.Less(running.Version) {
-				hop.NewestKubernetes = running.Version
-			}
-		}
-	}
-	// Whether this stack may undo the last hop is judged apart. Whatever runs a still newer version is no part of that hop.
-	if s.Last.UndoneBy(s.Component.Spell(target)) && !s.pastLastHop(running) {
-		hop.CameFrom = target
-	}
-	return guard.Versions(s.Catalog, hop), nil
-}
-
-func (s *Observation) pastLastHop(running map[string]version.Version) bool {
-	from, _ := version.Parse(s.Last.From)
-	to, _ := version.Parse(s.Last.To)
-	return slices.ContainsFunc(slices.Collect(maps.Values(running)), func(v version.Version) bool { return from.Less(v) && to.Less(v) })
-}
-
-// EtcdPinned reports whether a node's etcd keeps its version when Talos moves.
-func EtcdPinned(node cluster.Node) bool {
-	config, err := machineconfig.Parse(node.Config)
-	return err == nil && config.EtcdImage() != ""
 }
 
 // IsRollback reports whether a hop to this target undoes the last one on purpose. Once that has completed, only a stack

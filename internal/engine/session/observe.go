@@ -10,11 +10,8 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/hop-cluster/hop/internal/client/gitops"
 	"github.com/hop-cluster/hop/internal/client/kube"
 	"github.com/hop-cluster/hop/internal/model/cluster"
-	"github.com/hop-cluster/hop/internal/rules/compat"
-	"github.com/hop-cluster/hop/internal/talos/machineconfig"
 )
 
 // ParallelNodes bounds the calls that one endpoint has to proxy at once.
@@ -27,7 +24,7 @@ var ErrUnreachable = errors.New("cannot read the cluster")
 func (s *Session) Observe(ctx context.Context) (*cluster.Cluster, error) {
 	c := &cluster.Cluster{ID: s.ClusterID}
 	err := kube.Retry(ctx, func(ctx context.Context) (err error) {
-		if c.Nodes, c.Foreign, err = s.Kube.Nodes(ctx); err == nil {
+		if c.Nodes, c.Foreign, err = s.Kube.Nodes(ctx, s.Machines); err == nil {
 			c.Progress, err = s.Kube.Progress(ctx)
 		}
 		return err
@@ -41,7 +38,7 @@ func (s *Session) Observe(ctx context.Context) (*cluster.Cluster, error) {
 	}
 
 	var beside sync.WaitGroup
-	beside.Go(func() { c.Etcd = s.Talos.Etcd(ctx, controlPlanes) })
+	beside.Go(func() { c.Etcd = s.Etcd.Status(ctx, controlPlanes) })
 	asked := slices.Clone(c.Nodes)
 	beside.Go(func() { s.Kube.AskAPIServers(ctx, asked) })
 	var machines errgroup.Group
@@ -56,44 +53,28 @@ func (s *Session) Observe(ctx context.Context) (*cluster.Cluster, error) {
 	}
 	err = machines.Wait()
 	beside.Wait()
+	mislabelled := false
 	for i := range asked {
-		c.Nodes[i].API = asked[i].API
+		node := &c.Nodes[i]
+		if node.API = asked[i].API; node.ControlPlane != asked[i].ControlPlane {
+			s.Kube.KnowRole(node.Address, node.ControlPlane)
+			mislabelled = true
+		}
 	}
-	if err == nil && s.correctRoles(c.Nodes) {
+	if err == nil && mislabelled {
 		return s.Observe(ctx)
 	}
 	return c, err
 }
 
-// correctRoles reports whether any node's label told another role than its machine type.
-func (s *Session) correctRoles(nodes []cluster.Node) (corrected bool) {
-	for _, node := range nodes {
-		if config, err := machineconfig.Parse(node.Config); err == nil && config.Complete() && config.ControlPlane() != node.ControlPlane {
-			s.Kube.KnowRole(node.Address, config.ControlPlane())
-			corrected = true
-		}
-	}
-	return corrected
-}
-
-// ReadMachine fills in what Talos says of a node now.
+// ReadMachine fills in what a node says of itself now.
 func (s *Session) ReadMachine(ctx context.Context, node *cluster.Node) error {
-	machine, err := s.Talos.Machine(ctx, node.Address)
+	machine, err := s.Machines.Read(ctx, *node)
 	if err == nil {
 		node.Machine, node.Unreachable = machine, ""
-		node.Unrendered = s.unrendered(ctx, *node)
+		s.Machines.Inspect(ctx, node)
 	}
 	return err
-}
-
-// unrendered has nothing to say about a node that is still starting, or that cannot be read.
-func (s *Session) unrendered(ctx context.Context, node cluster.Node) string {
-	config, configErr := machineconfig.Parse(node.Config)
-	specs, err := s.Talos.Specs(ctx, node)
-	if configErr != nil || err != nil || !node.Running() {
-		return ""
-	}
-	return config.Unrendered(specs)
 }
 
 // ObserveAll is Observe, with what runs on the nodes.
@@ -112,10 +93,4 @@ func (s *Session) readWorkloads(ctx context.Context) (workloads *cluster.Workloa
 		return err
 	})
 	return workloads, err
-}
-
-// Owners names the GitOps controller of each add-on that has one.
-func (s *Session) Owners(ctx context.Context, workloads *cluster.Workloads) (map[cluster.Component]string, error) {
-	managers, err := gitops.ReadManagers(ctx, s.Kube)
-	return compat.Owners(s.Catalog, workloads, managers.Of), err
 }

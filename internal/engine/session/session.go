@@ -16,10 +16,12 @@ import (
 	"github.com/hop-cluster/hop/internal/base/wait"
 	"github.com/hop-cluster/hop/internal/client/kube"
 	"github.com/hop-cluster/hop/internal/engine/backup"
+	"github.com/hop-cluster/hop/internal/engine/driver"
+	"github.com/hop-cluster/hop/internal/engine/hook"
 	"github.com/hop-cluster/hop/internal/engine/notify"
 	"github.com/hop-cluster/hop/internal/model/catalog"
+	"github.com/hop-cluster/hop/internal/model/policy"
 	"github.com/hop-cluster/hop/internal/rules/guard"
-	"github.com/hop-cluster/hop/internal/talos"
 )
 
 const (
@@ -30,36 +32,55 @@ const (
 
 // Settings are the provider's settings. An empty field takes its default.
 type Settings struct {
-	Talosconfig, TalosContext string
-	Kubeconfig, KubeContext   string
-	ClusterID                 string
-	BackupDir                 string
-	Backups                   backup.Options
-	CatalogFile               string
-	Notify                    notify.Receivers
+	Kubeconfig, KubeContext string
+	ClusterID               string
+	BackupDir               string
+	Backups                 backup.Options
+	CatalogFile             string
+	Notify                  notify.Receivers
 }
 
 // Folder is where backups go.
 func (s Settings) Folder() string { return userfile.Path(cmp.Or(s.BackupDir, defaultBackupDir)) }
 
+// Store is the backups' folder and bucket.
+func (s Settings) Store() (*backup.Store, error) { return backup.NewStore(s.Folder(), s.Backups) }
+
 // Validate finds the mistakes that need no file and no cluster.
 func (s Settings) Validate() error {
-	_, err := backup.NewStore(s.Folder(), s.Backups)
+	_, err := s.Store()
 	return errors.Join(err, s.Notify.Validate())
+}
+
+// Backups is what a hop needs of a backup.Store.
+type Backups interface {
+	CheckRoom(database int64) error
+	Encrypted() bool
+	Uploads() bool
+	Take(context.Context, backup.Source) (folder string, err error)
+	Upload(ctx context.Context, folder string) error
+	Attach(folder, name string, content []byte) error
+	Report(folder string, markdown []byte) error
+	Prune(ctx context.Context, clusterID string, needed []string) (removed []string, err error)
+	Newest() string
 }
 
 // Session is the connection to one cluster, shared by all resources of a run.
 type Session struct {
-	Talos   *talos.Client
-	Kube    *kube.Client
-	Catalog *catalog.Catalog
+	Machines driver.Machines
+	Etcd     driver.Etcd
+	Kube     *kube.Client
+	Catalog  *catalog.Catalog
 
-	Backups   *backup.Store
+	Backups   Backups
+	RunHooks  func(context.Context, []policy.Hook, hook.Event) error
 	Receivers notify.Receivers
 
 	ClusterID string
 	// Run tells this process from any other: in the lock, and as the user agent in audit logs.
 	Run string
+	// BeforeChange, if set, can stop each change that the driver makes.
+	BeforeChange func(context.Context) error
 
 	settings Settings
 	// userAgent keeps "hop" before the slash, which Kubernetes takes for the field manager.
@@ -67,49 +88,34 @@ type Session struct {
 	direct    bool
 }
 
-// Connect reaches both APIs, and proves that they are one cluster's.
-func Connect(ctx context.Context, settings Settings) (*Session, error) {
-	return connect(ctx, settings, "run")
-}
+// Purpose is why a session is opened. Its user agent says so.
+type Purpose string
 
-// ConnectToCheck is Connect for a caller that only reads, and says so in its user agent.
-func ConnectToCheck(ctx context.Context, settings Settings) (*Session, error) {
-	return connect(ctx, settings, "check")
-}
+// The purposes.
+const (
+	ToChange  Purpose = "run"
+	ToRead    Purpose = "check"
+	ToRestore Purpose = "restore"
+)
 
-func connect(ctx context.Context, settings Settings, purpose string) (*Session, error) {
-	s, err := connectTalos(ctx, settings, purpose)
-	if err != nil {
-		return nil, err
-	}
-	if err := s.ConnectKube(ctx); err != nil {
-		s.Close()
-		return nil, err
-	}
-	return s, nil
-}
-
-// ConnectToRestore reaches only Talos. Kube is nil until ConnectKube has been called.
-func ConnectToRestore(ctx context.Context, settings Settings) (*Session, error) {
-	return connectTalos(ctx, settings, "restore")
-}
-
-// ConnectToWatch is the same for a caller that only reads.
-func ConnectToWatch(ctx context.Context, settings Settings) (*Session, error) {
-	return connectTalos(ctx, settings, "check")
-}
-
-func connectTalos(ctx context.Context, settings Settings, purpose string) (*Session, error) {
-	s := &Session{Run: strings.ToLower(rand.Text()[:6]), Receivers: settings.Notify, settings: settings}
-	s.userAgent = "hop/" + purpose + "-" + s.Run
+// Open reaches only the machines. Kube is nil until ConnectKube has been called.
+func Open(ctx context.Context, settings Settings, purpose Purpose, open driver.Open) (*Session, error) {
+	s := &Session{Run: strings.ToLower(rand.Text()[:6]), RunHooks: hook.Run, Receivers: settings.Notify, settings: settings}
+	s.userAgent = "hop/" + string(purpose) + "-" + s.Run
 	var err error
 	if s.Catalog, err = catalog.LoadFile(settings.CatalogFile); err != nil {
 		return nil, err
 	}
-	if s.Backups, err = backup.NewStore(settings.Folder(), settings.Backups); err != nil {
+	if s.Backups, err = settings.Store(); err != nil {
 		return nil, err
 	}
-	if s.Talos, err = talos.Connect(ctx, settings.Talosconfig, settings.TalosContext, s.userAgent); err != nil {
+	s.Machines, s.Etcd, err = open(ctx, s.userAgent, func(ctx context.Context) error {
+		if s.BeforeChange == nil {
+			return nil
+		}
+		return s.BeforeChange(ctx)
+	})
+	if err != nil {
 		return nil, err
 	}
 	return s, nil
@@ -117,27 +123,27 @@ func connectTalos(ctx context.Context, settings Settings, purpose string) (*Sess
 
 // Close ends the connections.
 func (s *Session) Close() {
-	s.Talos.Close()
+	s.Machines.Close()
 	if s.Kube != nil {
 		s.Kube.Close()
 	}
 }
 
-// ConnectKube reaches Kubernetes, over new connections.
+// ConnectKube reaches Kubernetes over new connections, and proves that it runs on the session's machines.
 func (s *Session) ConnectKube(ctx context.Context) error {
 	settings := s.settings
 	if s.Kube != nil {
 		s.Kube.Close()
 	}
-	issued, err := s.Talos.Kubeconfig(ctx)
+	issued, err := s.Machines.Kubeconfig(ctx)
 	if err != nil {
-		return fmt.Errorf("cannot get a kubeconfig from Talos: %w; the talosconfig's endpoints must be control planes", err)
+		return err
 	}
 	own, err := kube.ParseConfig(issued)
 	if err != nil {
 		return err
 	}
-	config, issuer := own, kube.Issuer(s.Talos.Kubeconfig)
+	config, issuer := own, kube.Issuer(s.Machines.Kubeconfig)
 	if settings.Kubeconfig != "" {
 		issuer = nil
 		if config, err = kube.LoadConfig(settings.Kubeconfig, settings.KubeContext); err != nil {
@@ -153,7 +159,7 @@ func (s *Session) ConnectKube(ctx context.Context) error {
 	}
 	// A kubeconfig that trusts another authority goes through a proxy, for which no node can stand in.
 	if s.direct = kube.SameAuthority(config, own); s.direct {
-		s.Kube.FailOverTo(s.Talos.Hosts())
+		s.Kube.FailOverTo(s.Machines.Endpoints())
 	}
 	if s.ClusterID, err = s.contact(ctx, config); err != nil {
 		return err
@@ -170,7 +176,7 @@ func (s *Session) ConnectKube(ctx context.Context) error {
 		return err
 	}
 	if !strings.Contains(trusted, strings.TrimSpace(string(own.CAData))) {
-		return otherCluster(config)
+		return s.otherCluster(config)
 	}
 	return nil
 }
@@ -184,7 +190,7 @@ func (s *Session) contact(ctx context.Context, config *rest.Config) (id string, 
 		ctx, cancel := context.WithTimeout(ctx, contactTimeout*2/3)
 		defer cancel()
 		id, answer = s.Kube.ID(ctx)
-		if tries++; !kube.Transient(answer) || tries > len(s.Talos.Hosts()) {
+		if tries++; !kube.Transient(answer) || tries > len(s.Machines.Endpoints()) {
 			return nil
 		}
 		return answer
@@ -193,24 +199,24 @@ func (s *Session) contact(ctx context.Context, config *rest.Config) (id string, 
 	case err == nil:
 		return id, nil
 	case kube.Untrusted(err):
-		return "", otherCluster(config)
+		return "", s.otherCluster(config)
 	case kube.Denied(err):
 		return "", guard.Finding{
 			Guard: guard.Credentials, Level: guard.Refuse,
 			Seen: fmt.Sprintf("The Kubernetes API at %s turned the kubeconfig away (%v). A hop needs a cluster administrator.", config.Host, err),
-			Next: "Renew hop:kubeconfig, or remove the setting to have Talos issue one.",
+			Next: "Renew hop:kubeconfig, or remove the setting to have " + s.Machines.Name() + " issue one.",
 		}
 	}
 	if lost := s.LostQuorum(ctx); lost != nil {
 		return "", lost
 	}
-	return "", fmt.Errorf("cannot reach the Kubernetes API at %s, though Talos answers: %w; if its API server is restarting, try again in a minute", config.Host, err)
+	return "", fmt.Errorf("cannot reach the Kubernetes API at %s, though %s answers: %w; if its API server is restarting, try again in a minute", config.Host, s.Machines.Name(), err)
 }
 
-func otherCluster(config *rest.Config) guard.Finding {
+func (s *Session) otherCluster(config *rest.Config) guard.Finding {
 	return guard.Finding{
 		Guard: guard.WrongCluster, Level: guard.Refuse,
-		Seen: fmt.Sprintf("The kubeconfig, the Kubernetes API at %s and the talosconfig do not all belong to one cluster.", config.Host),
-		Next: "Check hop:kubeContext, or remove hop:kubeconfig to have Talos issue one.",
+		Seen: fmt.Sprintf("The kubeconfig, the Kubernetes API at %s and the %s nodes do not all belong to one cluster.", config.Host, s.Machines.Name()),
+		Next: "Check hop:kubeContext, or remove hop:kubeconfig to have " + s.Machines.Name() + " issue one.",
 	}
 }

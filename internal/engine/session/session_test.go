@@ -11,11 +11,12 @@ import (
 	"github.com/hop-cluster/hop/internal/base/wait"
 	"github.com/hop-cluster/hop/internal/engine/plan"
 	"github.com/hop-cluster/hop/internal/engine/runner"
-	"github.com/hop-cluster/hop/internal/engine/runner/runnertest"
 	"github.com/hop-cluster/hop/internal/engine/session"
 	"github.com/hop-cluster/hop/internal/model/catalog"
 	"github.com/hop-cluster/hop/internal/model/cluster"
+	"github.com/hop-cluster/hop/internal/spec"
 	"github.com/hop-cluster/hop/tests/lab/labtest"
+	"github.com/hop-cluster/hop/tests/runnertest"
 )
 
 func TestConnect(t *testing.T) {
@@ -26,15 +27,15 @@ func TestConnect(t *testing.T) {
 		require.NoError(t, err)
 		return path
 	}
-	for want, settings := range map[string]session.Settings{
+	for want, settings := range map[string]spec.Settings{
 		`\[credentials\] .* expired at`:                          {Talosconfig: issued(-time.Minute, role.Admin)},
 		`\[credentials\] .* \[os:operator\]`:                     {Talosconfig: issued(time.Hour, role.Operator)},
-		`\[wrong-cluster\] .* do not all belong to one`:          {Talosconfig: l.Talosconfig, Kubeconfig: other.Kubeconfig},
-		`\[wrong-cluster\] .* hop:clusterId allows only`:         {Talosconfig: l.Talosconfig, ClusterID: "another"},
-		`hop:kubeContext is set without hop:kubeconfig`:          {Talosconfig: l.Talosconfig, KubeContext: "home"},
+		`\[wrong-cluster\] .* do not all belong to one`:          {Talosconfig: l.Talosconfig, Settings: session.Settings{Kubeconfig: other.Kubeconfig}},
+		`\[wrong-cluster\] .* hop:clusterId allows only`:         {Talosconfig: l.Talosconfig, Settings: session.Settings{ClusterID: "another"}},
+		`hop:kubeContext is set without hop:kubeconfig`:          {Talosconfig: l.Talosconfig, Settings: session.Settings{KubeContext: "home"}},
 		`is broken: unknown context "home"; the choices are lab`: {Talosconfig: l.Talosconfig, TalosContext: "home"},
 	} {
-		_, err := session.Connect(t.Context(), settings)
+		_, err := settings.Connect(t.Context(), session.ToChange)
 		require.Error(t, err, want)
 		require.Regexp(t, want, err.Error())
 	}
@@ -96,7 +97,7 @@ data:
 		var c *cluster.Cluster
 		// The others may first have to elect a leader.
 		require.Eventually(t, func() bool {
-			conn, err := session.Connect(t.Context(), session.Settings{Talosconfig: l.Talosconfig, Kubeconfig: l.Kubeconfig})
+			conn, err := spec.Settings{Talosconfig: l.Talosconfig, Settings: session.Settings{Kubeconfig: l.Kubeconfig}}.Connect(t.Context(), session.ToChange)
 			if err == nil {
 				defer conn.Close()
 				c, err = conn.Observe(t.Context())

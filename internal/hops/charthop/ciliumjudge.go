@@ -3,10 +3,8 @@ package charthop
 import (
 	"cmp"
 	"context"
-	"errors"
 	"reflect"
 	"slices"
-	"strings"
 
 	"golang.org/x/sync/errgroup"
 	corev1 "k8s.io/api/core/v1"
@@ -19,7 +17,6 @@ import (
 	"github.com/hop-cluster/hop/internal/model/version"
 	"github.com/hop-cluster/hop/internal/rules/diff"
 	"github.com/hop-cluster/hop/internal/rules/guard"
-	"github.com/hop-cluster/hop/internal/talos/machineconfig"
 )
 
 const parallelNodes = 16
@@ -156,7 +153,9 @@ func ciliumNodes(ctx context.Context, s *session.Observation) []guard.CiliumNode
 	for i, node := range s.Cluster.Nodes {
 		group.Go(func() error {
 			var err error
-			if nodes[i], err = ciliumNode(ctx, s, node); err != nil {
+			if node.Unreachable != "" {
+				nodes[i] = guard.CiliumNode{Name: node.Name, Unreadable: node.Unreachable}
+			} else if nodes[i], err = s.Machines.(Host).CiliumNode(ctx, node); err != nil {
 				nodes[i] = guard.CiliumNode{Name: node.Name, Unreadable: err.Error()}
 			}
 			return nil
@@ -164,23 +163,4 @@ func ciliumNodes(ctx context.Context, s *session.Observation) []guard.CiliumNode
 	}
 	_ = group.Wait()
 	return nodes
-}
-
-func ciliumNode(ctx context.Context, s *session.Observation, node cluster.Node) (guard.CiliumNode, error) {
-	if node.Unreachable != "" {
-		return guard.CiliumNode{}, errors.New(node.Unreachable)
-	}
-	config, err := machineconfig.Parse(node.Config)
-	if err != nil {
-		return guard.CiliumNode{}, err
-	}
-	mark, err := s.Talos.ReadFile(ctx, node.Address, guard.SrcValidMarkFile)
-	if err != nil {
-		return guard.CiliumNode{}, err
-	}
-	hasBTF, err := s.Talos.HasFile(ctx, node.Address, guard.BTFFile)
-	return guard.CiliumNode{
-		Name: node.Name, ForwardsDNS: config.ForwardsKubeDNSToHost(), HasBTF: hasBTF,
-		SrcValidMark: strings.TrimSpace(string(mark)) == "1" || config.Sysctl(guard.SrcValidMark) == "1",
-	}, err
 }

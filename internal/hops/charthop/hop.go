@@ -10,6 +10,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"iter"
 
 	"github.com/hop-cluster/hop/internal/base/secret"
 	"github.com/hop-cluster/hop/internal/client/chart"
@@ -20,6 +21,7 @@ import (
 	"github.com/hop-cluster/hop/internal/model/catalog"
 	"github.com/hop-cluster/hop/internal/model/cluster"
 	"github.com/hop-cluster/hop/internal/model/version"
+	"github.com/hop-cluster/hop/internal/rules/guard"
 )
 
 // Hop is the target of one release.
@@ -42,6 +44,13 @@ type Hop struct {
 }
 
 var _ plan.Hop = Hop{}
+
+// Host is what a chart hop asks of the distribution's driver.Machines.
+type Host interface {
+	CiliumNode(context.Context, cluster.Node) (guard.CiliumNode, error)
+	// InlineManifests yields the name and the text of each manifest that a control plane's own config holds.
+	InlineManifests(cluster.Node) iter.Seq2[string, string]
+}
 
 // Subject goes by the catalog's name for the chart. Any other release goes by its own, since one chart may serve several.
 func (h Hop) Subject(cat *catalog.Catalog) cluster.Subject {

@@ -4,27 +4,23 @@ import (
 	"context"
 	"slices"
 
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
 	"github.com/hop-cluster/hop/internal/client/chart"
 	"github.com/hop-cluster/hop/internal/engine/session"
+	"github.com/hop-cluster/hop/internal/hops/versions"
 	"github.com/hop-cluster/hop/internal/model/cluster"
 	"github.com/hop-cluster/hop/internal/model/version"
 	"github.com/hop-cluster/hop/internal/rules/guard"
-	"github.com/hop-cluster/hop/internal/talos/machineconfig"
-	"github.com/hop-cluster/hop/internal/talos/manifests"
 )
 
 // inlineCilium finds the machine configs' manifests that hold the agent itself. A Job that runs an installer is none.
-func inlineCilium(c *cluster.Cluster) []cluster.Claim {
+func inlineCilium(s *session.Observation) []cluster.Claim {
 	var owners []cluster.Claim
-	for _, node := range c.ControlPlanes() {
-		// A config that cannot be read has a finding of its own.
-		config, err := machineconfig.Parse(node.Config)
-		if err != nil {
-			continue
-		}
-		for _, manifest := range config.InlineManifests() {
-			owner := cluster.Claim{Manager: cluster.InlineManifest, Name: manifest.Name}
-			if !slices.Contains(owners, owner) && chart.Declares(manifest.Contents, "DaemonSet", agentName) {
+	for _, node := range s.Cluster.ControlPlanes() {
+		for name, manifest := range s.Machines.(Host).InlineManifests(node) {
+			owner := cluster.Claim{Manager: cluster.InlineManifest, Name: name}
+			if !slices.Contains(owners, owner) && chart.Declares(manifest, "DaemonSet", agentName) {
 				owners = append(owners, owner)
 			}
 		}
@@ -32,10 +28,13 @@ func inlineCilium(c *cluster.Cluster) []cluster.Claim {
 	return owners
 }
 
+// Sync finds an object as it is now, and as a sync of manifests would leave it. Both are nil if the sync lacks it.
+type Sync func(kind, name string) (live, next *unstructured.Unstructured)
+
 // JudgeInline judges, as a Cilium hop, what a sync of the bootstrap manifests at the end of a Kubernetes hop would do.
-func JudgeInline(ctx context.Context, s *session.Observation, kubernetes version.Version, sync *manifests.Plan) ([]guard.Finding, error) {
-	agent, nextAgent := sync.Find("DaemonSet", agentName)
-	config, nextConfig := sync.Find("ConfigMap", ciliumConfig)
+func JudgeInline(ctx context.Context, s *session.Observation, kubernetes version.Version, sync Sync) ([]guard.Finding, error) {
+	agent, nextAgent := sync("DaemonSet", agentName)
+	config, nextConfig := sync("ConfigMap", ciliumConfig)
 	if agent == nil || agent == nextAgent && config == nextConfig {
 		return nil, nil
 	}
@@ -48,6 +47,6 @@ func JudgeInline(ctx context.Context, s *session.Observation, kubernetes version
 
 	asCilium := *s
 	asCilium.Component, asCilium.Last, asCilium.Planned = cluster.Cilium, cluster.Record{}, map[cluster.Component]version.Version{cluster.Kubernetes: kubernetes}
-	versions, err := asCilium.VersionFindings(ctx, map[string]version.Version{"": running.Version}, next.Version)
-	return slices.Concat(guard.InlineCilium(running.Version, next.Version, versions), findings), err
+	ofVersions, err := versions.Findings(ctx, &asCilium, map[string]version.Version{"": running.Version}, next.Version)
+	return slices.Concat(guard.InlineCilium(running.Version, next.Version, ofVersions), findings), err
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/hop-cluster/hop/internal/client/chart"
 	"github.com/hop-cluster/hop/internal/engine/session"
+	"github.com/hop-cluster/hop/internal/hops/versions"
 	"github.com/hop-cluster/hop/internal/model/catalog"
 	"github.com/hop-cluster/hop/internal/model/cluster"
 	"github.com/hop-cluster/hop/internal/model/version"
@@ -40,7 +41,7 @@ func (p *rollout) versionFindings(ctx context.Context, s *session.Observation) (
 		running[fmt.Sprint("revision ", p.release.Last().Number)] = failed
 	}
 
-	findings, err := s.VersionFindings(ctx, running, target)
+	findings, err := versions.Findings(ctx, s, running, target)
 	if component.ChartNumberedApart && s.Last.UndoneBy(p.Target.String()) {
 		// The record holds chart versions, in which the guard cannot find an add-on's own.
 		findings = slices.DeleteFunc(findings, func(f guard.Finding) bool { return f.Guard == guard.UnexpectedDowngrade })
@@ -55,7 +56,7 @@ func (p *rollout) failedButRuns(ctx context.Context, s *session.Observation) (ve
 	if !component.OneWay(ownVersion(component, p.base), failed) {
 		return version.Version{}, nil
 	}
-	detected, err := s.Versions(ctx)
+	detected, err := versions.AtStart(ctx, s)
 	if runs := detected[s.Component]; !runs.IsZero() && runs.Less(failed) {
 		return version.Version{}, err
 	}

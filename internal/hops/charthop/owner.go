@@ -174,7 +174,7 @@ func (h Hop) claims(ctx context.Context, s *session.Observation, live diff.Objec
 	managers, err := gitops.ReadManagers(ctx, s.Kube)
 	claims := managers.Of(live)
 	if h.isCilium() {
-		claims = append(claims, inlineCilium(s.Cluster)...)
+		claims = append(claims, inlineCilium(s)...)
 	}
 	return claims, err
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/hop-cluster/hop/internal/client/chart"
 	"github.com/hop-cluster/hop/internal/engine/plan"
 	"github.com/hop-cluster/hop/internal/engine/session"
+	"github.com/hop-cluster/hop/internal/hops/versions"
 	"github.com/hop-cluster/hop/internal/model/catalog"
 	"github.com/hop-cluster/hop/internal/model/policy"
 	"github.com/hop-cluster/hop/internal/model/version"
@@ -89,7 +90,7 @@ func (p *rollout) fetch(ctx context.Context) (err error) {
 }
 
 func (p *rollout) fill(ctx context.Context, s *session.Observation, out *plan.Plan) (err error) {
-	if p.helm, err = chart.New(s.Kube, p.release.Namespace, s.Kubernetes()); err != nil {
+	if p.helm, err = chart.New(s.Kube, p.release.Namespace, versions.Kubernetes(s)); err != nil {
 		return err
 	}
 	if p.ByOwner {

@@ -10,13 +10,13 @@ import (
 	"github.com/stretchr/testify/require"
 	"helm.sh/helm/v3/pkg/release"
 
-	"github.com/hop-cluster/hop/internal/engine/runner/runnertest"
 	"github.com/hop-cluster/hop/internal/hops/charthop"
 	"github.com/hop-cluster/hop/internal/model/cluster"
 	"github.com/hop-cluster/hop/internal/model/version"
 	"github.com/hop-cluster/hop/internal/rules/guard"
 	"github.com/hop-cluster/hop/tests/lab/charts"
 	"github.com/hop-cluster/hop/tests/lab/plane"
+	"github.com/hop-cluster/hop/tests/runnertest"
 )
 
 const (

@@ -18,7 +18,6 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/hop-cluster/hop/internal/engine/runner"
-	"github.com/hop-cluster/hop/internal/engine/runner/runnertest"
 	"github.com/hop-cluster/hop/internal/hops/charthop"
 	"github.com/hop-cluster/hop/internal/model/policy"
 	"github.com/hop-cluster/hop/internal/model/version"
@@ -26,6 +25,7 @@ import (
 	"github.com/hop-cluster/hop/tests/lab/charts"
 	"github.com/hop-cluster/hop/tests/lab/labtest"
 	"github.com/hop-cluster/hop/tests/lab/owners"
+	"github.com/hop-cluster/hop/tests/runnertest"
 )
 
 const system = "kube-system"

@@ -48,6 +48,9 @@ func (r *rollout) planRestart(ctx context.Context, s *session.Observation, p *pl
 		return err
 	}
 	r.restarts = argoControllers(workloads)
+	if len(r.restarts) > 0 {
+		p.Steps = append(p.Steps, plan.Step{Name: "Argo CD", Apply: r.restartArgoCD})
+	}
 	for _, controller := range r.restarts {
 		p.Notes[restartNote] = r.target.Line().String()
 		p.Rows = append(p.Rows, report.Row{Label: "restart", Text: fmt.Sprintf("%s, which caches the Kubernetes version", controller)})
@@ -57,14 +60,11 @@ func (r *rollout) planRestart(ctx context.Context, s *session.Observation, p *pl
 
 // restartArgoCD does what `kubectl rollout restart` does, with the annotation that Argo CD ignores on itself.
 func (r *rollout) restartArgoCD(ctx context.Context, env plan.Env) error {
-	if len(r.restarts) == 0 {
-		return nil
-	}
 	stamp := time.Now().UTC().Format(time.RFC3339Nano)
 	for _, controller := range r.restarts {
 		err := env.Kube.Restart(ctx, controller, stamp)
 		if err == nil {
-			err = awaitRollout(ctx, env, controller, r.policy.Timeouts.Node)
+			err = AwaitRollout(ctx, env, controller, r.policy.Timeouts.Node)
 		}
 		if err != nil {
 			return fmt.Errorf("restarting %s: %w", controller, err)

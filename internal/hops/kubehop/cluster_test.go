@@ -14,12 +14,12 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/hop-cluster/hop/internal/engine/runner"
-	"github.com/hop-cluster/hop/internal/engine/runner/runnertest"
 	"github.com/hop-cluster/hop/internal/model/policy"
 	"github.com/hop-cluster/hop/internal/talos"
 	"github.com/hop-cluster/hop/tests/lab/journal"
 	"github.com/hop-cluster/hop/tests/lab/scenario"
 	"github.com/hop-cluster/hop/tests/lab/workloads"
+	"github.com/hop-cluster/hop/tests/runnertest"
 )
 
 func TestHopOnThreeControlPlanes(t *testing.T) {
@@ -133,7 +133,7 @@ nodes:
 		assert.Equal(t, "v1.35.9", outcome.Current.Tag())
 		assert.EqualValues(t, 1, argoRestarts())
 
-		_, stagedNow, err := o.session.Talos.Config(t.Context(), address)
+		_, stagedNow, err := talos.Of(o.session.Machines).Config(t.Context(), address)
 		require.NoError(t, err)
 		assert.Equal(t, strings.ReplaceAll(staged, ":v1.34.12", ":v1.35.9"), string(stagedNow))
 		o.assertOnlyTagsChanged(t, before, "v1.34.12", "v1.35.9")

@@ -1,6 +1,6 @@
 // Package kubehop moves Kubernetes: the control planes' pods, kube-proxy, then kubelets.
 //
-// The only thing that changes in a machine config is a component's image tag.
+// The distribution's Driver makes the moves.
 // Each component is compared with the target by itself, so a hop that was cut short, or a worker that joined
 // late, is just a shorter plan.
 package kubehop
@@ -16,13 +16,12 @@ import (
 	"github.com/hop-cluster/hop/internal/model/cluster"
 	"github.com/hop-cluster/hop/internal/model/version"
 	"github.com/hop-cluster/hop/internal/rules/diff"
-	"github.com/hop-cluster/hop/internal/talos/manifests"
 )
 
 // Hop is a Kubernetes version to reach.
 type Hop struct {
 	Target version.Version
-	// SkipManifests leaves Talos's bootstrap manifests as they are. kube-proxy's image moves all the same.
+	// SkipManifests leaves the distribution's bootstrap manifests as they are. kube-proxy's image moves all the same.
 	SkipManifests bool
 	// Trial stops a minor hop where it can still be taken back.
 	Trial bool
@@ -57,7 +56,6 @@ func (h Hop) Plan(ctx context.Context, s *session.Observation) (*plan.Plan, erro
 	r := &rollout{
 		survey:   seen,
 		groups:   seen.order(order, s.Last.Unfinished()),
-		sync:     !h.SkipManifests && !seen.trial.stays && len(seen.leftBehind()) == 0,
 		newMinor: seen.apiServerLine().Less(h.Target.Line()) || (s.Last.Unfinished() && s.Last.Notes[restartNote] == h.Target.Line().String()),
 	}
 	r.newMinor = r.newMinor && !seen.trial.stays
@@ -66,14 +64,19 @@ func (h Hop) Plan(ctx context.Context, s *session.Observation) (*plan.Plan, erro
 	}
 	p := &plan.Plan{
 		From: r.from.Tag(), To: h.Target.Tag(), Summary: r.summary(), Rows: r.rows(),
-		Notes: r.stagedNotes(), Prepare: r.pull, WayBack: r.wayBack(),
+		Notes: map[string]string{}, WayBack: r.wayBack(),
 	}
-	for _, add := range []func(context.Context, *session.Observation, *plan.Plan) error{r.planManifests, r.planRestart, r.judge, r.planTrial} {
+	r.rendered, err = driverOf(s).Plan(ctx, s, Rollout{
+		Target: h.Target, Steps: r.steps(s.Last.Unfinished()), Final: !seen.trial.stays && len(seen.leftBehind()) == 0, SkipManifests: h.SkipManifests,
+	}, p)
+	if err != nil {
+		return nil, err
+	}
+	for _, add := range []func(context.Context, *session.Observation, *plan.Plan) error{r.planRestart, r.judge, r.planTrial} {
 		if err := add(ctx, s, p); err != nil {
 			return nil, err
 		}
 	}
-	p.Steps = r.steps(s.Last.Unfinished())
 	return p, nil
 }
 
@@ -83,14 +86,11 @@ type rollout struct {
 	// from is where the hop began, in this run or in one that was cut short.
 	from   version.Version
 	groups []group
-	// sync says that the bootstrap manifests follow the components.
-	sync bool
 	// newMinor says that the API servers reach a new minor in this hop, in this run or in one that was cut short.
 	newMinor bool
-	// rendered holds each control plane's bootstrap manifests, as they were at planning.
-	rendered  [][]cluster.Manifest
-	previewed *manifests.Plan
-	restarts  []diff.ID
+	// rendered are the manifests that the distribution applies.
+	rendered []cluster.Manifest
+	restarts []diff.ID
 }
 
 // wayBack closes when the first component stays on a newer minor.

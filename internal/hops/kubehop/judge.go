@@ -2,7 +2,6 @@ package kubehop
 
 import (
 	"context"
-	"fmt"
 	"slices"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -10,32 +9,26 @@ import (
 	"github.com/hop-cluster/hop/internal/client/kube"
 	"github.com/hop-cluster/hop/internal/engine/plan"
 	"github.com/hop-cluster/hop/internal/engine/session"
+	"github.com/hop-cluster/hop/internal/hops/versions"
 	"github.com/hop-cluster/hop/internal/model/cluster"
 	"github.com/hop-cluster/hop/internal/model/version"
 	"github.com/hop-cluster/hop/internal/rules/guard"
-	"github.com/hop-cluster/hop/internal/talos/machineconfig"
-	"github.com/hop-cluster/hop/internal/talos/talosguard"
 )
 
 func (r *rollout) judge(ctx context.Context, s *session.Observation, p *plan.Plan) error {
 	moves := r.moves(cluster.Processes()...)
-	versions, err := s.VersionFindings(ctx, r.subjects(), r.target)
-	if err != nil {
-		return err
-	}
-	commandLines, err := commandLines(moves)
+	ofVersions, err := versions.Findings(ctx, s, r.subjects(), r.target)
 	if err != nil {
 		return err
 	}
 	p.Findings = slices.Concat(
-		p.Findings, versions,
+		ofVersions,
 		guard.Skew(append(instances(r.components, version.Version{}), foreignKubelets(s.Cluster)...), instances(moves, r.target)),
 		guard.Editable(nodesOf(moves)),
-		talosguard.Unrendered(nodesOf(moves)),
+		p.Findings,
 		guard.DiskRoom(nodesOf(moves)),
-		guard.RemovedFlags(s.Catalog.Removals, commandLines, r.target.Line()),
+		guard.RemovedFlags(s.Catalog.Removals, commandLines(moves), r.target.Line()),
 		r.removedAPIs(ctx, s),
-		lostStagedConfigs(s),
 	)
 	return nil
 }
@@ -44,7 +37,7 @@ func (r *rollout) judge(ctx context.Context, s *session.Observation, p *plan.Pla
 func (r *rollout) subjects() map[string]version.Version {
 	subjects := map[string]version.Version{}
 	for node, components := range byNode(r.where(r.inReach())) {
-		if distinct := slices.Compact(versions(components)); len(distinct) == 1 {
+		if distinct := slices.Compact(versionsOf(components)); len(distinct) == 1 {
 			subjects[node] = distinct[0]
 			continue
 		}
@@ -74,24 +67,15 @@ func foreignKubelets(c *cluster.Cluster) (all []guard.Instance) {
 	return all
 }
 
-func commandLines(moves []component) ([]guard.CommandLine, error) {
-	var lines []guard.CommandLine
+func commandLines(moves []component) (lines []guard.CommandLine) {
 	for _, c := range moves {
 		line := guard.CommandLine{Node: c.node.Name, Process: c.process, Spec: c.spec}
 		if c.running.Ready {
 			line.Accepted = c.version().Line()
 		}
-		// Only the control plane's pods get flags from Talos that depend on their version.
-		if c.node.ControlPlane && c.node.Unreachable == "" {
-			config, err := machineconfig.Parse(c.node.Config)
-			if err != nil {
-				return nil, fmt.Errorf("the machine config of %s: %w", c.node.Name, err)
-			}
-			line.ExtraArgs = config.ExtraArgs(c.process)
-		}
 		lines = append(lines, line)
 	}
-	return lines, nil
+	return lines
 }
 
 // removedAPIs searches only while an API server has a minor to cross.
@@ -108,7 +92,7 @@ func (r *rollout) removedAPIs(ctx context.Context, s *session.Observation) []gua
 		search.Gone = append(search.Gone, api.GroupVersionKind)
 	}
 	audit := s.Kube.AuditAPIs(ctx, search)
-	for _, manifest := range slices.Concat(r.rendered...) {
+	for _, manifest := range r.rendered {
 		for _, object := range manifest.Objects {
 			if kind := object.GroupVersionKind(); slices.Contains(search.Gone, kind) {
 				audit.Uses = append(audit.Uses, cluster.APIUse{Kind: kind, Evidence: cluster.InManifest, User: manifest.Name})
@@ -116,28 +100,4 @@ func (r *rollout) removedAPIs(ctx context.Context, s *session.Observation) []gua
 		}
 	}
 	return guard.RemovedAPIs(gone, audit, to)
-}
-
-// stagedNote keeps the boot ID of a node that had a staged config when this hop came to it. Editing such a node takes
-// two writes, and the note is how a later run can tell that a kill came between them.
-func stagedNote(node cluster.Node) string { return "staged " + node.Address }
-
-func (r *rollout) stagedNotes() map[string]string {
-	notes := map[string]string{}
-	for _, node := range r.nodes {
-		if node.StagedConfig != nil {
-			notes[stagedNote(node)] = node.BootID
-		}
-	}
-	return notes
-}
-
-func lostStagedConfigs(s *session.Observation) []guard.Finding {
-	var findings []guard.Finding
-	for _, node := range s.Cluster.Nodes {
-		if node.Unreachable == "" && node.StagedConfig == nil && s.Last.Notes[stagedNote(node)] == node.BootID {
-			findings = append(findings, talosguard.StagedConfigLost(node.Name, s.Last.Backup))
-		}
-	}
-	return findings
 }

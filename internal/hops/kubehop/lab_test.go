@@ -11,13 +11,13 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/hop-cluster/hop/internal/engine/runner"
-	"github.com/hop-cluster/hop/internal/engine/runner/runnertest"
 	"github.com/hop-cluster/hop/internal/hops/kubehop"
 	"github.com/hop-cluster/hop/internal/model/policy"
 	"github.com/hop-cluster/hop/internal/model/version"
 	"github.com/hop-cluster/hop/internal/talos"
 	"github.com/hop-cluster/hop/tests/lab"
 	"github.com/hop-cluster/hop/tests/lab/labtest"
+	"github.com/hop-cluster/hop/tests/runnertest"
 )
 
 // operator makes Kubernetes hops on one lab. The cases of a test follow each other, so the first failure ends it.

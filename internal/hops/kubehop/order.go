@@ -64,7 +64,7 @@ func (s *survey) order(order []cluster.Node, resuming bool) []group {
 	), func(g group) bool { return len(g) == 0 })
 }
 
-// podGroups moves a control plane's pods together, since Talos restarts the API server for a new scheduler anyway.
+// podGroups moves a control plane's pods together, since a new scheduler may restart the API server anyway.
 // While another API server is a minor behind, only the API server can go, and the other two follow later.
 func (s *survey) podGroups(moves []component) []group {
 	var now, later []group

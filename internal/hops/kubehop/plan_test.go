@@ -149,7 +149,7 @@ func TestPlan(t *testing.T) {
 			note:  "The rollout leaves out w-2. kube-proxy and the bootstrap manifests wait until every node is at v1.35.5.",
 		},
 		"a stale pin of kube-proxy": {
-			from: target, arrange: func(s *sketch) { s.proxy.pins = []pin{{s.nodes[0], imageOf(cluster.Proxy, older)}} },
+			from: target, arrange: func(s *sketch) { s.proxy.pins = []string{imageOf(cluster.Proxy, older)} },
 			origin: target, current: target, order: "kube-proxy: its DaemonSet",
 		},
 		"kube-proxy between two pods on every node": {

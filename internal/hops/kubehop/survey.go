@@ -17,7 +17,7 @@ import (
 	"github.com/hop-cluster/hop/internal/model/version"
 )
 
-// parallelCalls bounds the calls that go through one Talos endpoint at a time.
+// parallelCalls bounds the calls that the driver makes at a time.
 const parallelCalls = 64
 
 // component is one Kubernetes component on one node.
@@ -32,14 +32,17 @@ type component struct {
 
 func (c component) String() string { return fmt.Sprintf("%s on %s", c.process, c.node.Name) }
 
-// seen and meant are the launches of running and spec.
-func (c component) seen() launch {
-	return launch{c.running.Image, c.trial.seen(c.running.Version, c.running.Args)}
+// seen and meant are what running and spec say.
+func (c component) seen() ProcessSpec {
+	return ProcessSpec{c.running.Image, c.trial.seen(c.running.Version, c.running.Args)}
 }
 
-func (c component) meant() launch {
-	return launch{c.spec.Image, c.trial.seen(imageref.Version(c.spec.Image), c.spec.Args)}
+func (c component) meant() ProcessSpec {
+	return ProcessSpec{c.spec.Image, c.trial.seen(imageref.Version(c.spec.Image), c.spec.Args)}
 }
+
+// imageAt is the image that the component has now, at another version.
+func (c component) imageAt(v version.Version) string { return imageref.Retag(c.spec.Image, v) }
 
 // binary is what it was seen to run or, failing that, what it is meant to.
 func (c component) binary() version.Version {
@@ -48,24 +51,24 @@ func (c component) binary() version.Version {
 
 // version is the one that it behaves as.
 func (c component) version() version.Version {
-	if c.seen().emulated != (version.Line{}) || c.running.Version.IsZero() && c.meant().emulated != (version.Line{}) {
+	if c.seen().Emulated != (version.Line{}) || c.running.Version.IsZero() && c.meant().Emulated != (version.Line{}) {
 		return c.trial.from
 	}
 	return c.binary()
 }
 
-// wanted is its launch at the hop's target.
-func (c component) wanted(target version.Version) launch {
+// wanted is its spec at the hop's target.
+func (c component) wanted(target version.Version) ProcessSpec {
 	if !c.trial.stays {
-		return launch{image: c.imageAt(target)}
+		return ProcessSpec{Image: c.imageAt(target)}
 	}
-	return launch{c.imageAt(target), c.trial.emulation(c.process, target)}
+	return ProcessSpec{c.imageAt(target), c.trial.emulation(c.process, target)}
 }
 
-// at reports whether it runs a version and will go on doing so. Without Talos's word, only the first can be told.
+// at reports whether it runs a version and will go on doing so. Without the driver's word, only the first can be told.
 func (c component) at(v version.Version) bool {
-	emulated := c.wanted(v).emulated
-	return c.running.Version == v && c.seen().emulated == emulated && (c.spec.Image == "" || c.meant().version() == v && c.meant().emulated == emulated)
+	emulated := c.wanted(v).Emulated
+	return c.running.Version == v && c.seen().Emulated == emulated && (c.spec.Image == "" || c.meant().Version() == v && c.meant().Emulated == emulated)
 }
 
 // survey is where every component stands.
@@ -89,7 +92,7 @@ func observe(ctx context.Context, s *session.Observation, target version.Version
 			continue
 		}
 		reads.Go(func() (err error) {
-			if specs[i], err = s.Talos.Specs(ctx, nodes[i]); err != nil {
+			if specs[i], err = driverOf(s).Specs(ctx, nodes[i]); err != nil {
 				nodes[i].Unreachable = err.Error()
 			}
 			return ctx.Err()
@@ -178,7 +181,7 @@ func (s *survey) pending() []component {
 // origin is the version that the hop leaves: the oldest below the target or, on the way down, the newest above it.
 func (s *survey) origin() version.Version {
 	pending := s.pending()
-	if lowest := version.Lowest(versions(pending)...); !lowest.IsZero() && lowest.Less(s.target) {
+	if lowest := version.Lowest(versionsOf(pending)...); !lowest.IsZero() && lowest.Less(s.target) {
 		return lowest
 	}
 	newest := s.target
@@ -193,7 +196,7 @@ func (s *survey) origin() version.Version {
 // apiServerLine is the oldest minor that an API server runs, or the target's when none was seen.
 func (s *survey) apiServerLine() version.Line {
 	servers := s.where(func(c component) bool { return c.process == cluster.APIServer })
-	return cmp.Or(version.Lowest(versions(servers)...), s.target).Line()
+	return cmp.Or(version.Lowest(versionsOf(servers)...), s.target).Line()
 }
 
 func (s *survey) status() plan.Status {
@@ -202,7 +205,7 @@ func (s *survey) status() plan.Status {
 		status.Nodes[name] = describe(components)
 		for _, c := range components {
 			status.Current = version.Lowest(status.Current, c.running.Version)
-			if as := c.seen().emulated; as != (version.Line{}) {
+			if as := c.seen().Emulated; as != (version.Line{}) {
 				status.Emulated = as.String()
 			}
 		}
@@ -228,7 +231,7 @@ func (s *survey) status() plan.Status {
 
 func (s *survey) describePending(components []component) string {
 	if slices.ContainsFunc(components, func(c component) bool {
-		return c.running.Version != s.target || c.seen().emulated != c.wanted(s.target).emulated
+		return c.running.Version != s.target || c.seen().Emulated != c.wanted(s.target).Emulated
 	}) {
 		return "runs " + describe(components)
 	}
@@ -241,7 +244,7 @@ func describe(components []component) string {
 	alike := slices.ContainsFunc(components, func(c component) bool { return c.process == cluster.Kubelet })
 	for _, c := range components {
 		alike = alike && c.running.Version == components[0].running.Version && !c.running.Version.IsZero()
-		parts = append(parts, fmt.Sprintf("%s %s", c.process, cmp.Or(spell(c.running.Version, c.seen().emulated), "(not seen)")))
+		parts = append(parts, fmt.Sprintf("%s %s", c.process, cmp.Or(spell(c.running.Version, c.seen().Emulated), "(not seen)")))
 	}
 	if alike {
 		return components[0].running.Version.Tag()
@@ -249,7 +252,7 @@ func describe(components []component) string {
 	return strings.Join(parts, ", ")
 }
 
-func versions(components []component) []version.Version {
+func versionsOf(components []component) []version.Version {
 	var known []version.Version
 	for _, c := range components {
 		if v := c.version(); !v.IsZero() {

@@ -15,20 +15,21 @@ import (
 	"github.com/hop-cluster/hop/internal/rules/report"
 )
 
-// launch is all that this hop sets of a component.
-type launch struct {
-	image string
-	// emulated is the older minor that it behaves as, or zero.
-	emulated version.Line
+// ProcessSpec is all that this hop sets of a component.
+type ProcessSpec struct {
+	Image string
+	// Emulated is the older minor that it behaves as, or zero.
+	Emulated version.Line
 }
 
-func (l launch) version() version.Version { return imageref.Version(l.image) }
+// Version is that of the image.
+func (p ProcessSpec) Version() version.Version { return imageref.Version(p.Image) }
 
 // behavesAs is the minor that the skew policy goes by.
-func (l launch) behavesAs() version.Line { return cmp.Or(l.emulated, l.version().Line()) }
+func (p ProcessSpec) behavesAs() version.Line { return cmp.Or(p.Emulated, p.Version().Line()) }
 
-// String is the launch as it follows "runs".
-func (l launch) String() string { return spell(l.version(), l.emulated) }
+// String follows "runs" in a sentence.
+func (p ProcessSpec) String() string { return spell(p.Version(), p.Emulated) }
 
 func spell(v version.Version, emulated version.Line) string {
 	if emulated == (version.Line{}) {
@@ -98,7 +99,7 @@ func (r *rollout) planTrial(ctx context.Context, s *session.Observation, p *plan
 	if r.trial.from.IsZero() {
 		return nil
 	}
-	leftOnTrial := r.where(func(c component) bool { return !r.policy.Covers(c.node) && c.seen().emulated != version.Line{} })
+	leftOnTrial := r.where(func(c component) bool { return !r.policy.Covers(c.node) && c.seen().Emulated != version.Line{} })
 	p.Trial, p.EndsTrial = r.trial.from.Tag(), !r.trial.stays && len(leftOnTrial) == 0
 	row := report.Row{Label: "trial", Text: "is taken back"}
 	switch {
@@ -110,6 +111,10 @@ func (r *rollout) planTrial(ctx context.Context, s *session.Observation, p *plan
 	if p.Rows = append(p.Rows, row); !r.trial.stays {
 		return nil
 	}
+	p.Steps = append(p.Steps, plan.Step{Name: "the trial", Apply: func(_ context.Context, env plan.Env) error {
+		env.Warn("%s", r.trial.notice(r.target))
+		return nil
+	}})
 	hop := guard.TrialHop{From: r.trial.from.Line(), AlphaGates: s.Kube.AlphaGates(ctx)}
 	for _, c := range r.where(r.own) {
 		if r.trial.from.Line().Less(c.version().Line()) {

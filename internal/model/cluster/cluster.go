@@ -46,9 +46,9 @@ func (c Component) Spell(v version.Version) string {
 type Cluster struct {
 	// ID is the UID of the kube-system namespace, which lasts as long as etcd's data does.
 	ID string
-	// Nodes are the Talos nodes, control planes first, each group by name.
+	// Nodes are those that the driver owns, control planes first, each group by name.
 	Nodes []Node
-	// Foreign are the Kubernetes nodes that do not run Talos. Only their names and their kubelets are known.
+	// Foreign are the Kubernetes nodes of any other distribution. Only their names and their kubelets are known.
 	Foreign []Node
 	Etcd    Etcd
 	// Progress is what earlier runs wrote down.
@@ -78,7 +78,7 @@ func (c *Cluster) Workers() []Node {
 func (c *Cluster) TalosVersion() version.Version {
 	var all []version.Version
 	for _, node := range c.Nodes {
-		all = append(all, node.Talos)
+		all = append(all, node.OS.Version)
 	}
 	return version.Lowest(all...)
 }
@@ -100,7 +100,7 @@ func (c *Cluster) Highest(component Component) (highest version.Version) {
 		}
 	}
 	for _, node := range c.Nodes {
-		raise(Talos, node.Talos)
+		raise(Talos, node.OS.Version)
 		for _, running := range node.Runs {
 			raise(Kubernetes, running.Version)
 		}

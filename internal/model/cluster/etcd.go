@@ -15,6 +15,16 @@ type Etcd struct {
 	Unreadable string
 	Members    []Member
 	Alarms     []Alarm
+	// External is true if etcd runs on hosts of its own, and not on the control planes.
+	External bool
+	Commands EtcdCommands
+}
+
+// EtcdCommands are what an operator of this distribution runs to repair etcd. Findings quote them.
+type EtcdCommands struct {
+	Status, Members, DisarmAlarms string
+	// RemoveMember is followed by the member's ID.
+	RemoveMember string
 }
 
 // Member is one etcd member.
@@ -22,7 +32,9 @@ type Member struct {
 	ID       uint64
 	Hostname string
 	// Node is the control plane that it runs on, or empty when it belongs to none.
-	Node    string
+	Node string
+	// Address is where the driver reaches it.
+	Address string
 	Learner bool
 	// Problem says why it does not count towards quorum. The fields below may then be empty.
 	Problem        string

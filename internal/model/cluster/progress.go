@@ -150,3 +150,13 @@ type Step struct {
 	BootID string `json:"bootId"`
 	Image  string `json:"image,omitempty"`
 }
+
+// OpenNote marks a node from before its beforeNode hooks until its afterNode hooks have passed. Those may have to undo
+// what the first did.
+func OpenNote(node Node) string { return "afterNode " + node.Address }
+
+// IsOpen reports whether a step on the node began, and was not seen to its end.
+func (r Record) IsOpen(node Node) bool {
+	_, rebooted := r.Steps[node.Address]
+	return rebooted || r.Notes[OpenNote(node)] != ""
+}

@@ -6,6 +6,8 @@ import "k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 type Spec struct {
 	Image string
 	Args  []string
+	// ExtraArgs names the flags that the operator has set, on a control plane.
+	ExtraArgs []string
 	// FeatureGates are those in the kubelet's configuration file. Those on a command line are in Args.
 	FeatureGates map[string]bool
 	// Settings are the top-level keys of that file.

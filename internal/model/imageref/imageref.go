@@ -66,3 +66,13 @@ func Version(image string) version.Version {
 	v, _ := version.Parse(strings.TrimSuffix(ref.Tag, ref.flavour()))
 	return v
 }
+
+// Retag gives an image at another version, and keeps an image's registry and flavour.
+// One that is at the version already keeps its digest too.
+func Retag(image string, v version.Version) string {
+	ref, err := Parse(image)
+	if err != nil || Version(image) == v {
+		return image
+	}
+	return ref.At(v).String()
+}

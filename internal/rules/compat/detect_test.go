@@ -58,7 +58,7 @@ func TestDetect(t *testing.T) {
 		}},
 	}
 	nodes := &cluster.Cluster{Nodes: []cluster.Node{{
-		Machine: cluster.Machine{Talos: version.MustParse("1.13.5")},
+		Machine: cluster.Machine{OS: cluster.OS{Version: version.MustParse("1.13.5")}},
 		Runs:    map[cluster.Process]cluster.Running{cluster.Kubelet: {Version: version.MustParse("1.36.2")}},
 	}}}
 

@@ -13,7 +13,7 @@ func Editable(nodes []cluster.Node) []Finding {
 		if node.Unreachable != "" {
 			findings = append(findings, Finding{
 				Guard: NodeUnhealthy, Level: Refuse, Subject: node.Name,
-				Seen: fmt.Sprintf("Its Kubernetes version cannot be changed while Talos does not answer (%s).", node.Unreachable),
+				Seen: fmt.Sprintf("Its Kubernetes version cannot be changed while %s does not answer (%s).", node.OS.Name, node.Unreachable),
 				Next: "Bring it back, or add it to rollout.skip.",
 			})
 		}

@@ -15,24 +15,24 @@ func EtcdSound(etcd cluster.Etcd, controlPlanes []cluster.Node) []Finding {
 	}
 	if etcd.Unreadable != "" {
 		return []Finding{refuse("", fmt.Sprintf("No control plane could list etcd's members (%s).", etcd.Unreadable),
-			"See `talosctl service etcd` on each control plane, and repair etcd first. If its quorum is lost for good, `hop restore` leads back to a backup.")}
+			"See `"+etcd.Commands.Status+"` on each control plane, and repair etcd first. If its quorum is lost for good, `hop restore` leads back to a backup.")}
 	}
 	var findings []Finding
 	for _, node := range controlPlanes {
-		if member, ok := etcd.On(node.Name); !ok || member.Learner {
+		if member, ok := etcd.On(node.Name); !etcd.External && (!ok || member.Learner) {
 			findings = append(findings, refuse(node.Name, "It is a control plane, but no voting member of etcd.",
-				"See `talosctl etcd members`, and let it join first."))
+				"See `"+etcd.Commands.Members+"`, and let it join first."))
 		}
 	}
 	for _, member := range etcd.Members {
-		if member.Node == "" {
+		if !etcd.External && member.Node == "" {
 			findings = append(findings, refuse(member.Hostname, "It is a member of etcd, but no control plane runs it.",
-				fmt.Sprintf("Bring it back or, if it is gone for good, run `talosctl etcd remove-member %x`.", member.ID)))
+				fmt.Sprintf("Bring it back or, if it is gone for good, run `%s %x`.", etcd.Commands.RemoveMember, member.ID)))
 		}
 	}
 	for _, alarm := range etcd.Alarms {
 		findings = append(findings, refuse(alarm.Member, fmt.Sprintf("etcd has raised the alarm %s.", alarm.Kind),
-			"Fix its cause, then run `talosctl etcd alarm disarm`."))
+			"Fix its cause, then run `"+etcd.Commands.DisarmAlarms+"`."))
 	}
 	return findings
 }

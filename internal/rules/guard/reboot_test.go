@@ -9,7 +9,7 @@ import (
 )
 
 func etcdOf(problems ...string) cluster.Etcd {
-	var etcd cluster.Etcd
+	etcd := cluster.Etcd{Commands: cluster.EtcdCommands{RemoveMember: "talosctl etcd remove-member"}}
 	for i, problem := range problems {
 		name := "cp-" + string(rune('1'+i))
 		etcd.Members = append(etcd.Members, cluster.Member{ID: uint64(0xa0 + i), Hostname: name, Node: name, Problem: problem})
@@ -46,6 +46,7 @@ func TestEtcdSound(t *testing.T) {
 	} {
 		guardtest.Says(t, want, guard.EtcdSound(etcd, three))
 	}
+	guardtest.Says(t, "", guard.EtcdSound(cluster.Etcd{External: true, Members: []cluster.Member{{Hostname: "etcd-1"}}}, three))
 }
 
 func TestSameCluster(t *testing.T) {

@@ -79,7 +79,7 @@ func TestRemovedFlags(t *testing.T) {
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
-			a := guard.CommandLine{Node: "a", Process: c.process, Spec: cluster.Spec{Args: c.args, FeatureGates: c.gates}, ExtraArgs: c.extra}
+			a := guard.CommandLine{Node: "a", Process: c.process, Spec: cluster.Spec{Args: c.args, FeatureGates: c.gates, ExtraArgs: c.extra}}
 			if !c.down {
 				a.Accepted = kubeMinor(c.from)
 			}

@@ -21,8 +21,6 @@ type CommandLine struct {
 	cluster.Spec
 	// Accepted is the minor that is seen to run with it, or zero when the component is not up.
 	Accepted version.Line
-	// ExtraArgs names the flags that come from the machine config, and not from Talos.
-	ExtraArgs []string
 }
 
 // RemovedFlags blocks on each flag, feature gate and admission plugin with which a component would not start at the

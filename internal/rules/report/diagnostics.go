@@ -21,9 +21,9 @@ func Diagnostics(c *cluster.Cluster, workloads *cluster.Workloads) string {
 
 	fmt.Fprintln(table, "NODE\tADDRESS\tTALOS\tKUBERNETES\tREADY\tCORDONED\tFREE\tPROBLEM\tSCHEMATIC\tEXTENSIONS")
 	for _, n := range c.Nodes {
-		fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%t\t%t\t%s\t%s\t%s\t%s\n", n.Name, n.Address, n.Talos.Tag(), n.KubernetesVersion().Tag(),
+		fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%t\t%t\t%s\t%s\t%s\t%s\n", n.Name, n.Address, n.OS.Version.Tag(), n.KubernetesVersion().Tag(),
 			n.Ready(), n.Object.Spec.Unschedulable, humanize.IBytes(n.Disk.Available), cmp.Or(n.Unreachable, n.Unready, "-"),
-			cmp.Or(n.Schematic, "-"), strings.Join(n.ExtensionNames(), ","))
+			cmp.Or(n.Talos.Schematic, "-"), strings.Join(n.Talos.ExtensionNames(), ","))
 	}
 
 	fmt.Fprintln(table, "\nETCD MEMBER\tID\tVERSION\tLEADER\tRAFT INDEX\tBYTES\tIN USE\tPROBLEM")
@@ -48,7 +48,7 @@ func DiagnosedNodes(diagnostics string) (nodes []cluster.Node) {
 			break
 		}
 		node := cluster.Node{Name: fields[0], Address: fields[1]}
-		node.Talos, _ = version.Parse(fields[2])
+		node.OS.Version, _ = version.Parse(fields[2])
 		nodes = append(nodes, node)
 	}
 	return nodes

@@ -12,7 +12,6 @@ import (
 
 	"github.com/hop-cluster/hop/internal/engine/plan"
 	"github.com/hop-cluster/hop/internal/engine/runner"
-	"github.com/hop-cluster/hop/internal/engine/runner/runnertest"
 	"github.com/hop-cluster/hop/internal/hops/kubehop"
 	"github.com/hop-cluster/hop/internal/model/policy"
 	"github.com/hop-cluster/hop/internal/model/version"
@@ -20,6 +19,7 @@ import (
 	"github.com/hop-cluster/hop/tests/lab/journal"
 	"github.com/hop-cluster/hop/tests/lab/labtest"
 	"github.com/hop-cluster/hop/tests/lab/queue"
+	"github.com/hop-cluster/hop/tests/runnertest"
 )
 
 const (

@@ -84,10 +84,10 @@ func Drift(ctx context.Context, s *session.Session, h Hop) ([]NodeDrift, error) 
 
 func (t target) drift() NodeDrift {
 	drift := NodeDrift{
-		Node: t.Name, Talos: t.Talos.Tag(), Kubernetes: t.KubernetesVersion().Tag(), Schematic: t.Schematic,
+		Node: t.Name, Talos: t.OS.Version.Tag(), Kubernetes: t.KubernetesVersion().Tag(), Schematic: t.Talos.Schematic,
 		Managed: t.managed, Staged: t.staged != nil, Unrendered: t.Unrendered, standing: t.standing(),
 	}
-	for _, extension := range t.Extensions {
+	for _, extension := range t.Talos.Extensions {
 		drift.Extensions = append(drift.Extensions, strings.TrimSpace(extension.Name+" "+extension.Version))
 	}
 	for _, change := range t.changes {

@@ -16,6 +16,7 @@ import (
 	"github.com/hop-cluster/hop/internal/client/chart"
 	"github.com/hop-cluster/hop/internal/client/kube"
 	"github.com/hop-cluster/hop/internal/engine/session"
+	"github.com/hop-cluster/hop/internal/hops/versions"
 	"github.com/hop-cluster/hop/internal/model/cluster"
 	"github.com/hop-cluster/hop/internal/rules/guard"
 	"github.com/hop-cluster/hop/internal/talos/talosguard"
@@ -25,7 +26,7 @@ const longhorn cluster.Component = "longhorn"
 
 // judgeHazards reads from the cluster only what some config makes relevant.
 func judgeHazards(ctx context.Context, s *session.Observation, configs []talosguard.NodeConfig, undoes bool) ([]guard.Finding, error) {
-	runs, err := s.Versions(ctx)
+	runs, err := versions.AtStart(ctx, s)
 	if err != nil {
 		return nil, err
 	}

@@ -11,10 +11,10 @@ import (
 	"github.com/stretchr/testify/require"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/hop-cluster/hop/internal/engine/runner/runnertest"
 	"github.com/hop-cluster/hop/internal/talos/confighop"
 	"github.com/hop-cluster/hop/tests/lab/journal"
 	"github.com/hop-cluster/hop/tests/lab/labtest"
+	"github.com/hop-cluster/hop/tests/runnertest"
 )
 
 func (s site) cordoned(t *testing.T, name string) bool {

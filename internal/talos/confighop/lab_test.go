@@ -11,7 +11,6 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/hop-cluster/hop/internal/engine/runner"
-	"github.com/hop-cluster/hop/internal/engine/runner/runnertest"
 	"github.com/hop-cluster/hop/internal/model/policy"
 	"github.com/hop-cluster/hop/internal/talos"
 	"github.com/hop-cluster/hop/internal/talos/confighop"
@@ -20,6 +19,7 @@ import (
 	"github.com/hop-cluster/hop/tests/lab/labtest"
 	"github.com/hop-cluster/hop/tests/lab/scenario"
 	"github.com/hop-cluster/hop/tests/lab/workloads"
+	"github.com/hop-cluster/hop/tests/runnertest"
 )
 
 const header = "apiVersion: v1alpha1\nkind: "

@@ -78,9 +78,11 @@ func (h Hop) Plan(ctx context.Context, s *session.Observation) (*plan.Plan, erro
 	var lost []guard.Finding
 	etcd := etcdMove(s, changes)
 	p.Rows, p.Steps, p.WayBack = append(p.Rows, etcd.Rows(s.Cluster.Etcd)...), etcd.Steps(s), etcd.WayBack(s)
+	p.WayBack.ByHand = map[string][]string{}
 	for _, c := range changes {
+		p.WayBack.ByHand[c.Address] = nodeops.ApplySavedConfig(c.Node, c.reboots())
 		configs = append(configs, talosguard.NodeConfig{
-			Node: c.Name, Talos: c.Talos, Live: c.live, Wanted: c.wanted, Staged: c.staged, Rejected: c.answer.Rejected,
+			Node: c.Name, Talos: c.OS.Version, Live: c.live, Wanted: c.wanted, Staged: c.staged, Rejected: c.answer.Rejected,
 			Undoable: undoable(s.Last), Reboots: c.reboots(), Host: c.host, Address: c.Address, EndpointProblem: c.endpointProblem,
 			Untriable: c.reboots() && c.touchesNetwork() && !c.rejected() && c.networkPart == nil, BehindEndpoint: c.behindEndpoint,
 		})
@@ -93,7 +95,8 @@ func (h Hop) Plan(ctx context.Context, s *session.Observation) (*plan.Plan, erro
 	p.Findings = slices.Concat(
 		talosguard.ConfigReinstall(configs), talosguard.ConfigRejections(configs, s.Cluster.TalosVersion()), talosguard.DeniedFlags(configs, s.Catalog.DeniedFlags),
 		talosguard.ContainerReboots(p.Disrupts(plan.Reboot)), talosguard.ConfigDrops(configs), talosguard.ConfigFlaws(configs), talosguard.ConfigPlaceholders(configs), talosguard.EtcdStarts(configs, s.Catalog),
-		talosguard.PinnedEtcd(configs, s.Cluster, s.Catalog), lost, hazards, talosguard.UntriedNetwork(configs), talosguard.UnseenStaging(nodes))
+		talosguard.PinnedEtcd(configs, s.Cluster, s.Catalog), lost, hazards, talosguard.UntriedNetwork(configs), talosguard.UnseenStaging(nodes),
+		talosguard.NextBoot(p.Disrupts(plan.Reboot), s.Cluster.Progress))
 	if s.Policy.Rollout.Reboot == policy.RebootForce {
 		p.Findings = append(p.Findings, talosguard.NoForcedReboot(slices.DeleteFunc(p.Disrupts(plan.Reboot), talos.CanForceReboot))...)
 	}
@@ -103,7 +106,7 @@ func (h Hop) Plan(ctx context.Context, s *session.Observation) (*plan.Plan, erro
 func etcdMove(s *session.Observation, changes []change) (move nodeops.EtcdMove) {
 	for _, c := range changes {
 		if c.ControlPlane && c.reboots() {
-			move.Add(s.Cluster.Etcd, s.Catalog.EtcdOn(c.Talos, c.wanted.EtcdImage()))
+			move.Add(s.Cluster.Etcd, s.Catalog.EtcdOn(c.OS.Version, c.wanted.EtcdImage()))
 		}
 	}
 	return move
@@ -145,8 +148,8 @@ func (v *survey) changes(ctx context.Context, s *session.Observation) ([]change,
 
 // ask finds out what the node, and the network around it, make of the change.
 func (c *change) ask(ctx context.Context, s *session.Observation) (err error) {
-	c.host = nodeops.HostOf(ctx, s.Talos, c.Node, c.wanted)
-	if c.answer, err = s.Talos.DryRunConfig(ctx, c.Address, c.wanted.Bytes()); err != nil || c.rejected() {
+	c.host = nodeops.HostOf(ctx, talos.Of(s.Machines), c.Node, c.wanted)
+	if c.answer, err = talos.Of(s.Machines).DryRunConfig(ctx, c.Address, c.wanted.Bytes()); err != nil || c.rejected() {
 		return err
 	}
 	if c.movesEndpoint() {
@@ -155,7 +158,7 @@ func (c *change) ask(ctx context.Context, s *session.Observation) (err error) {
 		}
 	}
 	if c.wanted.RestrictsAPI(c.live) {
-		_, err := s.Talos.ConfigDirectly(ctx, c.Address)
+		_, err := talos.Of(s.Machines).ConfigDirectly(ctx, c.Address)
 		c.behindEndpoint = err != nil
 	}
 	if !c.reboots() || !c.touchesNetwork() {
@@ -165,7 +168,7 @@ func (c *change) ask(ctx context.Context, s *session.Observation) (err error) {
 	if err != nil {
 		return err
 	}
-	answer, err := s.Talos.DryRunConfig(ctx, c.Address, part.Bytes())
+	answer, err := talos.Of(s.Machines).DryRunConfig(ctx, c.Address, part.Bytes())
 	if answer.Rejected == "" && !answer.NeedsReboot {
 		c.networkPart = part
 	}

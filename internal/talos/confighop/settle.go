@@ -11,6 +11,7 @@ import (
 	"github.com/hop-cluster/hop/internal/base/wait"
 	"github.com/hop-cluster/hop/internal/engine/plan"
 	"github.com/hop-cluster/hop/internal/model/cluster"
+	"github.com/hop-cluster/hop/internal/talos"
 	"github.com/hop-cluster/hop/internal/talos/machineconfig"
 	"github.com/hop-cluster/hop/internal/talos/nodeops"
 )
@@ -49,7 +50,7 @@ func (a *applier) settle(ctx context.Context, env plan.Env, config *machineconfi
 }
 
 func (a *applier) healthy(ctx context.Context, env plan.Env, config *machineconfig.Config) error {
-	machine, err := env.Talos.Machine(ctx, a.Address)
+	machine, err := talos.Of(env.Machines).Machine(ctx, a.Address)
 	if err != nil {
 		return fmt.Errorf("it does not answer (%w)", err)
 	}
@@ -61,11 +62,11 @@ func (a *applier) healthy(ctx context.Context, env plan.Env, config *machineconf
 		return nil
 	}
 	if a.restartsRuntime() {
-		if err := env.Talos.RuntimeProblem(ctx, a.Address); err != nil {
+		if err := talos.Of(env.Machines).RuntimeProblem(ctx, a.Address); err != nil {
 			return fmt.Errorf("its container runtime does not work: %w", err)
 		}
 	}
-	specs, err := env.Talos.Specs(ctx, a.Node)
+	specs, err := talos.Of(env.Machines).Specs(ctx, a.Node)
 	if err != nil {
 		return err
 	}
@@ -89,7 +90,7 @@ func (a *applier) healthy(ctx context.Context, env plan.Env, config *machineconf
 }
 
 func (a *applier) kubeletHealthy(ctx context.Context, env plan.Env, machine cluster.Machine) error {
-	if healthy, err := env.Talos.KubeletHealthy(ctx, a.Address); err != nil {
+	if healthy, err := talos.Of(env.Machines).KubeletHealthy(ctx, a.Address); err != nil {
 		return err
 	} else if !healthy {
 		return errors.New("its kubelet is not healthy")
@@ -123,7 +124,7 @@ func (a *applier) awaitMended(ctx context.Context, env plan.Env) {
 	}
 	controlPlane := nodeops.WatchControlPlane(ctx, env, cluster.ControlPlaneProcesses()...)
 	err := wait.For(ctx, patience(env), a.awaiting(env), func(ctx context.Context) error {
-		specs, err := env.Talos.Specs(ctx, a.Node)
+		specs, err := talos.Of(env.Machines).Specs(ctx, a.Node)
 		if err != nil {
 			return err
 		}

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/hop-cluster/hop/internal/base/wait"
+	"github.com/hop-cluster/hop/internal/engine/driver"
 	"github.com/hop-cluster/hop/internal/engine/plan"
 	"github.com/hop-cluster/hop/internal/model/cluster"
 	"github.com/hop-cluster/hop/internal/talos"
@@ -96,7 +97,7 @@ func (a *applier) stage(ctx context.Context, env plan.Env) error {
 }
 
 func (a *applier) reboot(ctx context.Context, env plan.Env) error {
-	if err := env.Talos.Reboot(ctx, a.Address, env.Policy.Rollout.Reboot); err != nil {
+	if err := talos.Of(env.Machines).Reboot(ctx, a.Address, env.Policy.Rollout.Reboot); err != nil {
 		return fmt.Errorf("rebooting %s, which has a config staged for its next boot: %w", a.Name, err)
 	}
 	return nil
@@ -127,15 +128,15 @@ func (a *applier) send(ctx context.Context, env plan.Env, config *machineconfig.
 
 // sendOnce gives a node a config, unless someone else has changed it since the plan was judged.
 func (a *applier) sendOnce(ctx context.Context, env plan.Env, config *machineconfig.Config, mode talos.Mode) error {
-	active, staged, err := env.Talos.Config(ctx, a.Address)
+	active, staged, err := talos.Of(env.Machines).Config(ctx, a.Address)
 	if err != nil {
 		return err
 	}
 	if a.expected(active, staged) != nil {
 		return errors.New("its config was changed by someone else while this hop ran; preview again")
 	}
-	err = env.Talos.ApplyConfig(ctx, a.Address, config.Bytes(), mode)
-	a.changed = a.changed || config == a.wanted && (err == nil || errors.As(err, new(talos.Unanswered)))
+	err = talos.Of(env.Machines).ApplyConfig(ctx, a.Address, config.Bytes(), mode)
+	a.changed = a.changed || config == a.wanted && (err == nil || errors.As(err, new(driver.Unanswered)))
 	return err
 }
 

@@ -8,6 +8,7 @@ import (
 
 	"github.com/hop-cluster/hop/internal/base/urgent"
 	"github.com/hop-cluster/hop/internal/base/wait"
+	"github.com/hop-cluster/hop/internal/engine/driver"
 	"github.com/hop-cluster/hop/internal/engine/plan"
 	"github.com/hop-cluster/hop/internal/model/cluster"
 	"github.com/hop-cluster/hop/internal/talos"
@@ -39,7 +40,7 @@ func (a *applier) try(ctx context.Context, env plan.Env, tried, keep *machinecon
 			return err
 		}
 	}
-	_, err := env.Talos.ConfigDirectly(ctx, a.Address)
+	_, err := talos.Of(env.Machines).ConfigDirectly(ctx, a.Address)
 	a.unproved = err != nil
 	if err := env.Note(ctx, triedNote(a.Node), a.key.try(a.live, tried)); err != nil {
 		return err
@@ -48,7 +49,7 @@ func (a *applier) try(ctx context.Context, env plan.Env, tried, keep *machinecon
 	ctx, cancel := urgent.Outlast(ctx)
 	defer cancel()
 	// The config may cut off the very answer, so the node is watched whether or not one came.
-	if err := a.sendOnce(ctx, env, tried, talos.Try(tryFor)); err != nil && !errors.As(err, new(talos.Unanswered)) {
+	if err := a.sendOnce(ctx, env, tried, talos.Try(tryFor)); err != nil && !errors.As(err, new(driver.Unanswered)) {
 		return a.applyError(tried, err)
 	}
 	// It may also have taken the API server away, and with it the lock.
@@ -68,9 +69,9 @@ func (a *applier) answers(ctx context.Context, env plan.Env, config *machineconf
 	return wait.Steady(ctx, timeout, steady, a.awaiting(env), func(ctx context.Context) (err error) {
 		var active []byte
 		if a.unproved {
-			active, _, err = env.Talos.Config(ctx, a.Address)
+			active, _, err = talos.Of(env.Machines).Config(ctx, a.Address)
 		} else {
-			active, err = env.Talos.ConfigDirectly(ctx, a.Address)
+			active, err = talos.Of(env.Machines).ConfigDirectly(ctx, a.Address)
 		}
 		if err != nil {
 			return fmt.Errorf("it takes no new connection (%w)", err)

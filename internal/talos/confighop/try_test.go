@@ -6,10 +6,10 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/hop-cluster/hop/internal/engine/runner/runnertest"
 	"github.com/hop-cluster/hop/tests/lab/journal"
 	"github.com/hop-cluster/hop/tests/lab/labtest"
 	"github.com/hop-cluster/hop/tests/lab/queue"
+	"github.com/hop-cluster/hop/tests/runnertest"
 )
 
 func TestAConfigThatCutsANodeOffUndoesItself(t *testing.T) {

@@ -54,11 +54,11 @@ func (a *applier) undo(ctx context.Context, env plan.Env) (string, error) {
 
 // etcdMoved says why a control plane cannot simply boot its previous config: it was the last to leave an etcd minor.
 func (a *applier) etcdMoved(ctx context.Context, env plan.Env) string {
-	older, newer := env.Catalog.EtcdOn(a.Talos, a.live.EtcdImage()).Line(), env.Catalog.EtcdOn(a.Talos, a.wanted.EtcdImage()).Line()
+	older, newer := env.Catalog.EtcdOn(a.OS.Version, a.live.EtcdImage()).Line(), env.Catalog.EtcdOn(a.OS.Version, a.wanted.EtcdImage()).Line()
 	if !a.ControlPlane || older == (version.Line{}) || !older.Less(newer) {
 		return ""
 	}
-	if etcd := env.Talos.Etcd(ctx, env.Cluster.ControlPlanes()); etcd.Runs(older) || !etcd.Runs(newer) && !env.Node.Running() {
+	if etcd := env.Etcd.Status(ctx, env.Cluster.ControlPlanes()); etcd.Runs(older) || !etcd.Runs(newer) && !env.Node.Running() {
 		return ""
 	}
 	return fmt.Sprintf("every etcd member has moved to %s. Pin etcd %s again, and the next update downgrades it", newer, older)

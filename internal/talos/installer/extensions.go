@@ -21,7 +21,7 @@ type Change struct {
 
 // ChangeOn compares the image with what a machine runs.
 func (i Image) ChangeOn(m cluster.Machine) Change {
-	if i.Schematic.ID != "" && i.Schematic.ID == m.Schematic {
+	if i.Schematic.ID != "" && i.Schematic.ID == m.Talos.Schematic {
 		return Change{Same: true}
 	}
 	if !i.Schematic.Known {
@@ -40,11 +40,11 @@ func (i Image) ChangeOn(m cluster.Machine) Change {
 // Running is the schematic that a machine runs. Its own text is the better witness, since an extension may call
 // itself by another name than the one that the factory lists it under. Without that, only the extensions are known.
 func Running(m cluster.Machine) Schematic {
-	if own, err := ParseSchematic(m.SchematicYAML); err == nil && own.Known {
-		own.ID = m.Schematic
+	if own, err := ParseSchematic(m.Talos.SchematicYAML); err == nil && own.Known {
+		own.ID = m.Talos.Schematic
 		return own
 	}
-	return Schematic{ID: m.Schematic, Known: true, Extensions: m.ExtensionNames()}
+	return Schematic{ID: m.Talos.Schematic, Known: true, Extensions: m.Talos.ExtensionNames()}
 }
 
 func (i Image) without(names, others []string) []string {

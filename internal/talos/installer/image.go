@@ -56,7 +56,7 @@ type Image struct {
 func For(node cluster.Machine, configured string, request Request, target version.Version) Image {
 	schematic := request.Schematic
 	if schematic.ID == "" {
-		schematic = Schematic{ID: node.Schematic}
+		schematic = Schematic{ID: node.Talos.Schematic}
 	}
 	ref, _ := imageref.Parse(configured)
 	var image Image
@@ -78,7 +78,7 @@ func named(node cluster.Machine, repository string, schematic Schematic) Image {
 	case mirrored.MatchString(repository):
 		return fromMirror(node, repository, schematic)
 	case schematic.ID != "":
-		return fromFactory(repository, node.Platform, node.SecureBoot, schematic)
+		return fromFactory(repository, node.Talos.Platform, node.Talos.SecureBoot, schematic)
 	}
 	return plain(repository)
 }
@@ -93,12 +93,12 @@ func (s Schematic) or(other Schematic) Schematic {
 
 func derived(node cluster.Machine, configured string, schematic Schematic, target version.Version) Image {
 	if parts := factoryImage.FindStringSubmatch(configured); parts != nil && parts[4] != "" {
-		platform := node.Platform
+		platform := node.Talos.Platform
 		if parts[2] == "" && platform == metal {
 			// A mirror may hold the older name only.
 			platform = ""
 		}
-		return fromFactory(parts[1], platform, node.SecureBoot, Schematic{ID: emptySchematic, Known: true}.or(schematic))
+		return fromFactory(parts[1], platform, node.Talos.SecureBoot, Schematic{ID: emptySchematic, Known: true}.or(schematic))
 	}
 	if mirrored.MatchString(configured) {
 		return fromMirror(node, configured, schematic)
@@ -108,10 +108,10 @@ func derived(node cluster.Machine, configured string, schematic Schematic, targe
 		return plain(configured)
 	}
 	root := publicFactory
-	if maker, err := url.Parse(node.Factory); err == nil && maker.Host != "" {
+	if maker, err := url.Parse(node.Talos.Factory); err == nil && maker.Host != "" {
 		root = maker.Host
 	}
-	return fromFactory(root, node.Platform, node.SecureBoot, Schematic{ID: emptySchematic, Known: true}.or(schematic))
+	return fromFactory(root, node.Talos.Platform, node.Talos.SecureBoot, Schematic{ID: emptySchematic, Known: true}.or(schematic))
 }
 
 func fromFactory(root, platform string, secureBoot bool, schematic Schematic) Image {
@@ -129,7 +129,7 @@ func fromFactory(root, platform string, secureBoot bool, schematic Schematic) Im
 func fromMirror(node cluster.Machine, repository string, schematic Schematic) Image {
 	parts := mirrored.FindStringSubmatch(repository)
 	schematic = Schematic{ID: parts[2]}.or(schematic)
-	return Image{Ref: imageref.Ref{Repository: parts[1] + "/" + schematic.ID}, Schematic: schematic, SecureBoot: node.SecureBoot}
+	return Image{Ref: imageref.Ref{Repository: parts[1] + "/" + schematic.ID}, Schematic: schematic, SecureBoot: node.Talos.SecureBoot}
 }
 
 // Uncarried says what the node's install image has in its name that this image has not.
@@ -167,7 +167,7 @@ func plain(repository string) Image {
 
 // Runs reports whether a machine booted from this image, as far as version and schematic tell.
 func (i Image) Runs(m cluster.Machine) bool {
-	return m.Talos.Tag() == i.Tag && (i.Schematic.ID == "" || cmp.Or(m.Schematic, emptySchematic) == i.Schematic.ID)
+	return m.OS.Version.Tag() == i.Tag && (i.Schematic.ID == "" || cmp.Or(m.Talos.Schematic, emptySchematic) == i.Schematic.ID)
 }
 
 // Short is the reference with its schematic cut to what the eye needs.

@@ -39,19 +39,19 @@ func TestSchematicIDsAreTheFactorys(t *testing.T) {
 
 func TestTheImageFollowsWhatRuns(t *testing.T) {
 	runs, stale := strings.Repeat("a", 64), strings.Repeat("b", 64)
-	metal := cluster.Machine{Platform: "metal", Schematic: runs}
-	plain := cluster.Machine{Platform: "metal"}
+	metal := cluster.Machine{Talos: cluster.TalosMachine{Platform: "metal", Schematic: runs}}
+	plain := cluster.Machine{Talos: cluster.TalosMachine{Platform: "metal"}}
 	for name, c := range map[string]struct {
 		node                           cluster.Machine
 		configured, repository, target string
 		want                           string
 	}{
 		"a stale schematic in the config": {node: metal, configured: "factory.talos.dev/metal-installer/" + stale + ":v1.9.0", want: "factory.talos.dev/metal-installer/" + runs},
-		"a cloud node, a metal config":    {node: cluster.Machine{Platform: "hcloud", Schematic: runs}, configured: "factory.talos.dev/installer/" + runs, want: "factory.talos.dev/hcloud-installer/" + runs},
-		"Secure Boot, not in the config":  {node: cluster.Machine{Platform: "metal", Schematic: runs, SecureBoot: true}, want: "factory.talos.dev/metal-installer-secureboot/" + runs},
+		"a cloud node, a metal config":    {node: cluster.Machine{Talos: cluster.TalosMachine{Platform: "hcloud", Schematic: runs}}, configured: "factory.talos.dev/installer/" + runs, want: "factory.talos.dev/hcloud-installer/" + runs},
+		"Secure Boot, not in the config":  {node: cluster.Machine{Talos: cluster.TalosMachine{Platform: "metal", Schematic: runs, SecureBoot: true}}, want: "factory.talos.dev/metal-installer-secureboot/" + runs},
 		"Secure Boot in the config only":  {node: metal, configured: "factory.talos.dev/metal-installer-secureboot/" + runs, want: "factory.talos.dev/metal-installer/" + runs},
 		"a mirror with the older name":    {node: metal, configured: "mirror.example:5000/f/installer/" + runs + ":v1.12.0", want: "mirror.example:5000/f/installer/" + runs},
-		"a private factory made it":       {node: cluster.Machine{Platform: "metal", Schematic: runs, Factory: "https://factory.example/"}, configured: "ghcr.io/siderolabs/installer:v1.9.0", want: "factory.example/metal-installer/" + runs},
+		"a private factory made it":       {node: cluster.Machine{Talos: cluster.TalosMachine{Platform: "metal", Schematic: runs, Factory: "https://factory.example/"}}, configured: "ghcr.io/siderolabs/installer:v1.9.0", want: "factory.example/metal-installer/" + runs},
 		"no schematic":                    {node: plain, configured: "ghcr.io/siderolabs/installer:v1.12.0", want: "ghcr.io/siderolabs/installer"},
 		"no schematic, to 1.14":           {node: plain, configured: "ghcr.io/siderolabs/installer:v1.13.0", target: "1.14.2", want: "factory.talos.dev/metal-installer/" + empty},
 		"an image of one's own":           {node: plain, configured: "registry.example/me/talos:v1.13.0", target: "1.14.2", want: "registry.example/me/talos"},
@@ -66,10 +66,10 @@ func TestTheImageFollowsWhatRuns(t *testing.T) {
 
 func TestTheSchematicsOwnTextNamesItsExtensions(t *testing.T) {
 	const tools = "{customization: {systemExtensions: {officialExtensions: [siderolabs/nonfree-kmod-nvidia-lts%s]}}}"
-	node := cluster.Machine{
+	node := cluster.Machine{Talos: cluster.TalosMachine{
 		Platform: "metal", Schematic: strings.Repeat("a", 64), SchematicYAML: fmt.Sprintf(tools, ""),
 		Extensions: []cluster.Extension{{Name: "nonfree-kmod-nvidia"}},
-	}
+	}}
 	wanted, err := installer.ParseSchematic(fmt.Sprintf(tools, ", siderolabs/fuse3"))
 	require.NoError(t, err)
 	change := installer.For(node, "", installer.Request{Schematic: wanted}, version.MustParse("1.13.11")).ChangeOn(node)

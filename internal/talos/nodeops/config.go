@@ -17,7 +17,7 @@ import (
 // EditConfig changes a node's config without a reboot, and reports whether the edit changed anything.
 // A staged config gets the same edit, and stays staged.
 func EditConfig(ctx context.Context, env plan.Env, node cluster.Node, edit func(*machineconfig.Config) error) (changed bool, err error) {
-	e := configEdit{talos: env.Talos, node: node, edit: edit}
+	e := configEdit{talos: talos.UpgraderOf(env.Machines), node: node, edit: edit}
 	err = wait.For(ctx, env.Policy.Rollout.Timeouts.Node, env.Awaiting, func(ctx context.Context) error {
 		err := e.try(ctx)
 		if talos.Interrupted(err) {
@@ -33,7 +33,7 @@ func EditConfig(ctx context.Context, env plan.Env, node cluster.Node, edit func(
 
 // configEdit is one edit, across its tries.
 type configEdit struct {
-	talos *talos.Client
+	talos talos.Upgrader
 	node  cluster.Node
 	edit  func(*machineconfig.Config) error
 

@@ -17,6 +17,7 @@ import (
 	"github.com/hop-cluster/hop/internal/base/wait"
 	"github.com/hop-cluster/hop/internal/engine/plan"
 	"github.com/hop-cluster/hop/internal/model/cluster"
+	"github.com/hop-cluster/hop/internal/talos"
 )
 
 const (
@@ -69,7 +70,7 @@ func WatchControlPlane(ctx context.Context, env plan.Env, fixed ...cluster.Proce
 		}
 	}
 	// Without these, every restart counts and the mirror pods decide.
-	statuses, _ := env.Talos.StaticPodStatuses(ctx, node)
+	statuses, _ := talos.Of(env.Machines).StaticPodStatuses(ctx, node)
 	for process, status := range statuses {
 		c.reported, c.restarts[process] = append(c.reported, process), status.RestartCount
 	}
@@ -85,7 +86,7 @@ func (c *ControlPlane) Up(ctx context.Context, specs map[cluster.Process]cluster
 	}
 	node := c.ask(ctx, specs)
 	c.wasAway = c.wasAway || node.API.Problem != "" && len(c.env.Cluster.ControlPlanes()) == 1
-	statuses, err := c.env.Talos.StaticPodStatuses(ctx, node)
+	statuses, err := talos.Of(c.env.Machines).StaticPodStatuses(ctx, node)
 	if err == nil {
 		var wanting cluster.Process
 		// A look that the deadline cut short would blame whatever it came to first.
@@ -235,7 +236,7 @@ func (c *ControlPlane) loggedCrashLoop(ctx context.Context) error {
 
 // loggedRestarts is nil if the logs cannot be listed.
 func (c *ControlPlane) loggedRestarts(ctx context.Context) map[string]int32 {
-	logs, err := c.env.Talos.ControlPlaneLogs(ctx, c.node.Address)
+	logs, err := talos.Of(c.env.Machines).ControlPlaneLogs(ctx, c.node.Address)
 	if err != nil {
 		return nil
 	}

@@ -13,6 +13,7 @@ import (
 	"github.com/hop-cluster/hop/internal/model/cluster"
 	"github.com/hop-cluster/hop/internal/model/version"
 	"github.com/hop-cluster/hop/internal/rules/report"
+	"github.com/hop-cluster/hop/internal/talos"
 )
 
 const (
@@ -81,7 +82,7 @@ func (m EtcdMove) Steps(s *session.Observation) []plan.Step {
 
 func cancelDowngrade(ctx context.Context, env plan.Env, through cluster.Member) error {
 	node, _ := env.Cluster.Node(through.Node)
-	if err := env.Talos.CancelEtcdDowngrade(ctx, node.Address); err != nil {
+	if err := talos.UpgraderOf(env.Machines).CancelEtcdDowngrade(ctx, node.Address); err != nil {
 		return fmt.Errorf("calling off the downgrade of etcd, through %s: %w", node.Name, err)
 	}
 	return env.Note(ctx, downgradeNote, "")
@@ -94,7 +95,7 @@ func (m EtcdMove) downgrade(ctx context.Context, env plan.Env) error {
 		lowered time.Time
 	)
 	err := wait.For(ctx, env.Policy.Rollout.Timeouts.Gate+storageLag, env.Awaiting, func(ctx context.Context) error {
-		etcd := env.Talos.Etcd(ctx, env.Cluster.ControlPlanes())
+		etcd := env.Etcd.Status(ctx, env.Cluster.ControlPlanes())
 		if !asked && m.needless(etcd, env.Last.Notes[downgradeNote]) {
 			return nil
 		}
@@ -136,5 +137,5 @@ func (m EtcdMove) enable(ctx context.Context, env plan.Env, through cluster.Memb
 		return wait.Final(err)
 	}
 	node, _ := env.Cluster.Node(through.Node)
-	return env.Talos.EnableEtcdDowngrade(ctx, node.Address, m.To)
+	return talos.UpgraderOf(env.Machines).EnableEtcdDowngrade(ctx, node.Address, m.To)
 }

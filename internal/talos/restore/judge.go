@@ -16,11 +16,11 @@ import (
 )
 
 func (r *rollout) foreignKeys() []guard.Finding {
-	i := slices.IndexFunc(r.Nodes, func(node cluster.Node) bool { return node.ControlPlane })
+	i := slices.IndexFunc(r.nodes, func(node cluster.Node) bool { return node.ControlPlane })
 	if i < 0 {
 		return talosguard.BackupOfCluster("", nil, nil)
 	}
-	saved, _ := machineconfig.Parse(r.Nodes[i].Config)
+	saved, _ := machineconfig.Parse(r.nodes[i].Config)
 	for _, t := range r.controlPlanes {
 		if findings := talosguard.BackupOfCluster(t.Name, t.live, saved); len(findings) > 0 {
 			return findings
@@ -38,14 +38,14 @@ func (r *rollout) judge(s *session.Observation) (findings []guard.Finding) {
 			findings = append(findings, talosguard.SavedConfigRejected(t.Name, t.wanted.Redact(t.answer.Rejected)))
 		}
 		if t.installer != "" {
-			findings = append(findings, talosguard.SavedTalos(s.Catalog, t.Node, t.saved.Talos)...)
+			findings = append(findings, talosguard.SavedTalos(s.Catalog, t.Node, t.saved.OS.Version)...)
 		}
 	}
 	return append(talosguard.Restorable(s.Cluster, r.Force), findings...)
 }
 
 func (r *rollout) rows(s *session.Observation) []report.Row {
-	rows := []report.Row{{Label: "backup", Text: r.About + "\nAll that was written since is lost."}}
+	rows := []report.Row{{Label: "backup", Text: r.about + "\nAll that was written since is lost."}}
 	add := func(label string, line func(*target) string) {
 		var lines []string
 		for _, t := range r.all() {
@@ -61,7 +61,7 @@ func (r *rollout) rows(s *session.Observation) []report.Row {
 		founder, _ := s.Cluster.Node(r.founder)
 		return append(rows, report.Row{Label: "resume", Text: founder.Name + " was given the snapshot by an earlier run; nothing more is wiped"})
 	}
-	rows = append(rows, report.Row{Label: "save", Text: "what can be read of the present etcd, and the machine configs, in " + s.Backups.Dir()})
+	rows = append(rows, report.Row{Label: "save", Text: "what can be read of the present etcd, and the machine configs, in " + r.Store.Dir()})
 	add("config", (*target).configLine)
 	add("talos", (*target).talosLine)
 	add("wipe", (*target).wipeLine)
@@ -86,9 +86,9 @@ func (t *target) configLine() string {
 func (t *target) talosLine() string {
 	switch {
 	case t.installer != "":
-		return fmt.Sprintf("goes from %s back to %s", t.Talos.Tag(), t.saved.Talos.Tag())
-	case !t.saved.Talos.IsZero() && t.saved.Talos != t.Talos:
-		return fmt.Sprintf("stays on %s; the backup has %s", t.Talos.Tag(), t.saved.Talos.Tag())
+		return fmt.Sprintf("goes from %s back to %s", t.OS.Version.Tag(), t.saved.OS.Version.Tag())
+	case !t.saved.OS.Version.IsZero() && t.saved.OS.Version != t.OS.Version:
+		return fmt.Sprintf("stays on %s; the backup has %s", t.OS.Version.Tag(), t.saved.OS.Version.Tag())
 	}
 	return ""
 }
@@ -98,7 +98,7 @@ func (t *target) wipeLine() string {
 	switch {
 	case !t.ControlPlane:
 		return ""
-	case t.InContainer():
+	case t.Talos.InContainer():
 		return talos.EtcdDataPath + ", which is yours to empty, since it runs in a container"
 	case t.unlisted != nil:
 		return partitions + ", with all of /var, which cannot be listed"

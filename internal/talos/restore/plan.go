@@ -7,26 +7,31 @@ package restore
 import (
 	"context"
 	"fmt"
-	"io"
 	"slices"
 	"strings"
 
+	"github.com/hop-cluster/hop/internal/engine/backup"
 	"github.com/hop-cluster/hop/internal/engine/plan"
 	"github.com/hop-cluster/hop/internal/engine/session"
 	"github.com/hop-cluster/hop/internal/model/cluster"
 	"github.com/hop-cluster/hop/internal/rules/report"
+	"github.com/hop-cluster/hop/internal/talos"
 )
 
 // Restore is a backup to go back to.
 type Restore struct {
-	// About says which backup it is, and Revision is its snapshot's.
-	About    string
-	Revision int64
-	// Nodes are as the backup has them.
-	Nodes    []cluster.Node
-	Snapshot func(io.Writer) error
+	Backup *backup.Backup
+	// Store takes what the cluster has now, and the journal.
+	Store *backup.Store
 	// Force goes ahead although etcd has a quorum, or may have one.
 	Force bool
+	// Confirm is shown the plan, and can stop it.
+	Confirm func(ctx context.Context, shown string) error
+	Log     report.Log
+
+	// nodes are as the backup has them, and about says which backup it is.
+	nodes []cluster.Node
+	about string
 }
 
 // rollout is the planned restore.
@@ -38,8 +43,8 @@ type rollout struct {
 	founder string
 }
 
-// Plan compares the nodes with the backup.
-func (h Restore) Plan(ctx context.Context, s *session.Observation) (*plan.Plan, error) {
+// plan compares the nodes with the backup.
+func (h Restore) plan(ctx context.Context, s *session.Observation) (*plan.Plan, error) {
 	r := &rollout{Restore: h, founder: s.Last.Notes[founderNote]}
 	for _, node := range s.Cluster.Nodes {
 		if node.Unreachable != "" {
@@ -68,7 +73,7 @@ func (h Restore) Plan(ctx context.Context, s *session.Observation) (*plan.Plan, 
 		r.founder = ""
 	}
 	for _, t := range r.all() {
-		if err := t.ask(ctx, s.Talos); err != nil {
+		if err := t.ask(ctx, talos.Of(s.Machines)); err != nil {
 			return nil, err
 		}
 	}

@@ -13,6 +13,7 @@ import (
 	"github.com/hop-cluster/hop/internal/base/wait"
 	"github.com/hop-cluster/hop/internal/engine/plan"
 	"github.com/hop-cluster/hop/internal/model/cluster"
+	"github.com/hop-cluster/hop/internal/talos"
 )
 
 // secretsRead is enough to meet one that the machine config's keys cannot decrypt.
@@ -26,10 +27,10 @@ func (r *rollout) found(ctx context.Context, env plan.Env) error {
 	}
 	founder, _ := env.Cluster.Node(r.founder)
 	return await(ctx, env, func(ctx context.Context) error {
-		service, err := env.Talos.EtcdService(ctx, r.founder)
+		service, err := talos.Of(env.Machines).EtcdService(ctx, r.founder)
 		if err == nil && !service.HasData {
 			// Talos turns both calls down until its clock and its container runtime are ready.
-			if err = env.Talos.RecoverEtcd(ctx, r.founder, r.Snapshot); err == nil {
+			if err = talos.Of(env.Machines).RecoverEtcd(ctx, r.founder, r.Backup.Snapshot); err == nil {
 				env.Say("%s has the snapshot", founder.Name)
 			}
 		}
@@ -42,12 +43,12 @@ func (r *rollout) found(ctx context.Context, env plan.Env) error {
 
 func (r *rollout) awaitMembers(ctx context.Context, env plan.Env) error {
 	err := await(ctx, env, func(ctx context.Context) error {
-		etcd := env.Talos.Etcd(ctx, env.Cluster.ControlPlanes())
+		etcd := env.Etcd.Status(ctx, env.Cluster.ControlPlanes())
 		for _, t := range r.controlPlanes {
 			if member, joined := etcd.On(t.Name); joined && member.Votes() {
 				continue
 			}
-			if service, _ := env.Talos.EtcdService(ctx, t.Address); service.Failure != "" {
+			if service, _ := talos.Of(env.Machines).EtcdService(ctx, t.Address); service.Failure != "" {
 				// What a failed start leaves behind is cleared only by another wipe.
 				return wait.Final(errors.Join(fmt.Errorf("etcd failed on %s: %s", t.Name, service.Failure), env.Note(ctx, founderNote, "")))
 			}
@@ -89,10 +90,10 @@ func (r *rollout) awaitSecrets(ctx context.Context, env plan.Env) error {
 // later one, and misses all changes until then.
 func (r *rollout) restartKubelets(ctx context.Context, env plan.Env) error {
 	for _, t := range r.workers {
-		if t.needsReboot() && !t.InContainer() {
+		if t.needsReboot() && !t.Talos.InContainer() {
 			continue
 		}
-		if err := persist(ctx, env, t, func(ctx context.Context) error { return env.Talos.RestartKubelet(ctx, t.Address) }); err != nil {
+		if err := persist(ctx, env, t, func(ctx context.Context) error { return talos.Of(env.Machines).RestartKubelet(ctx, t.Address) }); err != nil {
 			return err
 		}
 	}
@@ -125,7 +126,7 @@ func (r *rollout) ready(ctx context.Context, env plan.Env, t *target) error {
 		return fmt.Errorf("%s does not run the backup's config yet", t.Name)
 	case t.Unready != "":
 		return fmt.Errorf("%s: %s", t.Name, t.Unready)
-	case revision <= r.Revision || object.Status.NodeInfo.BootID != t.BootID || !(cluster.Node{Object: *object}).Ready():
+	case revision <= r.Backup.Etcd.Revision || object.Status.NodeInfo.BootID != t.BootID || !(cluster.Node{Object: *object}).Ready():
 		return fmt.Errorf("the kubelet of %s has not reported Ready since the restore", t.Name)
 	}
 	return nil

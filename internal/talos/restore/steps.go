@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/hop-cluster/hop/internal/base/wait"
+	"github.com/hop-cluster/hop/internal/engine/driver"
 	"github.com/hop-cluster/hop/internal/engine/plan"
 	"github.com/hop-cluster/hop/internal/model/cluster"
 	"github.com/hop-cluster/hop/internal/talos"
@@ -53,7 +54,9 @@ func persist(ctx context.Context, env plan.Env, t *target, call func(context.Con
 }
 
 func (t *target) apply(ctx context.Context, env plan.Env, mode talos.Mode) error {
-	return persist(ctx, env, t, func(ctx context.Context) error { return env.Talos.ApplyConfig(ctx, t.Address, t.wanted.Bytes(), mode) })
+	return persist(ctx, env, t, func(ctx context.Context) error {
+		return talos.Of(env.Machines).ApplyConfig(ctx, t.Address, t.wanted.Bytes(), mode)
+	})
 }
 
 // stageConfigs leaves each config for the reboot that the wipe brings.
@@ -77,12 +80,12 @@ func (r *rollout) configureWorkers(ctx context.Context, env plan.Env) error {
 			continue
 		case !t.needsReboot():
 			err = t.apply(ctx, env, talos.NoReboot)
-		case t.InContainer():
+		case t.Talos.InContainer():
 			err = t.apply(ctx, env, talos.Staged)
 			env.Warn("%s needs a reboot for its config, which Talos cannot do in a container. Restart the container.", t.Name)
 		default:
 			if err = t.apply(ctx, env, talos.Staged); err == nil {
-				err = t.reboot(ctx, env, func() error { return env.Talos.Reboot(ctx, t.Address, env.Policy.Rollout.Reboot) })
+				err = t.reboot(ctx, env, func() error { return talos.Of(env.Machines).Reboot(ctx, t.Address, env.Policy.Rollout.Reboot) })
 			}
 		}
 		if err != nil {
@@ -95,10 +98,10 @@ func (r *rollout) configureWorkers(ctx context.Context, env plan.Env) error {
 
 // reboot writes down a call that takes the node away. One that gets no answer may have worked, so the node is watched.
 func (t *target) reboot(ctx context.Context, env plan.Env, call func() error) error {
-	if err := env.Note(ctx, plan.RebootNote(t.Node), t.BootID); err != nil {
+	if err := env.Note(ctx, rebootNote(t.Node), t.BootID); err != nil {
 		return err
 	}
-	if err := call(); err != nil && !errors.As(err, new(talos.Unanswered)) {
+	if err := call(); err != nil && !errors.As(err, new(driver.Unanswered)) {
 		return fmt.Errorf("%s: %w", t.Name, err)
 	}
 	return nil
@@ -113,15 +116,15 @@ func (r *rollout) reinstalled() []*target {
 func (r *rollout) pull(ctx context.Context, env plan.Env) error {
 	for _, t := range r.reinstalled() {
 		err := nodeops.Pull(ctx, env, []cluster.Node{t.Node}, func(ctx context.Context, node cluster.Node) error {
-			_, err := env.Talos.PullInstaller(ctx, node, t.installer)
+			_, err := talos.Of(env.Machines).PullInstaller(ctx, node, t.installer)
 			return err
 		})
 		switch {
 		case err == nil:
-		case t.Talos.Line() != t.saved.Talos.Line() || ctx.Err() != nil:
+		case t.OS.Version.Line() != t.saved.OS.Version.Line() || ctx.Err() != nil:
 			return fmt.Errorf("cannot pull %s: %w", t.installer, err)
 		default:
-			env.Warn("%s stays on Talos %s, since %s cannot be pulled: %v", t.Name, t.Talos.Tag(), t.installer, err)
+			env.Warn("%s stays on Talos %s, since %s cannot be pulled: %v", t.Name, t.OS.Version.Tag(), t.installer, err)
 			t.installer = ""
 		}
 	}
@@ -133,7 +136,7 @@ func (r *rollout) pull(ctx context.Context, env plan.Env) error {
 func (r *rollout) installTalos(ctx context.Context, env plan.Env) error {
 	for _, t := range r.reinstalled() {
 		err := t.reboot(ctx, env, func() error {
-			return env.Talos.Upgrade(ctx, t.Address, talos.LegacyUpgrade{Image: t.installer, Stage: true, Force: true})
+			return talos.Of(env.Machines).Upgrade(ctx, t.Address, talos.LegacyUpgrade{Image: t.installer, Stage: true, Force: true})
 		})
 		if err != nil {
 			return err
@@ -145,21 +148,21 @@ func (r *rollout) installTalos(ctx context.Context, env plan.Env) error {
 func (r *rollout) awaitTalos(ctx context.Context, env plan.Env) error {
 	for _, t := range r.reinstalled() {
 		err := await(ctx, env, func(ctx context.Context) error {
-			if err := t.read(ctx, env); err != nil || t.Talos == t.saved.Talos {
+			if err := t.read(ctx, env); err != nil || t.OS.Version == t.saved.OS.Version {
 				return err
 			}
-			return fmt.Errorf("%s still runs Talos %s", t.Name, t.Talos.Tag())
+			return fmt.Errorf("%s still runs Talos %s", t.Name, t.OS.Version.Tag())
 		})
 		if err != nil {
 			return err
 		}
-		env.Say("%s runs Talos %s again", t.Name, t.Talos.Tag())
+		env.Say("%s runs Talos %s again", t.Name, t.OS.Version.Tag())
 	}
 	return nil
 }
 
 func (t *target) read(ctx context.Context, env plan.Env) error {
-	machine, err := env.Talos.Machine(ctx, t.Address)
+	machine, err := talos.Of(env.Machines).Machine(ctx, t.Address)
 	if err != nil {
 		return fmt.Errorf("%s does not answer (%w)", t.Name, err)
 	}

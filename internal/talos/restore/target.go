@@ -29,7 +29,7 @@ type target struct {
 
 func (h Restore) look(node cluster.Node) (t *target, err error) {
 	t = &target{Node: node}
-	for _, saved := range h.Nodes {
+	for _, saved := range h.nodes {
 		if saved.Config != nil && saved.ControlPlane == node.ControlPlane && (t.saved.Config == nil || saved.Name == node.Name) {
 			t.saved = saved
 		}
@@ -40,9 +40,9 @@ func (h Restore) look(node cluster.Node) (t *target, err error) {
 	if t.wanted, err = t.savedConfig(); err != nil {
 		return nil, err
 	}
-	if was := t.saved.Talos; node.ControlPlane && !node.InContainer() && !was.IsZero() && was != node.Talos {
+	if was := t.saved.OS.Version; node.ControlPlane && !node.Talos.InContainer() && !was.IsZero() && was != node.OS.Version {
 		t.installer = installer.For(node.Machine, t.wanted.InstallImage(), installer.Request{}, was).String()
-	} else if was != node.Talos {
+	} else if was != node.OS.Version {
 		err = t.keepTalos()
 	}
 	err = errors.Join(err, t.wanted.StopFounding())
@@ -90,7 +90,7 @@ func (t *target) ask(ctx context.Context, client *talos.Client) (err error) {
 			return fmt.Errorf("asking %s about its saved config: %s", t.Name, t.wanted.Redact(err.Error()))
 		}
 	}
-	if t.ControlPlane && !t.InContainer() {
+	if t.ControlPlane && !t.Talos.InContainer() {
 		// A file system that cannot be read may be the very reason for the restore.
 		if t.wipe, t.unlisted = client.PlanWipe(ctx, t.Address); len(t.wipe.Partitions) == 0 {
 			return fmt.Errorf("asking %s about its partitions: %w", t.Name, t.unlisted)

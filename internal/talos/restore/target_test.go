@@ -15,14 +15,14 @@ import (
 func TestWhatANodeGoesBackTo(t *testing.T) {
 	node := func(name, address, talos, machine string) cluster.Node {
 		return cluster.Node{Name: name, Address: address, ControlPlane: !strings.Contains(machine, "worker"), Machine: cluster.Machine{
-			Talos: version.MustParse(talos), Config: []byte("machine: {" + machine + "}"),
+			OS: cluster.OS{Version: version.MustParse(talos)}, Config: []byte("machine: {" + machine + "}"),
 		}}
 	}
 	const (
 		older = "type: controlplane, install: {disk: /dev/sda}, nodeLabels: {a: b}, kubelet: {image: 'a.example/kubelet:v1.35.9'}"
 		newer = "type: controlplane, install: {disk: /dev/sda}, nodeLabels: {a: c}, kubelet: {image: 'a.example/kubelet:v1.36.5'}"
 	)
-	backup := Restore{Nodes: []cluster.Node{
+	backup := Restore{nodes: []cluster.Node{
 		node("cp-1", "192.0.2.1", "v1.13.11", older),
 		node("cp-2", "192.0.2.2", "v1.13.11", strings.Replace(older, "controlplane", "init", 1)),
 		node("worker-1", "192.0.2.9", "v1.13.11", "type: worker"),
@@ -43,7 +43,7 @@ func TestWhatANodeGoesBackTo(t *testing.T) {
 		assert.Equal(t, test.installer, found.installer, name)
 	}
 
-	founder, err := backup.look(backup.Nodes[1])
+	founder, err := backup.look(backup.nodes[1])
 	require.NoError(t, err)
 	assert.Contains(t, string(founder.wanted.Bytes()), "controlplane", "a node of type init would ignore the snapshot")
 	assert.NotEmpty(t, founder.changes)

@@ -28,9 +28,9 @@ func (r *rollout) wipe(ctx context.Context, env plan.Env) error {
 	var wipers []*wiper
 	var containers []*target
 	for _, t := range r.controlPlanes {
-		if wipers = append(wipers, &wiper{target: t}); t.InContainer() {
+		if wipers = append(wipers, &wiper{target: t}); t.Talos.InContainer() {
 			containers = append(containers, t)
-			if err := env.Note(ctx, plan.RebootNote(t.Node), t.BootID); err != nil {
+			if err := env.Note(ctx, rebootNote(t.Node), t.BootID); err != nil {
 				return err
 			}
 		}
@@ -60,11 +60,11 @@ func (w *wiper) advance(ctx context.Context, env plan.Env) error {
 	if slices.Contains(w.resets, w.BootID) || !w.Up() {
 		return fmt.Errorf("%s has yet to come back from its reset (Talos is %s)", w.Name, w.Stage)
 	}
-	service, err := env.Talos.EtcdService(ctx, w.Address)
+	service, err := talos.Of(env.Machines).EtcdService(ctx, w.Address)
 	switch settling := !service.HasData && service.Failure == ""; {
 	case service.Waiting && w.runsWanted():
 		return nil
-	case w.InContainer():
+	case w.Talos.InContainer():
 		return fmt.Errorf("%s has yet to start with an empty %s", w.Name, talos.EtcdDataPath)
 	case settling && len(w.resets) > 0:
 		return fmt.Errorf("%s is empty, and its etcd is not ready to join: %w", w.Name, cmp.Or(err, errors.New(w.Unready)))
@@ -72,7 +72,7 @@ func (w *wiper) advance(ctx context.Context, env plan.Env) error {
 		return wait.Final(fmt.Errorf("after %d resets, %s still has etcd's data, or cannot start etcd. Does it join a control plane that hop does not reach? %s",
 			mostResets, w.Name, service.Failure))
 	}
-	err = w.reboot(ctx, env, func() error { return env.Talos.Reset(ctx, w.Address, w.wipe.Partitions) })
+	err = w.reboot(ctx, env, func() error { return talos.Of(env.Machines).Reset(ctx, w.Address, w.wipe.Partitions) })
 	if err == nil {
 		w.resets = append(w.resets, w.BootID)
 		env.Say("%s: wiping %s", w.Name, strings.Join(w.wipe.Partitions, " and "))

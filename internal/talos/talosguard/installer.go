@@ -13,7 +13,7 @@ import (
 
 // Installer judges the image that is about to be written to a node.
 func Installer(node cluster.Node, image installer.Image) []guard.Finding {
-	if node.InContainer() {
+	if node.Talos.InContainer() {
 		return []guard.Finding{{
 			Guard: guard.InstallerMismatch, Level: guard.Refuse, Subject: node.Name,
 			Seen: "It runs in a container, where Talos cannot upgrade itself.",
@@ -45,14 +45,14 @@ func uncarried(node cluster.Node, image installer.Image) (findings []guard.Findi
 // overlayLoss blocks an image without the firmware of the node's board.
 func overlayLoss(node cluster.Node, image installer.Image) []guard.Finding {
 	change, has, gets := image.ChangeOn(node.Machine), installer.Running(node.Machine).Overlay, image.Schematic.Overlay
-	mayBeBoard := node.Schematic != "" && node.SchematicYAML == "" && node.Platform == "metal" && node.Object.Status.NodeInfo.Architecture == "arm64"
+	mayBeBoard := node.Talos.Schematic != "" && node.Talos.SchematicYAML == "" && node.Talos.Platform == "metal" && node.Object.Status.NodeInfo.Architecture == "arm64"
 	finding := guard.Finding{Guard: guard.InstallerMismatch, Level: guard.Block, Subject: node.Name, Next: "Give it a schematic with its board's overlay, as YAML."}
 	switch {
 	case change.Same:
 		return nil
 	case has != "" && change.Unknown:
 		finding.Seen = fmt.Sprintf("It boots with the overlay %s, and hop cannot tell whether %s has that.", has, image.Short())
-	case has != gets && !change.Unknown && (has != "" || node.SchematicYAML != ""):
+	case has != gets && !change.Unknown && (has != "" || node.Talos.SchematicYAML != ""):
 		finding.Seen = fmt.Sprintf("It boots with overlay %s, and %s has %s. A board does not start without its own.",
 			cmp.Or(has, "none"), image.Short(), cmp.Or(gets, "none"))
 	case mayBeBoard && gets == "":
@@ -83,13 +83,13 @@ func installerVariant(node cluster.Node, image installer.Image) []guard.Finding 
 	// Of an image that someone built for themselves, the name tells nothing.
 	builtBySidero := image.Factory != "" || image.Schematic.Known
 	switch {
-	case image.Platform != "" && !strings.EqualFold(image.Platform, node.Platform):
-		finding.Seen = fmt.Sprintf("It runs on %s, but %s is the installer for %s.", node.Platform, image.Short(), image.Platform)
-	case builtBySidero && node.SecureBoot && !image.SecureBoot:
+	case image.Platform != "" && !strings.EqualFold(image.Platform, node.Talos.Platform):
+		finding.Seen = fmt.Sprintf("It runs on %s, but %s is the installer for %s.", node.Talos.Platform, image.Short(), image.Platform)
+	case builtBySidero && node.Talos.SecureBoot && !image.SecureBoot:
 		finding.Seen = fmt.Sprintf("It boots with Secure Boot, and would not start the unsigned %s.", image.Short())
-	case image.SecureBoot && !node.SecureBoot:
+	case image.SecureBoot && !node.Talos.SecureBoot:
 		finding.Seen = fmt.Sprintf("It boots without Secure Boot, but %s is a Secure Boot installer.", image.Short())
-	case image.SecureBoot && node.Schematic == "":
+	case image.SecureBoot && node.Talos.Schematic == "":
 		finding.Seen = fmt.Sprintf("It boots with Secure Boot from an image that no factory made, so its keys would not start %s.", image.Short())
 		finding.Next = "Set installerRepository to the installer that you sign yourself."
 	default:
@@ -104,8 +104,8 @@ func extensionLoss(node cluster.Node, image installer.Image) []guard.Finding {
 	case len(change.Lost) > 0:
 		finding.Seen = fmt.Sprintf("It runs %s, which %s lacks.", strings.Join(change.Lost, ", "), image.Short())
 		finding.Next = "Add what it needs to the schematic."
-	case change.Unknown && len(node.Extensions) > 0:
-		finding.Seen = fmt.Sprintf("It runs %s, and hop cannot tell whether %s has that.", strings.Join(node.ExtensionNames(), ", "), image.Short())
+	case change.Unknown && len(node.Talos.Extensions) > 0:
+		finding.Seen = fmt.Sprintf("It runs %s, and hop cannot tell whether %s has that.", strings.Join(node.Talos.ExtensionNames(), ", "), image.Short())
 		finding.Next = "Give the schematic as YAML, which hop can read without asking a factory."
 	default:
 		return nil

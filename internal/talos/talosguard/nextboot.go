@@ -11,10 +11,10 @@ import (
 
 // NextBoot blocks the reboot of a node on which a Talos hop left an image installed and not booted,
 // since that reboot would upgrade it unguarded.
-func NextBoot(reboots []cluster.Node, progress cluster.Progress, by cluster.Component) []guard.Finding {
+func NextBoot(reboots []cluster.Node, progress cluster.Progress) []guard.Finding {
 	var findings []guard.Finding
 	for _, node := range reboots {
-		if step, ok := progress[cluster.Talos].Steps[node.Address]; ok && by != cluster.Talos && step.BootID == node.BootID {
+		if step, ok := progress[cluster.Talos].Steps[node.Address]; ok && step.BootID == node.BootID {
 			findings = append(findings, guard.Finding{
 				Guard: guard.NodeUnhealthy, Level: guard.Block, Subject: node.Name,
 				Seen: fmt.Sprintf("An unfinished Talos hop installed %s on it, and any reboot would start that.", step.Image),

@@ -24,9 +24,8 @@ func TestWhatAnotherBootWouldBring(t *testing.T) {
 		return cluster.Progress{cluster.Talos: {Steps: map[string]cluster.Step{"10.0.0.1": {BootID: boot, Image: "installer:v1.14.2"}}}}
 	}
 	nodes := []cluster.Node{node}
-	guardtest.Says(t, "block [node-unhealthy] cp-1: An unfinished Talos hop installed installer:v1.14.2 on it", talosguard.NextBoot(nodes, left("this"), cluster.MachineConfig))
-	guardtest.Says(t, "", talosguard.NextBoot(nodes, left("earlier"), cluster.MachineConfig))
-	guardtest.Says(t, "", talosguard.NextBoot(nodes, left("this"), cluster.Talos))
+	guardtest.Says(t, "block [node-unhealthy] cp-1: An unfinished Talos hop installed installer:v1.14.2 on it", talosguard.NextBoot(nodes, left("this")))
+	guardtest.Says(t, "", talosguard.NextBoot(nodes, left("earlier")))
 
 	guardtest.Says(t, "", talosguard.StagedConfig(nodes))
 	nodes[0].StagedConfig = []byte("other")
@@ -39,14 +38,14 @@ func TestInstaller(t *testing.T) {
 		node                         cluster.Machine
 		configured, repository, want string
 	}{
-		{node: cluster.Machine{Platform: "aws", Schematic: id, Extensions: iscsi, SecureBoot: true}},
-		{node: cluster.Machine{Platform: "metal", SecureBoot: true}, configured: "registry.example/signed:v1.13.5"},
-		{node: cluster.Machine{Platform: "aws", Schematic: id}, repository: "f.example/installer", want: "refuse [installer-mismatch] n: It runs on aws, but f.example/installer/aaaaaa…aaaa:v1.13.11 is the installer for metal."},
-		{node: cluster.Machine{Platform: "metal", Schematic: id}, repository: "f.example/metal-installer-secureboot", want: "refuse [installer-mismatch] n: It boots without Secure Boot"},
-		{node: cluster.Machine{Platform: "metal", SecureBoot: true}, want: "refuse [installer-mismatch] n: It boots with Secure Boot, and would not start the unsigned ghcr.io/siderolabs/installer"},
-		{node: cluster.Machine{Platform: "metal", SecureBoot: true}, configured: "f.example/metal-installer/" + id, want: "refuse [installer-mismatch] n: It boots with Secure Boot from an image that no factory made"},
-		{node: cluster.Machine{Platform: "metal", Extensions: iscsi}, want: "block [extension-loss] n: It runs iscsi-tools, which ghcr.io/siderolabs/installer:v1.13.11 lacks."},
-		{node: cluster.Machine{Platform: "metal", Extensions: iscsi}, configured: "registry.example/mine:v1.13.5", want: "block [extension-loss] n: It runs iscsi-tools, and hop cannot tell"},
+		{node: cluster.Machine{Talos: cluster.TalosMachine{Platform: "aws", Schematic: id, Extensions: iscsi, SecureBoot: true}}},
+		{node: cluster.Machine{Talos: cluster.TalosMachine{Platform: "metal", SecureBoot: true}}, configured: "registry.example/signed:v1.13.5"},
+		{node: cluster.Machine{Talos: cluster.TalosMachine{Platform: "aws", Schematic: id}}, repository: "f.example/installer", want: "refuse [installer-mismatch] n: It runs on aws, but f.example/installer/aaaaaa…aaaa:v1.13.11 is the installer for metal."},
+		{node: cluster.Machine{Talos: cluster.TalosMachine{Platform: "metal", Schematic: id}}, repository: "f.example/metal-installer-secureboot", want: "refuse [installer-mismatch] n: It boots without Secure Boot"},
+		{node: cluster.Machine{Talos: cluster.TalosMachine{Platform: "metal", SecureBoot: true}}, want: "refuse [installer-mismatch] n: It boots with Secure Boot, and would not start the unsigned ghcr.io/siderolabs/installer"},
+		{node: cluster.Machine{Talos: cluster.TalosMachine{Platform: "metal", SecureBoot: true}}, configured: "f.example/metal-installer/" + id, want: "refuse [installer-mismatch] n: It boots with Secure Boot from an image that no factory made"},
+		{node: cluster.Machine{Talos: cluster.TalosMachine{Platform: "metal", Extensions: iscsi}}, want: "block [extension-loss] n: It runs iscsi-tools, which ghcr.io/siderolabs/installer:v1.13.11 lacks."},
+		{node: cluster.Machine{Talos: cluster.TalosMachine{Platform: "metal", Extensions: iscsi}}, configured: "registry.example/mine:v1.13.5", want: "block [extension-loss] n: It runs iscsi-tools, and hop cannot tell"},
 	} {
 		image := installer.For(c.node, c.configured, installer.Request{Repository: c.repository}, version.MustParse("1.13.11"))
 		guardtest.Says(t, c.want, talosguard.Installer(cluster.Node{Name: "n", Machine: c.node}, image))
@@ -76,7 +75,7 @@ func TestAnImageThatIsNotTheNodes(t *testing.T) {
 		{configured: "f.example/installer/" + id + ":v1.13.5-nvidia", want: "block [installer-mismatch] n: Its config names an installer with the tag v1.13.5-nvidia"},
 		{configured: "f.example/installer/" + id + ":v1.13.5@sha256:" + id, want: "warn [installer-mismatch] n: Its config pins the installer by digest"},
 	} {
-		node := cluster.Node{Name: "n", Machine: cluster.Machine{Platform: "metal", Schematic: id, SchematicYAML: c.runs}}
+		node := cluster.Node{Name: "n", Machine: cluster.Machine{Talos: cluster.TalosMachine{Platform: "metal", Schematic: id, SchematicYAML: c.runs}}}
 		node.Object.Status.NodeInfo.Architecture = c.architecture
 		wanted, err := installer.ParseSchematic(c.wanted)
 		require.NoError(t, err)

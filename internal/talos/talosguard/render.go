@@ -54,7 +54,7 @@ func Unrendered(nodes []cluster.Node) (findings []guard.Finding) {
 // ContainerReboots refuses a config that takes a reboot of a container, which Talos cannot do.
 func ContainerReboots(nodes []cluster.Node) (findings []guard.Finding) {
 	for _, node := range nodes {
-		if node.InContainer() {
+		if node.Talos.InContainer() {
 			findings = append(findings, guard.Finding{
 				Guard: guard.ConfigRejected, Level: guard.Refuse, Subject: node.Name,
 				Seen: "This change takes a reboot, and Talos cannot reboot in a container.",

@@ -76,12 +76,12 @@ func SavedConfigRejected(node, why string) guard.Finding {
 
 // SavedTalos refuses a restore that would take a control plane further back than an installer goes.
 func SavedTalos(cat *catalog.Catalog, node cluster.Node, saved version.Version) []guard.Finding {
-	if compat.Adjacent(cat.Components[cluster.Talos], node.Talos.Line(), saved.Line()) {
+	if compat.Adjacent(cat.Components[cluster.Talos], node.OS.Version.Line(), saved.Line()) {
 		return nil
 	}
 	return []guard.Finding{{
 		Guard: guard.MinorSkip, Level: guard.Refuse, Subject: node.Name,
-		Seen: fmt.Sprintf("It runs Talos %s, and the backup is from %s. Talos moves one minor at a time.", node.Talos.Tag(), saved.Tag()),
+		Seen: fmt.Sprintf("It runs Talos %s, and the backup is from %s. Talos moves one minor at a time.", node.OS.Version.Tag(), saved.Tag()),
 		Next: "Use a newer backup, or first bring the node within one minor with `talosctl upgrade --stage --force`.",
 	}}
 }

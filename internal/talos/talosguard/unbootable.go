@@ -44,7 +44,7 @@ func ConfigPlaceholders(configs []NodeConfig) []guard.Finding {
 
 // LostAddress blocks the first link document of a node that has its address from Talos's default DHCP.
 func LostAddress(node cluster.Node, live, wanted *machineconfig.Config) []guard.Finding {
-	fromElsewhere := node.Platform != "metal" || slices.ContainsFunc(node.KernelArgs, func(arg string) bool { return strings.HasPrefix(arg, "ip=") })
+	fromElsewhere := node.Talos.Platform != "metal" || slices.ContainsFunc(node.Talos.KernelArgs, func(arg string) bool { return strings.HasPrefix(arg, "ip=") })
 	if fromElsewhere || !live.DefaultDHCP() || wanted.DefaultDHCP() || wanted.MayGive(node.Address) {
 		return nil
 	}
@@ -57,7 +57,7 @@ func LostAddress(node cluster.Node, live, wanted *machineconfig.Config) []guard.
 
 // UnseenStaging warns of the nodes whose Talos does not show a staged config.
 func UnseenStaging(nodes []cluster.Node) []guard.Finding {
-	old := slices.DeleteFunc(slices.Clone(nodes), func(n cluster.Node) bool { return !n.Talos.Line().Less(version.Line{Major: 1, Minor: 10}) })
+	old := slices.DeleteFunc(slices.Clone(nodes), func(n cluster.Node) bool { return !n.OS.Version.Line().Less(version.Line{Major: 1, Minor: 10}) })
 	if len(old) == 0 {
 		return nil
 	}

@@ -52,20 +52,20 @@ func TestWhatCannotStartIsBlockedAndWhatStaysOnlyWarns(t *testing.T) {
 
 func TestTheFirstLinkDocumentNeedsAnAddress(t *testing.T) {
 	const link = "{kind: LinkConfig, name: eth0, mtu: 9000}"
-	node := cluster.Node{Name: "n", Address: "10.0.0.2", Machine: cluster.Machine{Platform: "metal"}}
+	node := cluster.Node{Name: "n", Address: "10.0.0.2", Machine: cluster.Machine{Talos: cluster.TalosMachine{Platform: "metal"}}}
 	judge := func(patch string) []guard.Finding {
 		return LostAddress(node, configFrom(t, configLegacy), configFrom(t, configLegacy, patch))
 	}
 	guardtest.SayInOrder(t, judge(link), "block [config-hazard] n: Any link document turns off Talos's default DHCP")
 	guardtest.SayInOrder(t, judge(link+"\n--- {kind: DHCPv4Config, name: eth0}"))
 	guardtest.SayInOrder(t, judge("{kind: LinkConfig, name: eth0, addresses: [{address: 10.0.0.2/24}]}"))
-	node.KernelArgs = []string{"ip=dhcp"}
+	node.Talos.KernelArgs = []string{"ip=dhcp"}
 	guardtest.SayInOrder(t, judge(link))
 }
 
 func TestAnOldTalosHidesAStagedConfig(t *testing.T) {
 	on := func(talos string) []cluster.Node {
-		return []cluster.Node{{Name: "n", Machine: cluster.Machine{Talos: version.MustParse(talos)}}}
+		return []cluster.Node{{Name: "n", Machine: cluster.Machine{OS: cluster.OS{Version: version.MustParse(talos)}}}}
 	}
 	guardtest.SayInOrder(t, UnseenStaging(on("1.9.6")), "warn [config-hazard] Talos before 1.10 does not say whether a config is staged")
 	guardtest.SayInOrder(t, UnseenStaging(on("1.10.0")))

@@ -15,12 +15,12 @@ import (
 	"k8s.io/client-go/tools/clientcmd"
 
 	"github.com/hop-cluster/hop/internal/engine/health"
-	"github.com/hop-cluster/hop/internal/engine/runner/runnertest"
 	"github.com/hop-cluster/hop/internal/model/policy"
 	"github.com/hop-cluster/hop/tests/lab/journal"
 	"github.com/hop-cluster/hop/tests/lab/kubelet"
 	"github.com/hop-cluster/hop/tests/lab/plane"
 	"github.com/hop-cluster/hop/tests/lab/workloads"
+	"github.com/hop-cluster/hop/tests/runnertest"
 )
 
 const leftProbe = `

@@ -17,13 +17,13 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/hop-cluster/hop/internal/engine/runner"
-	"github.com/hop-cluster/hop/internal/engine/runner/runnertest"
 	"github.com/hop-cluster/hop/internal/model/policy"
 	"github.com/hop-cluster/hop/internal/talos/taloshop"
 	"github.com/hop-cluster/hop/tests/lab/journal"
 	"github.com/hop-cluster/hop/tests/lab/kubelet"
 	"github.com/hop-cluster/hop/tests/lab/plane"
 	"github.com/hop-cluster/hop/tests/lab/workloads"
+	"github.com/hop-cluster/hop/tests/runnertest"
 )
 
 func withPolicy(edit func(*policy.Policy)) option {

@@ -127,7 +127,7 @@ func (h Hop) targets(s *session.Observation) (targets []target, schematics strin
 		}
 		image := installer.For(node.Machine, configured, requests[key], h.Target)
 		image.Renamed = s.Catalog.RenamedExtensions
-		targets = append(targets, target{node, image, installer.For(node.Machine, configured, installer.Request{}, node.Talos).String()})
+		targets = append(targets, target{node, image, installer.For(node.Machine, configured, installer.Request{}, node.OS.Version).String()})
 	}
 	return targets, digest(requests), nil
 }
@@ -141,8 +141,8 @@ func (h Hop) Status(_ context.Context, s *session.Observation) (plan.Status, err
 	status := plan.Status{Current: s.Cluster.TalosVersion(), Nodes: map[string]string{}}
 	status.Strangers = s.KnownNodes("nodeOverrides", slices.Sorted(maps.Keys(h.Overrides)))
 	for _, node := range s.Cluster.Nodes {
-		status.Nodes[node.Name] = node.Talos.Tag()
-		if !s.Policy.Rollout.Covers(node) && node.Talos != h.Target {
+		status.Nodes[node.Name] = node.OS.Version.Tag()
+		if !s.Policy.Rollout.Covers(node) && node.OS.Version != h.Target {
 			status.LeftOut = append(status.LeftOut, node.Name)
 		}
 	}
@@ -152,15 +152,15 @@ func (h Hop) Status(_ context.Context, s *session.Observation) (plan.Status, err
 	for _, t := range targets {
 		_, midStep := s.OpenStep(t.Node)
 		switch {
-		case t.Talos != h.Target:
-			status.Pending = append(status.Pending, fmt.Sprintf("%s runs %s", t.Name, t.Talos.Tag()))
+		case t.OS.Version != h.Target:
+			status.Pending = append(status.Pending, fmt.Sprintf("%s runs %s", t.Name, t.OS.Version.Tag()))
 		case t.Unreachable != "":
-			status.Notes = append(status.Notes, fmt.Sprintf("%s does not answer (%s). It last reported Talos %s.", t.Name, t.Unreachable, t.Talos.Tag()))
+			status.Notes = append(status.Notes, fmt.Sprintf("%s does not answer (%s). It last reported Talos %s.", t.Name, t.Unreachable, t.OS.Version.Tag()))
 		case midStep:
 			status.Pending = append(status.Pending, t.Name+" has an image installed and not booted")
 		case t.image.Runs(t.Machine):
 		case schematicDue:
-			status.Pending = append(status.Pending, fmt.Sprintf("%s runs schematic %s", t.Name, installer.ShortID(t.Schematic)))
+			status.Pending = append(status.Pending, fmt.Sprintf("%s runs schematic %s", t.Name, installer.ShortID(t.Talos.Schematic)))
 		default:
 			waiting = append(waiting, t.Node)
 		}

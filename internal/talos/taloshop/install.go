@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/hop-cluster/hop/internal/base/wait"
+	"github.com/hop-cluster/hop/internal/engine/driver"
 	"github.com/hop-cluster/hop/internal/engine/plan"
 	"github.com/hop-cluster/hop/internal/engine/session"
 	"github.com/hop-cluster/hop/internal/model/cluster"
@@ -24,7 +25,7 @@ import (
 func (r *rollout) pull(ctx context.Context, env plan.Env) error {
 	return nodeops.Pull(ctx, env, nodes(r.due), func(ctx context.Context, node cluster.Node) error {
 		image := r.due[slices.IndexFunc(r.due, func(t target) bool { return t.Address == node.Address })].image
-		if _, err := env.Talos.PullInstaller(ctx, node, image.String()); err != nil {
+		if _, err := talos.UpgraderOf(env.Machines).PullInstaller(ctx, node, image.String()); err != nil {
 			hint := "check that this version is published, and that the node reaches the registry"
 			if !image.ChangeOn(node.Machine).Same && image.Factory != "" {
 				hint += "; a new schematic must first be uploaded to the factory"
@@ -42,10 +43,10 @@ func pullEtcd(ctx context.Context, env plan.Env, node cluster.Node, to version.V
 		return releases.Releases[v.Line()].EtcdImage + releases.Traits(v).Etcd.String()
 	}
 	image := imageOf(to)
-	if !node.ControlPlane || session.EtcdPinned(node) || releases.Releases[to.Line()].EtcdImage == "" || image == imageOf(node.Talos) {
+	if !node.ControlPlane || node.EtcdPinned || releases.Releases[to.Line()].EtcdImage == "" || image == imageOf(node.OS.Version) {
 		return nil
 	}
-	if err := env.Talos.PullImage(ctx, node, image, talos.System); err != nil {
+	if err := talos.UpgraderOf(env.Machines).PullImage(ctx, node, image, talos.System); err != nil {
 		return fmt.Errorf("cannot pull %s, without which etcd would not start on Talos %s: %w; add it to the node's registry mirror, "+
 			"or correct etcdImage in a catalog overlay if that Talos runs another", image, to.Tag(), err)
 	}
@@ -71,11 +72,11 @@ func (t target) booted(m cluster.Machine) error {
 	switch {
 	case t.image.Runs(m):
 		return nil
-	case m.Talos == t.Talos && m.Schematic == t.Schematic:
+	case m.OS.Version == t.OS.Version && m.Talos.Schematic == t.Talos.Schematic:
 		return fmt.Errorf("it rebooted, but fell back to the image that it ran before (Talos %s): the installer failed, or %s did not boot; "+
-			"its console shows why", m.Talos.Tag(), t.image.Short())
+			"its console shows why", m.OS.Version.Tag(), t.image.Short())
 	}
-	return fmt.Errorf("it booted Talos %s with schematic %s, not %s", m.Talos.Tag(), installer.ShortID(m.Schematic), t.image.Short())
+	return fmt.Errorf("it booted Talos %s with schematic %s, not %s", m.OS.Version.Tag(), installer.ShortID(m.Talos.Schematic), t.image.Short())
 }
 
 // installation is an install in calls of its own, before the reboot.
@@ -87,7 +88,7 @@ type installation struct {
 // fetch pulls again, as the first pull may be hours old. If the image is still there, this is instant.
 func (i *installation) fetch(ctx context.Context, env plan.Env) error {
 	return nodeops.Pull(ctx, env, []cluster.Node{env.Node}, func(ctx context.Context, node cluster.Node) (err error) {
-		if i.pulled, err = env.Talos.PullInstaller(ctx, node, i.image.String()); err != nil {
+		if i.pulled, err = talos.UpgraderOf(env.Machines).PullInstaller(ctx, node, i.image.String()); err != nil {
 			return err
 		}
 		return pullEtcd(ctx, env, node, imageref.Version(i.image.String()))
@@ -98,24 +99,24 @@ func (i *installation) install(ctx context.Context, env plan.Env) error {
 	env.Awaiting("the installer on " + i.Name)
 	bounded, cancel := context.WithTimeout(ctx, env.Policy.Rollout.Timeouts.Node)
 	defer cancel()
-	err := env.Talos.Install(bounded, i.Address, i.pulled)
-	if errors.As(err, new(talos.Unanswered)) {
+	err := talos.UpgraderOf(env.Machines).Install(bounded, i.Address, i.pulled)
+	if errors.As(err, new(driver.Unanswered)) {
 		// The installer goes on without its stream. What it did shows after the reboot.
 		return awaitInstaller(ctx, env)
 	}
 	if errors.As(err, new(talos.InstallerFailed)) {
 		return fmt.Errorf("%s still runs Talos %s: %w\nAn installer can fail after it has switched the boot entry, so the next run reboots the node and looks, before it installs again",
-			i.Name, i.Talos.Tag(), err)
+			i.Name, i.OS.Version.Tag(), err)
 	}
 	return i.refused(err)
 }
 
 func awaitInstaller(ctx context.Context, env plan.Env) error {
-	if !talos.HasLifecycle(env.Node.Talos) {
+	if !talos.HasLifecycle(env.Node.OS.Version) {
 		return nil
 	}
 	return wait.For(ctx, env.Policy.Rollout.Timeouts.Node, env.Awaiting, func(ctx context.Context) error {
-		busy, err := env.Talos.Installing(ctx, env.Node.Address)
+		busy, err := talos.UpgraderOf(env.Machines).Installing(ctx, env.Node.Address)
 		if err != nil {
 			return fmt.Errorf("%s does not say whether its installer has finished: %w", env.Node.Name, err)
 		} else if busy {
@@ -126,7 +127,7 @@ func awaitInstaller(ctx context.Context, env plan.Env) error {
 }
 
 func reboot(ctx context.Context, env plan.Env) error {
-	if err := env.Talos.Reboot(ctx, env.Node.Address, env.Policy.Rollout.Reboot); err != nil {
+	if err := talos.UpgraderOf(env.Machines).Reboot(ctx, env.Node.Address, env.Policy.Rollout.Reboot); err != nil {
 		return fmt.Errorf("rebooting %s, which has an image installed for its next boot: %w", env.Node.Name, err)
 	}
 	return nil
@@ -136,14 +137,14 @@ func (t target) upgradeInOneCall(ctx context.Context, env plan.Env) error {
 	env.Awaiting(t.Name + " to accept the upgrade")
 	ctx, cancel := context.WithTimeout(ctx, env.Policy.Rollout.Timeouts.Pull)
 	defer cancel()
-	err := env.Talos.Upgrade(ctx, t.Address, talos.LegacyUpgrade{
+	err := talos.UpgraderOf(env.Machines).Upgrade(ctx, t.Address, talos.LegacyUpgrade{
 		Image:      t.image.String(),
 		Stage:      t.stages(env.Observation),
 		PowerCycle: env.Policy.Rollout.Reboot == policy.RebootPowerCycle,
 		// On the way back a member may be sick. hop has just proved quorum without it.
 		Force: env.IsRollback(imageref.Version(t.image.String()).Tag()),
 	})
-	if errors.As(err, new(talos.Unanswered)) {
+	if errors.As(err, new(driver.Unanswered)) {
 		return err
 	}
 	return t.refused(err)
@@ -153,16 +154,16 @@ func (t target) refused(err error) error {
 	if err == nil {
 		return nil
 	}
-	return plan.Refused{Err: fmt.Errorf("%s did not install the new image, and still runs Talos %s: %s", t.Name, t.Talos.Tag(), strings.TrimSpace(err.Error()))}
+	return plan.Refused{Err: fmt.Errorf("%s did not install the new image, and still runs Talos %s: %s", t.Name, t.OS.Version.Tag(), strings.TrimSpace(err.Error()))}
 }
 
 // oneWay says why a failed node cannot return to the version that it came from. That is the one from before the
 // step, unless an earlier run took the step.
 func oneWay(from version.Version) func(context.Context, plan.Env) string {
 	return func(ctx context.Context, env plan.Env) string {
-		from := cmp.Or(from, env.Before.Talos)
-		etcd := env.Talos.Etcd(ctx, env.Cluster.ControlPlanes())
-		if movesEtcd(env.Observation, etcd, env.Before, from, env.Node.Talos) && etcdServed(env.Observation, etcd, env.Node, from) {
+		from := cmp.Or(from, env.Before.OS.Version)
+		etcd := env.Etcd.Status(ctx, env.Cluster.ControlPlanes())
+		if movesEtcd(env.Observation, etcd, env.Before, from, env.Node.OS.Version) && etcdServed(env.Observation, etcd, env.Node, from) {
 			return fmt.Sprintf("every etcd member has moved to a newer minor, so Talos %s needs a downgrade of etcd first", from.Tag())
 		}
 		return ""
@@ -170,5 +171,5 @@ func oneWay(from version.Version) func(context.Context, plan.Env) string {
 }
 
 func rollBack(ctx context.Context, env plan.Env) (string, error) {
-	return "", env.Talos.Rollback(ctx, env.Node.Address)
+	return "", talos.UpgraderOf(env.Machines).Rollback(ctx, env.Node.Address)
 }

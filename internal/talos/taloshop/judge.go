@@ -10,6 +10,7 @@ import (
 	"github.com/hop-cluster/hop/internal/model/policy"
 	"github.com/hop-cluster/hop/internal/model/version"
 	"github.com/hop-cluster/hop/internal/rules/guard"
+	"github.com/hop-cluster/hop/internal/talos"
 	"github.com/hop-cluster/hop/internal/talos/machineconfig"
 	"github.com/hop-cluster/hop/internal/talos/nodeops"
 	"github.com/hop-cluster/hop/internal/talos/talosguard"
@@ -33,9 +34,9 @@ func (r *rollout) judge(ctx context.Context, s *session.Observation) []guard.Fin
 			continue
 		}
 		configs = append(configs, talosguard.NodeConfig{
-			Node: t.Name, Talos: r.to, Live: config, Wanted: config, Reboots: true, Host: nodeops.HostOf(ctx, s.Talos, t.Node, config),
+			Node: t.Name, Talos: r.to, Live: config, Wanted: config, Reboots: true, Host: nodeops.HostOf(ctx, talos.UpgraderOf(s.Machines), t.Node, config),
 		})
-		if r.to.Line().Less(t.Talos.Line()) {
+		if r.to.Line().Less(t.OS.Version.Line()) {
 			var unreadable []string
 			for _, novelty := range config.NewerThan(r.to.Line()) {
 				unreadable = append(unreadable, novelty.What)
@@ -53,7 +54,7 @@ func (r *rollout) judge(ctx context.Context, s *session.Observation) []guard.Fin
 // etcdMove minds that the only way to learn what an unfinished install left is to boot it, and that may move the data.
 func (r *rollout) etcdMove(s *session.Observation) (move nodeops.EtcdMove) {
 	for _, t := range r.due {
-		if !t.ControlPlane || session.EtcdPinned(t.Node) {
+		if !t.ControlPlane || t.EtcdPinned {
 			continue
 		}
 		move.Add(s.Cluster.Etcd, s.Catalog.EtcdOn(r.to, ""))
@@ -67,7 +68,7 @@ func (r *rollout) etcdMove(s *session.Observation) (move nodeops.EtcdMove) {
 // movesEtcd reports whether a node on the newer Talos leaves no member on the older one's etcd minor.
 // etcd then rewrites its data, and the older Talos cannot read it.
 func movesEtcd(s *session.Observation, etcd cluster.Etcd, node cluster.Node, older, newer version.Version) bool {
-	if !node.ControlPlane || session.EtcdPinned(node) {
+	if !node.ControlPlane || node.EtcdPinned {
 		return false
 	}
 	releases := s.Catalog.Components[cluster.Talos]

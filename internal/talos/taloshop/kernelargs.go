@@ -15,7 +15,7 @@ import (
 // kernelArgs are the extraKernelArgs that an install must write. A node that boots a UKI takes none from its config.
 func kernelArgs(node cluster.Node) []string {
 	config, err := machineconfig.Parse(node.Config)
-	if err != nil || node.BootedWithUKI {
+	if err != nil || node.Talos.BootedWithUKI {
 		return nil
 	}
 	return config.KernelArgs()
@@ -24,17 +24,17 @@ func kernelArgs(node cluster.Node) []string {
 // installsApart reports whether a node installs and reboots in separate calls. Those keep extraKernelArgs from the
 // installer, so a node that has any gets the older, single call.
 func installsApart(node cluster.Node) bool {
-	return talos.HasLifecycle(node.Talos) && len(kernelArgs(node)) == 0
+	return talos.HasLifecycle(node.OS.Version) && len(kernelArgs(node)) == 0
 }
 
 // compareCommandLine fails a node that booted without an argument of its config, and warns of any other that is gone.
 func compareCommandLine(env plan.Env, before, back cluster.Node) error {
-	if missing := missingArgs(kernelArgs(back), back.KernelArgs); len(missing) > 0 {
+	if missing := missingArgs(kernelArgs(back), back.Talos.KernelArgs); len(missing) > 0 {
 		return fmt.Errorf("%s runs Talos %s, but booted without %s of machine.install.extraKernelArgs; compare `talosctl -n %s read /proc/cmdline` with its config",
-			back.Name, back.Talos.Tag(), strings.Join(argNames(missing), ", "), back.Address)
+			back.Name, back.OS.Version.Tag(), strings.Join(argNames(missing), ", "), back.Address)
 	}
 	// GRUB adds BOOT_IMAGE, and a reboot through kexec does not pass GRUB.
-	if gone := missingArgs(argNames(before.KernelArgs), append(argNames(back.KernelArgs), "BOOT_IMAGE")); len(gone) > 0 {
+	if gone := missingArgs(argNames(before.Talos.KernelArgs), append(argNames(back.Talos.KernelArgs), "BOOT_IMAGE")); len(gone) > 0 {
 		env.Warn("%s booted without these kernel arguments, which it had before: %s. An install keeps only those of the schematic and of machine.install.extraKernelArgs.",
 			back.Name, strings.Join(gone, ", "))
 	}

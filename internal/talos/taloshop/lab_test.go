@@ -10,19 +10,19 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/hop-cluster/hop/internal/engine/runner"
-	"github.com/hop-cluster/hop/internal/engine/runner/runnertest"
-	"github.com/hop-cluster/hop/internal/engine/session"
 	"github.com/hop-cluster/hop/internal/model/version"
+	"github.com/hop-cluster/hop/internal/spec"
 	"github.com/hop-cluster/hop/internal/talos/taloshop"
 	"github.com/hop-cluster/hop/tests/lab"
 	"github.com/hop-cluster/hop/tests/lab/journal"
 	"github.com/hop-cluster/hop/tests/lab/labtest"
+	"github.com/hop-cluster/hop/tests/runnertest"
 )
 
 // bench is a lab, and a session on it.
 type bench struct {
 	*lab.Lab
-	settings session.Settings
+	settings spec.Settings
 	session  *runner.Runner
 }
 

@@ -8,11 +8,13 @@ import (
 
 	"github.com/hop-cluster/hop/internal/engine/plan"
 	"github.com/hop-cluster/hop/internal/engine/session"
+	"github.com/hop-cluster/hop/internal/hops/versions"
 	"github.com/hop-cluster/hop/internal/model/cluster"
 	"github.com/hop-cluster/hop/internal/model/version"
 	"github.com/hop-cluster/hop/internal/rules/compat"
 	"github.com/hop-cluster/hop/internal/talos"
 	"github.com/hop-cluster/hop/internal/talos/installer"
+	"github.com/hop-cluster/hop/internal/talos/nodeops"
 )
 
 // rollout is the planned hop.
@@ -33,8 +35,8 @@ func (h Hop) Plan(ctx context.Context, s *session.Observation) (*plan.Plan, erro
 	running := map[string]version.Version{}
 	var behind []version.Version
 	for _, t := range targets {
-		if running[t.Name] = t.Talos; t.Talos != h.Target {
-			behind = append(behind, t.Talos)
+		if running[t.Name] = t.OS.Version; t.OS.Version != h.Target {
+			behind = append(behind, t.OS.Version)
 		}
 		switch _, midStep := s.OpenStep(t.Node); {
 		case t.Unreachable != "":
@@ -56,7 +58,7 @@ func (h Hop) Plan(ctx context.Context, s *session.Observation) (*plan.Plan, erro
 	p.Summary = pace(nodes(r.due), s.Policy.Rollout)
 	p.Rows = slices.Concat(r.imageRows(unread), r.etcdMove(s).Rows(s.Cluster.Etcd), r.orderRows(s))
 
-	if p.Findings, err = s.VersionFindings(ctx, running, h.Target); err != nil {
+	if p.Findings, err = versions.Findings(ctx, s, running, h.Target); err != nil {
 		return nil, err
 	}
 	p.Findings = slices.Concat(p.Findings, r.judge(ctx, s))
@@ -69,11 +71,11 @@ func (r *rollout) wayBack(s *session.Observation, from version.Version) plan.Way
 		from, _ = version.Parse(s.Last.From)
 	}
 	back := r.etcdMove(s).WayBack(s)
-	back.Installers = map[string]string{}
+	back.ByHand = map[string][]string{}
 	for _, t := range r.due {
 		// talosctl would drop the kernel arguments.
 		if len(kernelArgs(t.Node)) == 0 {
-			back.Installers[t.Address] = t.previous
+			back.ByHand[t.Address] = nodeops.InstallSavedImage(t.Node, t.previous)
 		}
 	}
 	crosses := func(node cluster.Node) bool { return from.Less(r.to) && movesEtcd(s, cluster.Etcd{}, node, from, r.to) }
@@ -101,7 +103,7 @@ func (r *rollout) sort(ctx context.Context, s *session.Observation) error {
 func (r *rollout) lookUpSchematics(ctx context.Context, c *cluster.Cluster) map[string]error {
 	known, unread := map[string]installer.Schematic{}, map[string]error{}
 	for _, node := range c.Nodes {
-		known[node.Schematic] = installer.Running(node.Machine)
+		known[node.Talos.Schematic] = installer.Running(node.Machine)
 	}
 	for i := range r.due {
 		image := &r.due[i].image

@@ -25,7 +25,7 @@ func (r *rollout) steps(s *session.Observation) []plan.Step {
 	}
 	for _, t := range r.due {
 		// Before 1.13 a node that accepts an upgrade reboots by itself, so one that still runs never accepted it.
-		if open, midStep := s.OpenStep(t.Node); midStep && (open.Action != cluster.Install || talos.HasLifecycle(t.Talos)) {
+		if open, midStep := s.OpenStep(t.Node); midStep && (open.Action != cluster.Install || talos.HasLifecycle(t.OS.Version)) {
 			steps = append(steps, t.bootWhatIsInstalled(open))
 		}
 	}
@@ -74,7 +74,7 @@ func (t target) bootWhatIsInstalled(open cluster.Step) plan.Step {
 			if env.Node.SameImage(env.Before.Machine) {
 				return "it runs the old image already"
 			}
-			return oneWay(t.Talos)(ctx, env)
+			return oneWay(t.OS.Version)(ctx, env)
 		},
 		Undo: rollBack,
 	}
@@ -84,7 +84,7 @@ func (t target) bootWhatIsInstalled(open cluster.Step) plan.Step {
 func (t target) arrivedUnseen(s *session.Observation) bool {
 	recorded, ok := s.Last.Steps[t.Address]
 	_, err := version.Parse(s.Last.From)
-	return ok && err == nil && s.Resumes(t.Talos.Tag()) && imageref.Version(recorded.Image) == t.Talos
+	return ok && err == nil && s.Resumes(t.OS.Version.Tag()) && imageref.Version(recorded.Image) == t.OS.Version
 }
 
 func (r *rollout) prepareConfigs(ctx context.Context, env plan.Env) error {

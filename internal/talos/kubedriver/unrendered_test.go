@@ -1,4 +1,4 @@
-package kubehop
+package kubedriver
 
 import (
 	"testing"

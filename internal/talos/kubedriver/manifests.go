@@ -1,4 +1,4 @@
-package kubehop
+package kubedriver
 
 import (
 	"cmp"
@@ -16,6 +16,7 @@ import (
 	"github.com/hop-cluster/hop/internal/engine/plan"
 	"github.com/hop-cluster/hop/internal/engine/session"
 	"github.com/hop-cluster/hop/internal/hops/charthop"
+	"github.com/hop-cluster/hop/internal/hops/kubehop"
 	"github.com/hop-cluster/hop/internal/model/cluster"
 	"github.com/hop-cluster/hop/internal/rules/diff"
 	"github.com/hop-cluster/hop/internal/rules/report"
@@ -27,13 +28,13 @@ const skipHint = "To make the hop without them, set bootstrapManifests to skip"
 
 // readManifests asks each control plane that answers. The one with the newest Talos comes first.
 func (r *rollout) readManifests(ctx context.Context, s *session.Observation) ([][]cluster.Manifest, error) {
-	nodes := slices.DeleteFunc(slices.Clone(r.nodes), func(n cluster.Node) bool { return !n.ControlPlane || n.Unreachable != "" })
-	slices.SortStableFunc(nodes, func(a, b cluster.Node) int { return b.Talos.Compare(a.Talos) })
+	nodes := slices.DeleteFunc(s.Cluster.ControlPlanes(), func(n cluster.Node) bool { return n.Unreachable != "" })
+	slices.SortStableFunc(nodes, func(a, b cluster.Node) int { return b.OS.Version.Compare(a.OS.Version) })
 	rendered := make([][]cluster.Manifest, len(nodes))
 	reads, ctx := errgroup.WithContext(ctx)
 	for i, node := range nodes {
 		reads.Go(func() (err error) {
-			if rendered[i], err = s.Talos.Manifests(ctx, node.Address); err != nil {
+			if rendered[i], err = r.client.Manifests(ctx, node.Address); err != nil {
 				return fmt.Errorf("reading the bootstrap manifests of %s: %w", node.Name, err)
 			}
 			return nil
@@ -46,7 +47,7 @@ func (r *rollout) readManifests(ctx context.Context, s *session.Observation) ([]
 func (r *rollout) syncer(s *session.Observation, rendered [][]cluster.Manifest) manifests.Syncer {
 	return manifests.Syncer{
 		Kube: s.Kube, Rendered: rendered, Unrendered: unrendered(s.Cluster.ControlPlanes(), slices.Concat(rendered...)), Previewed: r.previewed,
-		Deprecated: func(kind schema.GroupVersionKind) bool { return s.Catalog.Removals.Deprecated(kind, r.target.Line()) },
+		Deprecated: func(kind schema.GroupVersionKind) bool { return s.Catalog.Removals.Deprecated(kind, r.Target.Line()) },
 	}
 }
 
@@ -69,10 +70,10 @@ func unrendered(controlPlanes []cluster.Node, rendered []cluster.Manifest) strin
 
 // planManifests shows what the sync would do, and backs up the objects that it would change.
 func (r *rollout) planManifests(ctx context.Context, s *session.Observation, p *plan.Plan) error {
-	if !r.sync {
+	if !r.Final || r.SkipManifests {
 		return nil
 	}
-	if err := cluster.NoControlPlaneAnswers(r.nodes); err != nil {
+	if err := cluster.NoControlPlaneAnswers(s.Cluster.Nodes); err != nil {
 		return err
 	}
 	var preview *manifests.Plan
@@ -86,7 +87,7 @@ func (r *rollout) planManifests(ctx context.Context, s *session.Observation, p *
 		return fmt.Errorf("comparing the bootstrap manifests: %w\n%s", err, skipHint)
 	}
 	r.previewed = preview
-	cilium, err := charthop.JudgeInline(ctx, s, r.target, preview)
+	cilium, err := charthop.JudgeInline(ctx, s, r.Target, preview.Find)
 	if err != nil {
 		return err
 	}
@@ -107,18 +108,14 @@ func (r *rollout) planManifests(ctx context.Context, s *session.Observation, p *
 
 // finishClusterWide does what belongs to no node, once every node is at the target.
 func (r *rollout) finishClusterWide(ctx context.Context, env plan.Env) error {
-	if r.trial.stays {
-		env.Warn("%s", r.trial.notice(r.target))
-		return nil
-	}
-	if len(r.leftBehind()) == 0 && len(r.moves(cluster.Proxy)) == 0 {
+	if !slices.ContainsFunc(r.Moves(), func(m kubehop.Move) bool { return m.Process == cluster.Proxy }) {
 		// kube-proxy does not run, or is someone else's. Should that change, it must not come back at an old version.
-		stale := slices.DeleteFunc(slices.Clone(r.proxy.pins), func(p pin) bool { return !p.stale(r.target) })
-		if err := movePins(ctx, env, stale, r.target, ""); err != nil {
+		stale := slices.DeleteFunc(slices.Clone(r.pins), func(p pin) bool { return !p.stale(r.Target) })
+		if err := movePins(ctx, env, stale, r.Target, ""); err != nil {
 			return err
 		}
 	}
-	if !r.sync {
+	if r.SkipManifests {
 		return nil
 	}
 	rendered, err := r.readManifests(ctx, env.Observation)
@@ -139,7 +136,7 @@ func (r *rollout) finishClusterWide(ctx context.Context, env plan.Env) error {
 			continue
 		}
 		changed := diff.ID{Group: change.Group, Kind: change.Kind, Namespace: change.Namespace, Name: change.Name}
-		if err := awaitRollout(ctx, env, changed, r.policy.Timeouts.Node); err != nil {
+		if err := kubehop.AwaitRollout(ctx, env, changed, env.Policy.Rollout.Timeouts.Node); err != nil {
 			return fmt.Errorf("a bootstrap workload did not roll out %w\nThe hop's backup has it as it was, under bootstrap-manifests/", err)
 		}
 	}

@@ -15,19 +15,20 @@ import (
 	"github.com/hop-cluster/hop/internal/engine/runner"
 	"github.com/hop-cluster/hop/internal/engine/session"
 	"github.com/hop-cluster/hop/internal/model/policy"
+	"github.com/hop-cluster/hop/internal/spec"
 	"github.com/hop-cluster/hop/internal/talos"
 	"github.com/hop-cluster/hop/tests/lab"
 )
 
 // Settings reach the lab, and keep backups in a folder of the test's.
-func Settings(t testing.TB, l *lab.Lab) session.Settings {
-	return session.Settings{Talosconfig: l.Talosconfig, BackupDir: filepath.Join(t.TempDir(), "backups")}
+func Settings(t testing.TB, l *lab.Lab) spec.Settings {
+	return spec.Settings{Talosconfig: l.Talosconfig, Settings: session.Settings{BackupDir: filepath.Join(t.TempDir(), "backups")}}
 }
 
 // Connect opens a session that ends with the test.
-func Connect(t testing.TB, settings session.Settings) *runner.Runner {
+func Connect(t testing.TB, settings spec.Settings) *runner.Runner {
 	t.Helper()
-	s, err := session.Connect(t.Context(), settings)
+	s, err := settings.Connect(t.Context(), session.ToChange)
 	require.NoError(t, err)
 	t.Cleanup(s.Close)
 	return runner.New(s)
