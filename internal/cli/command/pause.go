@@ -1,9 +1,7 @@
 package command
 
 import (
-	"errors"
 	"fmt"
-	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -30,16 +28,8 @@ and goes on with the next "pulumi up".`,
 				return err
 			}
 			defer conn.Close()
-			holder, err := lock.Look(ctx, conn.Kube)
-			switch {
-			case err != nil:
-				return err
-			case holder == nil || !holder.Alive:
-				return errors.New("no hop is running; `hop status` says how the last one ended")
-			case !strings.HasSuffix(holder.Purpose, " hop"):
-				return fmt.Errorf("what runs is %s, which cannot be paused", holder.Purpose)
-			}
-			if err := holder.AskPause(ctx, conn.Kube); err != nil {
+			holder, err := lock.AskPause(ctx, conn.Kube)
+			if err != nil {
 				return err
 			}
 			return t.print(fmt.Sprintf("The run of %s will pause after its open step. `hop status --watch` shows when it has.", holder.Who), struct {

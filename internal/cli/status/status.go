@@ -77,7 +77,7 @@ func Read(ctx context.Context, conn *session.Session) (*Status, error) {
 }
 
 func read(ctx context.Context, conn *session.Session) (*Status, error) {
-	if err := conn.ConnectKube(ctx); err != nil {
+	if err := conn.Reach(ctx); err != nil {
 		return nil, err
 	}
 	// The lock comes first: a run that ends meanwhile has written its record by then.
@@ -140,10 +140,10 @@ func Of(c *cluster.Cluster, holder *lock.Holder, summary kube.Summary) *Status {
 
 func (s *Status) run(holder *lock.Holder) {
 	s.State, s.Hop, s.Message, s.PauseAsked, s.Next = Running, nil, holder.Purpose, holder.PauseAsked, "hop status --watch"
-	if holder.Live.Component != "" {
+	if holder.Live.To != "" {
 		s.Hop, s.Message = &holder.Live, ""
 	}
-	if s.Hop != nil && !s.PauseAsked {
+	if holder.Live.Component != "" && !s.PauseAsked {
 		s.Next += ", or hop pause"
 	}
 }

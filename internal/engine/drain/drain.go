@@ -10,7 +10,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"sync"
 
 	"golang.org/x/sync/errgroup"
 	corev1 "k8s.io/api/core/v1"
@@ -42,7 +41,7 @@ type Drainer struct {
 	Say, Awaiting func(string)
 
 	// turn lets one drain at a time look and evict, so that two cannot each take one of a service's two replicas.
-	turn sync.Mutex
+	turn wait.Mutex
 	// strength is how many ready pods a workload had before a drain took one.
 	strength map[cluster.Owner]int
 }

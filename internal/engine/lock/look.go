@@ -77,21 +77,30 @@ func (h *Holder) Finding() guard.Finding {
 	}
 }
 
-// AskPause asks this very run, and no later one, to pause.
-func (h *Holder) AskPause(ctx context.Context, k *kube.Client) error {
+// AskPause asks the hop that runs now, and no later one, to pause. It returns whose run that is.
+func AskPause(ctx context.Context, k *kube.Client) (*Holder, error) {
+	holder, err := Look(ctx, k)
+	switch {
+	case err != nil:
+		return nil, err
+	case holder == nil || !holder.Alive:
+		return nil, errors.New("no hop is running; `hop status` says how the last one ended")
+	case holder.Live.Component == "":
+		return nil, fmt.Errorf("what runs is %s, which cannot be paused", holder.Purpose)
+	}
 	patch, err := json.Marshal([]struct {
 		Op    string `json:"op"`
 		Path  string `json:"path"`
 		Value string `json:"value"`
-	}{{"test", "/spec/holderIdentity", h.Who}, {"add", "/metadata/annotations/" + strings.Replace(pauseAnnotation, "/", "~1", 1), person()}})
+	}{{"test", "/spec/holderIdentity", holder.Who}, {"add", "/metadata/annotations/" + strings.Replace(pauseAnnotation, "/", "~1", 1), person()}})
 	if err != nil {
-		return err
+		return nil, err
 	}
 	_, err = k.Core.CoordinationV1().Leases(kube.Namespace).Patch(ctx, name, types.JSONPatchType, patch, metav1.PatchOptions{})
 	if apierrors.IsNotFound(err) || apierrors.IsInvalid(err) {
-		return errors.New("that run has just ended")
+		return nil, errors.New("that run has just ended")
 	}
-	return err
+	return holder, err
 }
 
 // Show has each renewal say what the run is doing.

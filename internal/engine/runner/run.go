@@ -3,9 +3,9 @@ package runner
 import (
 	"context"
 	"slices"
-	"sync"
 	"time"
 
+	"github.com/hop-cluster/hop/internal/base/wait"
 	"github.com/hop-cluster/hop/internal/engine/drain"
 	"github.com/hop-cluster/hop/internal/engine/health"
 	"github.com/hop-cluster/hop/internal/engine/hook"
@@ -34,7 +34,7 @@ type run struct {
 	passed []*task
 
 	// mu guards the fields below, which the steps of a batch share.
-	mu sync.Mutex
+	mu wait.Mutex
 	// record is this hop's own. It is nil until just before the first change.
 	record *cluster.Record
 	// known holds each node as the plan saw it, or as this run has left it.

@@ -154,6 +154,7 @@ func (r *Runner) apply(ctx context.Context, request Request) (Outcome, error) {
 		return outcome, err
 	}
 	defer held.Release(ctx)
+	held.Show(func() cluster.Live { return cluster.Live{Component: outcome.Component} })
 	r.held.Store(held)
 	defer r.held.Store(nil)
 	ctx, stop := held.While(ctx)

@@ -86,6 +86,8 @@ type Session struct {
 	// userAgent keeps "hop" before the slash, which Kubernetes takes for the field manager.
 	userAgent string
 	direct    bool
+	// ownCA is the authority in the kubeconfig that the driver issued.
+	ownCA string
 }
 
 // Purpose is why a session is opened. Its user agent says so.
@@ -129,11 +131,12 @@ func (s *Session) Close() {
 	}
 }
 
-// ConnectKube reaches Kubernetes over new connections, and proves that it runs on the session's machines.
+// ConnectKube reaches Kubernetes over new connections, with a new kubeconfig.
 func (s *Session) ConnectKube(ctx context.Context) error {
 	settings := s.settings
 	if s.Kube != nil {
 		s.Kube.Close()
+		s.Kube = nil
 	}
 	issued, err := s.Machines.Kubeconfig(ctx)
 	if err != nil {
@@ -161,10 +164,20 @@ func (s *Session) ConnectKube(ctx context.Context) error {
 	if s.direct = kube.SameAuthority(config, own); s.direct {
 		s.Kube.FailOverTo(s.Machines.Endpoints())
 	}
+	s.ownCA = strings.TrimSpace(string(own.CAData))
+	return s.Reach(ctx)
+}
+
+// Reach proves that the Kubernetes API answers, and is the machines' own. Only its first call has a kubeconfig issued.
+func (s *Session) Reach(ctx context.Context) (err error) {
+	if s.Kube == nil {
+		return s.ConnectKube(ctx)
+	}
+	config := s.Kube.Config
 	if s.ClusterID, err = s.contact(ctx, config); err != nil {
 		return err
 	}
-	if findings := guard.SameCluster(s.ClusterID, "", settings.ClusterID); len(findings) > 0 {
+	if findings := guard.SameCluster(s.ClusterID, "", s.settings.ClusterID); len(findings) > 0 {
 		return findings[0]
 	}
 	if s.direct {
@@ -175,7 +188,7 @@ func (s *Session) ConnectKube(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if !strings.Contains(trusted, strings.TrimSpace(string(own.CAData))) {
+	if !strings.Contains(trusted, s.ownCA) {
 		return s.otherCluster(config)
 	}
 	return nil

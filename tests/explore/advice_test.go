@@ -1,0 +1,93 @@
+package explore_test
+
+import (
+	"errors"
+	"regexp"
+	"strings"
+
+	"github.com/hop-cluster/hop/tests/fake"
+
+	"github.com/hop-cluster/hop/internal/cli/status"
+	"github.com/hop-cluster/hop/internal/model/version"
+	"github.com/hop-cluster/hop/internal/rules/guard"
+	"github.com/hop-cluster/hop/internal/rules/report"
+)
+
+// mostRounds is more updates than any hop takes that pauses wherever it can.
+const mostRounds = 30
+
+// followAdvice plays an operator who repairs the cluster, and then does what `hop status` and the findings say. That
+// must end with hop idle, and the cluster at the stack's versions.
+func (p *play) followAdvice(stack *fake.Stack) {
+	p.cluster.Heal()
+	for range mostRounds {
+		if p.model.broken != nil {
+			return
+		}
+		if stack.Rollout.Window != nil {
+			waitUntil(opening)
+		}
+		now, err := stack.Start().Status()
+		if err != nil {
+			p.model.fail("advice", "hop status fails on a healthy cluster: %v", err)
+			return
+		}
+		// The status names the unfinished hop. A stack with either of its two versions is left to see it through.
+		if hop := now.Hop; now.State != status.Idle && hop != nil && stack.Versions[hop.Component].IsZero() {
+			p.setVersion(stack, hop.Component, version.MustParse(hop.To))
+		}
+		results := p.update(stack, action{})
+		if i := len(results) - 1; i >= 0 && results[i].Err != nil {
+			p.answer(stack, results[i])
+		} else if now, err = stack.Start().Status(); err == nil && now.State == status.Idle {
+			p.model.checkArrived(stack)
+			return
+		} else if err == nil && len(results) == 0 {
+			p.followStatus(stack, now)
+		}
+	}
+	p.model.fail("advice", "hop is not idle after %d updates", mostRounds)
+}
+
+// followStatus is for a stack that has nothing to update while the status asks for an update.
+func (p *play) followStatus(stack *fake.Stack, now *status.Status) {
+	if hop := now.Hop; hop != nil && strings.Contains(now.Next, hop.To) {
+		p.setVersion(stack, hop.Component, version.MustParse(hop.To))
+	}
+}
+
+var (
+	adviceToSet    = regexp.MustCompile(`^Set (v?[\d.]+) or later`)
+	adviceToCover  = regexp.MustCompile(`rollout\.only and rollout\.skip`)
+	adviceToFinish = regexp.MustCompile(`set trial \(kubeTrial\) to false`)
+)
+
+// answer does what the error of an update says.
+func (p *play) answer(stack *fake.Stack, failed fake.Result) {
+	blocked, isBlocked := errors.AsType[*report.BlockedError](failed.Err)
+	if !isBlocked {
+		if p.model.lastEnding() != "paused" {
+			p.model.fail("advice", "an update fails on a healthy cluster: %v", failed.Err)
+		}
+		return
+	}
+	rollout := &stack.Rollout
+	for _, ruling := range blocked.Verdict.Stopping() {
+		switch set := adviceToSet.FindStringSubmatch(ruling.Next); {
+		case ruling.Level == guard.Block:
+			continue
+		case set != nil:
+			p.setVersion(stack, failed.Component, version.MustParse(set[1]))
+		case adviceToFinish.MatchString(ruling.Next) && stack.Trial:
+			stack.Trial = false
+		case adviceToCover.MatchString(ruling.Next) && len(rollout.Only)+len(rollout.Skip) > 0:
+			rollout.Only, rollout.Skip = nil, nil
+		default:
+			p.model.fail("advice", "a healthy cluster is refused, with advice that cannot be followed: %s", ruling.Finding)
+		}
+		return
+	}
+	if !blocked.Only(guard.OutsideWindow) && !p.pasteWaivers(stack, p.preview(stack), false) {
+		p.model.fail("advice", "the update is blocked, and the preview prints no waiver: %v", failed.Err)
+	}
+}
