@@ -19,7 +19,7 @@ func (r resource[I]) Diff(ctx context.Context, req p.DiffRequest) (p.DiffRespons
 	if diff.HasChanges {
 		return diff, nil
 	}
-	c, err := r.newCall(ctx, req.Urn.Name(), req.Inputs, req.OldInputs, req.State)
+	c, err := r.newCall(ctx, req.Urn, req.Inputs, req.OldInputs, req.State)
 	if err != nil {
 		return diff, err
 	}
@@ -36,9 +36,11 @@ func (r resource[I]) Diff(ctx context.Context, req p.DiffRequest) (p.DiffRespons
 			c.log.Warn(err.Error() + "\n" + report.NotCompared)
 		}
 	default:
-		if conn, err := r.cluster.open(ctx); err == nil && conn.LeftItsLock(ctx, outcome) {
-			diff.HasChanges = true
-			c.log.Warn("The last hop is done, but its run ended without giving up the cluster's lock. This update removes the lock.")
+		if conn, err := r.cluster.open(ctx); err == nil {
+			if why := conn.CleanUpDue(ctx, outcome); why != "" {
+				diff.HasChanges = true
+				c.log.Warn(why)
+			}
 		}
 		if outcome.Strangers != nil {
 			c.log.Warn(outcome.Strangers.Error())

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	p "github.com/pulumi/pulumi-go-provider"
+	presource "github.com/pulumi/pulumi/sdk/v3/go/common/resource"
 	"github.com/pulumi/pulumi/sdk/v3/go/property"
 
 	"github.com/hop-cluster/hop/internal/engine/runner"
@@ -27,7 +28,8 @@ type call[I inputs[I]] struct {
 	log      log
 }
 
-func (r resource[I]) newCall(ctx context.Context, name string, inputs, oldInputs, state property.Map) (*call[I], error) {
+func (r resource[I]) newCall(ctx context.Context, urn presource.URN, inputs, oldInputs, state property.Map) (*call[I], error) {
+	name := urn.Name()
 	given, givenErr := shape.Decode[I](inputs)
 	previous, previousErr := shape.Decode[I](oldInputs)
 	seen, stateErr := shape.Decode[Observed](state)
@@ -43,7 +45,7 @@ func (r resource[I]) newCall(ctx context.Context, name string, inputs, oldInputs
 	c := &call[I]{name: name, inputs: inputs, oldInputs: oldInputs, state: state, given: given, log: newLog(ctx, r.cluster.maskFor(given, change.secrets))}
 	c.request = runner.Request{
 		Hop: given.hop(change), Policy: given.shared().policy(), ClusterID: seen.ClusterID,
-		Mask: c.log.mask, Log: c.log, Cache: &r.cluster.cache,
+		Requester: fmt.Sprintf("%s/%s/%s", urn.Project(), urn.Stack(), name), Mask: c.log.mask, Log: c.log, Cache: &r.cluster.cache,
 	}
 	if state.Len() > 0 {
 		c.request.Edit = editOf(oldInputs, inputs)
@@ -68,7 +70,7 @@ func editOf(oldInputs, inputs property.Map) session.Edit {
 
 // Create adopts what runs, and makes a guarded hop if the target differs.
 func (r resource[I]) Create(ctx context.Context, req p.CreateRequest) (p.CreateResponse, error) {
-	c, err := r.newCall(ctx, req.Urn.Name(), req.Properties, property.Map{}, property.Map{})
+	c, err := r.newCall(ctx, req.Urn, req.Properties, property.Map{}, property.Map{})
 	if err != nil {
 		return p.CreateResponse{}, err
 	}
@@ -83,7 +85,7 @@ func (r resource[I]) Create(ctx context.Context, req p.CreateRequest) (p.CreateR
 
 // Update makes the hop, if there is one to make.
 func (r resource[I]) Update(ctx context.Context, req p.UpdateRequest) (p.UpdateResponse, error) {
-	c, err := r.newCall(ctx, req.Urn.Name(), req.Inputs, req.OldInputs, req.State)
+	c, err := r.newCall(ctx, req.Urn, req.Inputs, req.OldInputs, req.State)
 	if err != nil {
 		return p.UpdateResponse{}, err
 	}

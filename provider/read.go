@@ -37,7 +37,7 @@ func (r resource[I]) Read(ctx context.Context, req p.ReadRequest) (p.ReadRespons
 		inputs = property.NewMap(running)
 	}
 
-	c, err := r.newCall(ctx, req.Urn.Name(), inputs, inputs, req.Properties)
+	c, err := r.newCall(ctx, req.Urn, inputs, inputs, req.Properties)
 	if err != nil {
 		return p.ReadResponse{}, err
 	}

@@ -27,29 +27,22 @@ func (p *play) followAdvice(stack *fake.Stack) {
 		if stack.Rollout.Window != nil {
 			waitUntil(opening)
 		}
-		now, err := stack.Start().Status()
-		if err != nil {
-			p.model.fail("advice", "hop status fails on a healthy cluster: %v", err)
-			return
-		}
-		// The status names the unfinished hop. A stack with either of its two versions is left to see it through.
-		if hop := now.Hop; now.State != status.Idle && hop != nil && stack.Versions[hop.Component].IsZero() {
-			p.setVersion(stack, hop.Component, version.MustParse(hop.To))
-		}
 		results := p.update(stack, action{})
 		if i := len(results) - 1; i >= 0 && results[i].Err != nil {
 			p.answer(stack, results[i])
-		} else if now, err = stack.Start().Status(); err == nil && now.State == status.Idle {
+		} else if now, err := stack.Start().Status(); err != nil {
+			p.model.fail("advice", "hop status fails on a healthy cluster: %v", err)
+		} else if now.State == status.Idle {
 			p.model.checkArrived(stack)
 			return
-		} else if err == nil && len(results) == 0 {
+		} else {
 			p.followStatus(stack, now)
 		}
 	}
 	p.model.fail("advice", "hop is not idle after %d updates", mostRounds)
 }
 
-// followStatus is for a stack that has nothing to update while the status asks for an update.
+// followStatus is for a stack whose update has succeeded while the status still asks for one.
 func (p *play) followStatus(stack *fake.Stack, now *status.Status) {
 	if hop := now.Hop; hop != nil && strings.Contains(now.Next, hop.To) {
 		p.setVersion(stack, hop.Component, version.MustParse(hop.To))

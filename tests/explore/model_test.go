@@ -50,6 +50,9 @@ type hop struct {
 	open map[string]bool
 	// failed holds the steps that have failed, with the stacks that have waived that since.
 	failed map[step]map[*fake.Stack]bool
+	// waivedNow and waivedEarlier hold the stacks that have waived a retry of this hop, and of an earlier one. hop counts
+	// the attempts of each hop from 1, so an old waiver that was left in the config holds once more.
+	waivedNow, waivedEarlier []*fake.Stack
 	// attempts are the endings of runs that stopped before the first step, since the latest that did not.
 	attempts []string
 }
@@ -60,6 +63,10 @@ type step struct {
 }
 
 func (h *hop) unfinished() bool { return !h.to.IsZero() && h.ending != "completed" }
+
+func (h *hop) closeStepsWithoutHooks() {
+	maps.DeleteFunc(h.open, func(key string, _ bool) bool { return key == "" || strings.Contains(key, " ") })
+}
 
 func (h *hop) stoppedUnwillingly() bool { return h.unfinished() && h.ending != "paused" }
 
@@ -77,11 +84,17 @@ type runModel struct {
 type resource struct {
 	component cluster.Component
 	// mayRun is true if it took the lock inside its window, or with something to finish.
-	mayRun                bool
-	wrote, begun, decided bool
-	consented, rescue     bool
-	ending                string
-	failing               []step
+	mayRun            bool
+	wrote, begun      bool
+	consented, rescue bool
+	ending            string
+	failing           []step
+	// startedInWindow holds the nodes whose step it has started, or started anew, while it was free to.
+	startedInWindow map[string]bool
+	// wroteFreely is true if it was free to start a step when it last wrote the record, as each step does first.
+	wroteFreely bool
+	// closing holds the nodes whose afterNode hook has passed, which counts once the run has lived to write that down.
+	closing []string
 }
 
 type note struct {
@@ -189,8 +202,9 @@ func (m *model) paused(id string) {
 
 func (m *model) waived(stack *fake.Stack, waiver policy.Waiver) {
 	m.note(fmt.Sprintf("%s waives %s of %s", stack.Name, waiver.Guard, waiver.Component))
-	if waiver.Guard == "retry" {
-		for _, waivers := range m.hops[waiver.Component].failed {
+	if h := m.hops[waiver.Component]; waiver.Guard == "retry" {
+		h.waivedNow = append(h.waivedNow, stack)
+		for _, waivers := range h.failed {
 			waivers[stack] = true
 		}
 	}
@@ -219,6 +233,14 @@ func (m *model) watch(e fake.Event) {
 		r.wrote = true
 	case fake.Record:
 		m.begin(r, h, e)
+		r.wroteFreely = windowIsOpen(r.Stack, e.Component) && r.pausedAt == ""
+		for _, node := range r.closing {
+			delete(h.open, node)
+		}
+		if r.closing = nil; e.Node != "" {
+			m.check(r, h, e)
+			m.follow(r, h, e)
+		}
 	case fake.Uncordon:
 	default:
 		m.check(r, h, e)
@@ -234,7 +256,7 @@ func (m *model) locked(r *runModel, h *hop, e fake.Event) {
 	}
 	stack, state := r.Stack, e.State()
 	to := stack.Versions[e.Component]
-	r.holding, r.resource = true, resource{component: e.Component}
+	r.holding, r.resource = true, resource{component: e.Component, startedInWindow: map[string]bool{}}
 	r.rescue = h.unfinished() && (h.to == to && h.rescue || h.to != to && h.stoppedUnwillingly() && slices.Contains(h.from, to))
 	r.mayRun = windowIsOpen(stack, e.Component) || r.rescue || len(h.open) > 0
 
@@ -258,6 +280,9 @@ func (m *model) begin(r *runModel, h *hop, e fake.Event) {
 	if !h.unfinished() {
 		h.from = nil
 	}
+	if h.to != to || !h.unfinished() {
+		h.waivedNow, h.waivedEarlier = nil, append(h.waivedEarlier, h.waivedNow...)
+	}
 	if h.to != to {
 		if h.unfinished() {
 			h.from = append(h.from, h.to)
@@ -275,17 +300,18 @@ func (m *model) follow(r *runModel, h *hop, e fake.Event) {
 	case e.Kind == fake.Hook && e.Moment == policy.Finally, e.Kind == fake.Hook && e.Moment == policy.AfterFailure:
 		r.ending = e.Result
 		if e.Result == "completed" || e.Result == "paused" {
-			maps.DeleteFunc(h.open, func(node string, _ bool) bool { return node == "" && e.Result == "completed" })
+			h.closeStepsWithoutHooks()
 		}
 	case e.Kind == fake.Hook && e.Moment == policy.AfterNode:
 		if !e.Fails {
-			delete(h.open, e.Node)
+			r.closing = append(r.closing, e.Node)
 		}
 	case e.Kind == fake.Undo:
 		if e.State().APIIsUp {
 			m.markFailed(r)
 		}
-	case starts(e):
+	case starts(e) && !h.open[stepKey(e)]:
+		h.closeStepsWithoutHooks()
 		h.open[stepKey(e)] = true
 	}
 	if e.Kind == fake.Change || e.Kind == fake.Reboot {

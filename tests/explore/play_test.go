@@ -177,8 +177,8 @@ func (p *play) update(stack *fake.Stack, a action) []fake.Result {
 		struck atomic.Bool
 	)
 	p.cluster.After = func(e fake.Event) {
-		// hop decides to start a step, writes that down, and starts it. A pause that comes in between is too late.
-		between := (e.Kind == fake.Record || e.Kind == fake.Summary) && a.Mishap != kill && a.Mishap != ctrlC
+		// These events are inside hop's own calls, which a mishap that takes time would hold up.
+		between := (e.Kind == fake.Record || e.Kind == fake.Summary || e.Kind == fake.Lock) && a.Mishap != kill && a.Mishap != ctrlC
 		if a.Mishap == "" || e.Run != run || int(events.Add(1)) <= a.AtEvent || between || a.AtHook != "" && e.Moment != a.AtHook || struck.Swap(true) {
 			return
 		}

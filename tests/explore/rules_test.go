@@ -32,7 +32,7 @@ func covers(stack *fake.Stack, node string) bool {
 // starts reports whether an event is part of a step. A hook that sets the chart's owner off is.
 func starts(e fake.Event) bool {
 	return e.Kind == fake.Change || e.Kind == fake.Reboot || e.Kind == fake.Cordon || e.Moment == policy.BeforeNode || e.Moment == policy.AfterDrain ||
-		e.Kind == fake.Hook && !e.To.IsZero()
+		e.Kind == fake.Hook && !e.To.IsZero() || e.Kind == fake.Record
 }
 
 // stepKey is the node, for a step with hooks. A control plane's pods have a step of their own, and the chart has no node.
@@ -57,20 +57,25 @@ func (m *model) check(r *runModel, h *hop, e fake.Event) {
 	if e.Kind != fake.Undo && e.Kind != fake.Reboot && e.To.Less(e.From) && !r.consented {
 		m.failLocked("consent", "%s, and nobody has asked for that", e)
 	}
-	if waivers, failed := h.failed[stepOf(e)]; failed && e.Kind == fake.Change && e.From != e.To && stack.Rollout.Retry == policy.RetryManual && !waivers[stack] {
+	waivers, failed := h.failed[stepOf(e)]
+	again := failed && e.Kind == fake.Change && e.From != e.To
+	waived := waivers[stack] || slices.Contains(h.waivedEarlier, stack) && hasWaiver(stack, e.Component, "retry")
+	if again && stack.Rollout.Retry == policy.RetryManual && !waived {
 		m.failLocked("retry", "%s again, without a waiver", e)
 	}
 
-	finishing := h.open[stepKey(e)]
-	startsStep := starts(e) && !finishing
+	// A step without hooks shows only at its change, which may come after a wait for another API server.
+	begun := stepKey(e) != e.Node && r.wroteFreely
+	startsStep := starts(e) && !h.open[stepKey(e)] && !begun
 	hopHook := e.Moment == policy.BeforeHop || e.Moment == policy.AfterHop
 	if r.pausedAt != "" && (r.pausedAt != e.Component || startsStep || e.Moment == policy.AfterHop || hopHook && len(h.open) == 0) {
 		m.failLocked("pause", "%s, after a pause was accepted", e)
 	}
 	if windowIsOpen(stack, e.Component) || r.rescue {
+		r.startedInWindow[e.Node] = r.startedInWindow[e.Node] || starts(e)
 		return
 	}
-	if !r.mayRun || startsStep || e.Moment == policy.BeforeHop && len(h.open) == 0 {
+	if !r.mayRun || startsStep || again && !begun && !r.startedInWindow[e.Node] || e.Moment == policy.BeforeHop && len(h.open) == 0 {
 		m.failLocked("window", "%s, outside the window", e)
 	}
 }
@@ -172,8 +177,8 @@ func (m *model) checkStatus(from *fake.Stack) {
 				m.fail("status", "it says idle, and the hop of %s was %s", component, h.ending)
 			}
 		}
-		for _, node := range state.Nodes {
-			leftBehind := slices.ContainsFunc(now.LeftBehind, func(line string) bool { return strings.HasPrefix(line, node.Name+",") })
+		for i, node := range state.Nodes {
+			leftBehind := now.Nodes[i].Step != "" || slices.ContainsFunc(now.LeftBehind, func(line string) bool { return strings.HasPrefix(line, node.Name+",") })
 			if (node.Cordoned || node.Up && node.NextBoot != node.Talos && m.cluster.Settled()) && !leftBehind {
 				m.fail("status", "it says idle, and nothing of %s, which is cordoned or has another Talos installed", node.Name)
 			}

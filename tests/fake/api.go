@@ -8,6 +8,7 @@ import (
 	"errors"
 	"maps"
 	"slices"
+	"strings"
 	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
@@ -190,6 +191,12 @@ func (m configMaps) Patch(ctx context.Context, _ string, _ types.PatchType, patc
 	return nil, m.write(ctx, func(e *Event) (func() error, error) {
 		if e.Kind = Summary; changed.Data["hop."+string(e.Component)] != "" {
 			e.Kind = Record
+			key := "hop." + string(e.Component)
+			for _, n := range m.cluster.nodes {
+				if note := `"afterNode ` + n.address + `"`; strings.Contains(changed.Data[key], note) && !strings.Contains(m.cluster.stored.progress[key], note) {
+					e.Node = n.name
+				}
+			}
 		}
 		return func() error {
 			merged := map[string]string{}

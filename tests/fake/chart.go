@@ -85,9 +85,9 @@ func (h chartHop) Plan(ctx context.Context, s *session.Observation) (*plan.Plan,
 	step := plan.Step{Name: "release addon", Disruption: plan.Restart, AllChecks: true}
 	step.Verify = func(ctx context.Context, env plan.Env) error { return h.await(ctx, env, h.target) }
 	if h.cluster.shape.Escorted {
-		step.Repairs, step.Apply = true, h.awaitGit
+		step.Repairs, step.Watches, step.Begun, step.Apply = true, true, before.told == h.target, h.awaitGit
 	} else {
-		step.Repairs = s.Last.Unfinished()
+		step.Repairs, step.Begun = s.Last.Unfinished(), s.Last.Unfinished() && before.version == h.target
 		step.Apply = func(ctx context.Context, _ plan.Env) error { return h.apply(ctx, Change, h.target) }
 		if fallback, _ := version.Parse(cmp.Or(s.Last.Notes["fallback"], before.version.String())); fallback != h.target {
 			step.Undo = func(ctx context.Context, env plan.Env) (string, error) {

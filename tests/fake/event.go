@@ -21,6 +21,7 @@ const (
 	Lock   Kind = "takes the lock"
 	Unlock Kind = "is about to give up the lock"
 	// Summary is a write to the progress record before the hop has a record of its own, and Record is any later one.
+	// A Record with a node says that a step on it is about to start.
 	Summary  Kind = "writes the summary"
 	Record   Kind = "writes the record"
 	Backup   Kind = "backs up"

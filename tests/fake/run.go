@@ -87,7 +87,7 @@ type Result struct {
 
 func (r *Run) request(component cluster.Component) runner.Request {
 	now := r.Stack.inputs(component)
-	request := runner.Request{Hop: chartHop{r, now.target}, Policy: now.policy, Log: &r.Log}
+	request := runner.Request{Hop: chartHop{r, now.target}, Policy: now.policy, Requester: r.Stack.Name, Log: &r.Log}
 	switch r.component = component; component {
 	case cluster.Talos:
 		request.Hop = taloshop.Hop{Target: now.target}
@@ -106,7 +106,7 @@ func (r *Run) due(request runner.Request) bool {
 		return true
 	}
 	outcome, err := r.runner.Status(r.ctx, request)
-	return err != nil || len(outcome.Pending) > 0 || r.runner.LeftItsLock(r.ctx, outcome)
+	return err != nil || len(outcome.Pending) > 0 || r.runner.CleanUpDue(r.ctx, outcome) != ""
 }
 
 // each goes through the resources that are due, until one fails.

@@ -152,7 +152,7 @@ func (w *walker) hop(ctx context.Context, step route.Step, state compat.State) e
 	if err == nil {
 		return w.verify(ctx, step)
 	}
-	if progress, _ := w.conn.Kube.Progress(ctx); progress[step.Component].Paused != "" {
+	if progress, _, _ := w.conn.Kube.Progress(ctx); slices.ContainsFunc(slices.Collect(maps.Values(progress)), func(r cluster.Record) bool { return r.State() == cluster.Paused }) {
 		return exit{exitWaiting, "it is paused; " + goOn}
 	}
 	return err

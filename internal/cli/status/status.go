@@ -10,11 +10,11 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/hop-cluster/hop/internal/client/kube"
 	"github.com/hop-cluster/hop/internal/engine/drain"
 	"github.com/hop-cluster/hop/internal/engine/lock"
 	"github.com/hop-cluster/hop/internal/engine/session"
 	"github.com/hop-cluster/hop/internal/model/cluster"
+	"github.com/hop-cluster/hop/internal/model/version"
 	"github.com/hop-cluster/hop/internal/rules/guard"
 )
 
@@ -89,15 +89,11 @@ func read(ctx context.Context, conn *session.Session) (*Status, error) {
 	if err != nil {
 		return nil, err
 	}
-	summary, err := conn.Kube.Summary(ctx)
-	if err != nil {
-		return nil, err
-	}
-	return Of(c, holder, summary), nil
+	return Of(c, holder), nil
 }
 
 // Of tells the status from what was read. The holder is nil when the lock is free.
-func Of(c *cluster.Cluster, holder *lock.Holder, summary kube.Summary) *Status {
+func Of(c *cluster.Cluster, holder *lock.Holder) *Status {
 	s := &Status{State: Idle, Nodes: []Node{}, LeftBehind: []string{}, Next: "hop check"}
 	var record cluster.Record
 	keys := slices.SortedFunc(maps.Keys(c.Progress), func(a, b cluster.Component) int { return c.Progress[a].Started.Compare(c.Progress[b].Started) })
@@ -114,15 +110,17 @@ func Of(c *cluster.Cluster, holder *lock.Holder, summary kube.Summary) *Status {
 		s.Trial, s.Next = trial.Line().String(), "pulumi up, with kubeTrial false or the old kubeVersion"
 	}
 
-	switch alive := holder != nil && holder.Alive; {
-	case alive:
+	latest := record
+	if attempt, found := c.Attempt(); found {
+		latest, s.Hop = attempt, &cluster.Live{Component: c.Summary.Component, From: attempt.From, To: attempt.To}
+		if latest.Message += "; nothing was changed"; record.Unfinished() {
+			latest.Message += " by that run"
+		}
+	}
+	if alive := holder != nil && holder.Alive; alive {
 		s.run(holder)
-	case record.Unfinished():
-		s.stop(record.Phase, record.Paused, record.Message)
-	case summary.Phase == cluster.PhasePending || summary.Phase == cluster.PhaseFailed:
-		// It ended before its first change, and so has no record.
-		s.Hop = &cluster.Live{Component: summary.Component, From: summary.Current, To: summary.Target}
-		s.stop(summary.Phase, "", summary.Message+"; nothing was changed")
+	} else if latest.Unfinished() {
+		s.stop(latest)
 	}
 	if holder != nil && s.State != Idle {
 		s.Holder = holder.Who
@@ -148,18 +146,22 @@ func (s *Status) run(holder *lock.Holder) {
 	}
 }
 
-func (s *Status) stop(phase cluster.Phase, paused, message string) {
-	s.Message, s.Next = message, "pulumi up"
-	switch {
-	case paused != "":
-		s.State, s.Message = Paused, paused
-	case phase != cluster.PhaseFailed:
-		s.State, s.Message = Interrupted, "its run died, and last said: "+message
-		s.Next = "pulumi up (after pulumi cancel, if Pulumi says that the stack is locked)"
-	case strings.HasPrefix(message, cluster.Interruption):
+func (s *Status) stop(record cluster.Record) {
+	update := "pulumi up"
+	if _, err := version.Parse(record.To); err == nil {
+		// A stack without that version has nothing to go on with.
+		update += fmt.Sprintf(", with %s %s in the stack", s.Hop.Component.Title(), record.To)
+	}
+	switch s.Message, s.Next = record.Message, update; record.State() {
+	case cluster.Paused:
+		s.State, s.Message = Paused, record.Paused
+	case cluster.Killed:
+		s.State, s.Message = Interrupted, "its run died, and last said: "+record.Message
+		s.Next += " (after pulumi cancel, if Pulumi says that the stack is locked)"
+	case cluster.Interrupted:
 		s.State = Interrupted
 	default:
-		s.State, s.Next = Failed, "fix the cause, then pulumi preview --diff and pulumi up"
+		s.State, s.Next = Failed, "fix the cause, then pulumi preview --diff and "+update
 	}
 }
 
@@ -168,9 +170,9 @@ func (s *Status) step(record cluster.Record, node cluster.Node) (step string) {
 	switch {
 	case slices.Contains(record.LeftOut, node.Name):
 		step = "left behind"
-	case !record.Unfinished():
 	case open:
 		step = string(recorded.Action)
+	case !record.Unfinished():
 	case s.State == Running && slices.Contains(s.Hop.Nodes, node.Name):
 		step = "in hand"
 	case slices.Contains(record.Waiting, node.Name):

@@ -22,52 +22,47 @@ const (
 	recordPrefix   = "hop."
 )
 
-// Summary is what a person reads in the progress record.
-type Summary struct {
-	Component       cluster.Component
-	Phase           cluster.Phase
-	Current, Target string
-	Message         string
-}
-
 // Progress reads what earlier runs wrote down.
-func (c *Client) Progress(ctx context.Context) (cluster.Progress, error) {
+func (c *Client) Progress(ctx context.Context) (progress cluster.Progress, summary cluster.Summary, err error) {
 	stored, err := c.Core.CoreV1().ConfigMaps(Namespace).Get(ctx, progressName, metav1.GetOptions{})
 	if apierrors.IsNotFound(err) {
-		return cluster.Progress{}, nil
+		return cluster.Progress{}, summary, nil
 	} else if err != nil {
-		return nil, fmt.Errorf("reading the progress record: %w", err)
-	}
-	if format := stored.Data["format"]; format != "" && format != progressFormat {
-		return nil, fmt.Errorf("ConfigMap %s/%s has format %q, which a newer hop wrote; upgrade hop", Namespace, progressName, format)
-	}
-	progress := cluster.Progress{}
-	for key, value := range stored.Data {
-		if component, ok := strings.CutPrefix(key, recordPrefix); ok {
-			var record cluster.Record
-			if err := json.Unmarshal([]byte(value), &record); err != nil {
-				return nil, fmt.Errorf("key %s of ConfigMap %s/%s is damaged: %w; fix it, or remove it if no hop is under way", key, Namespace, progressName, err)
-			}
-			progress[cluster.Component(component)] = record
-		}
-	}
-	return progress, nil
-}
-
-// Summary reads the part that is for people. It is zero before the first hop.
-func (c *Client) Summary(ctx context.Context) (Summary, error) {
-	stored, err := c.Core.CoreV1().ConfigMaps(Namespace).Get(ctx, progressName, metav1.GetOptions{})
-	if apierrors.IsNotFound(err) {
-		return Summary{}, nil
-	} else if err != nil {
-		return Summary{}, fmt.Errorf("reading the progress record: %w", err)
+		return nil, summary, fmt.Errorf("reading the progress record: %w", err)
 	}
 	data := stored.Data
-	return Summary{cluster.Component(data["component"]), cluster.Phase(data["phase"]), data["currentVersion"], data["targetVersion"], data["message"]}, nil
+	if format := data["format"]; format != "" && format != progressFormat {
+		return nil, summary, fmt.Errorf("ConfigMap %s/%s has format %q, which a newer hop wrote; upgrade hop", Namespace, progressName, format)
+	}
+	progress = cluster.Progress{}
+	for key, value := range data {
+		if component, ok := strings.CutPrefix(key, recordPrefix); ok {
+			if progress[cluster.Component(component)], err = decodeRecord(value); err != nil {
+				return nil, summary, fmt.Errorf("key %s of ConfigMap %s/%s is damaged: %w; fix it, or remove it if no hop is under way", key, Namespace, progressName, err)
+			}
+		}
+	}
+	return progress, cluster.Summary{
+		Component: cluster.Component(data["component"]), Phase: cluster.Phase(data["phase"]),
+		Current: data["currentVersion"], Target: data["targetVersion"], Message: data["message"], Requester: data["requester"],
+	}, nil
+}
+
+func decodeRecord(text string) (cluster.Record, error) {
+	var stored struct {
+		cluster.Record
+		// Undone is the one failed step that 0.2.0 kept.
+		Undone string `json:"undone"`
+	}
+	err := json.Unmarshal([]byte(text), &stored)
+	if stored.Undone != "" {
+		stored.FailedSteps = []string{stored.Undone}
+	}
+	return stored.Record, err
 }
 
 // WriteProgress replaces the summary and, unless record is nil, the record under a key. Other keys stay.
-func (c *Client) WriteProgress(ctx context.Context, summary Summary, key cluster.Component, record *cluster.Record) error {
+func (c *Client) WriteProgress(ctx context.Context, summary cluster.Summary, key cluster.Component, record *cluster.Record) error {
 	data := map[string]string{
 		"format":         progressFormat,
 		"component":      string(summary.Component),
@@ -75,6 +70,7 @@ func (c *Client) WriteProgress(ctx context.Context, summary Summary, key cluster
 		"currentVersion": summary.Current,
 		"targetVersion":  summary.Target,
 		"message":        summary.Message,
+		"requester":      summary.Requester,
 	}
 	if record != nil {
 		encoded, err := json.Marshal(record)

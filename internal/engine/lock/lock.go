@@ -33,8 +33,10 @@ const (
 	renewEvery = time.Second
 	// renewTimeout leaves time to move to another API server and renew there before the lock looks stale.
 	renewTimeout = 4 * time.Second
-	staleAfter   = 10 * time.Second
-	takeTimeout  = 2 * time.Minute
+	// renewalDue is the longest that a live run takes to renew the lock while the API answers.
+	renewalDue  = renewEvery + renewTimeout
+	staleAfter  = 10 * time.Second
+	takeTimeout = 2 * time.Minute
 	// urgentPatience is enough to give up a dead connection, and ask through a new one.
 	urgentPatience = 6 * time.Second
 )
@@ -153,7 +155,8 @@ func (l *Lock) holds(lease *coordinationv1.Lease) bool {
 	return ptr.Deref(lease.Spec.HolderIdentity, "") == l.holder
 }
 
-// Release gives the lock up. If the API is away, the lock stays, and the next run finds it stale.
+// Release gives the lock up, and PauseAskedBy is final afterwards.
+// If the API is away, the lock stays, and the next run finds it stale.
 func (l *Lock) Release(ctx context.Context) {
 	l.stop()
 	l.renewer.Wait()
@@ -168,6 +171,7 @@ func (l *Lock) remove(ctx context.Context) {
 		if err != nil || !l.holds(lease) {
 			return err
 		}
+		l.exchange(lease)
 		return l.leases.Delete(ctx, name, metav1.DeleteOptions{Preconditions: &metav1.Preconditions{ResourceVersion: &lease.ResourceVersion}})
 	})
 }

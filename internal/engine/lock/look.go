@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+	"time"
 
 	coordinationv1 "k8s.io/api/coordination/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -39,13 +40,18 @@ type Holder struct {
 
 // Look is nil when the lock is free. It watches one that is not for a renewal, and changes nothing.
 func Look(ctx context.Context, k *kube.Client) (holder *Holder, err error) {
-	var first *metav1.MicroTime
-	err = wait.For(ctx, renewEvery+renewTimeout, nil, func(ctx context.Context) error {
+	var (
+		first *metav1.MicroTime
+		since time.Time
+	)
+	err = wait.For(ctx, 3*renewalDue, nil, func(ctx context.Context) error {
 		lease, err := k.Core.CoordinationV1().Leases(kube.Namespace).Get(ctx, name, metav1.GetOptions{})
 		if apierrors.IsNotFound(err) {
 			holder = nil
 			return nil
 		} else if err != nil {
+			// Nobody can renew the lock while the API is unreachable.
+			since = time.Time{}
 			return err
 		}
 		holder = &Holder{
@@ -53,13 +59,13 @@ func Look(ctx context.Context, k *kube.Client) (holder *Holder, err error) {
 			PauseAsked: lease.Annotations[pauseAnnotation] != "", lease: lease,
 		}
 		_ = json.Unmarshal([]byte(lease.Annotations[liveAnnotation]), &holder.Live) // Only a hop has it.
-		if first = cmp.Or(first, lease.Spec.RenewTime); first.Equal(lease.Spec.RenewTime) {
-			return errWatching
+		first, since = cmp.Or(first, lease.Spec.RenewTime), cmp.Or(since, time.Now())
+		if holder.Alive = !first.Equal(lease.Spec.RenewTime); holder.Alive || time.Since(since) >= renewalDue {
+			return nil
 		}
-		holder.Alive = true
-		return nil
+		return errWatching
 	})
-	if err != nil && !errors.Is(err, errWatching) {
+	if err != nil {
 		return nil, fmt.Errorf("reading the lock: %w", err)
 	}
 	return holder, nil

@@ -30,6 +30,11 @@ type Step struct {
 	Parallel bool
 	// Repairs skips the gates before a first step, which repairs what an earlier run left and they would wait for.
 	Repairs bool
+	// Begun says that the change is half made already, so that the step is open. One with Hooks need not say so.
+	Begun bool
+	// Watches says that somebody else makes the change, and that a beforeHop hook may set them off. Once those hooks
+	// have run, nothing holds the step back.
+	Watches bool
 	// AllChecks holds the step to each of the operator's checks, and not only to those of its node.
 	AllChecks bool
 	// PullsAtBoot gives the node the time for a pull, on top of that for its reboot.

@@ -176,7 +176,7 @@ func (b backups) upload(ctx context.Context, folder string) error {
 func (b backups) prune(ctx context.Context) {
 	var needed []string
 	for _, record := range b.Cluster.Progress {
-		if record.Unfinished() || record.Trial != "" {
+		if !record.Allows().PruneBackup {
 			needed = append(needed, backup.NameOf(record.Backup))
 		}
 	}

@@ -4,9 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"slices"
-	"strings"
 	"sync"
 	"time"
 
@@ -21,8 +19,10 @@ type task struct {
 	env plan.Env
 	// resumed marks a step whose change an earlier run made, and did not see to its end.
 	resumed bool
-	// restored marks one that failed, and was undone.
-	restored bool
+	// open marks one that an earlier run began, and that neither a pause nor the window may leave half taken.
+	open bool
+	// failed marks one that has failed in this run, and restored one that was then undone.
+	failed, restored bool
 }
 
 // batch is the tasks between two passes of the gates.
@@ -34,59 +34,6 @@ type batch struct {
 
 func (b batch) first() *task { return b.tasks[0] }
 
-// batches puts first what an earlier run left: a repair, and then every step that is open.
-func (r *run) batches() []batch {
-	var (
-		planned []batch
-		resumed batch
-	)
-	steps := slices.Clone(r.plan.Steps)
-	for _, node := range r.Cluster.Nodes {
-		if !r.Last.IsOpen(node) || !r.Policy.Rollout.Covers(node) {
-			continue
-		}
-		// The plan need not have a step for it, as when the operator has changed course.
-		step := plan.Step{Node: node, Hooks: true, Disruption: plan.Restart}
-		if i := slices.IndexFunc(steps, func(s plan.Step) bool { return s.Hooks && s.Node.Address == node.Address }); i >= 0 {
-			if step = steps[i]; step.Done == nil || !step.Done(node) {
-				continue
-			}
-			steps = slices.Delete(steps, i, i+1)
-		}
-		resumed.tasks = append(resumed.tasks, &task{Step: step, env: r.env(node), resumed: true})
-	}
-	for _, step := range steps {
-		next := &task{Step: step, env: r.env(step.Node)}
-		if last := len(planned) - 1; last >= 0 && r.joins(step, planned[last]) && !r.isCanary(planned) {
-			planned[last].tasks = append(planned[last].tasks, next)
-		} else {
-			planned = append(planned, batch{tasks: []*task{next}})
-		}
-	}
-	namePlaces(planned)
-
-	if len(resumed.tasks) == 0 {
-		return planned
-	}
-	resumed.place = strings.Join(resumed.nodes(), " and ")
-	if len(planned) > 0 && planned[0].first().Repairs {
-		return slices.Insert(planned, 1, resumed)
-	}
-	return slices.Insert(planned, 0, resumed)
-}
-
-func (r *run) joins(step plan.Step, b batch) bool {
-	with := b.first()
-	return step.Parallel && with.Parallel && step.Name == with.Name && !step.Node.ControlPlane && !with.Node.ControlPlane &&
-		len(b.tasks) < r.Policy.Rollout.MaxUnavailable
-}
-
-// isCanary reports whether the last of some batches is the first worker's, and must stay that worker's alone.
-func (r *run) isCanary(planned []batch) bool {
-	gone := r.plan.rollback || r.record.Canary != ""
-	return !gone && r.Policy.Rollout.CanaryGoesAlone() && slices.IndexFunc(planned, func(b batch) bool { return r.mayBeCanary(b.first().Step) }) == len(planned)-1
-}
-
 func (b batch) nodes() (names []string) {
 	for _, t := range b.tasks {
 		if t.Node.Name != "" {
@@ -96,35 +43,13 @@ func (b batch) nodes() (names []string) {
 	return names
 }
 
-// namePlaces counts nodes where each changes as a whole, and otherwise steps.
-func namePlaces(batches []batch) {
-	var (
-		counted []*batch
-		nodes   []string
-	)
-	for i := range batches {
-		if batches[i].place = batches[i].first().Name; batches[i].first().Disruption != plan.None {
-			counted = append(counted, &batches[i])
-			nodes = append(nodes, slices.DeleteFunc(batches[i].nodes(), func(name string) bool { return slices.Contains(nodes, name) })...)
-		}
-	}
-	for i, b := range counted {
-		names := strings.Join(b.nodes(), " and ")
-		if b.place == "" {
-			b.place = fmt.Sprintf("%s (node %d of %d)", names, slices.Index(nodes, b.tasks[len(b.tasks)-1].Node.Name)+1, len(nodes))
-			continue
-		}
-		if names != "" {
-			b.place += " on " + names
-		}
-		if len(counted) > 1 {
-			b.place += fmt.Sprintf(" (step %d of %d)", i+1, len(counted))
-		}
-	}
-}
-
 func (r *run) takeSteps(ctx context.Context) error {
-	batches := r.batches()
+	batches := r.plan.batches
+	for _, b := range batches {
+		for _, t := range b.tasks {
+			t.env = r.env(t.Node)
+		}
+	}
 	// Workloads that a drain moved may need the node back before the gates can pass.
 	if err := r.liftCordons(ctx, func(node cluster.Node) bool { return !node.Ready() || r.rebootedSinceRecord(node) }); err != nil {
 		return err
@@ -151,7 +76,7 @@ func (r *run) takeBatches(ctx context.Context, batches []batch) error {
 		if len(b.tasks) == 0 {
 			continue
 		}
-		if err := r.hold(ctx, b, batches[i+1:]); err != nil {
+		if err := r.hold(ctx, append([]batch{b}, batches[i+1:]...)); err != nil {
 			return err
 		}
 		if err := r.takeBatch(ctx, b, batches[i+1:]); err != nil {

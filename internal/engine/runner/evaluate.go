@@ -23,6 +23,9 @@ type evaluatedPlan struct {
 	*plan.Plan
 	title              string
 	rollback, resuming bool
+	// undoesFailure is true if it takes back a hop that had failed.
+	undoesFailure bool
+	batches       []batch
 	// baseline is what the gates will not wait for.
 	baseline []string
 	// oldAlerts were firing when the hop began.
@@ -94,6 +97,10 @@ func classify(s *session.Observation, planned *plan.Plan) *evaluatedPlan {
 	case p.rollback:
 		p.From = s.Last.To
 	}
+	if p.undoesFailure = p.rollback && s.Last.Allows().IgnoreWindow; s.Last.WayBack {
+		p.undoesFailure = p.resuming && s.Last.UndoesFailure
+	}
+	p.batches = p.arrange(s)
 	p.title = fmt.Sprintf("%s %s -> %s", s.Component.Title(), p.From, p.To)
 	if p.From == p.To {
 		p.title = s.Component.Title() + " " + p.To
@@ -123,9 +130,9 @@ func (p *evaluatedPlan) rows(s *session.Observation, gates []string) []report.Ro
 	switch {
 	case p.resuming && p.holder != nil && p.holder.Alive:
 		rows = append(rows, report.Row{Label: "running", Text: "another run is making this hop now"})
-	case p.resuming && s.Last.Paused != "":
+	case p.resuming && s.Last.State() == cluster.Paused:
 		rows = append(rows, report.Row{Label: "resume", Text: "it was paused: " + s.Last.Paused})
-	case p.resuming && s.Last.Phase == cluster.PhaseRunning:
+	case p.resuming && s.Last.State() == cluster.Killed:
 		rows = append(rows, report.Row{Label: "resume", Text: "the last run did not finish: it died while " + s.Last.Message})
 	case p.resuming:
 		rows = append(rows, report.Row{Label: "resume", Text: "the last run did not finish: " + s.Last.Message})
@@ -178,7 +185,7 @@ func warnOnly(findings []guard.Finding) {
 func (p *evaluatedPlan) sharedFindings(ctx context.Context, s *session.Observation, workloads *cluster.Workloads) ([]guard.Finding, error) {
 	findings := slices.Concat(p.rebootFindings(s), backupFindings(s))
 	if s.Last.UndoneBy(p.To) {
-		findings = append(findings, guard.Rollback(s.Last, p.rollback, s.Policy.Rollout.ConfirmRollback)...)
+		findings = append(findings, guard.Rollback(s.Last, s.HadLastTarget(), s.Policy.Rollout.ConfirmRollback)...)
 	}
 	if drains := slices.DeleteFunc(p.Disrupts(plan.Drain), func(n cluster.Node) bool { return !n.Ready() }); len(drains) > 0 {
 		predicted, err := newDrainer(s).Predict(ctx, s.Cluster, workloads, drains)

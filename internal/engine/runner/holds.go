@@ -1,13 +1,14 @@
 package runner
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
 	"time"
 
-	"github.com/hop-cluster/hop/internal/engine/drain"
 	"github.com/hop-cluster/hop/internal/engine/plan"
 	"github.com/hop-cluster/hop/internal/engine/session"
 	"github.com/hop-cluster/hop/internal/model/cluster"
@@ -21,37 +22,43 @@ type pause string
 
 func (p pause) Error() string { return string(p) }
 
-// underWay reports whether an earlier run left a step half taken, which no window may leave so.
-func (p *evaluatedPlan) underWay(s *session.Observation, step plan.Step) bool {
-	recorded, changed := s.Last.Steps[step.Node.Address]
-	open := changed && recorded.Action != cluster.Rollback || drain.Cordoned(step.Node)
-	return s.Last.Failed() && s.Last.Undone == "" && (step.Repairs || open && s.Policy.Rollout.Covers(step.Node))
-}
-
 // holdFindings judges whether the hop may go ahead now, and without a person.
 func (p *evaluatedPlan) holdFindings(s *session.Observation) (findings []guard.Finding) {
-	steps := slices.Clone(p.Steps)
-	for _, node := range s.Cluster.Nodes {
-		steps = append(steps, plan.Step{Node: node})
-	}
 	rollout := s.Policy.Rollout
-	if p.window = rollout.Window; p.rollback && s.Last.Failed() {
-		// The way back from a hop that failed is that hop's undo.
-		p.window = nil
+	if !p.undoesFailure {
+		p.window = rollout.Window
 	}
 	if p.window != nil {
-		finishes := slices.ContainsFunc(steps, func(step plan.Step) bool { return p.underWay(s, step) })
-		findings = guard.Window(p.window, time.Now(), s.Preview, finishes)
+		findings = guard.Window(p.window, time.Now(), s.Preview, s.Last.Allows().IgnoreWindow && finishesOpenStep(p.batches))
 		// The waiver also lets a hop that begins inside the window go on beyond it.
 		if lapse := (guard.Finding{Guard: guard.OutsideWindow}); guard.Judge(p.waivable(s.Component), []guard.Finding{lapse}, s.Policy.Waivers).Waives(lapse) {
 			p.window, findings = nil, []guard.Finding{guard.WindowIgnored()}
 		}
 	}
-	again := p.resuming && p.Digest == s.Last.Digest && slices.ContainsFunc(p.Steps, func(step plan.Step) bool { return stepName(step) == s.Last.Undone })
-	if rollout.Retry == policy.RetryManual && s.Last.Undone != "" && again {
-		findings = append(findings, guard.Retried(s.Last.Undone, s.Last.Failures, s.Last.Message))
+	if rollout.Retry != policy.RetryManual {
+		return findings
+	}
+	failed, failures := p.failedSteps(s.Last)
+	var again []string
+	for _, step := range p.Steps {
+		// To look at a change that is made, or that somebody else is making, tries nothing again.
+		made := step.Done != nil && step.Done(step.Node) || step.Watches && step.Begun
+		if name := stepName(step); !made && slices.Contains(failed, name) && !slices.Contains(again, name) {
+			again = append(again, name)
+		}
+	}
+	if len(again) > 0 {
+		findings = append(findings, guard.Retried(again, failures, s.Last))
 	}
 	return findings
+}
+
+// failedSteps are those of earlier runs towards the same target, and how often one has failed.
+func (p *evaluatedPlan) failedSteps(last cluster.Record) (steps []string, failures int) {
+	if p.To != last.To || p.Digest != last.Digest {
+		return nil, 0
+	}
+	return slices.Clone(last.FailedSteps), last.Failures
 }
 
 func stepName(step plan.Step) string {
@@ -76,28 +83,55 @@ func (p *evaluatedPlan) holdRows(s *session.Observation) (rows []report.Row) {
 	return rows
 }
 
-// hold comes before each batch. It takes the rest that the last one is owed, and says why the next must not start.
-func (r *run) hold(ctx context.Context, next batch, later []batch) error {
-	// A step that is half taken must be reached too, past the pulls that come before it.
-	for _, b := range slices.Concat([]batch{next}, later) {
-		if t := b.first(); t.resumed || t.Repairs || r.plan.underWay(r.Observation, t.Step) {
-			return nil
-		} else if t.Disruption != plan.None {
-			break
-		}
+// mayStart says why the run must pause before its first hook, if it must. A backup can take long.
+func (r *run) mayStart(ctx context.Context) error {
+	if finishesOpenStep(r.plan.batches) {
+		return nil
 	}
-	t := next.first()
+	why := cmp.Or(r.pauseAsked(ctx), r.windowCloses(nextDisruption(r.plan.batches)))
+	if errors.As(why, new(pause)) {
+		// A paused hop needs its record.
+		return cmp.Or(r.begin(ctx), why)
+	}
+	return why
+}
+
+// hold comes before each batch, which is the first of those left. It takes the soak or the pause that is due, and says
+// why the batch must not start.
+func (r *run) hold(ctx context.Context, left []batch) error {
+	next := left[0].first()
+	if finishesOpenStep(left) || next.Watches {
+		return nil
+	}
 	if err := r.rest(ctx); err != nil {
 		return err
 	}
+	return r.windowCloses(next)
+}
+
+// pauseAsked is a pause if somebody has run `hop pause`.
+func (r *run) pauseAsked(ctx context.Context) error {
+	if err := r.lock.Confirm(ctx); err != nil || r.lock.PauseAskedBy() == "" {
+		return err
+	}
+	return pause(r.lock.PauseAskedBy() + " ran `hop pause`")
+}
+
+// windowCloses is a pause if the window is closed, or would close during a task. That may be nil.
+func (r *run) windowCloses(next *task) error {
 	w := r.plan.window
 	if w == nil {
 		return nil
 	}
-	now, takes := time.Now(), r.record.Takes(t.Name)
-	if t.Disruption == plan.None {
-		takes = 0
+	var takes time.Duration
+	switch {
+	case next == nil || next.Disruption == plan.None:
+	case r.record != nil:
+		takes = r.record.Takes(next.Name)
+	case r.plan.resuming:
+		takes = r.Last.Takes(next.Name)
 	}
+	now := time.Now()
 	switch closes, opens := w.At(now); {
 	case now.Add(takes).Before(closes):
 		return nil
@@ -112,12 +146,7 @@ func (r *run) hold(ctx context.Context, next batch, later []batch) error {
 
 // rest soaks and pauses as the record says, so that a run which dies in a soak leaves it to the next.
 func (r *run) rest(ctx context.Context) error {
-	asked := func() error {
-		if err := r.lock.Confirm(ctx); err != nil || r.lock.PauseAskedBy() == "" {
-			return err
-		}
-		return pause(r.lock.PauseAskedBy() + " ran `hop pause`")
-	}
+	asked := func() error { return r.pauseAsked(ctx) }
 	if soak := r.Policy.Rollout.Soak; r.record.SoakOwed && soak > 0 {
 		r.At("")
 		if err := r.gates().Soak(ctx, r.plan.baseline, soak, r.Soaking, asked); err != nil {
@@ -145,7 +174,7 @@ func (r *run) owe(ctx context.Context, done batch, later []batch) error {
 	t, pausesAfter := done.first(), func(point policy.PausePoint) bool {
 		return len(later) > 0 && slices.Contains(rollout.PauseAfter, point)
 	}
-	canary := r.record.Canary == "" && r.mayBeCanary(t.Step)
+	canary := r.record.Canary == "" && mayBeCanary(r.Cluster, t.Step)
 	stageEnds := len(later) > 0 && (later[0].first().Name != t.Name || later[0].first().Node.ControlPlane != t.Node.ControlPlane)
 	// A chart's one step is its own canary.
 	if !canary && !stageEnds && (t.Node.Address != "" || len(later) > 0) {
@@ -164,6 +193,6 @@ func (r *run) owe(ctx context.Context, done batch, later []batch) error {
 }
 
 // mayBeCanary is true of a worker's own step or, in a cluster without workers, of any node's.
-func (r *run) mayBeCanary(step plan.Step) bool {
-	return step.Hooks && (!step.Node.ControlPlane || len(r.Cluster.Workers()) == 0)
+func mayBeCanary(c *cluster.Cluster, step plan.Step) bool {
+	return step.Hooks && (!step.Node.ControlPlane || len(c.Workers()) == 0)
 }

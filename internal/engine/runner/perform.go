@@ -114,7 +114,9 @@ func (r *run) sequence(ctx context.Context) (seen Outcome, err error) {
 	for _, stage := range []func(context.Context) error{
 		r.prepare,
 		r.backUp,
+		r.mayStart,
 		r.defragment,
+		r.mayStart,
 		func(ctx context.Context) error { return r.hook(ctx, policy.BeforeHop, cluster.Node{}) },
 		r.begin,
 		r.takeSteps,
@@ -125,6 +127,7 @@ func (r *run) sequence(ctx context.Context) (seen Outcome, err error) {
 			}
 			return err
 		},
+		r.pauseAsked,
 		func(ctx context.Context) error { return r.hook(ctx, policy.AfterHop, cluster.Node{}) },
 		func(ctx context.Context) error { return r.complete(ctx, seen.LeftOut) },
 	} {

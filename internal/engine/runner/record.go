@@ -3,9 +3,9 @@ package runner
 import (
 	"context"
 	"maps"
+	"slices"
 
 	"github.com/hop-cluster/hop/internal/base/spelling"
-	"github.com/hop-cluster/hop/internal/client/kube"
 	"github.com/hop-cluster/hop/internal/model/cluster"
 	"github.com/hop-cluster/hop/internal/model/imageref"
 )
@@ -15,6 +15,7 @@ func (r *run) begin(ctx context.Context) error {
 	last := r.Last
 	record := &cluster.Record{
 		Release: r.request.Hop.Subject(r.Catalog).Owner(), From: r.plan.From, To: r.plan.To, Digest: r.plan.Digest, WayBack: r.plan.rollback, Trial: r.plan.Trial,
+		UndoesFailure: r.plan.undoesFailure, Requesters: []string{r.Requester},
 		Started: r.began(), Backup: r.request.Mask.Text(r.backupDir), Steps: map[string]cluster.Step{}, Notes: map[string]string{},
 	}
 	for _, key := range r.plan.baseline {
@@ -25,13 +26,14 @@ func (r *run) begin(ctx context.Context) error {
 	maps.Copy(record.Notes, r.plan.Notes)
 	if r.plan.resuming {
 		record.Backup, record.Course = last.Backup, last.Course
-		record.Undone = ""
+		record.Requesters = slices.Compact(slices.Sorted(slices.Values(slices.Concat(last.Requesters, record.Requesters))))
 	}
+	record.FailedSteps, record.Failures = r.plan.failedSteps(last)
 	record.Alerts, r.record = r.plan.oldAlerts, record
 	return r.write(ctx, cluster.PhaseRunning, "starting", nil)
 }
 
-// complete keeps only the steps that are still open, on nodes that the rollout leaves out.
+// complete keeps only the steps that are still open or have failed, on nodes that the rollout leaves out.
 func (r *run) complete(ctx context.Context, leftOut []string) error {
 	message := "done"
 	if len(leftOut) > 0 {
@@ -44,7 +46,11 @@ func (r *run) complete(ctx context.Context, leftOut []string) error {
 				open[cluster.OpenNote(node)] = note
 			}
 		}
-		record.Notes, record.LeftOut, record.Course = open, leftOut, cluster.Course{}
+		kept := cluster.Course{}
+		if len(leftOut) > 0 {
+			kept.FailedSteps, kept.Failures = record.FailedSteps, record.Failures
+		}
+		record.Notes, record.LeftOut, record.Course = open, leftOut, kept
 		if r.plan.EndsTrial {
 			record.Trial = ""
 		}
@@ -85,7 +91,7 @@ func (r *run) update(ctx context.Context, change func(*cluster.Record)) error {
 func (r *run) write(ctx context.Context, phase cluster.Phase, message string, change func(*cluster.Record)) error {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	summary := kube.Summary{Component: r.Component, Phase: phase, Current: r.plan.From, Target: r.plan.To, Message: r.request.Mask.Text(message)}
+	summary := cluster.Summary{Requester: r.Requester, Component: r.Component, Phase: phase, Current: r.plan.From, Target: r.plan.To, Message: r.request.Mask.Text(message)}
 	if r.record != nil {
 		r.record.Phase, r.record.Message = phase, summary.Message
 		if change != nil {

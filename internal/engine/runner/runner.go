@@ -53,6 +53,8 @@ type Request struct {
 	Hop    plan.Hop
 	Policy policy.Policy
 	Edit   session.Edit
+	// Requester names the stack and the resource. It is stored in the cluster, and must be the same in each run.
+	Requester string
 	// Planned counts in a preview only.
 	Planned map[cluster.Component]version.Version
 	// ClusterID is the cluster that the resource adopted, or empty before it has.
@@ -74,6 +76,8 @@ type Outcome struct {
 	Last cluster.Record
 	// Leftovers say what other hops have left on the nodes. They are the same for every resource.
 	Leftovers []string
+	// abandoned is true if the requester has given up a hop whose run ended before its first change.
+	abandoned bool
 	// Touched is true once Apply has begun to change the cluster, even if it then failed.
 	Touched bool
 	// Shown is the plan that Preview has logged. It is nil where there is no hop, or none could be planned.
@@ -84,16 +88,6 @@ type Outcome struct {
 func (r *Runner) Status(ctx context.Context, request Request) (Outcome, error) {
 	_, outcome, err := r.readStatus(ctx, request)
 	return outcome, err
-}
-
-// LeftItsLock reports whether the run of a completed hop was killed before it gave up the lock, which Apply would remove.
-func (r *Runner) LeftItsLock(ctx context.Context, outcome Outcome) bool {
-	if outcome.Last.Phase != cluster.PhaseCompleted {
-		return false
-	}
-	// A lock that cannot be read is left to the next hop, which takes it over.
-	holder, _ := lock.Look(ctx, r.Kube)
-	return holder != nil && !holder.Alive && holder.Purpose == purpose(outcome.Component)
 }
 
 // Preview logs the plan and its findings, and changes nothing.
@@ -130,7 +124,7 @@ func (r *Runner) Apply(ctx context.Context, request Request) (Outcome, error) {
 	return outcome, err
 }
 
-func (r *Runner) apply(ctx context.Context, request Request) (Outcome, error) {
+func (r *Runner) apply(ctx context.Context, request Request) (_ Outcome, err error) {
 	select {
 	case r.turn <- struct{}{}:
 		defer func() { <-r.turn }()
@@ -144,7 +138,7 @@ func (r *Runner) apply(ctx context.Context, request Request) (Outcome, error) {
 	if needed, err := needsHop(seen, request, outcome); err != nil {
 		return outcome, err
 	} else if !needed {
-		return outcome, lock.Sweep(ctx, r.Kube, r.Run)
+		return outcome, r.cleanUp(ctx, request, outcome)
 	}
 
 	live := progress.Start(request.Log)
@@ -153,7 +147,13 @@ func (r *Runner) apply(ctx context.Context, request Request) (Outcome, error) {
 	if err != nil {
 		return outcome, err
 	}
-	defer held.Release(ctx)
+	defer func(ctx context.Context) {
+		// A pause can be asked for until the lock is gone. Only an error holds back the resources after this one.
+		if held.Release(ctx); err == nil && held.PauseAskedBy() != "" {
+			err = fmt.Errorf("The %s hop is done, and the update is paused: %s ran `hop pause`.\nNothing is wrong. The next `pulumi up` goes on from here.", //nolint:revive,staticcheck // a message for the operator
+				outcome.Component.Title(), held.PauseAskedBy())
+		}
+	}(ctx)
 	held.Show(func() cluster.Live { return cluster.Live{Component: outcome.Component} })
 	r.held.Store(held)
 	defer r.held.Store(nil)

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/hop-cluster/hop/internal/base/wait"
 	"github.com/hop-cluster/hop/internal/engine/drain"
@@ -24,7 +25,7 @@ func (r *Runner) observe(ctx context.Context, request Request) (*session.Observa
 	}
 	subject := request.Hop.Subject(r.Catalog)
 	_, last := c.Progress.RecordOf(subject)
-	return &session.Observation{Session: r.Session, Cluster: c, Policy: request.Policy, Last: last, Component: subject.Component, Edit: request.Edit}, nil
+	return &session.Observation{Session: r.Session, Cluster: c, Policy: request.Policy, Last: last, Component: subject.Component, Edit: request.Edit, Requester: request.Requester}, nil
 }
 
 func (r *Runner) readStatus(ctx context.Context, request Request) (*session.Observation, Outcome, error) {
@@ -44,7 +45,7 @@ func statusOf(ctx context.Context, seen *session.Observation, hop plan.Hop) (Out
 	if last := seen.Last; last.Unfinished() {
 		status.Pending = append(status.Pending, fmt.Sprintf("the hop from %s to %s did not finish", last.From, last.To))
 	}
-	return Outcome{Status: status, Component: seen.Component, ClusterID: seen.ClusterID, Last: seen.Last, Leftovers: leftovers(seen)}, nil
+	return Outcome{Status: status, abandoned: len(status.Pending) == 0 && isAbandoned(seen, status), Component: seen.Component, ClusterID: seen.ClusterID, Last: seen.Last, Leftovers: leftovers(seen)}, nil
 }
 
 // leftovers names what outlives a hop whose resource has left the stack, and that no run would otherwise mention.
@@ -86,7 +87,7 @@ func rebooting(seen *session.Observation) error {
 		case node.Unreachable != "":
 			return fmt.Errorf("%s, which the last run left at its %s, does not answer", node.Name, step.Action)
 		// A node that the last run saw fail may never get past booting, and must not hold up the way back.
-		case !node.Running() && (!node.Booting() || seen.Last.Phase != cluster.PhaseFailed || node.OS.Version.Tag() != seen.Last.To):
+		case !node.Running() && (!node.Booting() || !slices.Contains([]cluster.HopState{cluster.Failed, cluster.Interrupted}, seen.Last.State()) || node.OS.Version.Tag() != seen.Last.To):
 			return fmt.Errorf("%s, which the last run left at its %s: %s", node.Name, step.Action, node.Unready)
 		}
 	}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/hop-cluster/hop/internal/base/urgent"
 	"github.com/hop-cluster/hop/internal/base/wait"
@@ -20,7 +21,10 @@ func (r *run) take(ctx context.Context, t *task) error {
 	if err == nil {
 		r.mu.Lock()
 		r.known[t.Node.Address], r.passed = t.env.Node, append(r.passed, t)
+		r.record.FailedSteps = slices.DeleteFunc(r.record.FailedSteps, func(name string) bool { return name == stepName(t.Step) })
 		r.mu.Unlock()
+	} else if ctx.Err() == nil {
+		r.markFailed(t)
 	}
 	switch {
 	case t.Disruption < plan.Drain && !t.resumed, errors.As(err, new(failedChange)):
@@ -181,5 +185,17 @@ func (r *run) closeStep(ctx context.Context, t *task) error {
 	return r.update(ctx, func(record *cluster.Record) {
 		delete(record.Steps, t.Node.Address)
 		delete(record.Notes, cluster.OpenNote(t.Node))
+	})
+}
+
+// markFailed notes a failure of the step for the next write, once in each run.
+func (r *run) markFailed(t *task) {
+	r.edit(func(record *cluster.Record) {
+		if t.failed {
+			return
+		}
+		if t.failed, record.Failures = true, record.Failures+1; !slices.Contains(record.FailedSteps, stepName(t.Step)) {
+			record.FailedSteps = append(record.FailedSteps, stepName(t.Step))
+		}
 	})
 }

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"path/filepath"
 	"slices"
+	"time"
 
 	"github.com/hop-cluster/hop/internal/base/urgent"
 	"github.com/hop-cluster/hop/internal/engine/driver"
@@ -15,7 +16,11 @@ import (
 	"github.com/hop-cluster/hop/internal/model/policy"
 )
 
-const logsFolder = "logs"
+const (
+	logsFolder = "logs"
+	// briefWrite bounds a write to the record that must not hold up an undo.
+	briefWrite = 2 * time.Second
+)
 
 // failedChange is the failure of the very thing that was changed, as opposed to that of a workload or of hop.
 type failedChange struct {
@@ -35,6 +40,7 @@ func (r *run) undo(ctx context.Context, t *task, failed failedChange) error {
 	if err := r.lock.Confirm(urgent.Mark(ctx)); err != nil {
 		return err
 	}
+	r.markFailed(t)
 	logs := r.saveLogs(ctx, t)
 	ctx, cancel := urgent.Outlast(urgent.Mark(ctx))
 	defer cancel()
@@ -46,11 +52,6 @@ func (r *run) undo(ctx context.Context, t *task, failed failedChange) error {
 		return fmt.Errorf("%w\nIt was not rolled back: %s.%s", failed, why, logs)
 	}
 	r.Warn("%v\nRolling it back.", failed)
-	defer r.edit(func(record *cluster.Record) {
-		if t.restored {
-			record.Undone, record.Failures = stepName(t.Step), record.Failures+1
-		}
-	})
 	restored, err := r.restore(ctx, t)
 	if err != nil {
 		return fmt.Errorf("%w\nRolling it back failed too: %w%s", failed, err, logs)
@@ -84,11 +85,17 @@ func (r *run) cannotUndo(ctx context.Context, t *task) string {
 
 // restore runs Undo, and proves that the old state is back.
 func (r *run) restore(ctx context.Context, t *task) (restored string, err error) {
+	failed := t.env.Node
+	newImage := t.Disruption == plan.Reboot && (t.resumed || !failed.SameImage(t.env.Before.Machine))
+	if !newImage {
+		// A run that dies in the undo must leave word of the failure, unless the API is down with it.
+		bounded, cancel := context.WithTimeout(ctx, briefWrite)
+		defer cancel()
+		_ = r.update(bounded, nil)
+	}
 	if t.Disruption != plan.Reboot {
 		return t.Undo(ctx, t.env)
 	}
-	failed := t.env.Node
-	newImage := t.resumed || !failed.SameImage(t.env.Before.Machine)
 	if newImage {
 		// The API may be down with this very node. The step on record is from an earlier boot, so a later run would
 		// look before it acts either way.

@@ -23,6 +23,8 @@ type Observation struct {
 	Last      cluster.Record
 	Component cluster.Component
 	Edit      Edit
+	// Requester names the stack and the resource that ask for the hop.
+	Requester string
 	Preview   bool
 
 	workloads *cluster.Workloads
@@ -48,11 +50,17 @@ func (s *Observation) Workloads(ctx context.Context) (_ *cluster.Workloads, err 
 	return s.workloads, err
 }
 
-// IsRollback reports whether a hop to this target undoes the last one on purpose. Once that has completed, only a stack
-// that had its target can mean to.
+// IsRollback reports whether a hop to this target undoes the last one. Once that has completed, only a stack that had
+// its target can mean to.
 func (s *Observation) IsRollback(to string) bool {
-	deliberate := s.Edit.Made && (s.Edit.From.IsZero() || s.Component.Spell(s.Edit.From) == s.Last.To)
-	return s.Last.UndoneBy(to) && (deliberate || s.Last.Unfinished() || s.Last.WayBack)
+	return s.Last.UndoneBy(to) && (s.HadLastTarget() || s.Last.Unfinished() || s.Last.WayBack)
+}
+
+// HadLastTarget reports whether the requester has had the last hop's target. The state of a stack keeps no target whose
+// hop is unfinished, so the record names those stacks.
+func (s *Observation) HadLastTarget() bool {
+	edited := s.Edit.Made && (s.Edit.From.IsZero() || s.Component.Spell(s.Edit.From) == s.Last.To)
+	return edited || s.Last.Unfinished() && (len(s.Last.Requesters) == 0 || slices.Contains(s.Last.Requesters, s.Requester))
 }
 
 // Resumes reports whether the last hop had this target, and did not finish.
@@ -64,8 +72,8 @@ func (s *Observation) OpenStep(node cluster.Node) (cluster.Step, bool) {
 	return step, ok && step.BootID == node.BootID
 }
 
-// Order is the order in which to reboot nodes. A node in the middle of a step goes first, and then a sick one:
-// until those are through, no other could be spared.
+// Order is the order in which to reboot nodes. A node in the middle of its reboot goes first, and then an unhealthy one:
+// until those are through, no other could be spared. One whose step has begun comes next.
 func (s *Observation) Order(ctx context.Context, nodes []cluster.Node) ([]cluster.Node, error) {
 	workloads, err := s.Workloads(ctx)
 	if err != nil {
@@ -78,8 +86,10 @@ func (s *Observation) Order(ctx context.Context, nodes []cluster.Node) ([]cluste
 			return 0
 		case !node.Ready() || (isMember && !member.Votes()) || node.API.Problem != "":
 			return 1
+		case s.Last.IsOpen(node):
+			return 2
 		}
-		return 2
+		return 3
 	}
 	ordered := s.drainer().Order(s.Cluster, workloads, nodes)
 	slices.SortStableFunc(ordered, func(a, b cluster.Node) int { return urgency(a) - urgency(b) })

@@ -25,7 +25,7 @@ func (s *Session) Observe(ctx context.Context) (*cluster.Cluster, error) {
 	c := &cluster.Cluster{ID: s.ClusterID}
 	err := kube.Retry(ctx, func(ctx context.Context) (err error) {
 		if c.Nodes, c.Foreign, err = s.Kube.Nodes(ctx, s.Machines); err == nil {
-			c.Progress, err = s.Kube.Progress(ctx)
+			c.Progress, c.Summary, err = s.Kube.Progress(ctx)
 		}
 		return err
 	})

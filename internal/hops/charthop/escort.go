@@ -74,8 +74,8 @@ func (p *rollout) escort(s *session.Observation, out *plan.Plan) {
 	out.Steps = []plan.Step{{
 		Name: "release " + p.release.String(), Disruption: plan.Restart, AllChecks: true,
 		// A hook may have set the owner off, and the gates would take its rollout for a fault.
-		Repairs: true,
-		Apply:   p.masked(p.awaitGit), Verify: p.masked(p.follow), Commit: p.awaitOperands,
+		Repairs: true, Watches: true, Begun: p.ownerBegun(),
+		Apply: p.masked(p.awaitGit), Verify: p.masked(p.follow), Commit: p.awaitOperands,
 		OneWay: func(context.Context, plan.Env) string {
 			return "hop never writes a release that " + p.owner.String() + " applies"
 		},

@@ -33,8 +33,8 @@ func (p *rollout) step(s *session.Observation) plan.Step {
 	return plan.Step{
 		Name: "release " + p.release.String(), Disruption: plan.Restart, AllChecks: true,
 		// What an unfinished hop left unready is this one's to fix or to roll back.
-		Repairs: s.Last.Unfinished(),
-		Apply:   p.masked(p.change), Verify: p.masked(p.verify), Commit: p.awaitOperands,
+		Repairs: s.Last.Unfinished(), Begun: p.release.Interrupted() || s.Last.Unfinished() && p.isTarget(p.base),
+		Apply: p.masked(p.change), Verify: p.masked(p.verify), Commit: p.awaitOperands,
 		OneWay: p.cannotUndo, Undo: p.undo,
 	}
 }

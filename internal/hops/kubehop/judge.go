@@ -23,7 +23,7 @@ func (r *rollout) judge(ctx context.Context, s *session.Observation, p *plan.Pla
 	}
 	p.Findings = slices.Concat(
 		ofVersions,
-		guard.Skew(append(instances(r.components, version.Version{}), foreignKubelets(s.Cluster)...), instances(moves, r.target)),
+		guard.Skew(append(instances(r.components, component.version), foreignKubelets(s.Cluster)...), instances(moves, r.versionAfter)),
 		guard.Editable(nodesOf(moves)),
 		p.Findings,
 		guard.DiskRoom(nodesOf(moves)),
@@ -48,16 +48,21 @@ func (r *rollout) subjects() map[string]version.Version {
 	return subjects
 }
 
-// instances lists components at a version or, if that is zero, at their own.
-func instances(components []component, at version.Version) []guard.Instance {
+// instances lists components at the version that each behaves as.
+func instances(components []component, behavesAs func(component) version.Version) []guard.Instance {
 	all := make([]guard.Instance, len(components))
 	for i, c := range components {
-		all[i] = guard.Instance{Node: c.node.Name, Process: c.process, Version: at}
-		if at.IsZero() {
-			all[i].Version = c.version()
-		}
+		all[i] = guard.Instance{Node: c.node.Name, Process: c.process, Version: behavesAs(c)}
 	}
 	return all
+}
+
+// versionAfter is the one that a component behaves as once it has moved. On trial that is still the old one.
+func (r *rollout) versionAfter(c component) version.Version {
+	if c.wanted(r.target).Emulated != (version.Line{}) {
+		return r.trial.from
+	}
+	return r.target
 }
 
 func foreignKubelets(c *cluster.Cluster) (all []guard.Instance) {

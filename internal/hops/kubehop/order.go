@@ -44,6 +44,9 @@ func (s *survey) order(order []cluster.Node, resuming bool) []group {
 		for _, c := range work {
 			switch {
 			case !slices.Contains(processes, c.process):
+			case c.version().Line().Less(c.wanted(s.target).behavesAs()):
+				// The end of a trial is a step up, even to an older patch.
+				rising = append(rising, c)
 			case s.target.Less(c.binary()), goingDown && c.at(s.target):
 				falling = append(falling, c)
 			default:

@@ -24,6 +24,7 @@ func (r *rollout) steps(resuming bool) (steps []Step) {
 	// A component that an earlier run left down is seen up or put back, which no gate would do.
 	if len(steps) > 0 {
 		steps[0].Repairs = resuming && slices.ContainsFunc(r.groups[0], func(c component) bool { return !c.running.Ready })
+		steps[0].Begun = steps[0].Repairs && !slices.ContainsFunc(r.groups[0], func(c component) bool { return c.meant() != c.wanted(r.target) })
 	}
 	return steps
 }

@@ -108,6 +108,7 @@ func (r *rollout) planTrial(ctx context.Context, s *session.Observation, p *plan
 	case r.trial.from.Line().Less(r.target.Line()):
 		row.Text = fmt.Sprintf("is made final: there is then no going back to %s", r.trial.from.Tag())
 	}
+	p.Findings = append(p.Findings, r.trialDowngrade(s)...)
 	if p.Rows = append(p.Rows, row); !r.trial.stays {
 		return nil
 	}
@@ -124,4 +125,18 @@ func (r *rollout) planTrial(ctx context.Context, s *session.Observation, p *plan
 	}
 	p.Findings = append(p.Findings, guard.TrialPossible(hop)...)
 	return nil
+}
+
+// trialDowngrade judges the binaries that go down. The version guards see only the version that those behave as.
+func (r *rollout) trialDowngrade(s *session.Observation) []guard.Finding {
+	falling := slices.DeleteFunc(r.moves(cluster.ControlPlaneProcesses()...), func(c component) bool {
+		return c.version() == c.binary() || !r.target.Less(c.binary())
+	})
+	target := r.target.Tag()
+	takenBack := s.HadLastTarget() && r.target.Line() == r.trial.from.Line()
+	// The runner judges a return to where the last hop came from.
+	if len(falling) == 0 || takenBack || s.Last.To == target || s.Last.UndoneBy(target) && s.Last.From == r.trial.from.Tag() && !s.Last.WayBack {
+		return nil
+	}
+	return []guard.Finding{guard.TrialDowngrade(falling[0].binary(), r.target)}
 }

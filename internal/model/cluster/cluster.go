@@ -53,6 +53,7 @@ type Cluster struct {
 	Etcd    Etcd
 	// Progress is what earlier runs wrote down.
 	Progress Progress
+	Summary  Summary
 }
 
 // Node finds a node by its Kubernetes name or its address.

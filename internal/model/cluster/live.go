@@ -35,9 +35,9 @@ type Course struct {
 	// SoakOwed and PauseOwed are due before the next step. The pause is given as its reason.
 	SoakOwed  bool   `json:"soakOwed,omitempty"`
 	PauseOwed string `json:"pauseOwed,omitempty"`
-	// Undone is the step that last failed and was taken back, and Failures counts such steps.
-	Undone   string `json:"undone,omitempty"`
-	Failures int    `json:"failures,omitempty"`
+	// FailedSteps names those that have failed and not passed since. Failures counts each time that one did.
+	FailedSteps []string `json:"failedSteps,omitempty"`
+	Failures    int      `json:"failures,omitempty"`
 }
 
 // paceKept is enough for a median that one slow step does not move.

@@ -86,9 +86,13 @@ type Record struct {
 	// Digest tells apart hops to one version: a new schematic, or new values.
 	Digest string `json:"digest,omitempty"`
 	// WayBack marks a hop that undoes the one before it.
-	WayBack bool      `json:"wayBack,omitempty"`
-	Message string    `json:"message,omitempty"`
-	Started time.Time `json:"started"`
+	WayBack bool `json:"wayBack,omitempty"`
+	// UndoesFailure marks one that undoes a hop which had failed, and that therefore keeps to no window.
+	UndoesFailure bool `json:"undoesFailure,omitempty"`
+	// Requesters are those who have had a run of it. 0.2.0 and earlier name none.
+	Requesters []string  `json:"requesters,omitempty"`
+	Message    string    `json:"message,omitempty"`
+	Started    time.Time `json:"started"`
 	// Backup is the folder of the hop's first backup, on the machine that made it.
 	Backup string `json:"backup,omitempty"`
 	// Trial is the version that Kubernetes emulates, from the hop that opens a trial until the end of the one that closes it.
@@ -105,15 +109,6 @@ type Record struct {
 	Paused string `json:"paused,omitempty"`
 	Course
 }
-
-// Interruption begins the message of a hop that Ctrl-C has stopped.
-const Interruption = "interrupted"
-
-// Unfinished reports whether the hop began and was not seen through.
-func (r Record) Unfinished() bool { return r.Phase == PhaseRunning || r.Phase == PhaseFailed }
-
-// Failed reports whether the hop stopped against the operator's will: it failed, was interrupted, or its run died.
-func (r Record) Failed() bool { return r.Unfinished() && r.Paused == "" }
 
 // Destination is the version that a stack must name to adopt a component whose nodes run from lowest to highest.
 // Any other would turn a half-finished hop around. A hop that failed and left nothing behind counts for nothing.

@@ -7,22 +7,24 @@ import (
 	"github.com/hop-cluster/hop/internal/model/version"
 )
 
-// Rollback blocks the return from a completed or paused hop, unless the stack that made it was edited to ask for that, and
-// need not confirm it. A trial is there to be taken back.
-func Rollback(last cluster.Record, deliberate, confirm bool) []Finding {
+// Rollback blocks the return from a hop unless a stack that has had its target asks for that, and need not confirm it.
+func Rollback(last cluster.Record, hadTarget, confirm bool) []Finding {
 	from, fromErr := version.Parse(last.From)
 	to, toErr := version.Parse(last.To)
-	if fromErr != nil || toErr != nil || !from.Less(to) || last.Failed() || last.WayBack {
+	if fromErr != nil || toErr != nil || !from.Less(to) || last.WayBack {
 		return nil
 	}
 	finding := Finding{Guard: UnexpectedDowngrade, Level: Block}
 	switch {
-	case !deliberate:
+	case !hadTarget && last.Unfinished():
+		finding.Seen = fmt.Sprintf("The cluster is in the middle of a hop from %s to %s, and this stack never had %[2]s. Its config looks stale, and would undo that hop.", last.From, last.To)
+		finding.Next = fmt.Sprintf("Set %s to finish the hop, or roll back from the stack that began it.", last.To)
+	case !hadTarget:
 		finding.Seen = fmt.Sprintf("The cluster has completed a hop from %s to %s, and this stack never had %[2]s. Its config looks stale, and would undo that hop.", last.From, last.To)
 		finding.Next = fmt.Sprintf("Set %s. To roll back from this stack, run `pulumi up` with that first, and then set %s again.", last.To, last.From)
-	case confirm && last.Trial == "":
+	case confirm && !last.Allows().RollBackUnconfirmed:
 		state := "completed"
-		if last.Paused != "" {
+		if last.State() == cluster.Paused {
 			state = "paused"
 		}
 		finding.Seen = fmt.Sprintf("This undoes the %s hop from %s to %s. An older commit looks the same, so rollout.confirmRollback asks for a waiver.", state, last.From, last.To)

@@ -64,3 +64,12 @@ func alphaFeatures(args, alphaGates []string) (features []string) {
 	}
 	return features
 }
+
+// TrialDowngrade blocks a target that is older than the binaries on trial, from a stack that does not take its own trial back.
+func TrialDowngrade(onTrial, target version.Version) Finding {
+	return Finding{
+		Guard: UnexpectedDowngrade, Level: Block,
+		Seen: fmt.Sprintf("Kubernetes %s is on trial. The target, %s, is older, and is not where the trial came from.", onTrial.Tag(), target.Tag()),
+		Next: fmt.Sprintf("If the config is stale, set %s, and trial (kubeTrial) to true.", onTrial.Tag()),
+	}
+}

@@ -2,8 +2,10 @@ package guard
 
 import (
 	"fmt"
+	"strings"
 	"time"
 
+	"github.com/hop-cluster/hop/internal/model/cluster"
 	"github.com/hop-cluster/hop/internal/model/window"
 )
 
@@ -25,13 +27,17 @@ func Window(w *window.Window, now time.Time, preview, finishes bool) []Finding {
 	return []Finding{finding}
 }
 
-// Retried blocks a step that failed and was undone. Its subject counts the attempts, so that a waiver holds for one.
-func Retried(step string, failures int, why string) Finding {
-	return Finding{
+// Retried blocks the steps that have failed before. Its subject counts the attempts, so that a waiver holds for one.
+func Retried(steps []string, failures int, last cluster.Record) Finding {
+	finding := Finding{
 		Guard: Retry, Level: Block, Subject: fmt.Sprint("attempt ", failures+1),
-		Seen: fmt.Sprintf("The step for %s failed and was undone, and rollout.retry is manual. It said: %s", step, why),
+		Seen: fmt.Sprintf("The step for %s has failed before, and rollout.retry is manual.", strings.Join(steps, " and for ")),
 		Next: "Find the cause, in the logs beside that run's backup.",
 	}
+	if last.State() == cluster.Failed {
+		finding.Seen += " The last run said: " + last.Message
+	}
+	return finding
 }
 
 // WindowIgnored is the finding that a waiver of the window answers, whether that is open or not.

@@ -62,7 +62,7 @@ func (t target) step() plan.Step {
 // overwrite the boot entry of the running version, and with it the way back. So it reboots the node, and looks.
 func (t target) bootWhatIsInstalled(open cluster.Step) plan.Step {
 	return plan.Step{
-		Node: t.Node, Disruption: plan.Reboot, Hooks: true,
+		Node: t.Node, Disruption: plan.Reboot, Hooks: true, Begun: open.Action == cluster.Rollback,
 		Done: func(now cluster.Node) bool { return now.BootID != open.BootID },
 		Install: func(ctx context.Context, env plan.Env) error {
 			env.Say("%s was left at its %s; rebooting it to see what it boots", t.Name, open.Action)
