@@ -9,6 +9,7 @@ import (
 	"github.com/hop-cluster/hop/internal/model/catalog"
 	"github.com/hop-cluster/hop/internal/model/cluster"
 	"github.com/hop-cluster/hop/internal/rules/compat"
+	"github.com/hop-cluster/hop/internal/rules/guard"
 	"github.com/hop-cluster/hop/internal/rules/route"
 )
 
@@ -127,10 +128,10 @@ func (f *planRoute) live(ctx context.Context) (compat.State, map[cluster.Compone
 	return compat.Detect(session.Catalog, c, workloads), owners, err
 }
 
-func routeFindings(objections []compat.Objection) []RouteFinding {
-	findings := []RouteFinding{}
-	for _, o := range objections {
-		findings = append(findings, RouteFinding{Guard: Guard(o.Rule), Subject: o.Subject, Message: o.Seen, NeedsCheck: o.NeedsCheck})
+func routeFindings(findings []guard.Finding) []RouteFinding {
+	all := []RouteFinding{}
+	for _, f := range findings {
+		all = append(all, RouteFinding{Guard: Guard(f.Guard), Subject: f.Subject, Message: f.Seen, NeedsCheck: f.NeedsCheck})
 	}
-	return findings
+	return all
 }

@@ -2,13 +2,13 @@ package talos
 
 import (
 	"context"
-	"fmt"
-	"io"
 	"net/http"
+	"net/url"
 	"strings"
 
 	"github.com/google/go-containerregistry/pkg/name"
 
+	"github.com/hop-cluster/hop/internal/base/download"
 	"github.com/hop-cluster/hop/internal/base/userfile"
 )
 
@@ -19,20 +19,7 @@ func LookUpSchematic(ctx context.Context, root, id string) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
-	defer cancel()
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, registry.Scheme()+"://"+host+"/schematics/"+id, nil)
-	if err != nil {
-		return "", err
-	}
-	response, err := http.DefaultClient.Do(request)
-	if err != nil {
-		return "", err
-	}
-	defer response.Body.Close()
-	if response.StatusCode != http.StatusOK {
-		return "", fmt.Errorf("%s answered %s", host, response.Status)
-	}
-	text, err := io.ReadAll(io.LimitReader(response.Body, userfile.MaxSize))
+	address := &url.URL{Scheme: registry.Scheme(), Host: host, Path: "/schematics/" + id}
+	text, err := download.Get(ctx, &http.Client{Timeout: probeTimeout}, address, userfile.MaxSize)
 	return string(text), err
 }

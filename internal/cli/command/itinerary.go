@@ -67,7 +67,7 @@ func newItinerary(cat *catalog.Catalog, at position, config stack.Config, wanted
 	it.route, it.unwaived = slices.Concat(finishing, it.route), slices.Concat(finishing, it.unwaived)
 	it.route.Assign(it.owners)
 	it.unwaived.Assign(it.owners)
-	it.missing = it.lacking(it.route, func(compat.Objection) bool { return true })
+	it.missing = it.lacking(it.route, func(guard.Finding) bool { return true })
 	return it, nil
 }
 
@@ -136,7 +136,7 @@ func (it *itinerary) plan(to compat.State) (route.Route, error) {
 		if err != nil {
 			continue
 		}
-		if missing := it.lacking(without, func(o compat.Objection) bool { return o.Cause == component }); len(missing) > 0 {
+		if missing := it.lacking(without, func(o guard.Finding) bool { return o.Cause == component }); len(missing) > 0 {
 			it.instead[component] = missing
 		} else {
 			r, to = without, held
@@ -152,20 +152,16 @@ func (it *itinerary) excuseWayBack(at position, confirm bool) {
 	}
 	first := &it.route[0]
 	if last := at.progress[first.Component]; last.UndoneBy(first.Component.Spell(first.To)) {
-		first.Waivers = nil
-		for _, finding := range guard.Rollback(last, true, confirm) {
-			first.Waivers = append(first.Waivers, compat.Objection{Rule: compat.Rule(finding.Guard), Seen: finding.Seen})
-		}
+		first.Waivers = guard.Rollback(last, true, confirm)
 	}
 }
 
-func (it *itinerary) lacking(r route.Route, matters func(compat.Objection) bool) []string {
+func (it *itinerary) lacking(r route.Route, matters func(guard.Finding) bool) []string {
 	var entries []string
 	for _, step := range r {
 		hop := guard.Hop{Component: step.Component, Target: step.Component.Spell(step.To)}
-		for _, objection := range step.Waivers {
-			finding := guard.OfObjection(objection)
-			if step.Owner == "" && matters(objection) && !guard.Judge(hop, []guard.Finding{finding}, it.waivers).Waives(finding) {
+		for _, finding := range step.Waivers {
+			if step.Owner == "" && matters(finding) && !guard.Judge(hop, []guard.Finding{finding}, it.waivers).Waives(finding) {
 				entries = append(entries, hop.WaiverFor(finding))
 			}
 		}

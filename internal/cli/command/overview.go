@@ -101,7 +101,7 @@ func (c *checker) stand(ctx context.Context, at position, component cluster.Comp
 		s.Next = next.Line().String() + ".x"
 	}
 	if component != cluster.Talos && component != cluster.Kubernetes {
-		s.Obstacles = checkFindings(guard.Versions(c.Catalog, guard.VersionHop{Component: component, Target: next, State: at.lowest}))
+		s.Obstacles = checkFindings(route.Judge(c.Catalog, compat.Hop{Component: component, Target: next, State: at.lowest}))
 		return s
 	}
 	hop, _ := c.hopOf(ctx, component, next) // Only a chart can be missing.

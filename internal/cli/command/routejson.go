@@ -5,6 +5,7 @@ import (
 
 	"github.com/hop-cluster/hop/internal/model/cluster"
 	"github.com/hop-cluster/hop/internal/rules/compat"
+	"github.com/hop-cluster/hop/internal/rules/guard"
 )
 
 // routeJSON is what --json prints.
@@ -30,18 +31,18 @@ type hopJSON struct {
 }
 
 type findingJSON struct {
-	Guard      compat.Rule `json:"guard"`
-	Subject    string      `json:"subject,omitempty"`
-	Message    string      `json:"message"`
-	NeedsCheck bool        `json:"needsCheck,omitempty"`
+	Guard      guard.Name `json:"guard"`
+	Subject    string     `json:"subject,omitempty"`
+	Message    string     `json:"message"`
+	NeedsCheck bool       `json:"needsCheck,omitempty"`
 }
 
 // asJSON marks the first hops as done.
 func (it *itinerary) asJSON(done int) routeJSON {
-	findings := func(objections []compat.Objection) []findingJSON {
+	findings := func(findings []guard.Finding) []findingJSON {
 		all := []findingJSON{}
-		for _, o := range objections {
-			all = append(all, findingJSON{o.Rule, o.Subject, o.Seen, o.NeedsCheck})
+		for _, o := range findings {
+			all = append(all, findingJSON{o.Guard, o.Subject, o.Seen, o.NeedsCheck})
 		}
 		return all
 	}

@@ -18,6 +18,8 @@ import (
 	"k8s.io/client-go/transport"
 	"oras.land/oras-go/v2/errdef"
 	"sigs.k8s.io/yaml"
+
+	"github.com/hop-cluster/hop/internal/base/download"
 )
 
 const (
@@ -93,7 +95,7 @@ func readIndex(ctx context.Context, address *url.URL, entry *repo.Entry, name st
 		Entries map[string][]indexed `json:"entries"`
 	}
 	if yaml.Unmarshal(text, &index) != nil || index.Entries == nil {
-		return nil, fmt.Errorf("%s is not the index of a chart repository", public(indexAddress))
+		return nil, fmt.Errorf("%s is not the index of a chart repository", download.Public(indexAddress))
 	}
 	return index.Entries[name], nil
 }
@@ -114,13 +116,13 @@ func (w wanted) fromIndex(ctx context.Context, address *url.URL) ([]byte, error)
 			offered, links = append(offered, version.Version), append(links, version.URLs[0])
 		}
 	}
-	i, err := w.pick(offered, public(address))
+	i, err := w.pick(offered, download.Public(address))
 	if err != nil {
 		return nil, err
 	}
 	link, err := indexAddress.Parse(links[i])
 	if err != nil {
-		return nil, fmt.Errorf("%s has a broken link to %s", public(indexAddress), w.file())
+		return nil, fmt.Errorf("%s has a broken link to %s", download.Public(indexAddress), w.file())
 	}
 	if link.Scheme == "oci" {
 		link.Path, _, _ = strings.Cut(link.Path, ":")
@@ -132,41 +134,24 @@ func (w wanted) fromIndex(ctx context.Context, address *url.URL) ([]byte, error)
 	return get(ctx, link, entry, MaxSize)
 }
 
-func get(ctx context.Context, address *url.URL, entry *repo.Entry, limit int64) (content []byte, err error) {
-	defer func() {
-		if call := (*url.Error)(nil); errors.As(err, &call) {
-			// Its own message would repeat the address, with whatever token that holds.
-			err = call.Err
-		}
-		if err != nil {
-			err = fmt.Errorf("cannot fetch %s: %w", public(address), err)
-		}
-	}()
+func get(ctx context.Context, address *url.URL, entry *repo.Entry, limit int64) ([]byte, error) {
 	ctx, cancel := context.WithTimeout(ctx, downloadTimeout)
 	defer cancel()
 	client, err := httpClient(ctx, entry, limit)
 	if err != nil {
 		return nil, err
 	}
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, address.String(), nil)
-	if err != nil {
-		return nil, err
-	}
+	withUser := *address
 	if entry.Username != "" {
-		request.SetBasicAuth(entry.Username, entry.Password)
+		withUser.User = url.UserPassword(entry.Username, entry.Password)
 	}
-	response, err := client.Do(request)
-	if err != nil {
-		return nil, err
+	content, err := download.Get(ctx, client, &withUser, limit)
+	if download.Has(err, http.StatusUnauthorized, http.StatusForbidden) {
+		return nil, fmt.Errorf("%w; hop uses the credentials that `helm repo add` stored for this address", err)
+	} else if errors.As(err, new(*http.MaxBytesError)) {
+		return nil, fmt.Errorf("cannot fetch %s: %w", download.Public(address), tooLarge(limit))
 	}
-	defer response.Body.Close()
-	switch response.StatusCode {
-	case http.StatusOK:
-		return readAtMost(response.Body, limit)
-	case http.StatusUnauthorized, http.StatusForbidden:
-		return nil, fmt.Errorf("%s; hop uses the credentials that `helm repo add` stored for this address", response.Status)
-	}
-	return nil, errors.New(response.Status)
+	return content, err
 }
 
 // fromRegistry takes the address of the chart itself, or of the folder that holds it.

@@ -14,6 +14,7 @@ import (
 
 	"helm.sh/helm/v3/pkg/helmpath"
 
+	"github.com/hop-cluster/hop/internal/base/download"
 	"github.com/hop-cluster/hop/internal/base/userfile"
 	"github.com/hop-cluster/hop/internal/model/version"
 )
@@ -31,25 +32,25 @@ func Fetch(ctx context.Context, repository, name string, v version.Version) (*Ch
 		return nil, err
 	}
 
-	cached := helmpath.CachePath("hop", fmt.Sprintf("%.8x", sha256.Sum256([]byte(public(address)))), want.file())
+	cached := helmpath.CachePath("hop", fmt.Sprintf("%.8x", sha256.Sum256([]byte(download.Public(address)))), want.file())
 	if archive, err := readArchive(cached); err == nil {
-		if chart, err := want.open(archive, public(address)); err == nil {
+		if chart, err := want.open(archive, download.Public(address)); err == nil {
 			return chart, nil
 		}
 	}
-	download := want.fromIndex
+	fetch := want.fromIndex
 	if address.Scheme == "oci" {
-		download = want.fromRegistry
+		fetch = want.fromRegistry
 	}
-	archive, err := download(ctx, address)
+	archive, err := fetch(ctx, address)
 	if err != nil {
 		return nil, err
 	}
-	chart, err := want.open(archive, want.file()+" from "+public(address))
+	chart, err := want.open(archive, want.file()+" from "+download.Public(address))
 	if err != nil {
 		return nil, err
 	}
-	chart.Origin = public(address)
+	chart.Origin = download.Public(address)
 	// Without a cache hop is only slower, and a file that was cut short is fetched again.
 	if os.MkdirAll(filepath.Dir(cached), 0o700) == nil {
 		_ = os.WriteFile(cached, archive, 0o600)
@@ -64,11 +65,6 @@ func parseRepository(repository string) (*url.URL, error) {
 		return nil, errors.New("repository is not an https:// or oci:// address, nor a folder")
 	}
 	return address, nil
-}
-
-// public is an address without what may be a credential.
-func public(address *url.URL) string {
-	return (&url.URL{Scheme: address.Scheme, Host: address.Host, Path: address.Path}).String()
 }
 
 type wanted struct {

@@ -6,13 +6,13 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"net/http"
 	"net/url"
 	"slices"
 	"strings"
 	"time"
 
+	"github.com/hop-cluster/hop/internal/base/download"
 	"github.com/hop-cluster/hop/internal/model/version"
 )
 
@@ -26,8 +26,6 @@ const (
 	maxAnswer = 1 << 20
 	timeout   = 30 * time.Second
 )
-
-var errMissing = errors.New("404 Not Found")
 
 // Talos lists what an Image Factory offers, and what it has withdrawn as broken.
 func Talos(ctx context.Context, factory string) (offered, withdrawn []string, err error) {
@@ -69,7 +67,7 @@ func Kubernetes(ctx context.Context, releases string, oldest version.Line) (offe
 	// A mirror may lack the oldest minors, and the first gap ends the search.
 	for line := newest.Line(); !line.Less(oldest); line.Minor-- {
 		v, err := marker("stable-" + line.String() + ".txt")
-		if errors.Is(err, errMissing) {
+		if download.Has(err, http.StatusNotFound) {
 			break
 		} else if err != nil {
 			return nil, err
@@ -79,35 +77,12 @@ func Kubernetes(ctx context.Context, releases string, oldest version.Line) (offe
 	return append(offered, newest.String()), nil
 }
 
-func get(ctx context.Context, base, name, query string) (_ []byte, err error) {
+func get(ctx context.Context, base, name, query string) ([]byte, error) {
 	address, err := url.Parse(strings.TrimSpace(base))
 	if err != nil || address.Host == "" || address.Scheme != "https" && address.Scheme != "http" {
 		return nil, errors.New("its address must begin with https:// or http://")
 	}
 	address = address.JoinPath(name)
 	address.RawQuery = query
-	defer func() {
-		if call, ok := errors.AsType[*url.Error](err); ok {
-			err = call.Err
-		}
-		if err != nil {
-			err = fmt.Errorf("cannot fetch %s: %w", address.Redacted(), err)
-		}
-	}()
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, address.String(), nil)
-	if err != nil {
-		return nil, err
-	}
-	response, err := (&http.Client{Timeout: timeout}).Do(request)
-	if err != nil {
-		return nil, err
-	}
-	defer response.Body.Close()
-	switch response.StatusCode {
-	case http.StatusOK:
-		return io.ReadAll(http.MaxBytesReader(nil, response.Body, maxAnswer))
-	case http.StatusNotFound:
-		return nil, errMissing
-	}
-	return nil, errors.New(response.Status)
+	return download.Get(ctx, &http.Client{Timeout: timeout}, address, maxAnswer)
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/hop-cluster/hop/internal/model/version"
 	"github.com/hop-cluster/hop/internal/rules/compat"
 	"github.com/hop-cluster/hop/internal/rules/guard"
+	"github.com/hop-cluster/hop/internal/rules/route"
 )
 
 // AtStart is each component's version as it will be when this hop begins.
@@ -40,7 +41,7 @@ func Findings(ctx context.Context, s *session.Observation, running map[string]ve
 	if err != nil {
 		return nil, err
 	}
-	hop := guard.VersionHop{Component: s.Component, Running: running, Target: target, State: state, Etcd: s.Cluster.Etcd}
+	hop := compat.Hop{Component: s.Component, Running: running, Target: target, State: state, Etcd: s.Cluster.Etcd}
 	hop.EtcdPinned = !slices.ContainsFunc(s.Cluster.ControlPlanes(), func(node cluster.Node) bool { return !node.EtcdPinned })
 	for _, node := range s.Cluster.Nodes {
 		for _, running := range node.Runs {
@@ -53,7 +54,7 @@ func Findings(ctx context.Context, s *session.Observation, running map[string]ve
 	if s.Last.UndoneBy(s.Component.Spell(target)) && !pastLastHop(s, running) {
 		hop.CameFrom = target
 	}
-	return guard.Versions(s.Catalog, hop), nil
+	return route.Judge(s.Catalog, hop), nil
 }
 
 func pastLastHop(s *session.Observation, running map[string]version.Version) bool {

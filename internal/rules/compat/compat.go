@@ -1,5 +1,5 @@
 // Package compat holds the version rules. The guards report what they say, and the route planner steers by them,
-// so a planned hop meets no objection that the plan did not name.
+// so a planned hop meets no finding that the plan did not name.
 //
 // The rules judge the hop and not the cluster's past: a gap that was there before, and is no wider after, only warns.
 package compat
@@ -11,6 +11,7 @@ import (
 	"github.com/hop-cluster/hop/internal/model/catalog"
 	"github.com/hop-cluster/hop/internal/model/cluster"
 	"github.com/hop-cluster/hop/internal/model/version"
+	"github.com/hop-cluster/hop/internal/rules/guard"
 )
 
 // State is the lowest version that runs of each component. One that is not installed has no entry.
@@ -34,62 +35,21 @@ type Hop struct {
 	EtcdPinned bool
 }
 
-// Rule is the name of the guard that reports an objection.
-type Rule string
-
-// The rules.
-const (
-	MinorSkip           Rule = "minor-skip"
-	Downgrade           Rule = "downgrade"
-	UnexpectedDowngrade Rule = "unexpected-downgrade"
-	TalosWindow         Rule = "talos-window"
-	UnknownVersion      Rule = "unknown-version"
-	KnownBad            Rule = "known-bad"
-	LatestPatchFirst    Rule = "latest-patch-first"
-	AddonWindow         Rule = "addon-window"
-	EtcdOneWay          Rule = "etcd-one-way"
-	ReleaseNote         Rule = "release-note"
-)
-
-// Level is how much an objection weighs, in the guards' terms.
-type Level string
-
-// The levels.
-const (
-	Warn   Level = "warn"
-	Block  Level = "block"
-	Refuse Level = "refuse"
-)
-
-// Objection is what one rule has to say about a hop. Its first fields are those of a guard's finding.
-type Objection struct {
-	Rule       Rule
-	Level      Level
-	Subject    string
-	Seen       string
-	Next       string
-	NeedsCheck bool
-	// Cause is the other component that objects to a Kubernetes hop.
-	Cause cluster.Component
-	// Gap counts the minors by which Kubernetes will lie outside a range.
-	Gap int
-}
-
 // Judge applies every rule. It has nothing to say about a component that the catalog has never heard of,
 // but that its version should not fall by surprise.
-func Judge(cat *catalog.Catalog, hop Hop) []Objection {
+func Judge(cat *catalog.Catalog, hop Hop) []guard.Finding {
 	j := newJudge(cat, hop)
 	if hop.Target.IsZero() {
-		return []Objection{{Rule: UnknownVersion, Level: Refuse, Seen: "The target version is not known.", Next: "Set it to a full version."}}
+		return []guard.Finding{{Guard: guard.UnknownVersion, Level: guard.Refuse, Seen: "The target version is not known.", Next: "Set it to a full version."}}
 	}
-	objections := slices.Concat(j.minorSkip(), j.downgrade())
-	possible := !slices.ContainsFunc(objections, func(o Objection) bool { return o.Level == Refuse })
-	objections = slices.Concat(objections, j.unread(), j.unknownTarget(), j.preRelease(), j.unknownRemovals(), j.knownBad(), j.windows(), j.etcd())
+	findings := slices.Concat(j.minorSkip(), j.downgrade())
+	possible := !slices.ContainsFunc(findings, func(o guard.Finding) bool { return o.Level == guard.Refuse })
+	findings = slices.Concat(findings, j.unread(), j.unknownTarget(), j.preRelease(), j.unknownRemovals(), j.knownBad(), j.windows(), j.etcd())
 	if possible {
 		// Advice on a hop that cannot be made would only bury the refusal.
-		objections = slices.Concat(objections, j.unexpectedDowngrade(), j.latestPatchFirst(), j.notes())
+		findings = slices.Concat(findings, j.unexpectedDowngrade(), j.latestPatchFirst(), j.notes())
 	}
-	return objections
+	return findings
 }
 
 // judge is a hop with what every rule needs of it.

@@ -7,6 +7,7 @@ import (
 	"github.com/hop-cluster/hop/internal/model/catalog"
 	"github.com/hop-cluster/hop/internal/model/cluster"
 	"github.com/hop-cluster/hop/internal/model/version"
+	"github.com/hop-cluster/hop/internal/rules/guard"
 )
 
 // firstToDowngradeEtcd is the first Talos with the calls for it.
@@ -15,7 +16,7 @@ var firstToDowngradeEtcd = version.Line{Major: 1, Minor: 11}
 const restoreInstead = "`hop restore` with the backup from before the upgrade leads back, and loses all that was written since."
 
 // etcd judges a Talos hop that takes etcd across a minor.
-func (j judge) etcd() []Objection {
+func (j judge) etcd() []guard.Finding {
 	coming := j.entry.Traits(j.Target).Etcd
 	if j.Component != cluster.Talos || j.EtcdPinned || coming.IsZero() {
 		return nil
@@ -27,17 +28,17 @@ func (j judge) etcd() []Objection {
 			oldest = j.entry.Traits(j.lowest).Etcd
 		}
 	}
-	objections := etcdMove(j.cat, j.Etcd, j.highest, oldest, coming)
+	findings := etcdMove(j.cat, j.Etcd, j.highest, oldest, coming)
 	patch := Newest(j.entry, j.lowest.Line())
 	etcd := j.entry.Traits(patch).Etcd
-	if len(objections) > 0 && objections[0].Level == Block && !etcd.Less(j.cat.Etcd[coming.Line()].From) && j.lowest.Less(patch) && !j.begun() {
-		objections[0].Next = fmt.Sprintf("Go to %s first, which has etcd %s.", j.name(patch), etcd)
+	if len(findings) > 0 && findings[0].Level == guard.Block && !etcd.Less(j.cat.Etcd[coming.Line()].From) && j.lowest.Less(patch) && !j.begun() {
+		findings[0].Next = fmt.Sprintf("Go to %s first, which has etcd %s.", j.name(patch), etcd)
 	}
-	return objections
+	return findings
 }
 
 // EtcdMove judges a change of etcd's version under one Talos.
-func EtcdMove(cat *catalog.Catalog, etcd cluster.Etcd, talos, coming version.Version) []Objection {
+func EtcdMove(cat *catalog.Catalog, etcd cluster.Etcd, talos, coming version.Version) []guard.Finding {
 	return etcdMove(cat, etcd, talos, oldestMember(etcd), coming)
 }
 
@@ -48,7 +49,7 @@ func oldestMember(etcd cluster.Etcd) (oldest version.Version) {
 	return oldest
 }
 
-func etcdMove(cat *catalog.Catalog, etcd cluster.Etcd, talos, oldest, coming version.Version) []Objection {
+func etcdMove(cat *catalog.Catalog, etcd cluster.Etcd, talos, oldest, coming version.Version) []guard.Finding {
 	stored := oldest.Line()
 	if slices.ContainsFunc(etcd.Members, func(m cluster.Member) bool { return m.StorageVersion != version.Line{} }) {
 		stored = etcd.Storage()
@@ -58,33 +59,33 @@ func etcdMove(cat *catalog.Catalog, etcd cluster.Etcd, talos, oldest, coming ver
 	case coming.Line().Less(stored):
 		return etcdDown(etcd, talos, stored, coming)
 	case coming.Minor-oldest.Minor > 1:
-		return []Objection{{
-			Rule: EtcdOneWay, Level: Refuse, Seen: fmt.Sprintf("etcd %s -> %s: etcd moves one minor at a time.", oldest.Line(), coming.Line()),
+		return []guard.Finding{{
+			Guard: guard.EtcdOneWay, Level: guard.Refuse, Seen: fmt.Sprintf("etcd %s -> %s: etcd moves one minor at a time.", oldest.Line(), coming.Line()),
 			Next: fmt.Sprintf("Go to etcd %d.%d first.", oldest.Major, oldest.Minor+1),
 		}}
 	case oldest.Line().Less(coming.Line()):
-		return []Objection{etcdUp(cat.Etcd[coming.Line()].From, oldest, coming)}
+		return []guard.Finding{etcdUp(cat.Etcd[coming.Line()].From, oldest, coming)}
 	}
 	return nil
 }
 
-func etcdUp(from, oldest, coming version.Version) Objection {
+func etcdUp(from, oldest, coming version.Version) guard.Finding {
 	if !oldest.Less(from) {
-		return Objection{
-			Rule: EtcdOneWay, Level: Warn,
+		return guard.Finding{
+			Guard: guard.EtcdOneWay, Level: guard.Warn,
 			Seen: fmt.Sprintf("etcd %s -> %s: once every control plane has moved, go back only through hop, which downgrades etcd first. `talosctl rollback` would lose quorum.",
 				oldest.Line(), coming.Line()),
 		}
 	}
-	return Objection{
-		Rule: EtcdOneWay, Level: Block, Next: fmt.Sprintf("Bring etcd to %s first.", from),
+	return guard.Finding{
+		Guard: guard.EtcdOneWay, Level: guard.Block, Next: fmt.Sprintf("Bring etcd to %s first.", from),
 		Seen: fmt.Sprintf("etcd %s -> %s: etcd asks for %s or later to start from.", oldest, coming, from),
 	}
 }
 
 // etcdDown objects only where Talos or etcd cannot downgrade the data.
-func etcdDown(etcd cluster.Etcd, talos version.Version, stored version.Line, coming version.Version) []Objection {
-	refusal := Objection{Rule: EtcdOneWay, Level: Refuse, Seen: fmt.Sprintf("etcd's data is in the format of %s, which etcd %s cannot read. ", stored, coming)}
+func etcdDown(etcd cluster.Etcd, talos version.Version, stored version.Line, coming version.Version) []guard.Finding {
+	refusal := guard.Finding{Guard: guard.EtcdOneWay, Level: guard.Refuse, Seen: fmt.Sprintf("etcd's data is in the format of %s, which etcd %s cannot read. ", stored, coming)}
 	switch {
 	case stored.Minor-coming.Minor > 1:
 		refusal.Seen += "etcd goes back one minor at a time."
@@ -98,5 +99,5 @@ func etcdDown(etcd cluster.Etcd, talos version.Version, stored version.Line, com
 	default:
 		return nil
 	}
-	return []Objection{refusal}
+	return []guard.Finding{refusal}
 }

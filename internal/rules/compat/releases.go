@@ -8,6 +8,7 @@ import (
 	"github.com/hop-cluster/hop/internal/model/catalog"
 	"github.com/hop-cluster/hop/internal/model/cluster"
 	"github.com/hop-cluster/hop/internal/model/version"
+	"github.com/hop-cluster/hop/internal/rules/guard"
 )
 
 // Newest is the newest known patch of a minor that is not known to be bad. It is zero for an unknown minor.
@@ -62,64 +63,64 @@ func Stops(entry catalog.Component) []version.Version {
 }
 
 // unread objects to subjects that did not tell their version. On the way back they are to be expected.
-func (j judge) unread() []Objection {
-	level := Block
+func (j judge) unread() []guard.Finding {
+	level := guard.Block
 	if j.Target == j.CameFrom {
-		level = Warn
+		level = guard.Warn
 	}
-	var objections []Objection
+	var findings []guard.Finding
 	for _, subject := range slices.Sorted(maps.Keys(j.Running)) {
 		if j.Running[subject].IsZero() {
-			objections = append(objections, Objection{
-				Rule: UnknownVersion, Level: level, Subject: subject,
+			findings = append(findings, guard.Finding{
+				Guard: guard.UnknownVersion, Level: level, Subject: subject,
 				Seen: fmt.Sprintf("The running version of %s cannot be read, so the step to %s cannot be judged.",
 					j.cat.Title(j.Component), j.Component.Spell(j.Target)),
 				Next: "Check that it is up, and that its image is tagged with a version.",
 			})
 		}
 	}
-	return objections
+	return findings
 }
 
-func (j judge) unknownTarget() []Objection {
+func (j judge) unknownTarget() []guard.Finding {
 	if _, known := j.entry.Releases[j.Target.Line()]; known || len(j.entry.Releases) == 0 || j.arrived() {
 		return nil
 	}
-	level := Block
+	level := guard.Block
 	if !j.changesMinor() {
-		level = Warn
+		level = guard.Warn
 	}
-	return []Objection{{
-		Rule: UnknownVersion, Level: level,
+	return []guard.Finding{{
+		Guard: guard.UnknownVersion, Level: level,
 		Seen: fmt.Sprintf("The catalog does not know %s %s. It knows %s.", j.cat.Title(j.Component), j.Target.Line(), knownLines(j.entry)),
 		Next: "Check the version. If it is right, " + describeInOverlay + ".",
 	}}
 }
 
 // preRelease only warns where the catalog itself names the version, or a pre-release runs already.
-func (j judge) preRelease() []Objection {
+func (j judge) preRelease() []guard.Finding {
 	if j.Target.Pre == "" || len(j.entry.Releases) == 0 || j.arrived() {
 		return nil
 	}
-	level := Block
+	level := guard.Block
 	if j.entry.Releases[j.Target.Line()].Newest == j.Target || j.Target == j.CameFrom || j.lowest.Pre != "" && !j.changesMinor() {
-		level = Warn
+		level = guard.Warn
 	}
-	return []Objection{{
-		Rule: UnknownVersion, Level: level,
+	return []guard.Finding{{
+		Guard: guard.UnknownVersion, Level: level,
 		Seen: fmt.Sprintf("%s is a pre-release. What hop knows of %s holds for its releases, and upstream promises no way on from this one.",
 			j.name(j.Target), j.Target.Line()),
 		Next: "Set a release.",
 	}}
 }
 
-func (j judge) unknownRemovals() []Objection {
+func (j judge) unknownRemovals() []guard.Finding {
 	upTo := j.cat.Removals.UpTo
 	if j.Component != cluster.Kubernetes || !j.climbs() || !upTo.Less(j.Target.Line()) {
 		return nil
 	}
-	return []Objection{{
-		Rule: UnknownVersion, Level: Warn, Subject: "removals",
+	return []guard.Finding{{
+		Guard: guard.UnknownVersion, Level: guard.Warn, Subject: "removals",
 		Seen: fmt.Sprintf("The catalog knows the removed flags, feature gates and APIs only up to Kubernetes %s, so it cannot tell what %s would reject.",
 			upTo, j.Target.Line()),
 		Next: "Read that release's notes. An overlay can list its removals, and then set removals.upTo.",
@@ -131,33 +132,33 @@ func knownLines(entry catalog.Component) catalog.Range {
 	return catalog.Range{Min: lines[0], Max: lines[len(lines)-1]}
 }
 
-func (j judge) knownBad() []Objection {
+func (j judge) knownBad() []guard.Finding {
 	bad, isBad := j.entry.Bad(j.Target)
 	if !isBad {
 		return nil
 	}
-	objection := Objection{
-		Rule: KnownBad, Level: Block, Next: "No fixed release is known yet. Wait for one.",
+	finding := guard.Finding{
+		Guard: guard.KnownBad, Level: guard.Block, Next: "No fixed release is known yet. Wait for one.",
 		Seen: fmt.Sprintf("%s is known to be broken: %s.", j.name(j.Target), bad.Reason),
 	}
 	if bad.Source != "" {
-		objection.Seen += fmt.Sprintf(" Source: %s.", bad.Source)
+		finding.Seen += fmt.Sprintf(" Source: %s.", bad.Source)
 	}
 	if !bad.Fix.IsZero() {
-		objection.Next = fmt.Sprintf("Set %s or later.", j.Component.Spell(bad.Fix))
+		finding.Next = fmt.Sprintf("Set %s or later.", j.Component.Spell(bad.Fix))
 	}
 	if j.arrived() {
-		objection.Level = Warn
+		finding.Level = guard.Warn
 	}
-	return []Objection{objection}
+	return []guard.Finding{finding}
 }
 
 // notes gives those of every minor that the hop enters, since some add-ons may pass several at once.
-func (j judge) notes() []Objection {
+func (j judge) notes() []guard.Finding {
 	if !j.climbs() {
 		return nil
 	}
-	var objections []Objection
+	var findings []guard.Finding
 	for _, line := range j.entry.Lines() {
 		if !j.lowest.Line().Less(line) || j.Target.Line().Less(line) {
 			continue
@@ -165,14 +166,14 @@ func (j judge) notes() []Objection {
 		notes := j.entry.Releases[line].Notes
 		for _, key := range slices.Sorted(maps.Keys(notes)) {
 			note := notes[key]
-			objection := Objection{Rule: ReleaseNote, Level: Warn, Seen: note.Text, Next: note.Next}
+			finding := guard.Finding{Guard: guard.ReleaseNote, Level: guard.Warn, Seen: note.Text, Next: note.Next}
 			if note.Block {
-				objection.Level, objection.Subject = Block, key
+				finding.Level, finding.Subject = guard.Block, key
 			}
 			if _, installed := j.State[note.With]; installed || note.With == "" {
-				objections = append(objections, objection)
+				findings = append(findings, finding)
 			}
 		}
 	}
-	return objections
+	return findings
 }

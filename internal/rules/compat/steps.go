@@ -6,6 +6,7 @@ import (
 	"github.com/hop-cluster/hop/internal/model/catalog"
 	"github.com/hop-cluster/hop/internal/model/cluster"
 	"github.com/hop-cluster/hop/internal/model/version"
+	"github.com/hop-cluster/hop/internal/rules/guard"
 )
 
 // Adjacent reports whether two minors are the same or neighbours. A major's first minor follows the last
@@ -22,7 +23,7 @@ func Adjacent(entry catalog.Component, a, b version.Line) bool {
 	return known && !followed && b == version.Line{Major: a.Major + 1}
 }
 
-func (j judge) minorSkip() []Objection {
+func (j judge) minorSkip() []guard.Finding {
 	if j.lowest.IsZero() {
 		return nil
 	}
@@ -44,12 +45,12 @@ func (j judge) minorSkip() []Objection {
 		default:
 			continue
 		}
-		return []Objection{{Rule: MinorSkip, Level: Refuse, Seen: seen, Next: "Set a version of the minor next to the one that runs."}}
+		return []guard.Finding{{Guard: guard.MinorSkip, Level: guard.Refuse, Seen: seen, Next: "Set a version of the minor next to the one that runs."}}
 	}
 	return nil
 }
 
-func (j judge) downgrade() []Objection {
+func (j judge) downgrade() []guard.Finding {
 	var limit string
 	switch {
 	case j.entry.NoWayBack == catalog.Minor && j.Target.Line().Less(j.highest.Line()):
@@ -59,15 +60,15 @@ func (j judge) downgrade() []Objection {
 	default:
 		return nil
 	}
-	return []Objection{{
-		Rule: Downgrade, Level: Refuse,
+	return []guard.Finding{{
+		Guard: guard.Downgrade, Level: guard.Refuse,
 		Seen: fmt.Sprintf("%s, which cannot go back to an older %s such as %s: it may have stored data that the older one cannot read.",
 			j.runs(j.highest), limit, j.Component.Spell(j.Target)),
 		Next: fmt.Sprintf("Set %s or later. Only a restore from backup leads back.", j.Component.Spell(j.highest)),
 	}}
 }
 
-func (j judge) unexpectedDowngrade() []Objection {
+func (j judge) unexpectedDowngrade() []guard.Finding {
 	if !j.Target.Less(j.highest) || j.Target == j.CameFrom {
 		return nil
 	}
@@ -75,22 +76,22 @@ func (j judge) unexpectedDowngrade() []Objection {
 	if !j.CameFrom.IsZero() && j.CameFrom.Less(j.highest) {
 		next += fmt.Sprintf(" To undo the last hop, set %s.", j.Component.Spell(j.CameFrom))
 	}
-	return []Objection{{
-		Rule: UnexpectedDowngrade, Level: Block, Next: next,
+	return []guard.Finding{{
+		Guard: guard.UnexpectedDowngrade, Level: guard.Block, Next: next,
 		Seen: fmt.Sprintf("%s. The target, %s, is older, and is not where the last hop came from.", j.runs(j.highest), j.Component.Spell(j.Target)),
 	}}
 }
 
 // latestPatchFirst keeps quiet once the hop has begun, when a turn back to the patch would be a downgrade,
 // and where the newest patch fits this Kubernetes worse than the one that runs.
-func (j judge) latestPatchFirst() []Objection {
+func (j judge) latestPatchFirst() []guard.Finding {
 	newest := Newest(j.entry, j.lowest.Line())
 	if !j.climbs() || j.begun() || !j.lowest.Less(newest) {
 		return nil
 	}
 	if from := j.entry.Releases[j.Target.Line()].UpgradeFrom; j.lowest.Less(from) {
-		return []Objection{{
-			Rule: LatestPatchFirst, Level: Block,
+		return []guard.Finding{{
+			Guard: guard.LatestPatchFirst, Level: guard.Block,
 			Seen: fmt.Sprintf("%s. It supports the upgrade to %s only from %s on.", j.runs(j.lowest), j.Target.Line(), j.Component.Spell(from)),
 			Next: fmt.Sprintf("Go to %s first.", j.Component.Spell(newest)),
 		}}
@@ -99,12 +100,12 @@ func (j judge) latestPatchFirst() []Objection {
 		widens(gap(j.entry.Traits(j.lowest).Kubernetes, kubernetes), gap(j.entry.Traits(newest).Kubernetes, kubernetes)) {
 		return nil
 	}
-	level, rule := Warn, "A minor hop is safest from the newest patch"
+	level, rule := guard.Warn, "A minor hop is safest from the newest patch"
 	if j.entry.NewestPatchFirst {
-		level, rule = Block, "It supports a minor upgrade only from the newest patch"
+		level, rule = guard.Block, "It supports a minor upgrade only from the newest patch"
 	}
-	return []Objection{{
-		Rule: LatestPatchFirst, Level: level,
+	return []guard.Finding{{
+		Guard: guard.LatestPatchFirst, Level: level,
 		Seen: fmt.Sprintf("%s. %s, which is %s.", j.runs(j.lowest), rule, j.Component.Spell(newest)),
 		Next: fmt.Sprintf("Go to %s first.", j.Component.Spell(newest)),
 	}}

@@ -9,6 +9,7 @@ import (
 	"github.com/hop-cluster/hop/internal/model/catalog"
 	"github.com/hop-cluster/hop/internal/model/cluster"
 	"github.com/hop-cluster/hop/internal/model/version"
+	"github.com/hop-cluster/hop/internal/rules/guard"
 )
 
 // gap counts the minors by which Kubernetes lies above a range, or, when negative, below it.
@@ -48,39 +49,39 @@ func (s shift) movesKubernetes() bool { return s.was.kubernetes != s.will.kubern
 func (s shift) name(v version.Version) string { return Name(s.cat, s.component, v) }
 
 // windows judges every pairing that the hop bears on: all of them for Kubernetes, else the component's own.
-func (j judge) windows() []Objection {
+func (j judge) windows() []guard.Finding {
 	if j.Component != cluster.Kubernetes {
 		return j.ownWindow()
 	}
-	var objections []Objection
+	var findings []guard.Finding
 	for _, component := range slices.Sorted(maps.Keys(j.State)) {
 		entry := j.cat.Components[component]
 		if component == cluster.Kubernetes || len(entry.Releases) == 0 {
 			continue
 		}
 		s := shift{j.cat, component, entry, pairing{j.State[component], j.lowest}, pairing{j.State[component], j.Target}}
-		var found []Objection
+		var found []guard.Finding
 		if _, known := entry.Releases[s.will.version.Line()]; known {
 			found = s.judge()
 		} else if j.changesMinor() {
-			found = []Objection{s.unknownRange()}
+			found = []guard.Finding{s.unknownRange()}
 		}
-		for _, objection := range found {
-			objection.Cause = component
-			objections = append(objections, objection)
+		for _, finding := range found {
+			finding.Cause = component
+			findings = append(findings, finding)
 		}
 	}
-	return objections
+	return findings
 }
 
-func (j judge) ownWindow() []Objection {
+func (j judge) ownWindow() []guard.Finding {
 	oldest, installed := j.State[cluster.Kubernetes]
 	if _, known := j.entry.Releases[j.Target.Line()]; !installed || !known {
 		return nil
 	}
 	if oldest.IsZero() {
-		return []Objection{{
-			Rule: UnknownVersion, Level: Block, Subject: string(cluster.Kubernetes),
+		return []guard.Finding{{
+			Guard: guard.UnknownVersion, Level: guard.Block, Subject: string(cluster.Kubernetes),
 			Seen: fmt.Sprintf("Its version cannot be read, so whether %s takes it cannot be judged.", j.name(j.Target)),
 			Next: "Check that the control plane and the kubelets are up.",
 		}}
@@ -97,69 +98,69 @@ func (j judge) ownWindow() []Objection {
 	return shifts[0].judge()
 }
 
-func (s shift) judge() []Objection {
+func (s shift) judge() []guard.Finding {
 	if s.component == cluster.Talos {
 		return s.talosWindow()
 	}
 	return s.addonWindow()
 }
 
-func (s shift) talosWindow() []Objection {
+func (s shift) talosWindow() []guard.Finding {
 	width := s.gap(s.will)
 	if width == 0 {
 		return nil
 	}
 	window := s.entry.Traits(s.will.version).Kubernetes
-	objection := Objection{
-		Rule: TalosWindow, Level: Refuse, Gap: max(width, -width),
+	finding := guard.Finding{
+		Guard: guard.TalosWindow, Level: guard.Refuse, Gap: max(width, -width),
 		Seen: fmt.Sprintf("%s supports Kubernetes %s, not %s.", s.name(s.will.version), window, s.will.kubernetes.Line()),
 	}
 	closer, closable := s.closer()
 	switch {
 	case width < 0:
-		objection.Next = fmt.Sprintf("Bring Kubernetes to %s first; `hop route` gives the order.", window.Min)
+		finding.Next = fmt.Sprintf("Bring Kubernetes to %s first; `hop route` gives the order.", window.Min)
 	case !closable:
-		objection.Next = fmt.Sprintf("The catalog knows no Talos that does. Stay on Kubernetes %s; when there is one, %s.", window.Max, describeInOverlay)
+		finding.Next = fmt.Sprintf("The catalog knows no Talos that does. Stay on Kubernetes %s; when there is one, %s.", window.Max, describeInOverlay)
 	case s.movesKubernetes():
-		objection.Next = fmt.Sprintf("Bring every node to %s first; `hop route` gives the order.", s.name(closer))
+		finding.Next = fmt.Sprintf("Bring every node to %s first; `hop route` gives the order.", s.name(closer))
 	default:
-		objection.Next = fmt.Sprintf("Set Talos %s or later.", closer.Line())
+		finding.Next = fmt.Sprintf("Set Talos %s or later.", closer.Line())
 	}
 	if !s.widens() {
-		objection.Level, objection.Next = Warn, notWidened
+		finding.Level, finding.Next = guard.Warn, notWidened
 	}
-	return []Objection{objection}
+	return []guard.Finding{finding}
 }
 
 const notWidened = "The gap is there already, and this hop does not widen it."
 
-func (s shift) addonWindow() []Objection {
+func (s shift) addonWindow() []guard.Finding {
 	traits, width := s.entry.Traits(s.will.version), s.gap(s.will)
-	objection := Objection{Rule: AddonWindow, Level: Warn, Subject: string(s.component), Gap: max(width, -width)}
+	finding := guard.Finding{Guard: guard.AddonWindow, Level: guard.Warn, Subject: string(s.component), Gap: max(width, -width)}
 
 	if !s.runs(s.will) && (s.runs(s.was) || s.widens()) {
-		objection.Level = Refuse
-		objection.Seen = fmt.Sprintf("%s needs Kubernetes %s or later, and does not run on %s.",
+		finding.Level = guard.Refuse
+		finding.Seen = fmt.Sprintf("%s needs Kubernetes %s or later, and does not run on %s.",
 			s.name(s.will.version), traits.MinKubernetes, s.will.kubernetes.Line())
-		objection.Next = s.remedy()
-		return []Objection{objection}
+		finding.Next = s.remedy()
+		return []guard.Finding{finding}
 	}
 	if width == 0 {
 		return nil
 	}
-	objection.Seen = fmt.Sprintf("%s is tested on Kubernetes %s, not on %s.", s.name(s.will.version), traits.Kubernetes, s.will.kubernetes.Line())
+	finding.Seen = fmt.Sprintf("%s is tested on Kubernetes %s, not on %s.", s.name(s.will.version), traits.Kubernetes, s.will.kubernetes.Line())
 	if !s.widens() {
-		objection.Next = notWidened
+		finding.Next = notWidened
 		if closer, closable := s.closer(); closable {
-			objection.Next += fmt.Sprintf(" %s closes it.", s.name(closer))
+			finding.Next += fmt.Sprintf(" %s closes it.", s.name(closer))
 		}
-		return []Objection{objection}
+		return []guard.Finding{finding}
 	}
-	objection.Next = s.remedy()
+	finding.Next = s.remedy()
 	if _, closable := s.closer(); closable || s.entry.Critical || s.narrows() {
-		objection.Level, objection.NeedsCheck = Block, !s.entry.Gated
+		finding.Level, finding.NeedsCheck = guard.Block, !s.entry.Gated
 	}
-	return []Objection{objection}
+	return []guard.Finding{finding}
 }
 
 // narrows reports whether a later release comes closer to the coming Kubernetes. Being further behind must never be
@@ -217,25 +218,25 @@ func (s shift) remedy() string {
 }
 
 // unknownRange is for a minor hop of Kubernetes beside a component whose range is not known.
-func (s shift) unknownRange() Objection {
-	objection := Objection{
-		Rule: AddonWindow, Level: Warn, Subject: string(s.component),
+func (s shift) unknownRange() guard.Finding {
+	finding := guard.Finding{
+		Guard: guard.AddonWindow, Level: guard.Warn, Subject: string(s.component),
 		Seen: fmt.Sprintf("The catalog does not know %s %s, so whether it works on Kubernetes %s cannot be judged.",
 			s.cat.Title(s.component), s.will.version.Line(), s.will.kubernetes.Line()),
 		Next: "Look up its range, and " + describeInOverlay + ".",
 	}
 	if s.will.version.IsZero() {
-		objection.Seen = fmt.Sprintf("The running version of %s cannot be read, so whether it works on Kubernetes %s cannot be judged.",
+		finding.Seen = fmt.Sprintf("The running version of %s cannot be read, so whether it works on Kubernetes %s cannot be judged.",
 			s.cat.Title(s.component), s.will.kubernetes.Line())
-		objection.Next = "Look up its version and its range."
+		finding.Next = "Look up its version and its range."
 	}
 	switch {
 	case s.component == cluster.Talos:
-		objection.Rule, objection.Level = UnknownVersion, Block
+		finding.Guard, finding.Level = guard.UnknownVersion, guard.Block
 	case s.entry.Critical, s.outdated():
-		objection.Level, objection.NeedsCheck = Block, !s.entry.Gated
+		finding.Level, finding.NeedsCheck = guard.Block, !s.entry.Gated
 	}
-	return objection
+	return finding
 }
 
 // outdated reports whether the component is older than the catalog's oldest release, and even that one falls short.

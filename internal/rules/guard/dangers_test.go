@@ -13,8 +13,10 @@ import (
 	"github.com/hop-cluster/hop/internal/model/catalog"
 	"github.com/hop-cluster/hop/internal/model/cluster"
 	"github.com/hop-cluster/hop/internal/model/version"
+	"github.com/hop-cluster/hop/internal/rules/compat"
 	"github.com/hop-cluster/hop/internal/rules/guard"
 	"github.com/hop-cluster/hop/internal/rules/guard/guardtest"
+	"github.com/hop-cluster/hop/internal/rules/route"
 )
 
 func embedded(t *testing.T) *catalog.Catalog {
@@ -95,12 +97,12 @@ func TestWhereHopKnowsNothingItSaysSo(t *testing.T) {
 	} {
 		cat, err := catalog.Load([]byte(c.overlay))
 		require.NoError(t, err)
-		hop := guard.VersionHop{State: versionPairs[cluster.Component](c.state)}
+		hop := compat.Hop{State: versionPairs[cluster.Component](c.state)}
 		for component, target := range versionPairs[cluster.Component](c.target) {
 			hop.Component, hop.Target = component, target
 		}
 		var findings []guard.Finding
-		for _, finding := range guard.Versions(cat, hop) {
+		for _, finding := range route.Judge(cat, hop) {
 			if finding.Guard == guard.UnknownVersion || finding.Guard == guard.AddonWindow {
 				findings = append(findings, finding)
 			}

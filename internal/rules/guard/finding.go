@@ -4,6 +4,8 @@ package guard
 import (
 	"fmt"
 	"strings"
+
+	"github.com/hop-cluster/hop/internal/model/cluster"
 )
 
 // Name identifies a guard in findings and waivers. Names are public and never change.
@@ -89,6 +91,10 @@ type Finding struct {
 	Next string
 	// NeedsCheck marks a block whose waiver must name a check, because no built-in gate would notice the damage.
 	NeedsCheck bool
+	// Cause is the other component that objects to a Kubernetes hop, and Gap counts the minors by which Kubernetes will
+	// lie outside its range.
+	Cause cluster.Component
+	Gap   int
 	// Problems names the causes of a health finding, as a waiver would: separated by commas.
 	Problems string
 	// Awaited marks a problem that came up after the hop began. The gates wait for it, unless it is waived.

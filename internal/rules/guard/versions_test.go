@@ -12,7 +12,9 @@ import (
 	"github.com/hop-cluster/hop/internal/model/catalog"
 	"github.com/hop-cluster/hop/internal/model/cluster"
 	"github.com/hop-cluster/hop/internal/model/version"
+	"github.com/hop-cluster/hop/internal/rules/compat"
 	"github.com/hop-cluster/hop/internal/rules/guard"
+	"github.com/hop-cluster/hop/internal/rules/route"
 )
 
 // versionCase writes versions as "name=1.2.3 other=?", where "?" could not be read.
@@ -20,7 +22,7 @@ type versionCase struct {
 	name, state, target, running, cameFrom, overlay string
 	// etcd is each member's version, with its storage version after a slash.
 	etcd   string
-	adjust func(*guard.VersionHop)
+	adjust func(*compat.Hop)
 	want   []string
 }
 
@@ -40,7 +42,7 @@ func runVersionCases(t *testing.T, cases []versionCase, guards ...guard.Name) {
 		t.Run(c.name, func(t *testing.T) {
 			cat, err := catalog.Load([]byte(c.overlay))
 			require.NoError(t, err)
-			hop := guard.VersionHop{State: versionPairs[cluster.Component](c.state), Running: versionPairs[string](c.running)}
+			hop := compat.Hop{State: versionPairs[cluster.Component](c.state), Running: versionPairs[string](c.running)}
 			for component, target := range versionPairs[cluster.Component](c.target) {
 				hop.Component, hop.Target = component, target
 			}
@@ -54,7 +56,7 @@ func runVersionCases(t *testing.T, cases []versionCase, guards ...guard.Name) {
 				c.adjust(&hop)
 			}
 			var got []string
-			for _, finding := range guard.Versions(cat, hop) {
+			for _, finding := range route.Judge(cat, hop) {
 				require.Contains(t, guard.Names(), finding.Guard)
 				if len(guards) == 0 || slices.Contains(guards, finding.Guard) {
 					got = append(got, fmt.Sprintf("%s%s %s", finding.Level, map[bool]string{true: "+check"}[finding.NeedsCheck], finding))
@@ -158,7 +160,7 @@ func TestTalosWindow(t *testing.T) {
 		{name: "Talos too new", state: "talos=1.13.11 kubernetes=1.31.4", target: "talos=1.14.2", want: []string{
 			"refuse [talos-window] Talos v1.14.2 supports Kubernetes 1.32 to 1.37, not 1.31.\nBring Kubernetes to 1.32 first; `hop route` gives the order."}},
 		{name: "the way back below an unfinished Kubernetes hop", state: "talos=1.13.11 kubernetes=1.35.9", target: "talos=1.12.12", cameFrom: "1.12.12",
-			adjust: func(h *guard.VersionHop) { h.NewestKubernetes = version.MustParse("1.36.5") }, want: []string{
+			adjust: func(h *compat.Hop) { h.NewestKubernetes = version.MustParse("1.36.5") }, want: []string{
 				"refuse [talos-window] Talos v1.12.12 supports Kubernetes 1.30 to 1.35, not 1.36.\nSet Talos 1.13 or later."}},
 		{name: "a gap that stays", state: "talos=1.13.5 kubernetes=1.30.1", target: "talos=1.13.11", want: []string{
 			"warn [talos-window] Talos v1.13.11 supports Kubernetes 1.31 to 1.36, not 1.30.\nThe gap is there already, and this hop does not widen it."}},
@@ -248,11 +250,11 @@ func TestEtcdOneWay(t *testing.T) {
 		{name: "the members count for more than the catalog", state: "talos=1.13.11", target: "talos=1.14.2", etcd: "3.6.12/3.6 3.6.5/3.6", want: []string{
 			"block [etcd-one-way] etcd 3.6.5 -> 3.7.1: etcd asks for 3.6.11 or later to start from.\nBring etcd to 3.6.11 first."}},
 		{name: "only workers are left", running: "cp=1.14.2 w=1.13.0", target: "talos=1.14.2", etcd: "3.7.1/3.7"},
-		{name: "pinned", state: "talos=1.13.0", target: "talos=1.14.2", etcd: "3.6.9/3.6", adjust: func(h *guard.VersionHop) { h.EtcdPinned = true }},
+		{name: "pinned", state: "talos=1.13.0", target: "talos=1.14.2", etcd: "3.6.9/3.6", adjust: func(h *compat.Hop) { h.EtcdPinned = true }},
 		{name: "down after the storage moved", running: "cp=1.14.2 w=1.13.11", target: "talos=1.13.11", cameFrom: "1.13.11", etcd: "3.7.1/3.7"},
 		{name: "down before it moved", running: "a=1.14.2 b=1.13.11", target: "talos=1.13.11", cameFrom: "1.13.11", etcd: "3.7.1/3.6 3.6.12/3.6"},
 		{name: "down with no word from etcd", running: "cp=1.14.2 w=1.13.11", target: "talos=1.13.11", cameFrom: "1.13.11"},
-		{name: "down with a sick member", state: "talos=1.14.2", target: "talos=1.13.11", etcd: "3.7.1/3.7", adjust: func(h *guard.VersionHop) {
+		{name: "down with a sick member", state: "talos=1.14.2", target: "talos=1.13.11", etcd: "3.7.1/3.7", adjust: func(h *compat.Hop) {
 			h.Etcd.Members = append(h.Etcd.Members, cluster.Member{Hostname: "cp-3", Problem: "no answer"})
 		}, want: []string{"refuse [etcd-one-way] etcd's data is in the format of 3.7, which etcd 3.6.12 cannot read. To downgrade it, every member must be healthy, " +
 			"but cp-3 is not (no answer).\nRepair that member, or remove it with `talosctl etcd remove-member`. Failing that, " + restore}},

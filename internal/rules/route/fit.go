@@ -10,6 +10,7 @@ import (
 	"github.com/hop-cluster/hop/internal/model/cluster"
 	"github.com/hop-cluster/hop/internal/model/version"
 	"github.com/hop-cluster/hop/internal/rules/compat"
+	"github.com/hop-cluster/hop/internal/rules/guard"
 )
 
 // cost ranks paths. Each field counts only where those before it tie.
@@ -141,16 +142,16 @@ func (f *fit) letKubernetesHop(here *path, stop int) {
 }
 
 // try keeps a path if nothing refuses its last hop and it is the cheapest to its cell.
-func (f *fit) try(candidate *path, stop int, objections []compat.Objection) {
-	for _, objection := range objections {
+func (f *fit) try(candidate *path, stop int, findings []guard.Finding) {
+	for _, finding := range findings {
 		switch {
-		case objection.Level == compat.Refuse:
+		case finding.Level == guard.Refuse:
 			return
 		// A note that must be acknowledged is no reason to stay behind, outside a tested range.
-		case objection.Level == compat.Block && objection.Rule != compat.ReleaseNote:
+		case finding.Level == guard.Block && finding.Guard != guard.ReleaseNote:
 			candidate.cost.waivers++
-			candidate.cost.gaps += objection.Gap
-		case objection.Rule == compat.LatestPatchFirst:
+			candidate.cost.gaps += finding.Gap
+		case finding.Guard == guard.LatestPatchFirst:
 			candidate.cost.shortcuts++
 		}
 	}
@@ -160,7 +161,7 @@ func (f *fit) try(candidate *path, stop int, objections []compat.Objection) {
 }
 
 // judgeOwn judges a hop of the component during a stage.
-func (f *fit) judgeOwn(stage int, from, to version.Version) []compat.Objection {
+func (f *fit) judgeOwn(stage int, from, to version.Version) []guard.Finding {
 	state := compat.State{}
 	if kubernetes := f.stages[stage]; !kubernetes.IsZero() {
 		state[cluster.Kubernetes] = kubernetes
@@ -170,10 +171,10 @@ func (f *fit) judgeOwn(stage int, from, to version.Version) []compat.Objection {
 }
 
 // judgeKubernetes is what the component, at a version, says to the Kubernetes hop into a stage.
-func (f *fit) judgeKubernetes(stage int, at version.Version) []compat.Objection {
+func (f *fit) judgeKubernetes(stage int, at version.Version) []guard.Finding {
 	state := compat.State{cluster.Kubernetes: f.stages[stage-1], f.component: at}
-	objections := compat.Judge(f.cat, compat.Hop{Component: cluster.Kubernetes, Target: f.stages[stage], State: state})
-	return slices.DeleteFunc(objections, func(o compat.Objection) bool { return o.Cause != f.component })
+	findings := compat.Judge(f.cat, compat.Hop{Component: cluster.Kubernetes, Target: f.stages[stage], State: state})
+	return slices.DeleteFunc(findings, func(o guard.Finding) bool { return o.Cause != f.component })
 }
 
 // end is the cheapest path to the target, or to anywhere when there is none, by a stage. It is nil if none leads there.
@@ -197,16 +198,16 @@ func (f *fit) obstacle(last int) error {
 			}
 		}
 	}
-	var objections []compat.Objection
+	var findings []guard.Finding
 	if stage < last {
-		objections = f.judgeKubernetes(stage+1, f.stops[stop])
+		findings = f.judgeKubernetes(stage+1, f.stops[stop])
 	} else {
-		objections = f.judgeOwn(stage, f.stops[stop], f.stops[stop+1])
+		findings = f.judgeOwn(stage, f.stops[stop], f.stops[stop+1])
 	}
 	var refusals []string
-	for _, objection := range objections {
-		if objection.Level == compat.Refuse {
-			refusals = append(refusals, fmt.Sprintf("[%s] %s", objection.Rule, objection.Seen))
+	for _, finding := range findings {
+		if finding.Level == guard.Refuse {
+			refusals = append(refusals, fmt.Sprintf("[%s] %s", finding.Guard, finding.Seen))
 		}
 	}
 	return fmt.Errorf("no route leads there: %s", strings.Join(refusals, " "))

@@ -60,8 +60,8 @@ func TestEveryPlannedHopPassesTheGuardsOrNamesItsWaivers(t *testing.T) {
 			require.Equal(t, now[step.Component], step.From, where)
 			require.NotEmpty(t, step.Why, where)
 			var met, named []guard.Finding
-			hop := guard.VersionHop{Component: step.Component, Running: map[string]version.Version{"cp-1": step.From}, Target: step.To, State: now}
-			for _, finding := range guard.Versions(cat, hop) {
+			hop := compat.Hop{Component: step.Component, Running: map[string]version.Version{"cp-1": step.From}, Target: step.To, State: now}
+			for _, finding := range route.Judge(cat, hop) {
 				require.NotEqual(t, guard.Refuse, finding.Level, "%s: %s", where, finding)
 				require.True(t, finding.Guard != guard.KnownBad || step.To == to[step.Component], "%s: %s", where, finding)
 				if finding.Level == guard.Block {
@@ -69,7 +69,7 @@ func TestEveryPlannedHopPassesTheGuardsOrNamesItsWaivers(t *testing.T) {
 				}
 			}
 			for _, waiver := range step.Waivers {
-				named = append(named, guard.OfObjection(waiver))
+				named = append(named, waiver)
 			}
 			require.Equal(t, met, named, where)
 			now[step.Component], hops, waived = step.To, hops+1, waived+len(met)
@@ -102,10 +102,10 @@ func TestNoRouteHasFewerWaivers(t *testing.T) {
 const noRoute = 1 << 20
 
 // weigh counts waivers, but for those that only acknowledge a note.
-func weigh(objections []compat.Objection) (waivers int) {
-	for _, objection := range objections {
-		if objection.Rule != compat.ReleaseNote {
-			waivers += map[compat.Level]int{compat.Block: 1, compat.Refuse: noRoute}[objection.Level]
+func weigh(findings []guard.Finding) (waivers int) {
+	for _, finding := range findings {
+		if finding.Guard != guard.ReleaseNote {
+			waivers += map[guard.Level]int{guard.Block: 1, guard.Refuse: noRoute}[finding.Level]
 		}
 	}
 	return waivers

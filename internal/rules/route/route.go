@@ -17,6 +17,7 @@ import (
 	"github.com/hop-cluster/hop/internal/model/cluster"
 	"github.com/hop-cluster/hop/internal/model/version"
 	"github.com/hop-cluster/hop/internal/rules/compat"
+	"github.com/hop-cluster/hop/internal/rules/guard"
 )
 
 // Route is hops in the order in which to make them. It is empty when the targets run already.
@@ -33,7 +34,7 @@ type Step struct {
 	// Why says why the hop stands where it does.
 	Why string
 	// Waivers are the blocks that the hop will meet, and Warnings the rest of what the version guards will say.
-	Waivers, Warnings []compat.Objection
+	Waivers, Warnings []guard.Finding
 	// Owner names who must make the hop, where hop cannot. See Assign.
 	Owner string
 }
@@ -169,11 +170,11 @@ func (p *planner) assemble(fits []*fit, last int) Route {
 		step := Step{Component: component, Title: p.cat.Title(component), From: state[component], To: to, Why: why}
 		release, known := p.cat.Components[component].Releases[to.Line()]
 		step.AnyPatch = known && release.Newest.IsZero() && to != p.to[component]
-		for _, objection := range compat.Judge(p.cat, compat.Hop{Component: component, Target: to, State: state}) {
-			if objection.Level == compat.Warn {
-				step.Warnings = append(step.Warnings, objection)
+		for _, finding := range compat.Judge(p.cat, compat.Hop{Component: component, Target: to, State: state}) {
+			if finding.Level == guard.Warn {
+				step.Warnings = append(step.Warnings, finding)
 			} else {
-				step.Waivers = append(step.Waivers, objection)
+				step.Waivers = append(step.Waivers, finding)
 			}
 		}
 		route, state[component] = append(route, step), to
@@ -200,8 +201,8 @@ func (r Route) Unwaived(cat *catalog.Catalog, from, to compat.State) Route {
 	var free Route
 	state := maps.Clone(from)
 	for _, step := range r {
-		objections := compat.Judge(cat, compat.Hop{Component: step.Component, Target: step.To, State: state})
-		if state[step.Component] == step.From && !slices.ContainsFunc(objections, func(o compat.Objection) bool { return o.Level != compat.Warn }) {
+		findings := compat.Judge(cat, compat.Hop{Component: step.Component, Target: step.To, State: state})
+		if state[step.Component] == step.From && !slices.ContainsFunc(findings, func(o guard.Finding) bool { return o.Level != guard.Warn }) {
 			step.Waivers = nil
 			free, state[step.Component] = append(free, step), step.To
 		}

@@ -36,11 +36,11 @@ func (r Route) text(warnings bool) string {
 			lines = append(lines, fmt.Sprintf("    not made by hop: raise it through %s", step.Owner))
 		}
 		for _, waiver := range step.Waivers {
-			lines = append(lines, fmt.Sprintf("    needs a waiver: [%s] %s", waiver.Rule, waiver.Seen))
+			lines = append(lines, fmt.Sprintf("    needs a waiver: [%s] %s", waiver.Guard, waiver.Seen))
 		}
 		for _, warning := range step.Warnings {
 			if warnings {
-				lines = append(lines, fmt.Sprintf("    warning: [%s] %s", warning.Rule, warning.Seen))
+				lines = append(lines, fmt.Sprintf("    warning: [%s] %s", warning.Guard, warning.Seen))
 			}
 		}
 	}

@@ -8,6 +8,7 @@ import (
 	"github.com/hop-cluster/hop/internal/model/cluster"
 	"github.com/hop-cluster/hop/internal/model/version"
 	"github.com/hop-cluster/hop/internal/rules/compat"
+	"github.com/hop-cluster/hop/internal/rules/guard"
 )
 
 const (
@@ -68,9 +69,9 @@ func (f *fit) whyNotLater(m move, last int) string {
 
 func (f *fit) resistance(stage int, at version.Version) int {
 	total := 0
-	for _, objection := range f.judgeKubernetes(stage, at) {
-		if stands(objection) {
-			total += 1 + objection.Gap
+	for _, finding := range f.judgeKubernetes(stage, at) {
+		if stands(finding) {
+			total += 1 + finding.Gap
 		}
 	}
 	return total
@@ -87,4 +88,4 @@ func (f *fit) whyThisPatch(m move) string {
 	return fmt.Sprintf("A bridge: %s is for Kubernetes %s.", f.component.Spell(named), f.entry.Traits(named).Kubernetes)
 }
 
-func stands(objection compat.Objection) bool { return objection.Level != compat.Warn }
+func stands(finding guard.Finding) bool { return finding.Level != guard.Warn }

@@ -8,7 +8,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/hop-cluster/hop/internal/base/wait"
 	"github.com/hop-cluster/hop/internal/engine/driver"
 	"github.com/hop-cluster/hop/internal/engine/plan"
 	"github.com/hop-cluster/hop/internal/model/cluster"
@@ -117,13 +116,7 @@ func runs(active []byte, expected *machineconfig.Config) error {
 
 // send asks again after a lost answer, which does no harm in a mode that lasts.
 func (a *applier) send(ctx context.Context, env plan.Env, config *machineconfig.Config, mode talos.Mode) error {
-	return a.applyError(config, wait.For(ctx, patience(env), env.Awaiting, func(ctx context.Context) error {
-		err := a.sendOnce(ctx, env, config, mode)
-		if talos.Interrupted(err) {
-			return fmt.Errorf("the Talos API of %s: %w", a.Name, err)
-		}
-		return wait.Final(err)
-	}))
+	return a.applyError(config, nodeops.Retry(ctx, env, patience(env), a.Name, func(ctx context.Context) error { return a.sendOnce(ctx, env, config, mode) }))
 }
 
 // sendOnce gives a node a config, unless someone else has changed it since the plan was judged.

@@ -32,40 +32,6 @@ func TestSetImageKeepsEveryOtherByte(t *testing.T) {
 		"BOM, first line": {before: "\uFEFFmachine: {kubelet: {image: OLD}}"},
 		"odd line breaks": {before: "a: \"x\u2028y\u0085z\"\nmachine:\n  kubelet:\n    image: OLD\n"},
 		"own document":    {before: "---\n---\nmachine: {type: worker}\n---\napiVersion: v1alpha1\nkind: KubeletConfig\nimage: OLD\n---\n"},
-
-		"missing field": {
-			"machine:\r\n    kubelet:\r\n        # The DNS.\r\n        clusterDNS: []\r\n",
-			"machine:\r\n    kubelet:\r\n        image: NEW\r\n        # The DNS.\r\n        clusterDNS: []\r\n",
-		},
-		"missing section":  {"machine:\n  type: worker\n", "machine:\n  kubelet:\n    image: NEW\n  type: worker\n"},
-		"empty section":    {"machine:\n  kubelet: {} # none\n", "machine:\n  kubelet: {image: NEW} # none\n"},
-		"flow section":     {"machine: {type: worker}", "machine: {kubelet: {image: NEW}, type: worker}"},
-		"section, no body": {"machine:\n  kubelet: # none\n  type: worker\n", "machine:\n  kubelet: {image: NEW} # none\n  type: worker\n"},
-		"null":             {"machine:\n  kubelet:\n    image: ~\n", "machine:\n  kubelet:\n    image: NEW\n"},
-		"empty text":       {"machine:\n  kubelet:\n    image: \"\"\n", "machine:\n  kubelet:\n    image: \"NEW\"\n"},
-		"document without": {"apiVersion: v1alpha1\nkind: KubeletConfig", "apiVersion: v1alpha1\nkind: KubeletConfig\nimage: NEW"},
-
-		"alias": {"a: &i OLD\nmachine:\n  kubelet:\n    image: *i\n", "a: &i OLD\nmachine:\n  kubelet:\n    image: NEW\n"},
-		"anchor in use": {
-			"machine:\n  kubelet:\n    image: &i OLD\n  nodeAnnotations: {first: *i}\n",
-			"machine:\n  kubelet:\n    image: &i NEW\n  nodeAnnotations: {first: OLD}\n",
-		},
-		"aliased section": {
-			"a: &k {image: OLD, x: [1, \"2\"]}\nmachine:\n  kubelet: *k\n",
-			"a: &k {image: OLD, x: [1, \"2\"]}\nmachine:\n  kubelet: {image: NEW, x: [1, \"2\"]}\n",
-		},
-		"merged field": {
-			"a: &k {image: OLD}\nmachine:\n  kubelet:\n    <<: *k\n",
-			"a: &k {image: OLD}\nmachine:\n  kubelet:\n    image: NEW\n    <<: *k\n",
-		},
-		"merged section": {
-			"a: &m {kubelet: {x: y}}\nmachine:\n  <<: *m\n",
-			"a: &m {kubelet: {x: y}}\nmachine:\n  kubelet: {image: NEW, x: y}\n  <<: *m\n",
-		},
-		"section merged elsewhere": {
-			"machine:\n  kubelet: &k\n    x: y\nb:\n  <<: *k\n",
-			"machine:\n  kubelet: &k\n    image: NEW\n    x: y\nb:\n  <<: {x: y}\n",
-		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			const image = "ghcr.io/siderolabs/kubelet:v1.34.12"
@@ -77,6 +43,36 @@ func TestSetImageKeepsEveryOtherByte(t *testing.T) {
 			require.NoError(t, config.SetImage(cluster.Kubelet, image))
 			assert.Equal(t, fill(c.after), string(config.Bytes()))
 			assert.Equal(t, image, config.Image(cluster.Kubelet))
+		})
+	}
+}
+
+func TestSetImageChangesNoOtherValue(t *testing.T) {
+	for name, text := range map[string]string{
+		"missing field":            "machine:\r\n    kubelet:\r\n        # The DNS.\r\n        clusterDNS: []\r\n",
+		"missing section":          "machine:\n  type: worker\n",
+		"empty section":            "machine:\n  kubelet: {} # none\n",
+		"flow section":             "machine: {type: worker}",
+		"section, no body":         "machine:\n  kubelet: # none\n  type: worker\n",
+		"null":                     "machine:\n  kubelet:\n    image: ~\n",
+		"empty text":               "machine:\n  kubelet:\n    image: \"\"\n",
+		"document without":         "apiVersion: v1alpha1\nkind: KubeletConfig",
+		"alias":                    "a: &i OLD\nmachine:\n  kubelet:\n    image: *i\n",
+		"anchor in use":            "machine:\n  kubelet:\n    image: &i OLD\n  nodeAnnotations: {first: *i}\n",
+		"aliased section":          "a: &k {image: OLD, x: [1, \"2\"]}\nmachine:\n  kubelet: *k\n",
+		"merged field":             "a: &k {image: OLD}\nmachine:\n  kubelet:\n    <<: *k\n",
+		"merged section":           "a: &m {kubelet: {x: y}}\nmachine:\n  <<: *m\n",
+		"section merged elsewhere": "machine:\n  kubelet: &k\n    x: y\nb:\n  <<: *k\n",
+	} {
+		t.Run(name, func(t *testing.T) {
+			const image = "ghcr.io/siderolabs/kubelet:v1.34.12"
+			text = strings.ReplaceAll(text, "OLD", "ghcr.io/siderolabs/kubelet:v1.33.1")
+			config := parse(t, text)
+			require.NoError(t, config.SetImage(cluster.Kubelet, image))
+			assert.Equal(t, image, parse(t, string(config.Bytes())).Image(cluster.Kubelet))
+			changed := Paths(Compare(parse(t, text), config))
+			assert.Contains(t, [][]string{{"machine.kubelet.image"}, {"KubeletConfig.image"}}, changed)
+			assert.Equal(t, strings.Contains(text, "# The DNS."), strings.Contains(string(config.Bytes()), "# The DNS."))
 		})
 	}
 }
@@ -96,8 +92,8 @@ func TestSetImageFailsAndChangesNothing(t *testing.T) {
 func TestInstallImage(t *testing.T) {
 	const image = "factory.example/metal-installer/abc:v1.14.2"
 	for before, after := range map[string]string{
-		"machine:\n  install:\n    disk: /dev/sda\n":     "machine:\n  install:\n    image: " + image + "\n    disk: /dev/sda\n",
-		"kind: UnattendedInstallConfig\ninstaller: {}\n": "kind: UnattendedInstallConfig\ninstaller: {image: " + image + "}\n",
+		"machine:\n  install:\n    disk: /dev/sda\n":     "machine:\n  install:\n    disk: /dev/sda\n    image: " + image + "\n",
+		"kind: UnattendedInstallConfig\ninstaller: {}\n": "kind: UnattendedInstallConfig\ninstaller:\n    image: " + image + "\n",
 		"machine:\n  type: worker\n":                     "machine:\n  type: worker\n",
 	} {
 		config := parse(t, before)

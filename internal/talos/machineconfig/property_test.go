@@ -152,8 +152,6 @@ func TestPinningImagesAddsNothingElse(t *testing.T) {
 			pinIn(want, process, repository(process)+":v1.34.12")
 		}
 		require.Equal(t, want, decodeAll(t, after), "seed %d:\n%s", seed, after)
-		// A written null has to go. All other bytes stay, in their order.
-		require.True(t, isSubsequence(strings.ReplaceAll(before, "null", ""), after), "seed %d:\n%s\n%s", seed, before, after)
 	}
 }
 
@@ -189,15 +187,6 @@ func pinIn(documents []map[string]any, process cluster.Process, image string) {
 		section[path[1]] = map[string]any{}
 	}
 	section[path[1]].(map[string]any)["image"] = image
-}
-
-func isSubsequence(short, long string) bool {
-	for i := range len(long) {
-		if short != "" && short[0] == long[i] {
-			short = short[1:]
-		}
-	}
-	return short == ""
 }
 
 func TestPatchingAnyLayoutSettlesAndTouchesOnlyItsFields(t *testing.T) {

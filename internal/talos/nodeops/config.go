@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"time"
 
 	"github.com/hop-cluster/hop/internal/base/urgent"
 	"github.com/hop-cluster/hop/internal/base/wait"
@@ -18,14 +19,7 @@ import (
 // A staged config gets the same edit, and stays staged.
 func EditConfig(ctx context.Context, env plan.Env, node cluster.Node, edit func(*machineconfig.Config) error) (changed bool, err error) {
 	e := configEdit{talos: talos.UpgraderOf(env.Machines), node: node, edit: edit}
-	err = wait.For(ctx, env.Policy.Rollout.Timeouts.Node, env.Awaiting, func(ctx context.Context) error {
-		err := e.try(ctx)
-		if talos.Interrupted(err) {
-			return fmt.Errorf("the Talos API of %s: %w", e.node.Name, err)
-		}
-		return wait.Final(err)
-	})
-	if err != nil {
+	if err := Retry(ctx, env, env.Policy.Rollout.Timeouts.Node, node.Name, e.try); err != nil {
 		return e.changed, fmt.Errorf("editing the machine config of %s: %w", e.node.Name, err)
 	}
 	return e.changed, nil
@@ -93,4 +87,15 @@ func (e *configEdit) edited(raw []byte) ([]byte, error) {
 		return nil, err
 	}
 	return config.Bytes(), nil
+}
+
+// Retry repeats a call that is safe to repeat, while it gets no answer.
+func Retry(ctx context.Context, env plan.Env, timeout time.Duration, node string, call func(context.Context) error) error {
+	return wait.For(ctx, timeout, env.Awaiting, func(ctx context.Context) error {
+		err := call(ctx)
+		if talos.Interrupted(err) {
+			return fmt.Errorf("the Talos API of %s: %w", node, err)
+		}
+		return wait.Final(err)
+	})
 }

@@ -40,14 +40,7 @@ func await(ctx context.Context, env plan.Env, assert func(context.Context) error
 
 // persist repeats a call that is safe to repeat, while it gets no answer.
 func persist(ctx context.Context, env plan.Env, t *target, call func(context.Context) error) error {
-	err := await(ctx, env, func(ctx context.Context) error {
-		err := call(ctx)
-		if talos.Interrupted(err) {
-			return fmt.Errorf("the Talos API of %s: %w", t.Name, err)
-		}
-		return wait.Final(err)
-	})
-	if err != nil {
+	if err := nodeops.Retry(ctx, env, env.Policy.Rollout.Timeouts.Node, t.Name, call); err != nil {
 		return fmt.Errorf("%s: %s", t.Name, t.wanted.Redact(err.Error()))
 	}
 	return nil

@@ -48,8 +48,8 @@ func PinnedEtcd(configs []NodeConfig, c *cluster.Cluster, cat *catalog.Catalog) 
 		if !config.Wanted.ControlPlane() || config.Wanted.EtcdImage() == config.Live.EtcdImage() {
 			continue
 		}
-		for _, objection := range compat.EtcdMove(cat, c.Etcd, config.Talos, cat.EtcdOn(config.Talos, config.Wanted.EtcdImage())) {
-			if finding := guard.OfObjection(objection); !slices.Contains(findings, finding) {
+		for _, finding := range compat.EtcdMove(cat, c.Etcd, config.Talos, cat.EtcdOn(config.Talos, config.Wanted.EtcdImage())) {
+			if !slices.Contains(findings, finding) {
 				findings = append(findings, finding)
 			}
 		}
