@@ -5,6 +5,7 @@ export GOGC ?= 200
 
 VERSION ?= 0.2.0
 ROUNDS ?= 3
+SEQUENCES ?= 100000
 # RUN picks tests by name, as `go test -run` does. KIND picks one kind of the soak.
 RUN ?= $(if $(KIND),^Test(A|Faults)/^$(KIND)$$,.)
 # The packages with the most labs start first, so that the others run beside them and not before them.
@@ -18,7 +19,7 @@ TEST := tests/run -run '$(RUN)'
 SIDE_BY_SIDE := chrt --batch 0 $(TEST) -count=1 -p 8 -parallel 100 -toolexec nice
 VERBOSE := GOTESTSUM_FORMAT=standard-verbose
 
-.PHONY: help build demo tools test test-short test-race test-real real stories soak bench lint lint-workflows schema dist install
+.PHONY: help build demo tools test test-short test-race test-real real stories soak explore bench lint lint-workflows schema dist install
 
 help: ## List these targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-15s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -59,6 +60,9 @@ stories: build tools ## Carry out the five upgrades in examples/ from start to e
 
 soak: build tools ## Stop each kind of hop at every change that it makes, and resume it
 	HOP_SOAK=1 $(VERBOSE) chrt --batch 0 $(TEST) -count=1 -timeout 12h -parallel 3 ./tests/soak
+
+explore: ## Play random sequences of actions and faults on fake nodes (SEQUENCES=100000)
+	$(VERBOSE) tests/run -count=1 -timeout 12h ./tests/explore -args -sequences $(SEQUENCES)
 
 bench: build tools ## Time hop beside talosctl on real and simulated nodes, and time previews (needs root; ROUNDS=3)
 	cd tests/bench && HOP_BENCH_ROUNDS=$(ROUNDS) HOP_REAL=containers go test -count=1 -timeout 6h -run Real

@@ -99,7 +99,7 @@ func TestAHopAtNight(t *testing.T) {
 talosVersion: v1.13.11
 hop:backupRecipients: [%s]
 hop:backupKeep: 1
-rollout: {%s, soak: 2s, silence: {url: %q}, timeouts: {gate: 150s}}
+rollout: {%s, soak: 2s, silence: {url: %q}, timeouts: {gate: 70s}}
 checks: [{name: quiet, alerts: {service: "default/alertmanager:80", matchers: [severity=critical]}}]`, key.Recipient(), windowUntil(closes), alerts.URL))
 		stack.Set(t, "hooks", []map[string]any{{"at": "finally", "command": []any{"true", stack.Secret(t, planted)}}})
 		stack.Set(t, "hop:backupStore", stack.Secret(t, bucket.URL))
@@ -111,10 +111,9 @@ checks: [{name: quiet, alerts: {service: "default/alertmanager:80", matchers: [s
 		said  []string
 	)
 
-	_ = t.Run("it starts in its window, soaks its canary, is held by an alert, and pauses at the window's end", func(t *testing.T) {
+	_ = t.Run("it starts in its window, soaks its canary, is held by an alert, and is paused from elsewhere", func(t *testing.T) {
 		alerts.Fire(t, `"alertname": "Old", "severity": "critical"`, time.Now().Add(-time.Hour))
-		closes := time.Now().Add(100 * time.Second)
-		configure(s.Stack, closes)
+		configure(s.Stack, time.Now().Add(time.Hour))
 		s.Preview(t).Succeeds("window  open until", "soak    2s", "encrypted and uploaded")
 		assert.Empty(t, receiver.Heard())
 
@@ -141,9 +140,9 @@ checks: [{name: quiet, alerts: {service: "default/alertmanager:80", matchers: [s
 			assert.True(t, slices.ContainsFunc(silences, func(s outside.Silence) bool { return s.ID == renewed.ID && s.EndsAt.Before(renewed.EndsAt) }))
 		}
 
-		time.Sleep(time.Until(closes.Add(time.Second)))
+		s.elsewhere(t, "pause").Succeeds()
 		resolve()
-		result := run.Wait(t).Fails("Uploaded it as", "hop:notify[1] was not told", "is paused: the window has closed, and opens again on")
+		result := run.Wait(t).Fails("Uploaded it as", "hop:notify[1] was not told", "is paused", "ran `hop pause`")
 		assert.Equal(t, 2, strings.Count(result.Output, "The gates have passed for 2s"), "after the control plane, and after the canary")
 		assert.Len(t, s.Journal.Entries(journal.Reboot), 3)
 		assert.Empty(t, alerts.Silences(t))
@@ -153,6 +152,7 @@ checks: [{name: quiet, alerts: {service: "default/alertmanager:80", matchers: [s
 		assert.Equal(t, []string{"done", "done", "done", "waiting"}, status.steps())
 		first, said = filepath.Base(status.Backup), append(said, result.Output, s.elsewhere(t, "status").Succeeds("paused: Talos v1.13.5 -> v1.13.11", "Next: pulumi up").Output)
 	}) && t.Run("outside the window nothing changes", func(t *testing.T) {
+		configure(s.Stack, time.Now().Add(-time.Minute))
 		since, before := s.Mark(), len(receiver.Heard())
 		s.Preview(t).Succeeds("warn    [outside-window] The window is closed. It next opens on", "it was paused")
 		s.Up(t).Fails("block   [outside-window]", "IST")

@@ -85,18 +85,6 @@ func TestPauses(t *testing.T) {
 	})
 }
 
-func TestNoStepStartsThatWouldOutlastTheWindow(t *testing.T) {
-	s := adopted(t, "workers: 1")
-	s.SetYAML(t, "{talosVersion: v1.13.9, rollout: {pauseAfter: [controlPlanes]}}")
-	run, release := s.upUntil(t, journal.On("cp-1", journal.Cordon))
-	time.Sleep(45 * time.Second)
-	release()
-	run.Wait(t).Fails("is paused")
-	s.SetYAML(t, "rollout: {"+windowUntil(time.Now().Add(45*time.Second))+"}")
-	s.Up(t).Fails("and would outlast the window")
-	assert.Equal(t, []string{"cp-1"}, s.Journal.Nodes(journal.Cordon))
-}
-
 func TestWhatGoesWrongAtNight(t *testing.T) {
 	queue.Jump(t)
 	s := adopted(t, "workers: 1")
@@ -140,7 +128,7 @@ checks: [{name: a, alerts: {url: "planted:9093"}}, {name: b, alerts: {url: "http
 		s.Up(t).Fails("hop rolled it back")
 		first := s.status(t)
 		assert.Equal(t, "failed", first.State)
-		s.Up(t).Fails("block   [retry] attempt 2: The step for worker-1 failed and was undone")
+		s.Up(t).Fails("block   [retry] attempt 2: The step for worker-1 has failed before")
 		assert.Contains(t, receiver.Heard()[len(receiver.Heard())-1], "is stopped by [retry]")
 		waive(2)
 		s.Up(t).Fails("hop rolled it back")

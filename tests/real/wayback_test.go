@@ -81,7 +81,15 @@ func (s site) restoreContainers(t *testing.T) {
 }
 
 func TestWaysBackFromATrial(t *testing.T) {
-	s := start(t, containers, "{}")
+	t.Run("one control plane", func(t *testing.T) { start(t, containers, "{}").trials(t) })
+	t.Run("three control planes", func(t *testing.T) {
+		s := start(t, containers+"controlPlanes: 3", "{}")
+		s.probe(t)
+		s.trials(t)
+	})
+}
+
+func (s site) trials(t *testing.T) {
 	open := func(t *testing.T) {
 		s.SetYAML(t, "{kubeVersion: v1.34.3, kubeTrial: true}")
 		s.Up(t).Succeeds("kube-scheduler on cp-1 runs v1.34.3 as 1.33", "is on trial")

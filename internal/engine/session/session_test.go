@@ -9,6 +9,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/hop-cluster/hop/internal/base/wait"
+	"github.com/hop-cluster/hop/internal/cli/status"
 	"github.com/hop-cluster/hop/internal/engine/plan"
 	"github.com/hop-cluster/hop/internal/engine/runner"
 	"github.com/hop-cluster/hop/internal/engine/session"
@@ -90,6 +91,17 @@ data:
 		front.Stop()
 		defer front.Start()
 		require.NoError(t, wait.For(t.Context(), time.Minute, func(string) { front.Start() }, conn.ConnectKube))
+	})
+
+	t.Run("a watch has one kubeconfig issued", func(t *testing.T) {
+		conn, err := runnertest.Settings(t, other).Open(t.Context(), session.ToRead)
+		require.NoError(t, err)
+		defer conn.Close()
+		require.NoError(t, conn.Reach(t.Context()))
+		first := conn.Kube
+		// The cluster's record is in a format that hop refuses by now, which makes no difference here.
+		_, _ = status.Read(t.Context(), conn)
+		require.Same(t, first, conn.Kube)
 	})
 
 	t.Run("the control plane that both configs name first is down", func(t *testing.T) {

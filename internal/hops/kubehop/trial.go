@@ -133,7 +133,8 @@ func (r *rollout) trialDowngrade(s *session.Observation) []guard.Finding {
 		return c.version() == c.binary() || !r.target.Less(c.binary())
 	})
 	target := r.target.Tag()
-	takenBack := s.HadLastTarget() && r.target.Line() == r.trial.from.Line()
+	last, _ := version.Parse(s.Last.To)
+	takenBack := s.HadLastTarget() && r.trial.from.Line().Less(last.Line()) && r.target.Line() == r.trial.from.Line()
 	// The runner judges a return to where the last hop came from.
 	if len(falling) == 0 || takenBack || s.Last.To == target || s.Last.UndoneBy(target) && s.Last.From == r.trial.from.Tag() && !s.Last.WayBack {
 		return nil

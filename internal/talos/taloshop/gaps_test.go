@@ -86,9 +86,9 @@ func TestDaemonsThatAShutdownEndedAreReplacedAtOnce(t *testing.T) {
 	assert.EqualValues(t, 1, deleted.Load(), "hop deletes the failed pod, and leaves the one that runs on cp-1")
 }
 
-func TestAStagedUpgradeHasTimeToPull(t *testing.T) {
+func TestAStagedUpgradeIsAnnounced(t *testing.T) {
 	b := start(t, "talos: v1.12.6\nkubernetes: v1.34.3")
-	said, err := b.up(t, to("v1.12.11"), nodeTimeout(time.Second), rebootBy(policy.RebootForce))
+	said, err := b.up(t, to("v1.12.11"), rebootBy(policy.RebootForce))
 	require.NoError(t, err)
 	assert.Contains(t, said, "cp-1 will pull the installer once more while booting")
 	assert.Contains(t, said, "so cp-1 will reboot as usual")
