@@ -127,6 +127,7 @@ linters:
             - {pkg: github.com/hop-cluster/hop/internal, desc: *down}
           allow:
             - github.com/hop-cluster/hop/internal/base
+            - github.com/hop-cluster/hop/internal/model/version
             - github.com/hop-cluster/hop/internal/spec/stackconfig
   exclusions:
     presets: [std-error-handling]

@@ -2,13 +2,12 @@ package provider
 
 import (
 	"context"
+	"slices"
 
 	"github.com/pulumi/pulumi-go-provider/infer"
 
 	"github.com/hop-cluster/hop/internal/hops/versions"
 	"github.com/hop-cluster/hop/internal/model/catalog"
-	"github.com/hop-cluster/hop/internal/model/cluster"
-	"github.com/hop-cluster/hop/internal/rules/compat"
 	"github.com/hop-cluster/hop/internal/rules/guard"
 	"github.com/hop-cluster/hop/internal/rules/route"
 )
@@ -89,12 +88,13 @@ func (f *planRoute) Invoke(ctx context.Context, req infer.FunctionRequest[planRo
 		return resp, err
 	}
 	from, to := versionsOf(cat, req.Input.From), versionsOf(cat, req.Input.To)
-	var owners map[cluster.Component]string
+	running := versions.Running{Lowest: from, Highest: from}
 	if len(from) == 0 {
-		if from, owners, err = f.live(ctx); err != nil {
+		if running, err = f.live(ctx); err != nil {
 			return resp, err
 		}
 	}
+	finishing, from := running.Finish(cat, to)
 	if len(to) == 0 {
 		to = route.Newest(cat, from)
 	}
@@ -102,8 +102,8 @@ func (f *planRoute) Invoke(ctx context.Context, req infer.FunctionRequest[planRo
 	if err != nil {
 		return resp, err
 	}
-	planned.Assign(owners)
-
+	planned = slices.Concat(finishing, planned)
+	planned.Assign(running.Owners)
 	resp.Output = planRouteResult{Hops: []RouteHop{}, Text: planned.String()}
 	for _, step := range planned {
 		resp.Output.Hops = append(resp.Output.Hops, RouteHop{
@@ -115,17 +115,16 @@ func (f *planRoute) Invoke(ctx context.Context, req infer.FunctionRequest[planRo
 	return resp, nil
 }
 
-func (f *planRoute) live(ctx context.Context) (compat.State, map[cluster.Component]string, error) {
-	session, err := f.cluster.open(ctx)
+func (f *planRoute) live(ctx context.Context) (versions.Running, error) {
+	conn, err := f.cluster.open(ctx)
 	if err != nil {
-		return nil, nil, err
+		return versions.Running{}, err
 	}
-	c, workloads, err := session.ObserveAll(ctx)
+	c, workloads, err := conn.ObserveAll(ctx)
 	if err != nil {
-		return nil, nil, err
+		return versions.Running{}, err
 	}
-	owners, err := versions.Owners(ctx, session.Session, workloads)
-	return compat.Detect(session.Catalog, c, workloads), owners, err
+	return versions.Of(ctx, conn.Session, c, workloads)
 }
 
 func routeFindings(findings []guard.Finding) []RouteFinding {

@@ -100,6 +100,12 @@ cilium: {version: 1.20.3, values: {operator: {replicas: 1}, upgradeCompatibility
 		assert.Equal(t, 1, h.Run(t, "hop", args...).Fails("stopped at hop 1 of 2").Status)
 		assert.Contains(t, read(t, h.StackFile()), configured+"v1.13.11")
 
+		planned := h.YAMLStack(t, `
+variables: {route: {fn::invoke: {function: "hop:planRoute", arguments: {to: {talos: v1.14.2}}}}}
+outputs: {text: "${route.text}"}`)
+		planned.Up(t).Succeeds()
+		assert.Contains(t, planned.Outputs(t)["text"], "It was begun and not finished", "planRoute begins where the command does")
+
 		h.Node("worker-1").SetFaults()
 		var printed struct {
 			Hops []struct {

@@ -61,9 +61,11 @@ func TestAKubernetesMinorOnTrial(t *testing.T) {
 		assert.Zero(t, flags())
 	}) && t.Run("other hops leave it open, and go by the old minor", func(t *testing.T) {
 		open(t)
+		route := s.Run(t, "hop", "route", "--talos", "1.13.7", "--run", "--yes").Succeeds("Hop 1 of 1: Talos v1.13.5 -> v1.13.7")
+		assert.NotContains(t, route.Output, "Setting kubeVersion")
 		s.SetYAML(t, "{talosVersion: v1.13.9, machineConfigPatches: ['machine: {nodeLabels: {a: b}}']}")
 		s.Set(t, "machineConfigs", map[string]string{"cp-1": original})
-		s.Up(t).Succeeds("Talos v1.13.5 -> v1.13.9 is done")
+		s.Up(t).Succeeds("Talos v1.13.7 -> v1.13.9 is done")
 		assert.Equal(t, 3, flags(), "a rendered config without the flag does not drop it")
 		s.Set(t, "kubeVersion", "v1.37.0")
 		s.Preview(t).Fails("[minor-skip]")

@@ -14,19 +14,20 @@ import (
 	"github.com/hop-cluster/hop/internal/base/secret"
 	"github.com/hop-cluster/hop/internal/engine/session"
 	"github.com/hop-cluster/hop/internal/hops/charthop"
+	"github.com/hop-cluster/hop/internal/hops/versions"
 	"github.com/hop-cluster/hop/internal/model/cluster"
 )
 
 // addCilium adopts Cilium's Helm release, if there is one and nobody else owns it.
-func (a *adoption) addCilium(ctx context.Context, conn *session.Session, at position, workloads *cluster.Workloads) error {
+func (a *adoption) addCilium(ctx context.Context, conn *session.Session, at versions.Running, workloads *cluster.Workloads) error {
 	i := slices.IndexFunc(workloads.DaemonSets, func(set appsv1.DaemonSet) bool { return set.Name == "cilium" })
 	if i < 0 {
 		return nil
 	}
 	marks := workloads.DaemonSets[i].Annotations
 	name, namespace := marks["meta.helm.sh/release-name"], marks["meta.helm.sh/release-namespace"]
-	if owner := at.owners[cluster.Cilium]; owner != "" {
-		a.note("Cilium is left out: %s manages it. To have hop escort its upgrades, set ciliumAppliedBy to owner and ciliumVersion to %s.", owner, at.lowest[cluster.Cilium])
+	if owner := at.Owners[cluster.Cilium]; owner != "" {
+		a.note("Cilium is left out: %s manages it. To have hop escort its upgrades, set ciliumAppliedBy to owner and ciliumVersion to %s.", owner, at.Lowest[cluster.Cilium])
 		return nil
 	} else if name == "" {
 		a.note("Cilium is left out: it is no Helm release, and may come from Talos's inline manifests.")

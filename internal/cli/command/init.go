@@ -13,6 +13,7 @@ import (
 
 	"github.com/hop-cluster/hop/internal/cli/stack"
 	"github.com/hop-cluster/hop/internal/engine/session"
+	"github.com/hop-cluster/hop/internal/hops/versions"
 	"github.com/hop-cluster/hop/internal/model/cluster"
 	"github.com/hop-cluster/hop/internal/model/version"
 	"github.com/hop-cluster/hop/internal/rules/report"
@@ -96,7 +97,7 @@ func (f *initFlags) adopt(ctx context.Context, t *terminal) error {
 	if err != nil {
 		return err
 	}
-	at, err := locate(ctx, conn, c, workloads)
+	at, err := versions.OfAll(ctx, conn, c, workloads)
 	if err != nil {
 		return err
 	}
@@ -109,7 +110,7 @@ func (f *initFlags) adopt(ctx context.Context, t *terminal) error {
 	a.set("hop:kubeContext", f.kubeContext)
 	a.set("hop:catalogFile", inProject(site.Dir, f.catalog))
 	a.setVersion(at, cluster.Talos)
-	if a.setVersion(at, cluster.Kubernetes); at.onTrial {
+	if a.setVersion(at, cluster.Kubernetes); at.OnTrial {
 		a.set("kubeTrial", "true")
 	}
 	if err := a.addCilium(ctx, conn, at, workloads); err != nil {
@@ -129,11 +130,11 @@ func (f *initFlags) adopt(ctx context.Context, t *terminal) error {
 	return t.print(a.text(c), a)
 }
 
-func (a *adoption) setVersion(at position, component cluster.Component) {
+func (a *adoption) setVersion(at versions.Running, component cluster.Component) {
 	key, _ := route.ConfigKey(component)
-	to, _ := at.owed(component)
+	to, _ := at.Destination(component)
 	a.set(key, component.Spell(to))
-	if lowest, highest := at.lowest[component], at.highest[component]; component == cluster.Kubernetes && at.onTrial {
+	if lowest, highest := at.Lowest[component], at.Highest[component]; component == cluster.Kubernetes && at.OnTrial {
 		a.note("Kubernetes %s is on trial, and stays so until kubeTrial is false.", component.Spell(to))
 	} else if lowest != highest {
 		a.note("%s runs from %s to %s, so the first update is a hop that brings every node to %s.",

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/hop-cluster/hop/internal/cli/stack"
+	"github.com/hop-cluster/hop/internal/hops/versions"
 	"github.com/hop-cluster/hop/internal/model/catalog"
 	"github.com/hop-cluster/hop/internal/model/cluster"
 	"github.com/hop-cluster/hop/internal/model/policy"
@@ -20,9 +21,10 @@ import (
 type itinerary struct {
 	route route.Route
 	// start is each component's version once what is half-finished has been finished.
-	start compat.State
+	start   compat.State
+	onTrial bool
 	// managed holds the components whose version hop may edit in the config.
-	managed map[cluster.Component]stack.Version
+	managed map[cluster.Component][]stack.Version
 	// missing are the waivers that the route needs and the config lacks, ready to paste.
 	missing []string
 	// unwaived is the route as far as it needs no waiver, and cutShort is true once it has taken the route's place.
@@ -39,8 +41,8 @@ type itinerary struct {
 }
 
 // newItinerary plans the way to the wanted versions or, with none, to the newest known.
-func newItinerary(cat *catalog.Catalog, at position, config stack.Config, wanted compat.State) (*itinerary, error) {
-	it := &itinerary{cat: cat, start: maps.Clone(at.highest), instead: map[cluster.Component][]string{}}
+func newItinerary(cat *catalog.Catalog, at versions.Running, config stack.Config, wanted compat.State) (*itinerary, error) {
+	it := &itinerary{cat: cat, onTrial: at.OnTrial, instead: map[cluster.Component][]string{}}
 	var err error
 	if it.waivers, err = config.Waivers(); err != nil {
 		return nil, err
@@ -48,8 +50,9 @@ func newItinerary(cat *catalog.Catalog, at position, config stack.Config, wanted
 	if it.managed, err = config.Versions(cat); err != nil {
 		return nil, err
 	}
+	var finishing route.Route
+	finishing, it.start = at.Finish(cat, wanted)
 	it.assignOwners(at)
-	finishing := it.finish(at, wanted)
 
 	to := maps.Clone(wanted)
 	if len(to) == 0 {
@@ -80,44 +83,30 @@ func (it *itinerary) avoidWaivers() {
 }
 
 // assignOwners says who moves each component that this stack does not. A stack that manages nothing yet is no evidence.
-func (it *itinerary) assignOwners(at position) {
+func (it *itinerary) assignOwners(at versions.Running) {
 	it.owners, it.unescorted = map[cluster.Component]string{}, map[cluster.Component]string{}
 	adopted := len(it.managed) > 0
-	for component := range at.lowest {
-		entry, managed := it.managed[component]
+	for component := range at.Lowest {
+		var entry stack.Version
+		entries, managed := it.managed[component]
+		if managed {
+			entry = entries[0]
+		}
 		switch {
 		case managed && it.cat.Components[component].ChartNumberedApart:
 			it.owners[component] = entry.Path + ", by the chart that ships this version"
-		case managed && at.owners[component] != "" && !entry.Escorted:
-			it.owners[component], it.unescorted[component] = at.owners[component], entry.Path
+		case managed && at.Owners[component] != "" && !entry.Escorted:
+			it.owners[component], it.unescorted[component] = at.Owners[component], entry.Path
 		case managed:
-		case at.owners[component] != "":
-			it.owners[component] = at.owners[component]
+		case at.Owners[component] != "":
+			it.owners[component] = at.Owners[component]
 		case adopted:
 			it.owners[component] = "whatever installed it"
 		}
 	}
-	maps.DeleteFunc(it.managed, func(component cluster.Component, _ stack.Version) bool {
+	maps.DeleteFunc(it.managed, func(component cluster.Component, _ []stack.Version) bool {
 		return it.owners[component] != "" || it.start[component].IsZero()
 	})
-}
-
-// finish lists the half-finished hops, but for one that the operator wants undone.
-func (it *itinerary) finish(at position, wanted compat.State) route.Route {
-	var steps route.Route
-	for _, component := range route.InOrder(at.lowest) {
-		to, owed := at.owed(component)
-		if target, given := wanted[component]; !owed || given && target.Less(to) {
-			continue
-		}
-		from := at.lowest[component]
-		if from == to {
-			from = at.highest[component]
-		}
-		steps = append(steps, route.Step{Component: component, Title: it.cat.Title(component), From: from, To: to, Why: "It was begun and not finished."})
-		it.start[component] = to
-	}
-	return steps
 }
 
 // plan leaves an add-on that others own where it is, if the operator has written all the waivers which that takes.
@@ -146,12 +135,12 @@ func (it *itinerary) plan(to compat.State) (route.Route, error) {
 }
 
 // excuseWayBack leaves a first hop that undoes the last only the waiver that confirms it. The guards ask for no other.
-func (it *itinerary) excuseWayBack(at position, confirm bool) {
+func (it *itinerary) excuseWayBack(at versions.Running, confirm bool) {
 	if len(it.route) == 0 {
 		return
 	}
 	first := &it.route[0]
-	if last := at.progress[first.Component]; last.UndoneBy(first.Component.Spell(first.To)) {
+	if last := at.Progress[first.Component]; last.UndoneBy(first.Component.Spell(first.To)) {
 		first.Waivers = guard.Rollback(last, true, confirm)
 	}
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/hop-cluster/hop/internal/cli/stack"
+	"github.com/hop-cluster/hop/internal/hops/versions"
 	"github.com/hop-cluster/hop/internal/model/catalog"
 	"github.com/hop-cluster/hop/internal/model/cluster"
 	"github.com/hop-cluster/hop/internal/model/version"
@@ -26,6 +27,7 @@ func state(text string) compat.State {
 
 func TestItinerary(t *testing.T) {
 	const kyvernoWaiver = `{"guard": "addon-window", "component": "kubernetes", "target": "1.35.9", "reason": "r"`
+	onTrial := cluster.Progress{"kubernetes": {Phase: cluster.PhaseCompleted, From: "v1.35.9", To: "v1.36.5", Trial: "v1.35.9"}}
 	byFlux := map[cluster.Component]string{"kyverno": "Flux", "cilium": "Flux"}
 	for _, test := range []struct {
 		name, lowest, highest, wanted string
@@ -102,12 +104,16 @@ Without a waiver, no hop gets nearer to the targets.`},
 		{name: "a hop that left nothing behind is not repeated", lowest: "talos=1.13.5", wanted: "talos=1.13.10",
 			progress: cluster.Progress{"talos": {Phase: cluster.PhaseFailed, From: "v1.13.5", To: "v1.13.9"}}, want: `
  1. Talos v1.13.5 -> v1.13.10  The target.`},
+		{name: "a trial stays open", lowest: "talos=1.13.5 kubernetes=1.35.9", highest: "talos=1.13.5 kubernetes=1.36.5", wanted: "talos=1.13.10", progress: onTrial, want: `
+ 1. Talos v1.13.5 -> v1.13.10  The target.`},
+		{name: "a trial is made final where Kubernetes is a target", lowest: "kubernetes=1.35.9", highest: "kubernetes=1.36.5", wanted: "kubernetes=1.36.5", progress: onTrial, want: `
+ 1. Kubernetes v1.35.9 -> v1.36.5  It is on trial, and this hop makes it final.`},
 		{name: "nothing to do", lowest: "talos=1.14.2", want: "Nothing to do: the cluster runs those versions."},
 	} {
 		t.Run(test.name, func(t *testing.T) {
 			cat, err := catalog.Load(nil)
 			require.NoError(t, err)
-			at := position{lowest: state(test.lowest), highest: state(cmp.Or(test.highest, test.lowest)), progress: test.progress, owners: test.owners}
+			at := versions.Running{Lowest: state(test.lowest), Highest: state(cmp.Or(test.highest, test.lowest)), Progress: test.progress, Owners: test.owners}
 			it, err := newItinerary(cat, at, test.config, state(test.wanted))
 			require.NoError(t, err)
 			assert.Equal(t, strings.TrimPrefix(test.want, "\n"), it.String())

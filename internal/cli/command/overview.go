@@ -11,6 +11,7 @@ import (
 
 	"github.com/hop-cluster/hop/internal/engine/health"
 	"github.com/hop-cluster/hop/internal/engine/session"
+	"github.com/hop-cluster/hop/internal/hops/versions"
 	"github.com/hop-cluster/hop/internal/model/cluster"
 	"github.com/hop-cluster/hop/internal/model/policy"
 	"github.com/hop-cluster/hop/internal/model/version"
@@ -57,11 +58,11 @@ func (c *checker) survey(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	at, err := positionOf(ctx, c.Session, now, workloads)
+	at, err := versions.Of(ctx, c.Session, now, workloads)
 	if err != nil {
 		return err
 	}
-	components := route.InOrder(at.lowest)
+	components := route.InOrder(at.Lowest)
 	o := &overview{Nodes: len(now.Nodes), ControlPlanes: len(now.ControlPlanes()), Components: make([]standing, len(components))}
 	var judging sync.WaitGroup
 	for i, component := range components {
@@ -79,9 +80,9 @@ func (c *checker) survey(ctx context.Context) error {
 	return err
 }
 
-func (c *checker) stand(ctx context.Context, at position, component cluster.Component) standing {
-	lowest, highest := at.lowest[component], at.highest[component]
-	s := standing{Component: component, Runs: component.Spell(lowest), Owner: at.owners[component], Obstacles: []checkFinding{}, title: c.Catalog.Title(component)}
+func (c *checker) stand(ctx context.Context, at versions.Running, component cluster.Component) standing {
+	lowest, highest := at.Lowest[component], at.Highest[component]
+	s := standing{Component: component, Runs: component.Spell(lowest), Owner: at.Owners[component], Obstacles: []checkFinding{}, title: c.Catalog.Title(component)}
 	if lowest.IsZero() {
 		s.Runs = "unknown"
 		return s
@@ -89,7 +90,7 @@ func (c *checker) stand(ctx context.Context, at position, component cluster.Comp
 		s.Runs += " to " + component.Spell(highest)
 	}
 	entry := c.Catalog.Components[component]
-	next, owed := at.owed(component)
+	next, owed := at.Destination(component)
 	if !owed {
 		stops := slices.DeleteFunc(compat.Stops(entry), func(v version.Version) bool { return !lowest.Less(v) || v.Pre != "" })
 		if len(stops) == 0 {
@@ -101,7 +102,7 @@ func (c *checker) stand(ctx context.Context, at position, component cluster.Comp
 		s.Next = next.Line().String() + ".x"
 	}
 	if component != cluster.Talos && component != cluster.Kubernetes {
-		s.Obstacles = checkFindings(route.Judge(c.Catalog, compat.Hop{Component: component, Target: next, State: at.lowest}))
+		s.Obstacles = checkFindings(route.Judge(c.Catalog, compat.Hop{Component: component, Target: next, State: at.Lowest}))
 		return s
 	}
 	hop, _ := c.hopOf(ctx, component, next) // Only a chart can be missing.

@@ -13,6 +13,7 @@ import (
 	"github.com/hop-cluster/hop/internal/base/spelling"
 	"github.com/hop-cluster/hop/internal/cli/stack"
 	"github.com/hop-cluster/hop/internal/engine/session"
+	"github.com/hop-cluster/hop/internal/hops/versions"
 	"github.com/hop-cluster/hop/internal/model/catalog"
 	"github.com/hop-cluster/hop/internal/rules/compat"
 )
@@ -98,7 +99,7 @@ func (f *routeFlags) planGiven(wanted compat.State) (*itinerary, error) {
 			return nil, fmt.Errorf("--from: %w", spelling.Unknown("component", string(name), cat.Names()))
 		}
 	}
-	return newItinerary(cat, position{lowest: from, highest: from}, nil, wanted)
+	return newItinerary(cat, versions.Running{Lowest: from, Highest: from}, nil, wanted)
 }
 
 func (f *routeFlags) planLive(ctx context.Context, t *terminal, wanted compat.State) (*itinerary, error) {
@@ -122,10 +123,10 @@ func planFrom(ctx context.Context, conn *session.Session, config stack.Config, w
 	return newItinerary(conn.Catalog, at, config, wanted)
 }
 
-func look(ctx context.Context, conn *session.Session) (position, error) {
+func look(ctx context.Context, conn *session.Session) (versions.Running, error) {
 	c, workloads, err := conn.ObserveAll(ctx)
 	if err != nil {
-		return position{}, err
+		return versions.Running{}, err
 	}
-	return locate(ctx, conn, c, workloads)
+	return versions.OfAll(ctx, conn, c, workloads)
 }

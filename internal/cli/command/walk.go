@@ -87,8 +87,11 @@ func (w *walker) walk(ctx context.Context) error {
 		return exit{exitWaiting, fmt.Sprintf("nothing was changed: the route needs %s that the config lacks; add what is listed above, or pass --no-waivers",
 			report.Count(len(w.missing), "waiver"))}
 	}
-	if trial, _ := w.stack.Config.Lookup("kubeTrial"); trial == "true" && w.route.Moves(cluster.Kubernetes) {
+	switch trial, _ := w.stack.Config.Lookup("kubeTrial"); {
+	case trial == "true" && w.route.Moves(cluster.Kubernetes):
 		return exit{exitWaiting, "nothing was changed: the route moves Kubernetes for good, and kubeTrial is true; set it to false, or make that hop with `pulumi up`"}
+	case trial != "true" && w.onTrial && len(w.route) > 0 && !w.route.Moves(cluster.Kubernetes) && w.managed[cluster.Kubernetes] != nil:
+		return errors.New("nothing was changed: Kubernetes is on trial and this route leaves it so, but an update would make it final; set kubeTrial to true, or make Kubernetes a target")
 	}
 	if err := w.strayEdit(); err != nil {
 		return err
@@ -101,7 +104,7 @@ func (w *walker) walk(ctx context.Context) error {
 		}
 		if step.AnyPatch {
 			// A minor's first release is the one that most needs its patches.
-			entry := written[step.Component]
+			entry := written[step.Component][0]
 			chosen, _ := version.Parse(entry.Value)
 			if chosen.Line() != step.To.Line() || chosen.Less(step.To) {
 				return exit{exitWaiting, fmt.Sprintf("%s, needs a version: the catalog lists no patch of %s; set %s to the newest, and %s", where, step.To.Line(), entry.Path, goOn)}
@@ -124,8 +127,11 @@ func (w *walker) walk(ctx context.Context) error {
 // strayEdit finds a version that was edited for a hop outside this route, which the first update would make unasked.
 func (w *walker) strayEdit() error {
 	for _, component := range route.InOrder(w.start) {
-		entry, managed := w.managed[component]
-		if written, _ := version.Parse(entry.Value); managed && len(w.route) > 0 && written != w.start[component] && !w.route.Moves(component) {
+		if w.managed[component] == nil || len(w.route) == 0 {
+			continue
+		}
+		entry := w.managed[component][0]
+		if written, _ := version.Parse(entry.Value); written != w.start[component] && !w.route.Moves(component) {
 			return fmt.Errorf("nothing was changed: %s is %s, but %s runs and this route does not move it; set it back, or make it a target",
 				entry.Path, entry.Value, compat.Name(w.cat, component, w.start[component]))
 		}
@@ -162,9 +168,12 @@ func (w *walker) hop(ctx context.Context, step route.Step, state compat.State) e
 func (w *walker) prepare(ctx context.Context, step route.Step, state compat.State) ([]byte, error) {
 	// Every version is set, since one that was edited ahead would otherwise hop out of turn.
 	for _, component := range route.InOrder(state) {
-		entry, managed := w.managed[component]
-		if written, _ := version.Parse(entry.Value); managed && written != state[component] {
-			if err := w.set(ctx, component, component.Spell(state[component])); err != nil {
+		for i, entry := range w.managed[component] {
+			// Of several releases of one chart, one may be ahead of the route for good.
+			if written, _ := version.Parse(entry.Value); written == state[component] || i > 0 && state[component].Less(written) {
+				continue
+			}
+			if err := w.set(ctx, component, i, component.Spell(state[component])); err != nil {
 				return nil, err
 			}
 		}
@@ -205,19 +214,21 @@ func explain(ctx context.Context, operation string, err error) error {
 	return fmt.Errorf("%w; fix what it names above, and %s", err, goOn)
 }
 
-func (w *walker) set(ctx context.Context, component cluster.Component, value string) error {
-	entry := w.managed[component]
-	w.say("Setting %s to %s", entry.Path, value)
-	entry.Value = value
-	w.managed[component] = entry
-	return w.stack.Set(ctx, entry.Path, value)
+func (w *walker) set(ctx context.Context, component cluster.Component, i int, value string) error {
+	// Earlier copies of the map keep what it had.
+	entries := slices.Clone(w.managed[component])
+	entries[i].Value, w.managed[component] = value, entries
+	w.say("Setting %s to %s", entries[i].Path, value)
+	return w.stack.Set(ctx, entries[i].Path, value)
 }
 
-func (w *walker) restore(ctx context.Context, before map[cluster.Component]stack.Version) error {
+func (w *walker) restore(ctx context.Context, before map[cluster.Component][]stack.Version) error {
 	var errs []error
 	for _, component := range slices.Sorted(maps.Keys(before)) {
-		if before[component] != w.managed[component] {
-			errs = append(errs, w.set(ctx, component, before[component].Value))
+		for i, entry := range before[component] {
+			if entry != w.managed[component][i] {
+				errs = append(errs, w.set(ctx, component, i, entry.Value))
+			}
 		}
 	}
 	return errors.Join(errs...)
@@ -240,7 +251,7 @@ func (w *walker) verify(ctx context.Context, step route.Step) error {
 	if err != nil {
 		return fmt.Errorf("the update succeeded, but was not followed up: %w; %s", err, goOn)
 	}
-	for _, runs := range []version.Version{at.lowest[step.Component], at.highest[step.Component]} {
+	for _, runs := range []version.Version{at.Lowest[step.Component], at.Highest[step.Component]} {
 		if runs != step.To {
 			return fmt.Errorf("the update succeeded, but %s still runs; a route needs every node, so check rollout.only and rollout.skip",
 				compat.Name(w.cat, step.Component, runs))

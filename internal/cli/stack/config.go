@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/pulumi/pulumi/sdk/v3/go/common/resource"
@@ -12,6 +13,7 @@ import (
 	"github.com/hop-cluster/hop/internal/model/catalog"
 	"github.com/hop-cluster/hop/internal/model/cluster"
 	"github.com/hop-cluster/hop/internal/model/policy"
+	"github.com/hop-cluster/hop/internal/model/version"
 	"github.com/hop-cluster/hop/internal/rules/guard"
 	"github.com/hop-cluster/hop/internal/rules/route"
 	"github.com/hop-cluster/hop/internal/spec"
@@ -119,12 +121,12 @@ func (c Config) Addons() (addons []Addon, err error) {
 	return addons, err
 }
 
-// Versions finds the version of each component that the stack manages.
-func (c Config) Versions(cat *catalog.Catalog) (map[cluster.Component]Version, error) {
-	versions := map[cluster.Component]Version{}
+// Versions finds those of each component that the stack manages. A chart has one for each release, the lowest first.
+func (c Config) Versions(cat *catalog.Catalog) (map[cluster.Component][]Version, error) {
+	versions := map[cluster.Component][]Version{}
 	for _, component := range cat.Names() {
 		if key, ok := route.ConfigKey(component); ok && c[key] != "" {
-			versions[component] = Version{key, c[key], component == cluster.Cilium && c["ciliumAppliedBy"] == "owner"}
+			versions[component] = []Version{{key, c[key], component == cluster.Cilium && c["ciliumAppliedBy"] == "owner"}}
 		}
 	}
 	addons, err := c.Addons()
@@ -132,9 +134,16 @@ func (c Config) Versions(cat *catalog.Catalog) (map[cluster.Component]Version, e
 		return nil, err
 	}
 	for i, addon := range addons {
-		if addon.Version != "" {
-			versions[cat.OfChart(addon.Chart)] = Version{fmt.Sprintf("addons[%d].version", i), addon.Version, addon.AppliedBy == "owner"}
+		if component := cat.OfChart(addon.Chart); addon.Version != "" {
+			versions[component] = append(versions[component], Version{fmt.Sprintf("addons[%d].version", i), addon.Version, addon.AppliedBy == "owner"})
 		}
+	}
+	for _, releases := range versions {
+		slices.SortStableFunc(releases, func(a, b Version) int {
+			first, _ := version.Parse(a.Value)
+			second, _ := version.Parse(b.Value)
+			return first.Compare(second)
+		})
 	}
 	return versions, nil
 }

@@ -7,7 +7,6 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/hop-cluster/hop/internal/client/gitops"
 	"github.com/hop-cluster/hop/internal/engine/session"
 	"github.com/hop-cluster/hop/internal/model/cluster"
 	"github.com/hop-cluster/hop/internal/model/version"
@@ -61,10 +60,4 @@ func pastLastHop(s *session.Observation, running map[string]version.Version) boo
 	from, _ := version.Parse(s.Last.From)
 	to, _ := version.Parse(s.Last.To)
 	return slices.ContainsFunc(slices.Collect(maps.Values(running)), func(v version.Version) bool { return from.Less(v) && to.Less(v) })
-}
-
-// Owners names the GitOps controller of each add-on that has one.
-func Owners(ctx context.Context, s *session.Session, workloads *cluster.Workloads) (map[cluster.Component]string, error) {
-	managers, err := gitops.ReadManagers(ctx, s.Kube)
-	return compat.Owners(s.Catalog, workloads, managers.Of), err
 }

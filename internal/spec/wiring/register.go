@@ -11,6 +11,7 @@ import (
 
 	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
 
+	"github.com/hop-cluster/hop/internal/model/version"
 	"github.com/hop-cluster/hop/internal/spec/stackconfig"
 )
 
@@ -54,7 +55,9 @@ func (c Config) Register(ctx *pulumi.Context, prefix string, options ...pulumi.R
 			outputs["clusterId"] = resource.ClusterID
 		}
 		before = []pulumi.Resource{resource}
-		if step.component != "" {
+		if other, twice := planned[step.component]; twice {
+			planned[step.component] = pulumi.All(other, resource.TargetVersion).ApplyT(lowerVersion).(pulumi.StringOutput)
+		} else if step.component != "" {
 			planned[step.component] = resource.TargetVersion
 		}
 		if _, onTrial := step.inputs["trial"]; onTrial {
@@ -70,6 +73,15 @@ func (c Config) Register(ctx *pulumi.Context, prefix string, options ...pulumi.R
 		outputs["addonVersions"] = addonVersions
 	}
 	return outputs, nil
+}
+
+// lowerVersion is what counts of two releases of one chart, when a later hop is judged.
+func lowerVersion(both []any) string {
+	first, _ := version.Parse(both[0].(string))
+	if second, _ := version.Parse(both[1].(string)); second.Less(first) {
+		return both[1].(string)
+	}
+	return both[0].(string)
 }
 
 func warn(ctx *pulumi.Context, warnings []string) error {
