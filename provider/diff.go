@@ -42,8 +42,8 @@ func (r resource[I]) Diff(ctx context.Context, req p.DiffRequest) (p.DiffRespons
 				c.log.Warn(why)
 			}
 		}
-		if outcome.Strangers != nil {
-			c.log.Warn(outcome.Strangers.Error())
+		if outcome.UnknownNodes != nil {
+			c.log.Warn(outcome.UnknownNodes.Error())
 		}
 		for _, note := range outcome.Notes {
 			c.log.Warn(report.Printable(note))

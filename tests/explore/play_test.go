@@ -150,7 +150,7 @@ func (p *play) pasteWaivers(stack *fake.Stack, previewed []fake.Result, impatien
 		}
 		verdict := result.Shown.Verdict
 		for _, ruling := range verdict.Rulings {
-			if ruling.Waiver == nil && (ruling.Level == guard.Block || impatient && (ruling.Awaited || ruling.Guard == guard.OutsideWindow)) {
+			if ruling.Waiver == nil && (ruling.Level == guard.Block || impatient && (ruling.SinceHopBegan || ruling.Guard == guard.OutsideWindow)) {
 				waiver := policy.Waiver{Guard: string(ruling.Guard), Component: result.Component, Target: verdict.Hop.Target, Subject: ruling.Subject, Problems: ruling.Problems}
 				stack.Waivers, pasted = append(stack.Waivers, waiver), true
 				p.model.waived(stack, waiver)

@@ -16,8 +16,8 @@ const (
 	shortestPause = 50 * time.Millisecond
 	longestPause  = 2 * time.Second
 	pauseShare    = 25
-	// retell brings a lasting reason back after a wait beside this one has had its say.
-	retell = 5 * time.Second
+	// repeatReason brings a lasting reason back after a wait beside this one has had its say.
+	repeatReason = 5 * time.Second
 )
 
 // Timeout says what was still wrong when the time ran out.
@@ -69,8 +69,8 @@ func poll(ctx context.Context, timeout time.Duration, awaited func(reason string
 	defer cancel()
 
 	var (
-		last error
-		told time.Time
+		last     error
+		reported time.Time
 	)
 	for bounded.Err() == nil || last == nil {
 		err := assert(bounded)
@@ -84,9 +84,9 @@ func poll(ctx context.Context, timeout time.Duration, awaited func(reason string
 		if Over(bounded) && last != nil {
 			break
 		}
-		if awaited != nil && ctx.Err() == nil && (last == nil || last.Error() != err.Error() || time.Since(told) > retell) {
+		if awaited != nil && ctx.Err() == nil && (last == nil || last.Error() != err.Error() || time.Since(reported) > repeatReason) {
 			awaited(err.Error())
-			told = time.Now()
+			reported = time.Now()
 		}
 		last = err
 

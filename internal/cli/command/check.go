@@ -87,7 +87,7 @@ func (f *checkFlags) check(ctx context.Context, t *terminal) error {
 	if len(wanted) == 0 && files == nil {
 		err = c.survey(ctx)
 	} else {
-		err = c.judgeAll(ctx, wanted, files)
+		err = c.evaluateAll(ctx, wanted, files)
 	}
 	if err != nil {
 		return err
@@ -137,8 +137,8 @@ type asked struct {
 	findings []guard.Finding
 }
 
-// judgeAll goes in the order of one update, so that each hop is judged with those before it made.
-func (c *checker) judgeAll(ctx context.Context, wanted compat.State, files *gitops.Files) error {
+// evaluateAll goes in the order of one update, so that each hop is judged with those before it made.
+func (c *checker) evaluateAll(ctx context.Context, wanted compat.State, files *gitops.Files) error {
 	proposed, err := c.proposed(ctx, files, wanted)
 	if err != nil {
 		return err
@@ -156,7 +156,7 @@ func (c *checker) judgeAll(ctx context.Context, wanted compat.State, files *gito
 	}
 	planned := compat.State{}
 	for _, one := range append(hops, proposed...) {
-		c.result.Hops = append(c.result.Hops, c.judge(ctx, one, planned))
+		c.result.Hops = append(c.result.Hops, c.evaluate(ctx, one, planned))
 		planned[one.hop.Subject(c.Catalog).Component] = one.target
 	}
 	return context.Cause(ctx)
@@ -220,8 +220,8 @@ func (c *checker) proposed(ctx context.Context, files *gitops.Files, wanted comp
 	return hops, err
 }
 
-// judge previews a hop as that of a stack in which somebody has just set its version.
-func (c *checker) judge(ctx context.Context, one asked, planned compat.State) checkedHop {
+// evaluate previews a hop as that of a stack in which somebody has just set its version.
+func (c *checker) evaluate(ctx context.Context, one asked, planned compat.State) checkedHop {
 	outcome, err := c.Preview(ctx, runner.Request{
 		Hop: one.hop, Policy: policy.Default(), Edit: session.Edit{Made: true}, Planned: planned, Findings: one.findings, Log: silence{}, Cache: &c.cache,
 	})

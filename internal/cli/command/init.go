@@ -79,7 +79,7 @@ func (a *adoption) note(format string, args ...any) {
 }
 
 func (f *initFlags) adopt(ctx context.Context, t *terminal) error {
-	site, err := stack.Survey(ctx, f.stack)
+	site, err := stack.Inspect(ctx, f.stack)
 	if err != nil {
 		return err
 	}

@@ -29,13 +29,13 @@ type overview struct {
 	Nodes         int `json:"nodes"`
 	ControlPlanes int `json:"controlPlanes"`
 	// Gates names what was looked at, and Health is what those found.
-	Gates      []string       `json:"gates"`
-	Health     []checkFinding `json:"health"`
-	Components []standing     `json:"components"`
+	Gates      []string          `json:"gates"`
+	Health     []checkFinding    `json:"health"`
+	Components []componentStatus `json:"components"`
 }
 
-// standing is one component, and its next hop.
-type standing struct {
+// componentStatus is one component, and its next hop.
+type componentStatus struct {
 	Component cluster.Component `json:"component"`
 	Runs      string            `json:"runs"`
 	Owner     string            `json:"owner,omitempty"`
@@ -63,15 +63,15 @@ func (c *checker) survey(ctx context.Context) error {
 		return err
 	}
 	components := route.InOrder(at.Lowest)
-	o := &overview{Nodes: len(now.Nodes), ControlPlanes: len(now.ControlPlanes()), Components: make([]standing, len(components))}
+	o := &overview{Nodes: len(now.Nodes), ControlPlanes: len(now.ControlPlanes()), Components: make([]componentStatus, len(components))}
 	var judging sync.WaitGroup
 	for i, component := range components {
-		judging.Go(func() { o.Components[i] = c.stand(ctx, at, component) })
+		judging.Go(func() { o.Components[i] = c.statusOf(ctx, at, component) })
 	}
-	verdict, err := health.Gates{Machines: c.Machines, Etcd: c.Etcd, Kube: c.Kube, Catalog: c.Catalog, Policy: policy.Default()}.Judge(ctx, now, workloads, true)
+	verdict, err := health.Gates{Machines: c.Machines, Etcd: c.Etcd, Kube: c.Kube, Catalog: c.Catalog, Policy: policy.Default()}.Evaluate(ctx, now, workloads, true)
 	judging.Wait()
 
-	o.Gates, o.Health = verdict.Gates, checkFindings(slices.Concat(guard.EtcdSound(now.Etcd, now.ControlPlanes()), verdict.Findings))
+	o.Gates, o.Health = verdict.Gates, checkFindings(slices.Concat(guard.EtcdHealthy(now.Etcd, now.ControlPlanes()), verdict.Findings))
 	for i := range o.Components {
 		one := &o.Components[i]
 		one.Obstacles = slices.DeleteFunc(one.Obstacles, func(f checkFinding) bool { return !f.stops() || slices.Contains(o.Health, f) })
@@ -80,9 +80,9 @@ func (c *checker) survey(ctx context.Context) error {
 	return err
 }
 
-func (c *checker) stand(ctx context.Context, at versions.Running, component cluster.Component) standing {
+func (c *checker) statusOf(ctx context.Context, at versions.Running, component cluster.Component) componentStatus {
 	lowest, highest := at.Lowest[component], at.Highest[component]
-	s := standing{Component: component, Runs: component.Spell(lowest), Owner: at.Owners[component], Obstacles: []checkFinding{}, title: c.Catalog.Title(component)}
+	s := componentStatus{Component: component, Runs: component.Spell(lowest), Owner: at.Owners[component], Obstacles: []checkFinding{}, title: c.Catalog.Title(component)}
 	if lowest.IsZero() {
 		s.Runs = "unknown"
 		return s
@@ -90,23 +90,23 @@ func (c *checker) stand(ctx context.Context, at versions.Running, component clus
 		s.Runs += " to " + component.Spell(highest)
 	}
 	entry := c.Catalog.Components[component]
-	next, owed := at.Destination(component)
-	if !owed {
+	next, unfinished := at.Destination(component)
+	if !unfinished {
 		stops := slices.DeleteFunc(compat.Stops(entry), func(v version.Version) bool { return !lowest.Less(v) || v.Pre != "" })
 		if len(stops) == 0 {
 			return s
 		}
 		next = stops[0]
 	}
-	if s.Next = component.Spell(next); !owed && next.Patch == 0 && entry.Releases[next.Line()].Newest.IsZero() {
+	if s.Next = component.Spell(next); !unfinished && next.Patch == 0 && entry.Releases[next.Line()].Newest.IsZero() {
 		s.Next = next.Line().String() + ".x"
 	}
 	if component != cluster.Talos && component != cluster.Kubernetes {
-		s.Obstacles = checkFindings(route.Judge(c.Catalog, compat.Hop{Component: component, Target: next, State: at.Lowest}))
+		s.Obstacles = checkFindings(route.Evaluate(c.Catalog, compat.Hop{Component: component, Target: next, State: at.Lowest}))
 		return s
 	}
 	hop, _ := c.hopOf(ctx, component, next) // Only a chart can be missing.
-	judged := c.judge(ctx, asked{hop: hop}, nil)
+	judged := c.evaluate(ctx, asked{hop: hop}, nil)
 	if s.Obstacles = judged.Findings; judged.Error != "" {
 		s.Obstacles = append(s.Obstacles, checkFinding{Guard: guard.UnknownVersion, Level: guard.Block, Message: "The hop could not be planned: " + judged.Error})
 	}

@@ -62,7 +62,7 @@ func (f *routeFlags) route(ctx context.Context, t *terminal) error {
 	if err != nil {
 		return err
 	}
-	var it *itinerary
+	var it *routePlan
 	switch {
 	case f.run:
 		return f.walk(ctx, t, wanted)
@@ -85,7 +85,7 @@ func (f *routeFlags) route(ctx context.Context, t *terminal) error {
 	return t.print(it.String(), it.asJSON(0))
 }
 
-func (f *routeFlags) planGiven(wanted compat.State) (*itinerary, error) {
+func (f *routeFlags) planGiven(wanted compat.State) (*routePlan, error) {
 	cat, err := catalog.LoadFile(fromHere(f.catalog))
 	if err != nil {
 		return nil, err
@@ -99,10 +99,10 @@ func (f *routeFlags) planGiven(wanted compat.State) (*itinerary, error) {
 			return nil, fmt.Errorf("--from: %w", spelling.Unknown("component", string(name), cat.Names()))
 		}
 	}
-	return newItinerary(cat, versions.Running{Lowest: from, Highest: from}, nil, wanted)
+	return newRoutePlan(cat, versions.Running{Lowest: from, Highest: from}, nil, wanted)
 }
 
-func (f *routeFlags) planLive(ctx context.Context, t *terminal, wanted compat.State) (*itinerary, error) {
+func (f *routeFlags) planLive(ctx context.Context, t *terminal, wanted compat.State) (*routePlan, error) {
 	config, settings, err := f.read(ctx, t)
 	if err != nil {
 		return nil, err
@@ -115,15 +115,15 @@ func (f *routeFlags) planLive(ctx context.Context, t *terminal, wanted compat.St
 	return planFrom(ctx, conn, config, wanted)
 }
 
-func planFrom(ctx context.Context, conn *session.Session, config stack.Config, wanted compat.State) (*itinerary, error) {
-	at, err := look(ctx, conn)
+func planFrom(ctx context.Context, conn *session.Session, config stack.Config, wanted compat.State) (*routePlan, error) {
+	at, err := readVersions(ctx, conn)
 	if err != nil {
 		return nil, err
 	}
-	return newItinerary(conn.Catalog, at, config, wanted)
+	return newRoutePlan(conn.Catalog, at, config, wanted)
 }
 
-func look(ctx context.Context, conn *session.Session) (versions.Running, error) {
+func readVersions(ctx context.Context, conn *session.Session) (versions.Running, error) {
 	c, workloads, err := conn.ObserveAll(ctx)
 	if err != nil {
 		return versions.Running{}, err

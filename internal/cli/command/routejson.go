@@ -38,7 +38,7 @@ type findingJSON struct {
 }
 
 // asJSON marks the first hops as done.
-func (it *itinerary) asJSON(done int) routeJSON {
+func (it *routePlan) asJSON(done int) routeJSON {
 	findings := func(findings []guard.Finding) []findingJSON {
 		all := []findingJSON{}
 		for _, o := range findings {

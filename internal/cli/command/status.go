@@ -58,8 +58,8 @@ func watchStatus(ctx context.Context, t *terminal, conn *session.Session) error 
 			return nil //nolint:nilerr // Ctrl-C is how a watch ends.
 		case now == nil:
 			return err
-		case now.Gist() != shown:
-			if shown = now.Gist(); err != nil {
+		case now.WithoutTimers() != shown:
+			if shown = now.WithoutTimers(); err != nil {
 				t.Warn(err.Error())
 			}
 			if err := t.print(time.Now().Format(time.TimeOnly)+" "+now.String()+"\n", now); err != nil {

@@ -30,7 +30,7 @@ const goOn = "run this again to go on"
 // walker makes the hops of an itinerary. It keeps nothing between runs: going on is planning again.
 type walker struct {
 	*terminal
-	*itinerary
+	*routePlan
 	stack   *stack.Stack
 	conn    *session.Session
 	backups *backup.Store
@@ -54,7 +54,7 @@ func (f *routeFlags) walk(ctx context.Context, t *terminal, wanted compat.State)
 		return err
 	}
 	defer w.conn.Close()
-	if w.itinerary, err = planFrom(ctx, w.conn, s.Config, wanted); err != nil {
+	if w.routePlan, err = planFrom(ctx, w.conn, s.Config, wanted); err != nil {
 		return err
 	}
 	if len(w.managed) == 0 {
@@ -70,7 +70,7 @@ func (f *routeFlags) walk(ctx context.Context, t *terminal, wanted compat.State)
 		w.log = t.Err
 	}
 
-	w.say("%s", w.itinerary)
+	w.say("%s", w.routePlan)
 	err = w.walk(ctx)
 	if t.json {
 		err = errors.Join(err, t.print("", w.asJSON(w.done)))
@@ -93,7 +93,7 @@ func (w *walker) walk(ctx context.Context) error {
 	case trial != "true" && w.onTrial && len(w.route) > 0 && !w.route.Moves(cluster.Kubernetes) && w.managed[cluster.Kubernetes] != nil:
 		return errors.New("nothing was changed: Kubernetes is on trial and this route leaves it so, but an update would make it final; set kubeTrial to true, or make Kubernetes a target")
 	}
-	if err := w.strayEdit(); err != nil {
+	if err := w.unrelatedEdit(); err != nil {
 		return err
 	}
 	state, written := maps.Clone(w.start), maps.Clone(w.managed)
@@ -124,8 +124,8 @@ func (w *walker) walk(ctx context.Context) error {
 	return nil
 }
 
-// strayEdit finds a version that was edited for a hop outside this route, which the first update would make unasked.
-func (w *walker) strayEdit() error {
+// unrelatedEdit finds a version that was edited for a hop outside this route, which the first update would make unasked.
+func (w *walker) unrelatedEdit() error {
 	for _, component := range route.InOrder(w.start) {
 		if w.managed[component] == nil || len(w.route) == 0 {
 			continue
@@ -247,7 +247,7 @@ func (w *walker) confirm(ctx context.Context, step route.Step) error {
 
 // verify sees the hop's version on every node, which an update under rollout.only or rollout.skip does not promise.
 func (w *walker) verify(ctx context.Context, step route.Step) error {
-	at, err := look(ctx, w.conn)
+	at, err := readVersions(ctx, w.conn)
 	if err != nil {
 		return fmt.Errorf("the update succeeded, but was not followed up: %w; %s", err, goOn)
 	}

@@ -56,7 +56,7 @@ func read(t *testing.T, p preview, rule reinstall.Rule) *review.Review {
 func planned(detail string, findings ...guard.Finding) diagnostic {
 	plan := report.Plan{
 		Headline: "Talos v1.13.11 -> v1.14.2: 7 nodes, one at a time", Rows: []report.Row{{Label: "order", Text: "cp-2, cp-1"}}, Detail: detail,
-		Verdict: guard.Judge(guard.Hop{Component: "talos", Target: "v1.14.2"}, findings, nil),
+		Verdict: guard.Evaluate(guard.Hop{Component: "talos", Target: "v1.14.2"}, findings, nil),
 	}
 	return diagnostic{talosURN, plan.String() + "\n", "info"}
 }

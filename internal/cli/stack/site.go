@@ -44,8 +44,8 @@ type Site struct {
 	project *workspace.Project
 }
 
-// Survey finds the stack that is meant, and what it lacks. It makes nothing.
-func Survey(ctx context.Context, name string) (*Site, error) {
+// Inspect finds the stack that is meant, and what it lacks. It makes nothing.
+func Inspect(ctx context.Context, name string) (*Site, error) {
 	pulumi, err := findCLI()
 	if err != nil {
 		return nil, err

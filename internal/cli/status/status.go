@@ -81,7 +81,7 @@ func read(ctx context.Context, conn *session.Session) (*Status, error) {
 		return nil, err
 	}
 	// The lock comes first: a run that ends meanwhile has written its record by then.
-	holder, err := lock.Look(ctx, conn.Kube)
+	holder, err := lock.Inspect(ctx, conn.Kube)
 	if err != nil {
 		return nil, err
 	}

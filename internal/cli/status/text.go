@@ -61,8 +61,8 @@ func (s *Status) String() string {
 
 func seconds(n int) time.Duration { return time.Duration(n) * time.Second }
 
-// Gist is the text without what the mere passing of time changes.
-func (s Status) Gist() string {
+// WithoutTimers is the text without what the mere passing of time changes.
+func (s Status) WithoutTimers() string {
 	if s.Hop != nil {
 		hop := *s.Hop
 		hop.AwaitedSeconds, hop.LeftSeconds, s.Hop = 0, 0, &hop

@@ -189,7 +189,7 @@ func (a application) progress(d *Declaration, target version.Version) Progress {
 	sync, operation, health := a.Status.Sync, a.Status.OperationState, a.Status.Health.Status
 	resolved := a.Spec.argoSources
 	resolved.Revision, resolved.Revisions = sync.Revision, sync.Revisions
-	p := Progress{Told: d.Exact() == target || d.Exact().IsZero() && at(resolved)}
+	p := Progress{HasTarget: d.Exact() == target || d.Exact().IsZero() && at(resolved)}
 	says := fmt.Sprintf("; `argocd app get %s` says why", d.Owner.Name)
 	switch synced, automated := at(a.synced()), a.Spec.SyncPolicy.Automated; {
 	case operation.Phase == "Running" || operation.Phase == "Terminating":

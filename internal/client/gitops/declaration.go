@@ -55,8 +55,8 @@ func (d *Declaration) Exact() version.Version {
 
 // Progress is how far an owner has come towards a version. It is done when neither text is set.
 type Progress struct {
-	// Told is true once the owner is to run that version.
-	Told bool
+	// HasTarget is true once the owner is to run that version.
+	HasTarget bool
 	// Waiting and Failure each follow the owner's name in a sentence.
 	Waiting, Failure string
 }

@@ -151,7 +151,7 @@ func (o objects) fluxSource(d *Declaration, release helmRelease) (hidden []strin
 func (r helmRelease) progress(d *Declaration, target version.Version) Progress {
 	status := r.Status
 	is := func(text string) bool { v, _ := version.Parse(text); return v == target }
-	p := Progress{Told: d.Exact() == target || d.Exact().IsZero() && is(status.LastAttemptedRevision)}
+	p := Progress{HasTarget: d.Exact() == target || d.Exact().IsZero() && is(status.LastAttemptedRevision)}
 	ready := ptr.Deref(meta.FindStatusCondition(status.Conditions, "Ready"), metav1.Condition{})
 	// While Flux works, Ready is unknown and Released may still be that of the attempt before.
 	failed := ready.Status == metav1.ConditionFalse &&

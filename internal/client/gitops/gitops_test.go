@@ -120,7 +120,7 @@ func TestProgress(t *testing.T) {
 		progress := declared(t, text).Progress(version.MustParse("1.19.6"))
 		got, _, _ := strings.Cut(progress.Waiting+progress.Failure, ";")
 		assert.Equal(t, want, got, text)
-		assert.True(t, progress.Told)
+		assert.True(t, progress.HasTarget)
 	}
 }
 

@@ -124,7 +124,7 @@ func writersWith(object metav1.Object, apiVersion string) []string {
 		movedOn := slices.ContainsFunc(entries, func(later metav1.ManagedFieldsEntry) bool {
 			return later.Manager == entry.Manager && later.APIVersion != apiVersion && !later.Time.Before(entry.Time)
 		})
-		if entry.APIVersion == apiVersion && !movedOn && !judgedElsewhere(entry.Manager) {
+		if entry.APIVersion == apiVersion && !movedOn && !checkedElsewhere(entry.Manager) {
 			writers = append(writers, entry.Manager)
 		}
 	}
@@ -137,9 +137,9 @@ func writersWith(object metav1.Object, apiVersion string) []string {
 	return writers
 }
 
-// judgedElsewhere tells Kubernetes's own components, which move with the hop, and the writers whose manifests are
+// checkedElsewhere tells Kubernetes's own components, which move with the hop, and the writers whose manifests are
 // searched instead: those write nothing when only the apiVersion changes, so their entries never catch up.
-func judgedElsewhere(manager string) bool {
+func checkedElsewhere(manager string) bool {
 	return slices.Contains(cluster.Processes(), cluster.Process(manager)) || strings.HasPrefix(manager, "api-priority-and-fairness-") ||
 		slices.Contains([]string{"helm", "helm-controller", "talos"}, manager)
 }

@@ -12,5 +12,5 @@ import (
 func TestTheFailedStepOfARecordOf020IsKept(t *testing.T) {
 	record, err := decodeRecord(`{"phase": "Failed", "from": "v1.13.5", "to": "v1.13.9", "undone": "worker-1", "failures": 2}`)
 	require.NoError(t, err)
-	assert.Equal(t, cluster.Course{FailedSteps: []string{"worker-1"}, Failures: 2}, record.Course)
+	assert.Equal(t, cluster.RunState{FailedSteps: []string{"worker-1"}, Failures: 2}, record.RunState)
 }

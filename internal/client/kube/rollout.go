@@ -98,7 +98,7 @@ func (r Rollout) Unfinished(down []string) error {
 	default:
 		return nil
 	}
-	return errors.New(r.ID.String() + ": " + state + r.trouble())
+	return errors.New(r.ID.String() + ": " + state + r.problem())
 }
 
 // crowdedOut reports whether a pod waits only because its siblings, or their ports, fill the nodes.
@@ -118,8 +118,8 @@ func unschedulable(pod corev1.Pod) string {
 	return ""
 }
 
-// trouble names a pod that is not ready, and why. One that is stopping comes last: it matters only on a dead node.
-func (r Rollout) trouble() string {
+// problem names a pod that is not ready, and why. One that is stopping comes last: it matters only on a dead node.
+func (r Rollout) problem() string {
 	var text, stopping string
 	for _, pod := range r.Pods {
 		switch {

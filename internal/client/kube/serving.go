@@ -34,9 +34,9 @@ type reach struct {
 // The first call must come while the API is up. If no server answers then, none is within reach.
 func (c *Client) AskAPIServers(ctx context.Context, nodes []cluster.Node) {
 	c.reach.mu.Lock()
-	hopeless := c.reach.tried && len(c.reach.answered) == 0
+	noneReachable := c.reach.tried && len(c.reach.answered) == 0
 	c.reach.mu.Unlock()
-	if hopeless {
+	if noneReachable {
 		return
 	}
 

@@ -83,8 +83,8 @@ func (s *Store) Encrypted() bool { return len(s.recipients) > 0 }
 type Hop struct {
 	Component cluster.Component
 	From, To  string
-	// OneWay says why From cannot be had back, and Undo is a command that brings it back. Both may be empty.
-	OneWay, Undo string
+	// Irreversible says why From cannot be had back, and Undo is a command that brings it back. Both may be empty.
+	Irreversible, Undo string
 	// Revert is what going back takes in Git, if anything.
 	Revert string
 	// Changes are in the order of the hop.

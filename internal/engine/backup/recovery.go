@@ -40,8 +40,8 @@ func (p *page) withHop() {
 	if p.Component == "" {
 		return
 	}
-	p.section("Go on", "Fix what stopped the hop, and run `pulumi up` again. "+report.Escape(p.OneWay))
-	if _, err := version.Parse(p.From); err != nil || p.OneWay != "" || p.From == p.To {
+	p.section("Go on", "Fix what stopped the hop, and run `pulumi up` again. "+report.Escape(p.Irreversible))
+	if _, err := version.Parse(p.From); err != nil || p.Irreversible != "" || p.From == p.To {
 		return
 	}
 	prose := fmt.Sprintf("Set the version to %s in the stack config, and run `pulumi up`.", report.Escape(p.From))
@@ -66,7 +66,7 @@ func (p *page) byHand() {
 	}
 	var commands []string
 	for _, change := range slices.Backward(p.Changes) {
-		if p.OneWay == "" && (!p.MovesEtcd || !change.Node.ControlPlane) {
+		if p.Irreversible == "" && (!p.MovesEtcd || !change.Node.ControlPlane) {
 			commands = append(commands, change.Undo...)
 		}
 	}

@@ -34,7 +34,7 @@ func TestRecoveryAdvisesWhatHoldsForItsHop(t *testing.T) {
 	for want, hop := range map[string]backup.Hop{
 		on + withHop + byHand + ".21 upgrade, .11 upgrade, " + restore: {Component: cluster.Talos, From: "1.1.0", To: "1.2.0", Changes: changes},
 		on + withHop + byHand + ".21 upgrade, " + restore:              {Component: cluster.Talos, From: "1.1.0", To: "1.2.0", Changes: changes, MovesEtcd: true},
-		on + restore: {Component: cluster.Kubernetes, From: "1.1.0", To: "1.2.0", Changes: changes, OneWay: "data"},
+		on + restore: {Component: cluster.Kubernetes, From: "1.1.0", To: "1.2.0", Changes: changes, Irreversible: "data"},
 		on + withHop + "the waiver, " + byHand + "helm rollback, " + restore: {Component: "cilium", From: "1.1.0", To: "1.2.0", Undo: "helm rollback", Confirms: true},
 		on + byHand + ".21 reboot, .11 reboot, " + restore:                   {Component: cluster.MachineConfig, From: "mc-1", To: "mc-2", Changes: reboots},
 		restore: {},

@@ -27,26 +27,26 @@ type departure struct {
 	stages map[types.UID]int
 	// moving holds the webhook Services whose backend goes first, and that backend's workload.
 	moving map[string]cluster.Owner
-	// huddled holds the workloads that had several ready pods, all of them here.
-	huddled map[cluster.Owner]bool
+	// colocated holds the workloads that had several ready pods, all of them here.
+	colocated map[cluster.Owner]bool
 	// short holds those that had not yet got back what a drain beside this one took.
 	short map[cluster.Owner]bool
 	// together holds the pods that shared a volume, for which no replacement can be awaited.
 	together map[types.UID]bool
-	// strength is the Drainer's.
-	strength map[cluster.Owner]int
+	// readyBefore is the Drainer's.
+	readyBefore map[cluster.Owner]int
 }
 
-func newDeparture(v *view, node string, deletes func(*view, *corev1.Pod) bool, strength map[cluster.Owner]int) *departure {
+func newDeparture(v *view, node string, deletes func(*view, *corev1.Pod) bool, readyBefore map[cluster.Owner]int) *departure {
 	d := &departure{
-		node: node, deletes: deletes, strength: strength,
+		node: node, deletes: deletes, readyBefore: readyBefore,
 		stages: map[types.UID]int{}, moving: map[string]cluster.Owner{}, together: map[types.UID]bool{},
-		huddled: map[cluster.Owner]bool{}, short: map[cluster.Owner]bool{},
+		colocated: map[cluster.Owner]bool{}, short: map[cluster.Owner]bool{},
 	}
 	for _, pod := range v.placement.Leaving(node) {
 		name, owner := cluster.PodName(pod), cluster.OwnerOf(pod)
 		own := replicasOf(v, owner, node)
-		d.huddled[owner], d.short[owner] = own.huddled(), own.ready < min(strength[owner], v.wanted[owner])
+		d.colocated[owner], d.short[owner] = own.colocated(), own.ready < min(readyBefore[owner], v.wanted[owner])
 		d.stages[pod.UID], d.together[pod.UID] = ordinary, v.placement.SharesVolume(pod, v.placement.Of(owner))
 		for service, backends := range v.webhooks {
 			switch {
@@ -126,15 +126,15 @@ func (d *departure) holds(v *view, pod *corev1.Pod, taken map[cluster.Owner]int)
 		return ""
 	}
 	own := replicasOf(v, owner, d.node)
-	d.strength[owner] = max(d.strength[owner], own.ready)
-	whole := min(d.strength[owner], wanted)
+	d.readyBefore[owner] = max(d.readyBefore[owner], own.ready)
+	whole := min(d.readyBefore[owner], wanted)
 	if d.short[owner] && own.ready >= whole {
 		// Only now does it show where its replicas are.
-		d.huddled[owner], d.short[owner] = own.huddled(), false
+		d.colocated[owner], d.short[owner] = own.colocated(), false
 	}
 	ready := own.ready - taken[owner]
 	replacementDue := ready < whole && !own.stuck
-	if replacementDue && (ready == 1 || d.huddled[owner]) {
+	if replacementDue && (ready == 1 || d.colocated[owner]) {
 		return "stays until another pod of " + owner.String() + " is ready"
 	}
 	taken[owner]++
@@ -147,7 +147,7 @@ type replicas struct {
 	stuck bool
 }
 
-func (r replicas) huddled() bool { return r.ready > 1 && r.readyHere == r.ready }
+func (r replicas) colocated() bool { return r.ready > 1 && r.readyHere == r.ready }
 
 func replicasOf(v *view, owner cluster.Owner, node string) (r replicas) {
 	for _, pod := range v.placement.Of(owner) {

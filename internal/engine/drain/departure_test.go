@@ -104,27 +104,27 @@ func TestDeparture(t *testing.T) {
 }
 
 func TestTwoDrainsDoNotTakeBothReplicas(t *testing.T) {
-	nodes, strength := ct.Nodes("a", "b", "c"), map[cluster.Owner]int{}
+	nodes, readyBefore := ct.Nodes("a", "b", "c"), map[cluster.Owner]int{}
 	before := round{pods: []corev1.Pod{ct.Pod("shop/web-1", "a"), ct.Pod("shop/web-2", "b")}}.view(nodes)
-	going, _ := newDeparture(before, "a", evicts, strength).pick(before)
+	going, _ := newDeparture(before, "a", evicts, readyBefore).pick(before)
 	assert.Equal(t, []string{"shop/web-1"}, names(going))
 
 	after := round{pods: []corev1.Pod{ct.Pod("shop/web-2", "b"), ct.Pod("shop/web-3", "c", ct.Unready)}}.view(nodes)
-	going, waiting := newDeparture(after, "b", evicts, strength).pick(after)
+	going, waiting := newDeparture(after, "b", evicts, readyBefore).pick(after)
 	assert.Empty(t, going)
 	assert.Equal(t, []string{"shop/web-2 stays until another pod of Deployment shop/web is ready"}, waiting)
 }
 
 func TestTheSecondOfTwoDrainsWaitsForTheFirstsReplacementsAndNoLonger(t *testing.T) {
-	nodes, strength := ct.Nodes("a", "b", "c"), map[cluster.Owner]int{}
+	nodes, readyBefore := ct.Nodes("a", "b", "c"), map[cluster.Owner]int{}
 	onB := []corev1.Pod{ct.Pod("shop/web-3", "b"), ct.Pod("shop/web-4", "b")}
 	with := func(pods ...corev1.Pod) *view { return round{pods: append(pods, onB...)}.view(nodes) }
 	before := with(ct.Pod("shop/web-1", "a"), ct.Pod("shop/web-2", "a"))
-	going, _ := newDeparture(before, "a", evicts, strength).pick(before)
+	going, _ := newDeparture(before, "a", evicts, readyBefore).pick(before)
 	assert.Len(t, going, 2)
 
 	starting := with(ct.Pod("shop/web-5", "c", ct.Unready), ct.Pod("shop/web-6", "c", ct.Unready))
-	second := newDeparture(starting, "b", evicts, strength)
+	second := newDeparture(starting, "b", evicts, readyBefore)
 	going, _ = second.pick(starting)
 	assert.Empty(t, going)
 	going, _ = second.pick(with(ct.Pod("shop/web-5", "c"), ct.Pod("shop/web-6", "c", ct.Unready)))

@@ -42,8 +42,8 @@ type Drainer struct {
 
 	// turn lets one drain at a time look and evict, so that two cannot each take one of a service's two replicas.
 	turn wait.Mutex
-	// strength is how many ready pods a workload had before a drain took one.
-	strength map[cluster.Owner]int
+	// readyBefore is how many ready pods a workload had before a drain took one.
+	readyBefore map[cluster.Owner]int
 }
 
 // Mode is how a node will be drained: never auto.
@@ -113,7 +113,7 @@ func (r *draining) round(ctx context.Context) error {
 			return err
 		}
 	}
-	v, err := r.look(ctx)
+	v, err := r.readView(ctx)
 	if err != nil {
 		return err
 	}
@@ -122,10 +122,10 @@ func (r *draining) round(ctx context.Context) error {
 		for _, finding := range guard.DrainOutage(v.placement, v.services, r.node) {
 			r.Say(fmt.Sprintf("[%s] %s: %s", finding.Guard, r.node, finding.Seen))
 		}
-		if r.strength == nil {
-			r.strength = map[cluster.Owner]int{}
+		if r.readyBefore == nil {
+			r.readyBefore = map[cluster.Owner]int{}
 		}
-		r.departure = newDeparture(v, r.node, r.deletes, r.strength)
+		r.departure = newDeparture(v, r.node, r.deletes, r.readyBefore)
 	}
 
 	going, waiting := r.departure.pick(v)

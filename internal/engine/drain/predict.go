@@ -29,7 +29,7 @@ func (d *Drainer) Predict(ctx context.Context, c *cluster.Cluster, w *cluster.Wo
 	}
 	var v *view
 	err := kube.Retry(ctx, func(ctx context.Context) (err error) {
-		if v, err = d.survey(ctx, w, reopened); err != nil {
+		if v, err = d.observe(ctx, w, reopened); err != nil {
 			return err
 		}
 		return markManaged(v, d.Catalog.Gates.Budgets, func(resources []catalog.Resource) (related, error) { return d.readRelated(ctx, resources) })

@@ -52,8 +52,8 @@ func listInto[T any, L runtime.Object](ctx context.Context, group *errgroup.Grou
 	})
 }
 
-// survey reads what decides where the workloads' pods can go, with each node taken as `as` returns it.
-func (d *Drainer) survey(ctx context.Context, w *cluster.Workloads, as func(corev1.Node) corev1.Node) (*view, error) {
+// observe reads what decides where the workloads' pods can go, with each node taken as `as` returns it.
+func (d *Drainer) observe(ctx context.Context, w *cluster.Workloads, as func(corev1.Node) corev1.Node) (*view, error) {
 	var (
 		v       = &view{wanted: w.Replicas()}
 		volumes []corev1.PersistentVolume
@@ -78,8 +78,8 @@ func (d *Drainer) survey(ctx context.Context, w *cluster.Workloads, as func(core
 	return v, nil
 }
 
-// look reads the pods first, so that what holds them back is never older than they are.
-func (r *draining) look(ctx context.Context) (v *view, err error) {
+// readView reads the pods first, so that what holds them back is never older than they are.
+func (r *draining) readView(ctx context.Context) (v *view, err error) {
 	w, err := r.Kube.Workloads(ctx)
 	if err != nil {
 		return nil, err
@@ -90,7 +90,7 @@ func (r *draining) look(ctx context.Context) (v *view, err error) {
 	)
 	group, ctx := errgroup.WithContext(ctx)
 	group.Go(func() (err error) {
-		v, err = r.survey(ctx, w, func(node corev1.Node) corev1.Node { return node })
+		v, err = r.observe(ctx, w, func(node corev1.Node) corev1.Node { return node })
 		return err
 	})
 	group.Go(func() (err error) {

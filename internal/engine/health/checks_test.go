@@ -123,10 +123,10 @@ func TestNetworkCheckThatTheGateCutsShortSaysWhy(t *testing.T) {
 
 func TestNodeFileQuotesOnlyKernelSettings(t *testing.T) {
 	const mark = "/proc/sys/net/ipv4/conf/all/src_valid_mark"
-	assert.NoError(t, judgeFile(&policy.NodeFileCheck{Path: mark, Equals: new("0\n")}, "a", "0"))
-	assert.EqualError(t, judgeFile(&policy.NodeFileCheck{Path: mark, Equals: new("0")}, "a", "1"), mark+` on a is "1", and should be "0"`)
-	assert.EqualError(t, judgeFile(&policy.NodeFileCheck{Path: "/sys/../var/token", Equals: new("")}, "a", "secret"), "/sys/../var/token on a has other content")
-	assert.EqualError(t, judgeFile(&policy.NodeFileCheck{Path: "/etc/hosts", Contains: "db"}, "a", "localhost"), "/etc/hosts on a lacks the expected text")
+	assert.NoError(t, compareFile(&policy.NodeFileCheck{Path: mark, Equals: new("0\n")}, "a", "0"))
+	assert.EqualError(t, compareFile(&policy.NodeFileCheck{Path: mark, Equals: new("0")}, "a", "1"), mark+` on a is "1", and should be "0"`)
+	assert.EqualError(t, compareFile(&policy.NodeFileCheck{Path: "/sys/../var/token", Equals: new("")}, "a", "secret"), "/sys/../var/token on a has other content")
+	assert.EqualError(t, compareFile(&policy.NodeFileCheck{Path: "/etc/hosts", Contains: "db"}, "a", "localhost"), "/etc/hosts on a lacks the expected text")
 }
 
 // The lab runs no containers, so the script runs here, with stand-ins for the programs that use the network.

@@ -50,8 +50,8 @@ type Verdict struct {
 	Unhealthy []string
 }
 
-// Judge runs every gate once. A preview leaves out the checks that run a command or a pod.
-func (g Gates) Judge(ctx context.Context, c *cluster.Cluster, w *cluster.Workloads, preview bool) (Verdict, error) {
+// Evaluate runs every gate once. A preview leaves out the checks that run a command or a pod.
+func (g Gates) Evaluate(ctx context.Context, c *cluster.Cluster, w *cluster.Workloads, preview bool) (Verdict, error) {
 	s := &snapshot{nodes: c.Nodes, etcd: c.Etcd, workloads: w}
 	if err := kube.Retry(ctx, func(ctx context.Context) error { return g.readObjects(ctx, s, betweenSteps) }); err != nil {
 		return Verdict{}, err

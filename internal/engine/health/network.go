@@ -77,7 +77,7 @@ func (g Gates) runProbe(ctx context.Context, pod *corev1.Pod, deadline time.Time
 		case err != nil:
 			return err
 		case pod.Status.Phase == corev1.PodFailed:
-			return wait.Final(errors.New(cmp.Or(lastWords(pod), "its "+role+" pod failed")))
+			return wait.Final(errors.New(cmp.Or(lastOutput(pod), "its "+role+" pod failed")))
 		case !done(pod):
 			return fmt.Errorf("its %s pod is %s", role, podState(pod))
 		}
@@ -90,8 +90,8 @@ func (g Gates) runProbe(ctx context.Context, pod *corev1.Pod, deadline time.Time
 	return pod, err
 }
 
-// lastWords is the last line that a failed pod printed, which the kubelet copies into its status.
-func lastWords(pod *corev1.Pod) string {
+// lastOutput is the last line that a failed pod printed, which the kubelet copies into its status.
+func lastOutput(pod *corev1.Pod) string {
 	for _, status := range pod.Status.ContainerStatuses {
 		if ended := status.State.Terminated; ended != nil {
 			text := strings.TrimSpace(ended.Message)

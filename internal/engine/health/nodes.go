@@ -50,7 +50,7 @@ func etcdProblems(etcd cluster.Etcd, controlPlanes []cluster.Node) (problems []c
 			})
 		}
 	}
-	for _, finding := range guard.EtcdSound(etcd, controlPlanes) {
+	for _, finding := range guard.EtcdHealthy(etcd, controlPlanes) {
 		seen := strings.TrimPrefix(finding.Subject+": "+strings.TrimSuffix(finding.Seen, "."), ": ")
 		problems = append(problems, cluster.Problem{
 			Key: "etcd/" + seen, Area: cluster.AreaEtcd, Subject: "etcd", Seen: "is not sound (" + seen + ")", Advice: finding.Next,

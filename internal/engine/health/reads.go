@@ -90,11 +90,11 @@ func (g Gates) checkNodeFile(ctx context.Context, check *policy.NodeFileCheck, n
 	case err != nil:
 		return fmt.Errorf("reading %s on %s: %s", check.Path, node.Name, err.Error())
 	}
-	return judgeFile(check, node.Name, strings.TrimSpace(string(content)))
+	return compareFile(check, node.Name, strings.TrimSpace(string(content)))
 }
 
-// judgeFile quotes only kernel settings. Any other file may hold a secret.
-func judgeFile(check *policy.NodeFileCheck, node, content string) error {
+// compareFile quotes only kernel settings. Any other file may hold a secret.
+func compareFile(check *policy.NodeFileCheck, node, content string) error {
 	const shortSetting = 64
 	setting := len(content) <= shortSetting && slices.ContainsFunc([]string{"/proc/sys/", "/sys/"}, func(folder string) bool {
 		return strings.HasPrefix(path.Clean(check.Path), folder)

@@ -114,7 +114,7 @@ func (g Gates) readObjects(ctx context.Context, s *snapshot, judged phase) error
 		group.Go(func() error {
 			l := &s.addons[i]
 			l.objects, l.err = g.Kube.Objects(ctx, l.resource.Kind(), "", l.rule.Selector)
-			return away(l.err)
+			return ifUnreachable(l.err)
 		})
 	}
 	var served []listing
@@ -124,7 +124,7 @@ func (g Gates) readObjects(ctx context.Context, s *snapshot, judged phase) error
 	})
 	group.Go(func() error {
 		s.secretErr = g.readSecret(ctx)
-		return away(s.secretErr)
+		return ifUnreachable(s.secretErr)
 	})
 	err := group.Wait()
 	s.addons = append(s.addons, served...)
@@ -145,9 +145,9 @@ func (g Gates) readSecret(ctx context.Context) error {
 	return err
 }
 
-// away keeps an error that says nothing about what was asked for. A Secret that cannot be decrypted and a conversion
+// ifUnreachable keeps an error that says nothing about what was asked for. A Secret that cannot be decrypted and a conversion
 // webhook that is down are internal errors, and last.
-func away(err error) error {
+func ifUnreachable(err error) error {
 	if kube.Transient(err) && !apierrors.IsInternalError(err) {
 		return err
 	}

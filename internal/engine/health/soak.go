@@ -7,22 +7,22 @@ import (
 )
 
 const (
-	// soakLooks is the least number of times that a soak runs every gate and check, and soakPause the most time between two.
-	soakLooks = 10
-	soakPause = 15 * time.Second
-	// soakRelapses is how often a soak starts again before it gives up.
-	soakRelapses = 3
+	// soakRounds is the least number of times that a soak runs every gate and check, and soakPause the most time between two.
+	soakRounds = 10
+	soakPause  = 15 * time.Second
+	// soakRestarts is how often a soak starts again before it gives up.
+	soakRestarts = 3
 )
 
 // Soak returns once the gates have passed for some time without a break. It tells soaking when that will be.
 // An error from stop ends it sooner.
 func (g Gates) Soak(ctx context.Context, baseline []string, lasts time.Duration, soaking func(until time.Time), stop func() error) error {
-	for ends, relapses := time.Now().Add(lasts), 0; time.Now().Before(ends); {
+	for ends, restarts := time.Now().Add(lasts), 0; time.Now().Before(ends); {
 		soaking(ends)
 		select {
 		case <-ctx.Done():
 			return context.Cause(ctx)
-		case <-time.After(min(lasts/soakLooks, soakPause)):
+		case <-time.After(min(lasts/soakRounds, soakPause)):
 		}
 		if err := stop(); err != nil {
 			return err
@@ -31,8 +31,8 @@ func (g Gates) Soak(ctx context.Context, baseline []string, lasts time.Duration,
 		if red == nil {
 			continue
 		}
-		if relapses++; relapses > soakRelapses {
-			return fmt.Errorf("the health gates did not pass for %s without a break, in %d tries: %w", lasts, relapses, red)
+		if restarts++; restarts > soakRestarts {
+			return fmt.Errorf("the health gates did not pass for %s without a break, in %d tries: %w", lasts, restarts, red)
 		}
 		if err := g.Wait(ctx, baseline); err != nil {
 			return err

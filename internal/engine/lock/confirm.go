@@ -44,7 +44,7 @@ func (l *Lock) Confirm(ctx context.Context) error {
 		}
 		return err
 	}
-	_ = wait.For(ctx, urgentPatience, nil, func(ctx context.Context) error { // Only a loss counts.
+	_ = wait.For(ctx, urgentTimeout, nil, func(ctx context.Context) error { // Only a loss counts.
 		if err := l.Check(ctx); l.age() > staleAfter {
 			return err
 		}
@@ -55,7 +55,7 @@ func (l *Lock) Confirm(ctx context.Context) error {
 
 func (l *Lock) age() time.Duration { return time.Since(time.Unix(0, l.renewed.Load())) }
 
-func (l *Lock) keep(ctx context.Context) {
+func (l *Lock) keepRenewing(ctx context.Context) {
 	for l.Lost() == nil {
 		select {
 		case <-ctx.Done():
@@ -83,9 +83,9 @@ func (l *Lock) ask(ctx context.Context, renew bool) error {
 		case !l.holds(lease):
 			l.lose(fmt.Errorf("%w: %s took it over", ErrLost, ptr.Deref(lease.Spec.HolderIdentity, "another run")))
 		case !renew:
-			l.exchange(lease)
+			l.syncAnnotations(lease)
 		default:
-			l.exchange(lease)
+			l.syncAnnotations(lease)
 			lease.Spec.RenewTime = &sent
 			if _, err := l.leases.Update(ctx, lease, metav1.UpdateOptions{}); apierrors.IsNotFound(err) {
 				l.lose(fmt.Errorf("%w: Lease %s/%s was deleted", ErrLost, kube.Namespace, name))

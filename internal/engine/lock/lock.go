@@ -37,8 +37,8 @@ const (
 	renewalDue  = renewEvery + renewTimeout
 	staleAfter  = 10 * time.Second
 	takeTimeout = 2 * time.Minute
-	// urgentPatience is enough to give up a dead connection, and ask through a new one.
-	urgentPatience = 6 * time.Second
+	// urgentTimeout is enough to give up a dead connection, and ask through a new one.
+	urgentTimeout = 6 * time.Second
 )
 
 // ErrLost means that another run took the lock, or that someone removed it.
@@ -91,7 +91,7 @@ func Take(ctx context.Context, k *kube.Client, run, purpose string, awaiting fun
 	}
 
 	ctx, l.stop = context.WithCancel(context.WithoutCancel(ctx))
-	l.renewer.Go(func() { l.keep(ctx) })
+	l.renewer.Go(func() { l.keepRenewing(ctx) })
 	return l, nil
 }
 
@@ -171,7 +171,7 @@ func (l *Lock) remove(ctx context.Context) {
 		if err != nil || !l.holds(lease) {
 			return err
 		}
-		l.exchange(lease)
+		l.syncAnnotations(lease)
 		return l.leases.Delete(ctx, name, metav1.DeleteOptions{Preconditions: &metav1.Preconditions{ResourceVersion: &lease.ResourceVersion}})
 	})
 }

@@ -38,9 +38,9 @@ type Status struct {
 	LeftOut []string
 	// Notes are warnings that hold even when there is no hop to make.
 	Notes []string
-	// Strangers is the error of inputs that name no node of the cluster. It stops a hop, but not a refresh: the inputs
+	// UnknownNodes is the error of inputs that name no node of the cluster. It stops a hop, but not a refresh: the inputs
 	// in the state may be older than a node's leaving.
-	Strangers error
+	UnknownNodes error
 }
 
 // Plan is one hop, judged and ready to run.
@@ -65,24 +65,24 @@ type Plan struct {
 	Prepare Action
 	Steps   []Step
 	// Aftermath, if set, says in a sentence how a failed step leaves the cluster.
-	Aftermath func() string
-	WayBack   WayBack
+	DescribeFailure func() string
+	Rollback        Rollback
 	// Trial is the version to which the component can be taken back for as long as it is on trial. EndsTrial says that
 	// this hop closes the trial.
 	Trial     string
 	EndsTrial bool
 }
 
-// WayBack is what a failed run and RECOVERY.md may advise. Where it is zero, setting From again takes the hop back.
-type WayBack struct {
-	// OneWay says in a sentence from when on, and why, hop refuses From.
-	OneWay string
-	// Unless says in a sentence what hop needs in order to take From, where that may be lacking.
-	Unless string
+// Rollback is what a failed run and RECOVERY.md may advise. Where it is zero, setting From again takes the hop back.
+type Rollback struct {
+	// Irreversible says in a sentence from when on, and why, hop refuses From.
+	Irreversible string
+	// Requires says in a sentence what hop needs in order to take From, where that may be lacking.
+	Requires string
 	// Revert is what must be done in Git beside setting From, as the start of a command.
 	Revert string
 	// StillOpen, if set, reports whether setting From would do now, in spite of those three.
-	StillOpen func(ctx context.Context, now *session.Observation) bool
+	Possible func(ctx context.Context, now *session.Observation) bool
 	// Command takes the hop back without hop.
 	Command string
 	// ByHand holds the commands that take each node back without hop, by its address.

@@ -55,13 +55,13 @@ type Step struct {
 	Verify Action
 	Commit Action
 
-	// OneWay says why Undo cannot work now, or is empty.
-	OneWay func(context.Context, Env) string
+	// CannotUndo says why Undo cannot work now, or is empty.
+	CannotUndo func(context.Context, Env) string
 	// Undo brings the old state back and sees it running, or else sets off the reboot into it.
 	// It says what then runs, as in "it runs v1.35.2 again".
 	Undo func(context.Context, Env) (restored string, err error)
-	// Relapse is asked when a later step has failed. It says why this one, which passed, must be undone too.
-	Relapse Action
+	// Regressed is asked when a later step has failed. It says why this one, which passed, must be undone too.
+	Regressed Action
 }
 
 // Disruption is what a step does to its node, or to the cluster.

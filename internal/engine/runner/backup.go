@@ -80,11 +80,11 @@ func size(bytes int64) string { return humanize.Bytes(uint64(max(bytes, 0))) }
 func (r *run) backUp(ctx context.Context) (err error) {
 	p := r.plan
 	hop := backup.Hop{
-		Component: r.Component, From: p.From, To: p.To, OneWay: p.WayBack.OneWay, Undo: p.WayBack.Command, Revert: p.WayBack.Revert,
-		MovesEtcd: p.WayBack.MovesEtcd, Confirms: r.Policy.Rollout.ConfirmRollback && !p.rollback && p.Trial == "",
+		Component: r.Component, From: p.From, To: p.To, Irreversible: p.Rollback.Irreversible, Undo: p.Rollback.Command, Revert: p.Rollback.Revert,
+		MovesEtcd: p.Rollback.MovesEtcd, Confirms: r.Policy.Rollout.ConfirmRollback && !p.rollback && p.Trial == "",
 	}
 	for _, node := range p.Disrupts(plan.Restart) {
-		hop.Changes = append(hop.Changes, backup.Change{Node: node, Undo: p.WayBack.ByHand[node.Address]})
+		hop.Changes = append(hop.Changes, backup.Change{Node: node, Undo: p.Rollback.ByHand[node.Address]})
 	}
 	if r.backupDir, err = (backups{r.Observation, r.Tracker}).take(ctx, hop, p.Saves); err != nil {
 		return fmt.Errorf("the backup failed, and no hop runs without one: %w", err)

@@ -29,17 +29,17 @@ func (p *evaluatedPlan) setBaseline(s *session.Observation, mask secret.Mask, no
 	for i, waiver := range waivers {
 		if waiver.Component == s.Component && waiver.Problems == "" && slices.Contains(healthGuards(), guard.Name(waiver.Guard)) {
 			key := strings.Join([]string{"waiver", waiver.Guard, waiver.Target, waiver.Subject}, "/")
-			waivers[i].Spent, p.baseline = recorded(key), append(p.baseline, key)
+			waivers[i].UsedBefore, p.baseline = recorded(key), append(p.baseline, key)
 		}
 	}
 	return waivers
 }
 
-// excuse lets a resumed hop go on past the problems that are waived, and a rollback past a sick node that it leaves out.
-func (p *evaluatedPlan) excuse(s *session.Observation, now health.Verdict, verdict guard.Verdict) {
+// extendBaseline lets a resumed hop go on past the problems that are waived, and a rollback past a sick node that it leaves out.
+func (p *evaluatedPlan) extendBaseline(s *session.Observation, now health.Verdict, verdict guard.Verdict) {
 	for _, problem := range now.Problems {
 		awaited := guard.HealthFinding(problem)
-		if awaited.Awaited = true; problem.Area != cluster.AreaEtcd && verdict.Waives(awaited) {
+		if awaited.SinceHopBegan = true; problem.Area != cluster.AreaEtcd && verdict.Waives(awaited) {
 			p.baseline = append(p.baseline, problem.Keys()...)
 		}
 		if node, known := s.Cluster.Node(problem.Node); p.rollback && known && problem.Area == cluster.AreaNodes && !s.Policy.Rollout.Covers(node) {

@@ -61,7 +61,7 @@ func (r *run) takeSteps(ctx context.Context) error {
 	}
 	err := r.takeBatches(ctx, batches)
 	if err != nil && !errors.As(err, new(pause)) {
-		return r.aftermath(ctx, err)
+		return r.undoRegressed(ctx, err)
 	}
 	r.At("")
 	r.warnOfKeptCordons()
@@ -70,7 +70,7 @@ func (r *run) takeSteps(ctx context.Context) error {
 
 func (r *run) takeBatches(ctx context.Context, batches []batch) error {
 	for i, b := range batches {
-		r.reckon(batches[i:])
+		r.updateEstimate(batches[i:])
 		// An earlier step may have brought a node all the way.
 		b.tasks = slices.DeleteFunc(slices.Clone(b.tasks), func(t *task) bool { return !t.resumed && t.Done != nil && t.Done(r.known[t.Node.Address]) })
 		if len(b.tasks) == 0 {
@@ -83,9 +83,9 @@ func (r *run) takeBatches(ctx context.Context, batches []batch) error {
 			return err
 		}
 	}
-	r.reckon(nil)
+	r.updateEstimate(nil)
 	// A pause that was asked for in the last step still holds back the resources after this one.
-	return r.rest(ctx)
+	return r.soakOrPause(ctx)
 }
 
 func (r *run) takeBatch(ctx context.Context, b batch, later []batch) error {
@@ -118,11 +118,11 @@ func (r *run) takeBatch(ctx context.Context, b batch, later []batch) error {
 	r.edit(func(record *cluster.Record) {
 		record.Reached = slices.Compact(slices.Sorted(slices.Values(slices.Concat(record.Reached, b.nodes()))))
 		if !b.first().resumed {
-			record.Took(b.first().Name, time.Since(start))
+			record.AddDuration(b.first().Name, time.Since(start))
 		}
 	})
-	r.reckon(later)
-	if err := r.owe(ctx, b, later); err != nil {
+	r.updateEstimate(later)
+	if err := r.scheduleHold(ctx, b, later); err != nil {
 		return err
 	}
 	for _, t := range b.tasks {

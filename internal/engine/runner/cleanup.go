@@ -30,7 +30,7 @@ func (r *Runner) CleanUpDue(ctx context.Context, outcome Outcome) string {
 		return ""
 	}
 	// A lock that cannot be read is left to the next hop, which takes it over.
-	if holder, _ := lock.Look(ctx, r.Kube); holder != nil && !holder.Alive && holder.Purpose == purpose(outcome.Component) {
+	if holder, _ := lock.Inspect(ctx, r.Kube); holder != nil && !holder.Alive && holder.Purpose == purpose(outcome.Component) {
 		return "The last hop is done, but its run ended without giving up the cluster's lock. This update removes the lock."
 	}
 	return ""

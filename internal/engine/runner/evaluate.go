@@ -59,7 +59,7 @@ func evaluate(ctx context.Context, s *session.Observation, request Request) (*ev
 		gates.OldAlerts = gates.FiringAlerts(ctx)
 	}
 	p.oldAlerts = gates.OldAlerts
-	now, err := gates.Judge(ctx, s.Cluster, workloads, s.Preview)
+	now, err := gates.Evaluate(ctx, s.Cluster, workloads, s.Preview)
 	if err != nil {
 		return nil, err
 	}
@@ -78,8 +78,8 @@ func evaluate(ctx context.Context, s *session.Observation, request Request) (*ev
 		guard.Soften(findings, append(healthGuards(), guard.LatestPatchFirst, guard.KnownBad, guard.UnknownVersion, guard.AddonWindow)...)
 	}
 
-	verdict := guard.Judge(p.waivable(s.Component), findings, waivers)
-	p.excuse(s, now, verdict)
+	verdict := guard.Evaluate(p.waivable(s.Component), findings, waivers)
+	p.extendBaseline(s, now, verdict)
 	p.shown = report.Plan{Headline: p.headline(), Rows: p.rows(s, now.Gates), Verdict: verdict, Detail: p.Detail}
 	if p.rollback {
 		request.Log.Warn(report.Rollback(p.title))
@@ -92,12 +92,12 @@ func evaluate(ctx context.Context, s *session.Observation, request Request) (*ev
 func classify(s *session.Observation, planned *plan.Plan) *evaluatedPlan {
 	p := &evaluatedPlan{Plan: planned, rollback: s.IsRollback(planned.To), resuming: s.Resumes(planned.To)}
 	switch {
-	case p.resuming, p.rollback && s.Last.WayBack:
+	case p.resuming, p.rollback && s.Last.IsRollback:
 		p.From = s.Last.From
 	case p.rollback:
 		p.From = s.Last.To
 	}
-	if p.undoesFailure = p.rollback && s.Last.Allows().IgnoreWindow; s.Last.WayBack {
+	if p.undoesFailure = p.rollback && s.Last.Allows().IgnoreWindow; s.Last.IsRollback {
 		p.undoesFailure = p.resuming && s.Last.UndoesFailure
 	}
 	p.batches = p.arrange(s)
@@ -158,7 +158,7 @@ func hookSummary(hooks []policy.Hook) string {
 
 func (p *evaluatedPlan) etcdFindings(s *session.Observation) []guard.Finding {
 	etcd := s.Cluster.Etcd
-	findings := guard.EtcdSound(etcd, s.Cluster.ControlPlanes())
+	findings := guard.EtcdHealthy(etcd, s.Cluster.ControlPlanes())
 	if p.rollback && etcd.Unreadable == "" {
 		warnOnly(findings)
 	}
@@ -198,7 +198,7 @@ func (p *evaluatedPlan) sharedFindings(ctx context.Context, s *session.Observati
 		return findings, nil
 	}
 	var err error
-	if p.holder, err = lock.Look(ctx, s.Kube); p.holder != nil {
+	if p.holder, err = lock.Inspect(ctx, s.Kube); p.holder != nil {
 		findings = append(findings, p.holder.Finding())
 	}
 	return findings, err

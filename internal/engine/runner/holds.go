@@ -31,7 +31,7 @@ func (p *evaluatedPlan) holdFindings(s *session.Observation) (findings []guard.F
 	if p.window != nil {
 		findings = guard.Window(p.window, time.Now(), s.Preview, s.Last.Allows().IgnoreWindow && finishesOpenStep(p.batches))
 		// The waiver also lets a hop that begins inside the window go on beyond it.
-		if lapse := (guard.Finding{Guard: guard.OutsideWindow}); guard.Judge(p.waivable(s.Component), []guard.Finding{lapse}, s.Policy.Waivers).Waives(lapse) {
+		if ignored := (guard.Finding{Guard: guard.OutsideWindow}); guard.Evaluate(p.waivable(s.Component), []guard.Finding{ignored}, s.Policy.Waivers).Waives(ignored) {
 			p.window, findings = nil, []guard.Finding{guard.WindowIgnored()}
 		}
 	}
@@ -103,7 +103,7 @@ func (r *run) hold(ctx context.Context, left []batch) error {
 	if finishesOpenStep(left) || next.Watches {
 		return nil
 	}
-	if err := r.rest(ctx); err != nil {
+	if err := r.soakOrPause(ctx); err != nil {
 		return err
 	}
 	return r.windowCloses(next)
@@ -127,9 +127,9 @@ func (r *run) windowCloses(next *task) error {
 	switch {
 	case next == nil || next.Disruption == plan.None:
 	case r.record != nil:
-		takes = r.record.Takes(next.Name)
+		takes = r.record.ExpectedDuration(next.Name)
 	case r.plan.resuming:
-		takes = r.Last.Takes(next.Name)
+		takes = r.Last.ExpectedDuration(next.Name)
 	}
 	now := time.Now()
 	switch closes, opens := w.At(now); {
@@ -144,28 +144,28 @@ func (r *run) windowCloses(next *task) error {
 	}
 }
 
-// rest soaks and pauses as the record says, so that a run which dies in a soak leaves it to the next.
-func (r *run) rest(ctx context.Context) error {
+// soakOrPause soaks and pauses as the record says, so that a run which dies in a soak leaves it to the next.
+func (r *run) soakOrPause(ctx context.Context) error {
 	asked := func() error { return r.pauseAsked(ctx) }
-	if soak := r.Policy.Rollout.Soak; r.record.SoakOwed && soak > 0 {
+	if soak := r.Policy.Rollout.Soak; r.record.SoakDue && soak > 0 {
 		r.At("")
 		if err := r.gates().Soak(ctx, r.plan.baseline, soak, r.Soaking, asked); err != nil {
 			return err
 		}
 		r.Say("The gates have passed for %s", soak)
-		if err := r.update(ctx, func(record *cluster.Record) { record.SoakOwed = false }); err != nil {
+		if err := r.update(ctx, func(record *cluster.Record) { record.SoakDue = false }); err != nil {
 			return err
 		}
 	}
-	if why := r.record.PauseOwed; why != "" {
-		r.edit(func(record *cluster.Record) { record.PauseOwed = "" })
+	if why := r.record.PauseDue; why != "" {
+		r.edit(func(record *cluster.Record) { record.PauseDue = "" })
 		return pause(why)
 	}
 	return asked()
 }
 
-// owe writes down the rest that is due between a batch and the later ones. A rollback is in a hurry, and takes none.
-func (r *run) owe(ctx context.Context, done batch, later []batch) error {
+// scheduleHold writes down the rest that is due between a batch and the later ones. A rollback is in a hurry, and takes none.
+func (r *run) scheduleHold(ctx context.Context, done batch, later []batch) error {
 	rollout := r.Policy.Rollout
 	if r.plan.rollback || rollout.Soak == 0 && len(rollout.PauseAfter) == 0 {
 		return nil
@@ -181,13 +181,13 @@ func (r *run) owe(ctx context.Context, done batch, later []batch) error {
 		return nil
 	}
 	return r.update(ctx, func(record *cluster.Record) {
-		if record.SoakOwed = rollout.Soak > 0; canary {
+		if record.SoakDue = rollout.Soak > 0; canary {
 			record.Canary = t.Node.Name
 		}
 		if canary && pausesAfter(policy.AfterCanary) {
-			record.PauseOwed = "the canary, " + t.Node.Name + ", is done (rollout.pauseAfter)"
+			record.PauseDue = "the canary, " + t.Node.Name + ", is done (rollout.pauseAfter)"
 		} else if t.Node.ControlPlane && pausesAfter(policy.AfterControlPlanes) && !slices.ContainsFunc(later, func(b batch) bool { return b.first().Node.ControlPlane }) {
-			record.PauseOwed = "the control planes are done (rollout.pauseAfter)"
+			record.PauseDue = "the control planes are done (rollout.pauseAfter)"
 		}
 	})
 }

@@ -19,7 +19,7 @@ import (
 
 // perform runs a judged hop, and leaves the record and the report true whatever happens.
 func (r *run) perform(ctx context.Context, before Outcome) (Outcome, error) {
-	r.show(ctx)
+	r.publishStatus(ctx)
 	began := r.plan.headline() + " has started."
 	if r.plan.resuming {
 		began = r.plan.headline() + " goes on."
@@ -97,7 +97,7 @@ func (r *run) fail(ctx context.Context, before Outcome, err error) (Outcome, err
 	if readErr == nil {
 		before = outcome
 	}
-	nextSteps := "Fix the cause and run `pulumi up` again: it goes on from here." + r.wayBack(cleanUp, now)
+	nextSteps := "Fix the cause and run `pulumi up` again: it goes on from here." + r.rollbackAdvice(cleanUp, now)
 	if readErr != nil && ctx.Err() == nil {
 		if noQuorum := r.LostQuorum(ctx); noQuorum != nil {
 			nextSteps = noQuorum.Error() + "\nOnce etcd is back, run `pulumi up` again: it goes on from here."
@@ -174,18 +174,18 @@ func (r *run) observeDone(ctx context.Context) (outcome Outcome, err error) {
 	return outcome, err
 }
 
-// wayBack offers the old version only where hop would take it. The observation is nil if the cluster is away.
-func (r *run) wayBack(ctx context.Context, now *session.Observation) string {
+// rollbackAdvice offers the old version only where hop would take it. The observation is nil if the cluster is away.
+func (r *run) rollbackAdvice(ctx context.Context, now *session.Observation) string {
 	_, unversioned := version.Parse(r.plan.From)
-	switch p, back := r.plan, r.plan.WayBack; {
+	switch p, back := r.plan, r.plan.Rollback; {
 	case p.From == p.To || p.rollback || unversioned != nil:
 		return ""
-	case back.OneWay+back.Unless+back.Revert == "" || now != nil && back.StillOpen != nil && back.StillOpen(ctx, now):
+	case back.Irreversible+back.Requires+back.Revert == "" || now != nil && back.Possible != nil && back.Possible(ctx, now):
 		return fmt.Sprintf(" To go back, set the version to %s.", p.From)
 	case back.Revert != "":
 		return fmt.Sprintf(" To go back, %s, and set that version here too.", back.Revert)
 	default:
-		return " " + back.OneWay + back.Unless
+		return " " + back.Irreversible + back.Requires
 	}
 }
 

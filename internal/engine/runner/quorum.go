@@ -63,8 +63,8 @@ func (r *run) quorum(ctx context.Context, node cluster.Node) error {
 	return nil
 }
 
-// spareAPIServer proves that the API stays up while a control plane's own server restarts.
-func (r *run) spareAPIServer(ctx context.Context, node cluster.Node) error {
+// awaitOtherAPIServer proves that the API stays up while a control plane's own server restarts.
+func (r *run) awaitOtherAPIServer(ctx context.Context, node cluster.Node) error {
 	if !node.ControlPlane {
 		return nil
 	}

@@ -24,9 +24,9 @@ func (r *run) reboot(ctx context.Context, t *task) error {
 	}
 
 	if err := r.install(ctx, t); err != nil {
-		return r.strikeIfRefused(ctx, node, err)
+		return r.clearStepIfRefused(ctx, node, err)
 	}
-	if err := r.announceReboot(ctx, node, action, image); err != nil {
+	if err := r.recordRebootIntent(ctx, node, action, image); err != nil {
 		if t.Install != nil && r.lock.Lost() == nil {
 			r.Warn("%s was not rebooted, but has the change in place for its next boot. The next run finishes that, or takes it back.", node.Name)
 		}
@@ -35,7 +35,7 @@ func (r *run) reboot(ctx context.Context, t *task) error {
 	// No wait for the lock may come between the proof of quorum and the reboot. A call that got no answer may have
 	// worked, and is never sent again: the node is watched instead.
 	if err := t.do(urgent.Mark(ctx), t.Apply); err != nil && (!errors.As(err, new(driver.Unanswered)) || ctx.Err() != nil) {
-		return r.strikeIfRefused(ctx, node, err)
+		return r.clearStepIfRefused(ctx, node, err)
 	}
 	if err := r.awaitReturn(ctx, t, node.BootID, t.Booted); err != nil {
 		return err
@@ -56,29 +56,29 @@ func (r *run) install(ctx context.Context, t *task) error {
 		return err
 	}
 	if t.Image != "" {
-		if err := r.announce(ctx, t.env.Node, cluster.Install, t.Image); err != nil {
+		if err := r.recordIntent(ctx, t.env.Node, cluster.Install, t.Image); err != nil {
 			return err
 		}
 	}
 	return t.do(ctx, t.Install)
 }
 
-// announceReboot proves quorum after the write, which may have been slow because another control plane had just died.
-func (r *run) announceReboot(ctx context.Context, node cluster.Node, action cluster.Action, image string) error {
-	if err := r.spareAPIServer(ctx, node); err != nil {
+// recordRebootIntent proves quorum after the write, which may have been slow because another control plane had just died.
+func (r *run) recordRebootIntent(ctx context.Context, node cluster.Node, action cluster.Action, image string) error {
+	if err := r.awaitOtherAPIServer(ctx, node); err != nil {
 		return err
 	}
 	r.handOverLeader(ctx, node)
 	if err := r.awaitQuorum(ctx, node); err != nil {
 		return err
 	}
-	if err := r.announce(ctx, node, action, image); err != nil {
+	if err := r.recordIntent(ctx, node, action, image); err != nil {
 		return err
 	}
 	return r.awaitQuorum(ctx, node)
 }
 
-func (r *run) strikeIfRefused(ctx context.Context, node cluster.Node, err error) error {
+func (r *run) clearStepIfRefused(ctx context.Context, node cluster.Node, err error) error {
 	if !errors.As(err, new(plan.Refused)) {
 		return err
 	}

@@ -14,7 +14,7 @@ import (
 func (r *run) begin(ctx context.Context) error {
 	last := r.Last
 	record := &cluster.Record{
-		Release: r.request.Hop.Subject(r.Catalog).Owner(), From: r.plan.From, To: r.plan.To, Digest: r.plan.Digest, WayBack: r.plan.rollback, Trial: r.plan.Trial,
+		Release: r.request.Hop.Subject(r.Catalog).Owner(), From: r.plan.From, To: r.plan.To, Digest: r.plan.Digest, IsRollback: r.plan.rollback, Trial: r.plan.Trial,
 		UndoesFailure: r.plan.undoesFailure, Requesters: []string{r.Requester},
 		Started: r.began(), Backup: r.request.Mask.Text(r.backupDir), Steps: map[string]cluster.Step{}, Notes: map[string]string{},
 	}
@@ -25,7 +25,7 @@ func (r *run) begin(ctx context.Context) error {
 	maps.Copy(record.Notes, last.Notes)
 	maps.Copy(record.Notes, r.plan.Notes)
 	if r.plan.resuming {
-		record.Backup, record.Course = last.Backup, last.Course
+		record.Backup, record.RunState = last.Backup, last.RunState
 		record.Requesters = slices.Compact(slices.Sorted(slices.Values(slices.Concat(last.Requesters, record.Requesters))))
 	}
 	record.FailedSteps, record.Failures = r.plan.failedSteps(last)
@@ -46,11 +46,11 @@ func (r *run) complete(ctx context.Context, leftOut []string) error {
 				open[cluster.OpenNote(node)] = note
 			}
 		}
-		kept := cluster.Course{}
+		kept := cluster.RunState{}
 		if len(leftOut) > 0 {
 			kept.FailedSteps, kept.Failures = record.FailedSteps, record.Failures
 		}
-		record.Notes, record.LeftOut, record.Course = open, leftOut, kept
+		record.Notes, record.LeftOut, record.RunState = open, leftOut, kept
 		if r.plan.EndsTrial {
 			record.Trial = ""
 		}
@@ -61,8 +61,8 @@ func (r *run) Note(ctx context.Context, key, value string) error {
 	return r.update(ctx, func(record *cluster.Record) { record.Notes[key] = value })
 }
 
-// announce writes an action down before it is taken, so that a run which dies during it can be resumed.
-func (r *run) announce(ctx context.Context, node cluster.Node, action cluster.Action, image string) error {
+// recordIntent writes an action down before it is taken, so that a run which dies during it can be resumed.
+func (r *run) recordIntent(ctx context.Context, node cluster.Node, action cluster.Action, image string) error {
 	return r.update(ctx, func(record *cluster.Record) {
 		record.Steps[node.Address] = cluster.Step{Node: node.Name, Action: action, BootID: node.BootID, Image: r.maskImage(image)}
 	})

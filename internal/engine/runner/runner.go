@@ -193,7 +193,7 @@ func notStarted(title string, cause error) error {
 // needsHop reports whether to plan, and says what there is to say when not.
 func needsHop(seen *session.Observation, request Request, outcome Outcome) (bool, error) {
 	rollout := request.Policy.Rollout
-	if err := errors.Join(outcome.Strangers, seen.KnownNodes("rollout.only", rollout.Only), seen.KnownNodes("rollout.skip", rollout.Skip)); err != nil {
+	if err := errors.Join(outcome.UnknownNodes, seen.KnownNodes("rollout.only", rollout.Only), seen.KnownNodes("rollout.skip", rollout.Skip)); err != nil {
 		return false, err
 	}
 	for _, note := range outcome.Notes {
@@ -203,7 +203,7 @@ func needsHop(seen *session.Observation, request Request, outcome Outcome) (bool
 		return true, nil
 	}
 	title := strings.TrimSpace(seen.Component.Title() + " " + seen.Component.Spell(outcome.Current))
-	shown := report.Plan{Headline: title + ": nothing to change in the cluster", Verdict: guard.Judge(guard.Hop{}, request.Findings, nil)}
+	shown := report.Plan{Headline: title + ": nothing to change in the cluster", Verdict: guard.Evaluate(guard.Hop{}, request.Findings, nil)}
 	request.Log.Info(shown.String())
 	return false, report.Blocked("The change to "+seen.Component.Title(), shown.Verdict)
 }

@@ -133,7 +133,7 @@ func (r *run) readAgain(ctx context.Context, t *task) (due bool, err error) {
 }
 
 func (r *run) changeInPlace(ctx context.Context, t *task) error {
-	if err := r.spareAPIServer(ctx, t.env.Node); err != nil {
+	if err := r.awaitOtherAPIServer(ctx, t.env.Node); err != nil {
 		return err
 	}
 	if t.StopsEtcd {

@@ -67,8 +67,8 @@ func (r *run) undo(ctx context.Context, t *task, failed failedChange) error {
 }
 
 func (r *run) cannotUndo(ctx context.Context, t *task) string {
-	if t.OneWay != nil {
-		if why := t.OneWay(ctx, t.env); why != "" {
+	if t.CannotUndo != nil {
+		if why := t.CannotUndo(ctx, t.env); why != "" {
 			return why
 		}
 	}
@@ -101,7 +101,7 @@ func (r *run) restore(ctx context.Context, t *task) (restored string, err error)
 		// look before it acts either way.
 		bounded, cancel := context.WithTimeout(ctx, urgent.Grace)
 		defer cancel()
-		if err := r.announce(bounded, failed, cluster.Rollback, ""); err != nil && r.lock.Lost() == nil {
+		if err := r.recordIntent(bounded, failed, cluster.Rollback, ""); err != nil && r.lock.Lost() == nil {
 			r.Warn("Rolling %s back without writing that down: %v", failed.Name, err)
 		}
 	}
@@ -133,15 +133,15 @@ func (r *run) saveLogs(ctx context.Context, t *task) string {
 	return "\nThe logs that should say why are in " + filepath.Join(r.backupDir, logsFolder)
 }
 
-// aftermath undoes each step that passed and has failed since, and says how the cluster is left.
-func (r *run) aftermath(ctx context.Context, err error) error {
+// undoRegressed undoes each step that passed and has failed since, and says how the cluster is left.
+func (r *run) undoRegressed(ctx context.Context, err error) error {
 	for _, t := range slices.Backward(r.passed) {
-		if relapse := t.do(ctx, t.Relapse); relapse != nil && ctx.Err() == nil {
-			err = errors.Join(err, r.undo(ctx, t, failedChange{relapse, true}))
+		if regression := t.do(ctx, t.Regressed); regression != nil && ctx.Err() == nil {
+			err = errors.Join(err, r.undo(ctx, t, failedChange{regression, true}))
 		}
 	}
-	if r.plan.Aftermath == nil {
+	if r.plan.DescribeFailure == nil {
 		return err
 	}
-	return fmt.Errorf("%w\n%s", err, r.plan.Aftermath())
+	return fmt.Errorf("%w\n%s", err, r.plan.DescribeFailure())
 }

@@ -53,7 +53,7 @@ func (s *Observation) Workloads(ctx context.Context) (_ *cluster.Workloads, err 
 // IsRollback reports whether a hop to this target undoes the last one. Once that has completed, only a stack that had
 // its target can mean to.
 func (s *Observation) IsRollback(to string) bool {
-	return s.Last.UndoneBy(to) && (s.HadLastTarget() || s.Last.Unfinished() || s.Last.WayBack)
+	return s.Last.UndoneBy(to) && (s.HadLastTarget() || s.Last.Unfinished() || s.Last.IsRollback)
 }
 
 // HadLastTarget reports whether the requester has had the last hop's target. The state of a stack keeps no target whose

@@ -58,7 +58,7 @@ data:
 		c, err := conn.Observe(t.Context())
 		require.NoError(t, err)
 		require.Equal(t, cluster.Progress{cluster.Talos: {
-			Phase: cluster.PhaseFailed, From: "v1.13.11", To: "v1.13.5", Digest: "0a1b", WayBack: true, Message: "m",
+			Phase: cluster.PhaseFailed, From: "v1.13.11", To: "v1.13.5", Digest: "0a1b", IsRollback: true, Message: "m",
 			Started: time.Date(2026, 1, 2, 3, 4, 5, 0, time.UTC), Backup: "b", Baseline: []string{"x"}, Notes: map[string]string{"k": "v"},
 			Steps: map[string]cluster.Step{"a": {Node: "n", Action: cluster.Install, BootID: "i", Image: "r:v1"}},
 		}}, c.Progress)

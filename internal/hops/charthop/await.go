@@ -16,8 +16,8 @@ import (
 )
 
 const (
-	// schedulerPatience outlasts the scheduler's longest back-off, after which a pod that still waits has no node.
-	schedulerPatience = 30 * time.Second
+	// schedulerTimeout outlasts the scheduler's longest back-off, after which a pod that still waits has no node.
+	schedulerTimeout = 30 * time.Second
 )
 
 // unreadyBefore lists the workloads that are not ready now, and that the hop is therefore not judged by. Cilium's agent and
@@ -55,11 +55,11 @@ type watch struct {
 // so that it suits a cluster of any size.
 func (p *rollout) await(ctx context.Context, env plan.Env, workloads []diff.ID, timeout time.Duration) error {
 	w := &watch{rollout: p, env: env, crashes: kube.Crashes{}}
-	return wait.WhileAdvancing(ctx, timeout, env.Awaiting, func(ctx context.Context) (int, error) { return w.look(ctx, workloads) })
+	return wait.WhileAdvancing(ctx, timeout, env.Awaiting, func(ctx context.Context) (int, error) { return w.poll(ctx, workloads) })
 }
 
-// look says what is still awaited, and counts the pods that are certainly both updated and ready.
-func (w *watch) look(ctx context.Context, workloads []diff.ID) (through int, awaited error) {
+// poll says what is still awaited, and counts the pods that are certainly both updated and ready.
+func (w *watch) poll(ctx context.Context, workloads []diff.ID) (through int, awaited error) {
 	for _, id := range workloads {
 		rollout, err := w.env.Kube.Rollout(ctx, id)
 		if w.ByOwner && apierrors.IsNotFound(err) {
@@ -69,7 +69,7 @@ func (w *watch) look(ctx context.Context, workloads []diff.ID) (through int, awa
 			return 0, fmt.Errorf("%s: %w", id, err)
 		}
 		if w.isCilium() {
-			if err := w.tendCilium(ctx, rollout); err != nil {
+			if err := w.unblockCilium(ctx, rollout); err != nil {
 				return 0, err
 			}
 		}
@@ -85,7 +85,7 @@ func (w *watch) look(ctx context.Context, workloads []diff.ID) (through int, awa
 	return through, awaited
 }
 
-func (w *watch) tendCilium(ctx context.Context, rollout kube.Rollout) error {
+func (w *watch) unblockCilium(ctx context.Context, rollout kube.Rollout) error {
 	switch rollout.ID {
 	case w.agentID():
 		return w.agentsLive(rollout)
@@ -113,7 +113,7 @@ func (w *watch) freeOperator(ctx context.Context, operator kube.Rollout) error {
 	if w.deadlockedSince.IsZero() {
 		w.deadlockedSince = time.Now()
 	}
-	if held < len(w.env.Cluster.Nodes)+len(w.env.Cluster.Foreign) && time.Since(w.deadlockedSince) < schedulerPatience {
+	if held < len(w.env.Cluster.Nodes)+len(w.env.Cluster.Foreign) && time.Since(w.deadlockedSince) < schedulerTimeout {
 		return nil
 	}
 	retired, err := w.env.Kube.RetireOldPods(ctx, operator.ID)

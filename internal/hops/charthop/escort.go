@@ -33,7 +33,7 @@ func (st *releaseState) gitWasFirst(s *session.Observation) bool {
 
 // ownersHelm says how the owner would render and apply the chart.
 func (p *rollout) ownersHelm() *chart.Owner {
-	way := &chart.Owner{Templates: p.owner.unrecorded, Partial: p.owner.told.Partial}
+	way := &chart.Owner{Templates: p.owner.unrecorded, Partial: p.owner.declaredValues.Partial}
 	if d := cmp.Or(p.Proposal, p.owner.declared); d != nil {
 		way.Labels, way.Annotations = d.Labels, d.Annotations
 	}
@@ -42,12 +42,12 @@ func (p *rollout) ownersHelm() *chart.Owner {
 
 // ownerBegun reports whether the target is on its way already, or there.
 func (p *rollout) ownerBegun() bool {
-	return p.release.Last().Version == p.Target || p.owner.declared != nil && p.owner.declared.Progress(p.Target).Told
+	return p.release.Last().Version == p.Target || p.owner.declared != nil && p.owner.declared.Progress(p.Target).HasTarget
 }
 
 func (p *rollout) escortFindings(s *session.Observation) []guard.Finding {
-	findings := guard.UnseenValues(p.owner.String(), p.owner.told.Unseen)
-	if d := cmp.Or(p.Proposal, p.owner.declared); d != nil && d.RollsBack && p.oneWay(s, p.base) {
+	findings := guard.UnseenValues(p.owner.String(), p.owner.declaredValues.Unseen)
+	if d := cmp.Or(p.Proposal, p.owner.declared); d != nil && d.RollsBack && p.irreversible(s, p.base) {
 		findings = append(findings, guard.OwnerRollsBack(d.Owner, s.Catalog.Title(s.Component)))
 	}
 	if next, now := p.Proposal, p.owner.declared; next != nil && now.Storage != "" {
@@ -76,7 +76,7 @@ func (p *rollout) escort(s *session.Observation, out *plan.Plan) {
 		// A hook may have set the owner off, and the gates would take its rollout for a fault.
 		Repairs: true, Watches: true, Begun: p.ownerBegun(),
 		Apply: p.masked(p.awaitGit), Verify: p.masked(p.follow), Commit: p.awaitOperands,
-		OneWay: func(context.Context, plan.Env) string {
+		CannotUndo: func(context.Context, plan.Env) string {
 			return "hop never writes a release that " + p.owner.String() + " applies"
 		},
 	}}
@@ -85,14 +85,14 @@ func (p *rollout) escort(s *session.Observation, out *plan.Plan) {
 	if began, err := version.Parse(s.Last.From); err == nil && s.Resumes(out.To) {
 		from.Version = began
 	}
-	out.WayBack = plan.WayBack{StillOpen: func(ctx context.Context, now *session.Observation) bool {
+	out.Rollback = plan.Rollback{Possible: func(ctx context.Context, now *session.Observation) bool {
 		progress, _, err := p.progress(ctx, now)
-		return err == nil && !progress.Told
+		return err == nil && !progress.HasTarget
 	}}
-	if p.oneWay(s, from) {
-		out.WayBack.OneWay = "Do not revert it in Git. " + noWayBack(s, from.Version)
+	if p.irreversible(s, from) {
+		out.Rollback.Irreversible = "Do not revert it in Git. " + irreversibleText(s, from.Version)
 	} else {
-		out.WayBack.Revert = fmt.Sprintf("revert %s to %s in Git", p.owner.versionAt(), from.Version)
+		out.Rollback.Revert = fmt.Sprintf("revert %s to %s in Git", p.owner.versionAt(), from.Version)
 	}
 }
 
@@ -110,7 +110,7 @@ func (p *rollout) progress(ctx context.Context, s *session.Observation) (gitops.
 		return gitops.Progress{}, nil, err
 	}
 	last := now.release.Last()
-	progress := gitops.Progress{Told: last.Version == p.Target}
+	progress := gitops.Progress{HasTarget: last.Version == p.Target}
 	if last.Busy() {
 		progress.Waiting = "is upgrading the release"
 	} else if !last.Deployed() {
@@ -121,7 +121,7 @@ func (p *rollout) progress(ctx context.Context, s *session.Observation) (gitops.
 
 // awaitGit ends when the owner has been told to run the target.
 func (p *rollout) awaitGit(ctx context.Context, env plan.Env) error {
-	if err := p.note(ctx, env, p.owed); err != nil {
+	if err := p.note(ctx, env, p.pending); err != nil {
 		return err
 	}
 	untold := fmt.Errorf("Git has not set %s to %s", p.owner.versionAt(), p.Target) //nolint:staticcheck // Git is a name.
@@ -130,7 +130,7 @@ func (p *rollout) awaitGit(ctx context.Context, env plan.Env) error {
 		switch progress, now, err := p.progress(ctx, env.Observation); {
 		case err != nil:
 			return err
-		case progress.Told:
+		case progress.HasTarget:
 			return p.warnOfOtherValues(ctx, env, now)
 		case now != nil && now.Version != p.owner.declared.Version && !now.Exact().IsZero():
 			return wait.Final(fmt.Errorf("%s is now %s, and hop has judged only %s", now.VersionAt, now.Version, p.Target))
@@ -146,8 +146,8 @@ func (p *rollout) warnOfOtherValues(ctx context.Context, env plan.Env, now *gito
 	if now == nil {
 		return nil
 	}
-	told, err := now.Values(ctx)
-	if err == nil && !told.Merged.Equal(p.owner.told.Merged) && !told.Merged.Equal(p.values) {
+	declaredValues, err := now.Values(ctx)
+	if err == nil && !declaredValues.Merged.Equal(p.owner.declaredValues.Merged) && !declaredValues.Merged.Equal(p.values) {
 		env.Warn("The values of %s have changed too, and hop has not judged that. `hop check --file` does so before a merge.", p.owner)
 	}
 	return err
@@ -156,7 +156,7 @@ func (p *rollout) warnOfOtherValues(ctx context.Context, env plan.Env, now *gito
 // follow watches the pods while the owner works, so that a crash loop is told long before the owner's own timeout.
 func (p *rollout) follow(ctx context.Context, env plan.Env) error {
 	w := &watch{rollout: p, env: env, crashes: kube.Crashes{}}
-	workloads := p.awaited(env, p.rendering.Objects, p.owed)
+	workloads := p.awaited(env, p.rendering.Objects, p.pending)
 	// The count of pods that are through falls once the owner begins, so each count not seen before is a step on.
 	counts := map[int]bool{}
 	err := wait.WhileAdvancing(ctx, env.Policy.Rollout.Timeouts.Node, env.Awaiting, func(ctx context.Context) (int, error) {
@@ -164,11 +164,11 @@ func (p *rollout) follow(ctx context.Context, env plan.Env) error {
 		if err != nil {
 			return 0, err
 		}
-		through, awaited := w.look(ctx, workloads)
+		through, awaited := w.poll(ctx, workloads)
 		switch counts[through] = true; {
 		case progress.Failure != "":
 			awaited = wait.Final(errors.Join(fmt.Errorf("%s %s", p.owner, progress.Failure), awaited))
-		case !progress.Told:
+		case !progress.HasTarget:
 			awaited = wait.Final(fmt.Errorf("%s is no longer %s", p.owner.versionAt(), p.Target))
 		case progress.Waiting != "" && awaited == nil:
 			awaited = fmt.Errorf("%s %s", p.owner, progress.Waiting)

@@ -62,7 +62,7 @@ func (r *rig) handOver(t *testing.T, hop charthop.Hop, manifest string) {
 	require.Eventually(t, func() bool {
 		all, _ := gitops.Declarations(t.Context(), r.session.Kube)
 		return slices.ContainsFunc(all, func(d *gitops.Declaration) bool {
-			return d.Chart == hop.Chart && d.Progress(hop.Target) == gitops.Progress{Told: true}
+			return d.Chart == hop.Chart && d.Progress(hop.Target) == gitops.Progress{HasTarget: true}
 		})
 	}, time.Minute, 100*time.Millisecond)
 	require.NoError(t, r.Settle(t.Context()))

@@ -31,8 +31,8 @@ func inlineCilium(s *session.Observation) []cluster.Claim {
 // Sync finds an object as it is now, and as a sync of manifests would leave it. Both are nil if the sync lacks it.
 type Sync func(kind, name string) (live, next *unstructured.Unstructured)
 
-// JudgeInline judges, as a Cilium hop, what a sync of the bootstrap manifests at the end of a Kubernetes hop would do.
-func JudgeInline(ctx context.Context, s *session.Observation, kubernetes version.Version, sync Sync) ([]guard.Finding, error) {
+// EvaluateInline judges, as a Cilium hop, what a sync of the bootstrap manifests at the end of a Kubernetes hop would do.
+func EvaluateInline(ctx context.Context, s *session.Observation, kubernetes version.Version, sync Sync) ([]guard.Finding, error) {
 	agent, nextAgent := sync("DaemonSet", agentName)
 	config, nextConfig := sync("ConfigMap", ciliumConfig)
 	if agent == nil || agent == nextAgent && config == nextConfig {
@@ -40,7 +40,7 @@ func JudgeInline(ctx context.Context, s *session.Observation, kubernetes version
 	}
 	running := guard.CiliumPairing{Version: imageVersion(chart.PodSpec(agent)), Config: data(config), Agent: chart.PodSpec(agent)}
 	next := guard.CiliumPairing{Version: imageVersion(chart.PodSpec(nextAgent)), Config: data(nextConfig), Agent: chart.PodSpec(nextAgent)}
-	findings, err := judgePairing(ctx, s, running, next, guard.DatapathHop{Before: running.Config, After: next.Config, Stored: running.Config})
+	findings, err := evaluatePairing(ctx, s, running, next, guard.DatapathHop{Before: running.Config, After: next.Config, Stored: running.Config})
 	if err != nil || running.Version == next.Version {
 		return findings, err
 	}

@@ -22,7 +22,7 @@ const keepByHelm = "To have Helm leave an object that it would delete, annotate 
 
 // lossFindings judges all that would be deleted or replaced on the way to the target.
 func (p *rollout) lossFindings(ctx context.Context, s *session.Observation) (findings []guard.Finding, err error) {
-	judge := func(removal chart.Removal, actor, keep string) {
+	evaluate := func(removal chart.Removal, actor, keep string) {
 		var losses []cluster.Loss
 		if err == nil {
 			losses, err = p.helm.Losses(ctx, removal, s.Catalog.DataKinds)
@@ -35,15 +35,15 @@ func (p *rollout) lossFindings(ctx context.Context, s *session.Observation) (fin
 		actor, keep = "A sync by "+p.owner.String(), "To keep an object that would be pruned, turn pruning off for it with its owner's annotation."
 		upgrade.Objects, upgrade.Spared = chart.Missing(upgrade.Objects, p.rendering.CRDs), keptFromPruning
 	}
-	judge(upgrade, actor, keep)
-	judge(chart.Removal{Objects: p.rendering.Recreated}, "It is a hook of the chart, so "+actor, "No annotation keeps a hook.")
+	evaluate(upgrade, actor, keep)
+	evaluate(chart.Removal{Objects: p.rendering.Recreated}, "It is a hook of the chart, so "+actor, "No annotation keeps a hook.")
 	if p.undoesInterrupted() {
 		undo, undoErr := p.rollbackOf(p.release.Last(), p.base)
 		err = cmp.Or(err, undoErr)
-		judge(undo, fmt.Sprintf("To undo the interrupted revision %d, Helm", p.release.Last().Number), keepByHelm)
+		evaluate(undo, fmt.Sprintf("To undo the interrupted revision %d, Helm", p.release.Last().Number), keepByHelm)
 	}
 	if p.ByOwner && p.owner.declared != nil && cmp.Or(p.Proposal, p.owner.declared).Uninstalls {
-		judge(chart.Removal{Objects: p.stored, Spared: p.keptAtUninstall}, "If the upgrade fails, Flux uninstalls the release. That", "Or set spec.upgrade.remediation.strategy to rollback.")
+		evaluate(chart.Removal{Objects: p.stored, Spared: p.keptAtUninstall}, "If the upgrade fails, Flux uninstalls the release. That", "Or set spec.upgrade.remediation.strategy to rollback.")
 	}
 	if err != nil {
 		return nil, err

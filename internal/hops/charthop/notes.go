@@ -19,8 +19,8 @@ type notes struct {
 	// Restart lists the workloads that are owed a restart, which is done once they carry Stamp.
 	Restart []diff.ID `json:"restart,omitempty"`
 	Stamp   string    `json:"stamp,omitempty"`
-	// Sick lists the workloads that were not ready before the hop.
-	Sick []diff.ID `json:"sick,omitempty"`
+	// UnreadyBefore lists the workloads that were not ready before the hop.
+	UnreadyBefore []diff.ID `json:"sick,omitempty"`
 }
 
 func (st *releaseState) notesKey() string { return cluster.ReleaseNote + st.release.String() }

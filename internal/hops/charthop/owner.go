@@ -29,8 +29,8 @@ type owner struct {
 	declared *gitops.Declaration
 	// unrecorded is true where Helm has no record of the release.
 	unrecorded bool
-	// told are the values that it has been given, or would be by the proposal.
-	told gitops.Values
+	// declaredValues are the values that it has been given, or would be by the proposal.
+	declaredValues gitops.Values
 }
 
 func (o *owner) String() string {
@@ -57,7 +57,7 @@ func (st *releaseState) readOwned(ctx context.Context, s *session.Observation) (
 	st.owner = o
 	if d := o.declared; d != nil {
 		o.claim, st.ReleaseName, st.Namespace = d.Owner, d.Name, d.Namespace
-		if o.told, err = cmp.Or(st.Proposal, d).Values(ctx); err != nil {
+		if o.declaredValues, err = cmp.Or(st.Proposal, d).Values(ctx); err != nil {
 			return err
 		}
 	}
@@ -69,8 +69,8 @@ func (st *releaseState) readOwned(ctx context.Context, s *session.Observation) (
 	if err != nil {
 		return err
 	}
-	st.SecretValues = slices.Concat(st.SecretValues, o.told.Secrets)
-	under := chart.Layers{{Source: "the values of " + o.String(), Values: o.told.Merged}}
+	st.SecretValues = slices.Concat(st.SecretValues, o.declaredValues.Secrets)
+	under := chart.Layers{{Source: "the values of " + o.String(), Values: o.declaredValues.Merged}}
 	if o.declared == nil || cmp.Or(st.Proposal, o.declared).Preserves {
 		under = slices.Insert(under, 0, liveValues(st.release.Base()))
 	}
@@ -121,13 +121,13 @@ func (st *releaseState) findApplied(ctx context.Context, s *session.Observation)
 		values gitops.Values
 	)
 	if d := o.declared; d == nil {
-		o.told = gitops.Values{Unseen: []string{"any value, as the cluster has only the rendered objects"}, Partial: true}
+		o.declaredValues = gitops.Values{Unseen: []string{"any value, as the cluster has only the rendered objects"}, Partial: true}
 	} else if values, err = cmp.Or(d.Synced, d).Values(ctx); err != nil {
 		return nil, err
 	} else if d.Synced != nil {
 		at = d.Synced.Exact()
 	}
-	if o.told.Partial = o.told.Partial || values.Partial; o.told.Partial {
+	if o.declaredValues.Partial = o.declaredValues.Partial || values.Partial; o.declaredValues.Partial {
 		// The given values stand in for those that hop cannot see, before the hop as after it.
 		values.Merged = slices.Concat(chart.Layers{{Values: values.Merged}}, st.layers).Merged()
 	}

@@ -35,8 +35,8 @@ type rollout struct {
 	forwards bool
 	// rollback is true when the hop undoes the last one.
 	rollback bool
-	// owed is what this run has written down.
-	owed notes
+	// pending is what this run has written down.
+	pending notes
 }
 
 // Plan renders the target, compares it with the live release, and judges the difference.
@@ -80,7 +80,7 @@ func (p *rollout) fetch(ctx context.Context) (err error) {
 	if repository == "" {
 		return fmt.Errorf("hop does not know where chart %s is published: set repository", p.chartName())
 	}
-	if p.chart, err = chart.Fetch(ctx, repository, p.chartName(), p.Target); err != nil || !p.ByOwner || !p.owner.unrecorded && !p.owner.told.Partial {
+	if p.chart, err = chart.Fetch(ctx, repository, p.chartName(), p.Target); err != nil || !p.ByOwner || !p.owner.unrecorded && !p.owner.declaredValues.Partial {
 		return err
 	}
 	if p.baseChart, err = chart.Fetch(ctx, repository, p.chartName(), p.base.Version); err == nil {
@@ -100,7 +100,7 @@ func (p *rollout) fill(ctx context.Context, s *session.Observation, out *plan.Pl
 		return err
 	}
 	p.mask = p.mask.With(secretsIn(p.stored, p.rendering.Objects, p.trial.Live))
-	findings, err := p.judge(ctx, s)
+	findings, err := p.evaluate(ctx, s)
 	if err != nil {
 		return err
 	}
@@ -112,25 +112,25 @@ func (p *rollout) fill(ctx context.Context, s *session.Observation, out *plan.Pl
 	if out.Prepare = p.masked(p.prepare); p.ByOwner {
 		p.escort(s, out)
 	} else {
-		out.Steps, out.WayBack = []plan.Step{p.step(s)}, p.wayBack(s)
+		out.Steps, out.Rollback = []plan.Step{p.step(s)}, p.planRollback(s)
 	}
 	return nil
 }
 
-func noWayBack(s *session.Observation, to version.Version) string {
+func irreversibleText(s *session.Observation, to version.Version) string {
 	return fmt.Sprintf("%s cannot go back to %s: it may have stored data that the older version cannot read.", s.Catalog.Title(s.Component), to)
 }
 
-func (p *rollout) wayBack(s *session.Observation) plan.WayBack {
+func (p *rollout) planRollback(s *session.Observation) plan.Rollback {
 	to, ok := p.fallback(s)
 	switch {
 	case !ok:
-		return plan.WayBack{}
-	case p.oneWay(s, to):
-		return plan.WayBack{OneWay: noWayBack(s, to.Version)}
+		return plan.Rollback{}
+	case p.irreversible(s, to):
+		return plan.Rollback{Irreversible: irreversibleText(s, to.Version)}
 	}
 	// Helm has validated both names, so each is one word to a shell.
-	return plan.WayBack{Command: fmt.Sprintf("helm rollback %s %d --namespace %s", p.release.Name, to.Number, p.release.Namespace)}
+	return plan.Rollback{Command: fmt.Sprintf("helm rollback %s %d --namespace %s", p.release.Name, to.Number, p.release.Namespace)}
 }
 
 // upgrades reports whether Helm has to write a revision, once an interrupted one is out of the way.
@@ -161,7 +161,7 @@ func (p *rollout) rows(s *session.Observation) []report.Row {
 		add("helm", p.rendering.Hooks...)
 	}
 	switch to, ok := p.fallback(s); {
-	case ok && p.oneWay(s, to):
+	case ok && p.irreversible(s, to):
 		add("failure", fmt.Sprintf("stops the hop: %s cannot go back", s.Catalog.Title(s.Component)))
 	case ok && s.Policy.Rollout.OnFailure == policy.RollBack && !p.ByOwner:
 		add("failure", fmt.Sprintf("rolls back to revision %d (%s)", to.Number, to.Version))

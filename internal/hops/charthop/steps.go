@@ -21,8 +21,8 @@ func (p *rollout) masked(action plan.Action) plan.Action {
 
 // prepare comes before the beforeHop hooks, which may set an owner off.
 func (p *rollout) prepare(ctx context.Context, env plan.Env) (err error) {
-	if p.owed = p.notes(env.Observation); p.ByOwner && !env.Last.Unfinished() && !p.ownerBegun() {
-		if p.owed.Sick, err = p.unreadyBefore(ctx, env); err != nil {
+	if p.pending = p.notes(env.Observation); p.ByOwner && !env.Last.Unfinished() && !p.ownerBegun() {
+		if p.pending.UnreadyBefore, err = p.unreadyBefore(ctx, env); err != nil {
 			return err
 		}
 	}
@@ -35,13 +35,13 @@ func (p *rollout) step(s *session.Observation) plan.Step {
 		// What an unfinished hop left unready is this one's to fix or to roll back.
 		Repairs: s.Last.Unfinished(), Begun: p.release.Interrupted() || s.Last.Unfinished() && p.isTarget(p.base),
 		Apply: p.masked(p.change), Verify: p.masked(p.verify), Commit: p.awaitOperands,
-		OneWay: p.cannotUndo, Undo: p.undo,
+		CannotUndo: p.cannotUndo, Undo: p.undo,
 	}
 }
 
 func (p *rollout) change(ctx context.Context, env plan.Env) (err error) {
 	earlier := p.notes(env.Observation)
-	if p.owed, err = p.begin(ctx, env, earlier); err != nil {
+	if p.pending, err = p.begin(ctx, env, earlier); err != nil {
 		return err
 	}
 	if err := p.recover(ctx, env); err != nil || !p.upgrades() {
@@ -59,7 +59,7 @@ func (p *rollout) change(ctx context.Context, env plan.Env) (err error) {
 }
 
 func (p *rollout) verify(ctx context.Context, env plan.Env) error {
-	err := p.settle(ctx, env, p.rendering.Objects, p.owed, env.Policy.Rollout.Timeouts.Node)
+	err := p.settle(ctx, env, p.rendering.Objects, p.pending, env.Policy.Rollout.Timeouts.Node)
 	if err == nil {
 		env.Say("Every pod of release %s is updated and ready", p.release)
 	}
@@ -77,14 +77,14 @@ func (p *rollout) begin(ctx context.Context, env plan.Env, n notes) (notes, erro
 	if _, known := p.release.Revision(n.Fallback); !known {
 		n.Fallback = p.base.Number
 		var err error
-		if n.Sick, err = p.unreadyBefore(ctx, env); err != nil {
+		if n.UnreadyBefore, err = p.unreadyBefore(ctx, env); err != nil {
 			return n, err
 		}
 	}
 	if p.upgrades() || p.release.Interrupted() {
 		// Half an upgrade may have changed config that pods have read since, and the hop may now change it back.
-		owed := slices.Concat(n.Restart, p.restarts())
-		n.Restart = slices.DeleteFunc(p.workloads(p.rendering.Objects), func(id diff.ID) bool { return !slices.Contains(owed, id) })
+		pending := slices.Concat(n.Restart, p.restarts())
+		n.Restart = slices.DeleteFunc(p.workloads(p.rendering.Objects), func(id diff.ID) bool { return !slices.Contains(pending, id) })
 		n.Stamp = stamp()
 	}
 	return n, p.note(ctx, env, n)
@@ -148,7 +148,7 @@ func (p *rollout) settle(ctx context.Context, env plan.Env, objects diff.Objects
 
 func (p *rollout) awaited(env plan.Env, objects diff.Objects, n notes) []diff.ID {
 	awaited := p.workloads(objects)
-	for _, id := range n.Sick {
+	for _, id := range n.UnreadyBefore {
 		if i := slices.Index(awaited, id); i >= 0 {
 			awaited = slices.Delete(awaited, i, i+1)
 			env.Warn("%s was not ready before the hop, so hop does not wait for it", id)
@@ -164,12 +164,12 @@ func (p *rollout) cannotUndo(ctx context.Context, env plan.Env) string {
 		return err.Error()
 	}
 	p.release = release
-	switch to, known := release.Revision(p.owed.Fallback); {
+	switch to, known := release.Revision(p.pending.Fallback); {
 	case !known || p.isTarget(to):
 		return "there is no earlier revision"
 	case !release.Last().ByHop:
 		return fmt.Sprintf("revision %d is somebody else's", release.Last().Number)
-	case p.oneWay(env.Observation, to):
+	case p.irreversible(env.Observation, to):
 		return fmt.Sprintf("%s cannot go back to %s", env.Catalog.Title(env.Component), to.Version)
 	default:
 		return p.lostInRollback(ctx, env.Observation, to)
@@ -177,8 +177,8 @@ func (p *rollout) cannotUndo(ctx context.Context, env plan.Env) string {
 }
 
 func (p *rollout) undo(ctx context.Context, env plan.Env) (string, error) {
-	to, _ := p.release.Revision(p.owed.Fallback)
-	return fmt.Sprintf("every pod is ready again as in revision %d (%s)", to.Number, to.Version), p.mask.Error(p.rollBack(ctx, env, p.release, to, p.owed))
+	to, _ := p.release.Revision(p.pending.Fallback)
+	return fmt.Sprintf("every pod is ready again as in revision %d (%s)", to.Number, to.Version), p.mask.Error(p.rollBack(ctx, env, p.release, to, p.pending))
 }
 
 func (p *rollout) rollBack(ctx context.Context, env plan.Env, release *chart.Release, to chart.Revision, n notes) error {

@@ -54,9 +54,9 @@ func (h Hop) Plan(ctx context.Context, s *session.Observation) (*plan.Plan, erro
 		return nil, err
 	}
 	r := &rollout{
-		survey:   seen,
-		groups:   seen.order(order, s.Last.Unfinished()),
-		newMinor: seen.apiServerLine().Less(h.Target.Line()) || (s.Last.Unfinished() && s.Last.Notes[restartNote] == h.Target.Line().String()),
+		inventory: seen,
+		groups:    seen.order(order, s.Last.Unfinished()),
+		newMinor:  seen.apiServerLine().Less(h.Target.Line()) || (s.Last.Unfinished() && s.Last.Notes[restartNote] == h.Target.Line().String()),
 	}
 	r.newMinor = r.newMinor && !seen.trial.stays
 	if r.from = seen.origin(); s.Resumes(h.Target.Tag()) {
@@ -64,7 +64,7 @@ func (h Hop) Plan(ctx context.Context, s *session.Observation) (*plan.Plan, erro
 	}
 	p := &plan.Plan{
 		From: r.from.Tag(), To: h.Target.Tag(), Summary: r.summary(), Rows: r.rows(),
-		Notes: map[string]string{}, WayBack: r.wayBack(),
+		Notes: map[string]string{}, Rollback: r.planRollback(),
 	}
 	r.rendered, err = driverOf(s).Plan(ctx, s, Rollout{
 		Target: h.Target, Steps: r.steps(s.Last.Unfinished()), Final: !seen.trial.stays && len(seen.leftBehind()) == 0, SkipManifests: h.SkipManifests,
@@ -72,7 +72,7 @@ func (h Hop) Plan(ctx context.Context, s *session.Observation) (*plan.Plan, erro
 	if err != nil {
 		return nil, err
 	}
-	for _, add := range []func(context.Context, *session.Observation, *plan.Plan) error{r.planRestart, r.judge, r.planTrial} {
+	for _, add := range []func(context.Context, *session.Observation, *plan.Plan) error{r.planRestart, r.evaluate, r.planTrial} {
 		if err := add(ctx, s, p); err != nil {
 			return nil, err
 		}
@@ -82,7 +82,7 @@ func (h Hop) Plan(ctx context.Context, s *session.Observation) (*plan.Plan, erro
 
 // rollout is one planned hop.
 type rollout struct {
-	*survey
+	*inventory
 	// from is where the hop began, in this run or in one that was cut short.
 	from   version.Version
 	groups []group
@@ -93,15 +93,15 @@ type rollout struct {
 	restarts []diff.ID
 }
 
-// wayBack closes when the first component stays on a newer minor.
-func (r *rollout) wayBack() plan.WayBack {
+// planRollback closes when the first component stays on a newer minor.
+func (r *rollout) planRollback() plan.Rollback {
 	older := r.from.Line()
 	if !older.Less(r.target.Line()) || r.trial.stays {
-		return plan.WayBack{}
+		return plan.Rollback{}
 	}
-	return plan.WayBack{
-		OneWay: fmt.Sprintf("There is no going back to %s once a component runs %s for good: it may have stored data that the older minor cannot read.", r.from.Tag(), r.target.Tag()),
-		StillOpen: func(ctx context.Context, now *session.Observation) bool {
+	return plan.Rollback{
+		Irreversible: fmt.Sprintf("There is no going back to %s once a component runs %s for good: it may have stored data that the older minor cannot read.", r.from.Tag(), r.target.Tag()),
+		Possible: func(ctx context.Context, now *session.Observation) bool {
 			seen, err := observe(ctx, now, r.target, r.trial)
 			return err == nil && !slices.ContainsFunc(seen.components, func(c component) bool { return older.Less(c.version().Line()) })
 		},

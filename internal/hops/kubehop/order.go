@@ -23,12 +23,12 @@ func (g group) has(process cluster.Process) bool { return slices.Contains(g.proc
 
 // order sorts the work so that nothing is ever a minor ahead of an API server: whatever goes down does so first, from
 // the kubelets to the control planes, and whatever goes up then does so the other way round.
-func (s *survey) order(order []cluster.Node, resuming bool) []group {
+func (s *inventory) order(order []cluster.Node, resuming bool) []group {
 	work := s.pending()
-	if inReach := s.inReach(); resuming {
+	if movable := s.movable(); resuming {
 		// A run that was cut short may have set an image without seeing it come up.
 		work = append(work, s.where(func(c component) bool {
-			return inReach(c) && c.at(s.target) && !c.running.Ready && (c.process != cluster.Proxy || !s.proxy.stalePin(s.target))
+			return movable(c) && c.at(s.target) && !c.running.Ready && (c.process != cluster.Proxy || !s.proxy.stalePin(s.target))
 		})...)
 	}
 	names := cluster.Names(order)
@@ -69,7 +69,7 @@ func (s *survey) order(order []cluster.Node, resuming bool) []group {
 
 // podGroups moves a control plane's pods together, since a new scheduler may restart the API server anyway.
 // While another API server is a minor behind, only the API server can go, and the other two follow later.
-func (s *survey) podGroups(moves []component) []group {
+func (s *inventory) podGroups(moves []component) []group {
 	var now, later []group
 	behind := s.where(func(c component) bool {
 		return c.process == cluster.APIServer && c.version().Line().Less(c.wanted(s.target).behavesAs())
@@ -92,7 +92,7 @@ func (s *survey) podGroups(moves []component) []group {
 	return append(now, later...)
 }
 
-func (s *survey) kubeletGroups(moves []component) (groups []group) {
+func (s *inventory) kubeletGroups(moves []component) (groups []group) {
 	for _, c := range moves {
 		last := len(groups) - 1
 		if last >= 0 && !c.node.ControlPlane && !groups[last][0].node.ControlPlane && len(groups[last]) < s.policy.MaxUnavailable {

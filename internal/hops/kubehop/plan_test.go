@@ -177,9 +177,9 @@ func TestPlan(t *testing.T) {
 			if c.arrange != nil {
 				c.arrange(s)
 			}
-			seen := newSurvey(version.MustParse(target), s.rollout, s.nodes, s.specs, s.proxy)
+			seen := newInventory(version.MustParse(target), s.rollout, s.nodes, s.specs, s.proxy)
 			var order string
-			if rows := (&rollout{survey: seen, groups: seen.order(s.nodes, c.resuming)}).rows(); rows != nil {
+			if rows := (&rollout{inventory: seen, groups: seen.order(s.nodes, c.resuming)}).rows(); rows != nil {
 				order = rows[1].Text
 			}
 			assert.Equal(t, c.order, order)

@@ -24,7 +24,7 @@ func (r *rollout) steps(resuming bool) (steps []Step) {
 	// A component that an earlier run left down is seen up or put back, which no gate would do.
 	if len(steps) > 0 {
 		steps[0].Repairs = resuming && slices.ContainsFunc(r.groups[0], func(c component) bool { return !c.running.Ready })
-		steps[0].Begun = steps[0].Repairs && !slices.ContainsFunc(r.groups[0], func(c component) bool { return c.meant() != c.wanted(r.target) })
+		steps[0].Begun = steps[0].Repairs && !slices.ContainsFunc(r.groups[0], func(c component) bool { return c.desired() != c.wanted(r.target) })
 	}
 	return steps
 }
@@ -48,7 +48,7 @@ func (r *rollout) kubeletStep(c component) Step {
 
 // previous is what the component had before this hop, which an earlier run may have replaced already.
 func (r *rollout) previous(c component) ProcessSpec {
-	for _, l := range []ProcessSpec{c.meant(), c.seen()} {
+	for _, l := range []ProcessSpec{c.desired(), c.seen()} {
 		if v := l.Version(); !v.IsZero() && (v != r.target || l.Emulated != c.wanted(r.target).Emulated) {
 			return l
 		}

@@ -136,7 +136,7 @@ func (r *rollout) trialDowngrade(s *session.Observation) []guard.Finding {
 	last, _ := version.Parse(s.Last.To)
 	takenBack := s.HadLastTarget() && r.trial.from.Line().Less(last.Line()) && r.target.Line() == r.trial.from.Line()
 	// The runner judges a return to where the last hop came from.
-	if len(falling) == 0 || takenBack || s.Last.To == target || s.Last.UndoneBy(target) && s.Last.From == r.trial.from.Tag() && !s.Last.WayBack {
+	if len(falling) == 0 || takenBack || s.Last.To == target || s.Last.UndoneBy(target) && s.Last.From == r.trial.from.Tag() && !s.Last.IsRollback {
 		return nil
 	}
 	return []guard.Finding{guard.TrialDowngrade(falling[0].binary(), r.target)}

@@ -53,7 +53,7 @@ func Findings(ctx context.Context, s *session.Observation, running map[string]ve
 	if s.Last.UndoneBy(s.Component.Spell(target)) && !pastLastHop(s, running) {
 		hop.CameFrom = target
 	}
-	return route.Judge(s.Catalog, hop), nil
+	return route.Evaluate(s.Catalog, hop), nil
 }
 
 func pastLastHop(s *session.Observation, running map[string]version.Version) bool {

@@ -90,13 +90,13 @@ func (e Etcd) Runs(minor version.Line) bool {
 	return slices.ContainsFunc(e.Members, func(m Member) bool { return m.Version.Line() == minor })
 }
 
-// Sick says what is wrong with the members that do not vote, or is empty.
-func (e Etcd) Sick() string {
-	var sick []string
+// UnhealthyMembers says what is wrong with the members that do not vote, or is empty.
+func (e Etcd) UnhealthyMembers() string {
+	var unhealthy []string
 	for _, member := range e.Members {
 		if !member.Votes() {
-			sick = append(sick, fmt.Sprintf("%s is not (%s)", member.Hostname, cmp.Or(member.Problem, "it is a learner")))
+			unhealthy = append(unhealthy, fmt.Sprintf("%s is not (%s)", member.Hostname, cmp.Or(member.Problem, "it is a learner")))
 		}
 	}
-	return cmp.Or(e.Unreadable, strings.Join(sick, " and "))
+	return cmp.Or(e.Unreadable, strings.Join(unhealthy, " and "))
 }

@@ -21,42 +21,42 @@ type Live struct {
 	LeftSeconds int `json:"leftSeconds,omitempty"`
 }
 
-// Course is what one hop carries from run to run, beside its steps. It is stored with the record.
-type Course struct {
+// RunState is what one hop carries from run to run, beside its steps. It is stored with the record.
+type RunState struct {
 	// Waiting names the nodes that have a step ahead of them, and Reached those that have one behind them.
 	Waiting []string `json:"waiting,omitempty"`
 	Reached []string `json:"reached,omitempty"`
-	// Pace holds how long the latest steps took, in seconds, by their name.
-	Pace map[string][]int `json:"pace,omitempty"`
+	// StepSeconds holds how long the latest steps took, in seconds, by their name.
+	StepSeconds map[string][]int `json:"pace,omitempty"`
 	// Alerts are the fingerprints of those that were firing when the hop began.
 	Alerts []string `json:"alerts,omitempty"`
 	// Canary is the node that went first.
 	Canary string `json:"canary,omitempty"`
-	// SoakOwed and PauseOwed are due before the next step. The pause is given as its reason.
-	SoakOwed  bool   `json:"soakOwed,omitempty"`
-	PauseOwed string `json:"pauseOwed,omitempty"`
+	// SoakDue and PauseOwed are due before the next step. The pause is given as its reason.
+	SoakDue  bool   `json:"soakOwed,omitempty"`
+	PauseDue string `json:"pauseOwed,omitempty"`
 	// FailedSteps names those that have failed and not passed since. Failures counts each time that one did.
 	FailedSteps []string `json:"failedSteps,omitempty"`
 	Failures    int      `json:"failures,omitempty"`
 }
 
-// paceKept is enough for a median that one slow step does not move.
-const paceKept = 5
+// durationsKept is enough for a median that one slow step does not move.
+const durationsKept = 5
 
-// Took notes how long a step took.
-func (c *Course) Took(step string, took time.Duration) {
-	if c.Pace == nil {
-		c.Pace = map[string][]int{}
+// AddDuration notes how long a step took.
+func (c *RunState) AddDuration(step string, took time.Duration) {
+	if c.StepSeconds == nil {
+		c.StepSeconds = map[string][]int{}
 	}
-	latest := append(c.Pace[step], int(took.Seconds())+1)
-	c.Pace[step] = latest[max(len(latest)-paceKept, 0):]
+	latest := append(c.StepSeconds[step], int(took.Seconds())+1)
+	c.StepSeconds[step] = latest[max(len(latest)-durationsKept, 0):]
 }
 
-// Takes is how long a step will, going by the earlier ones of its name, or else by all. It is zero before the first.
-func (c *Course) Takes(step string) time.Duration {
-	seconds := slices.Clone(c.Pace[step])
+// ExpectedDuration is how long a step will, going by the earlier ones of its name, or else by all. It is zero before the first.
+func (c *RunState) ExpectedDuration(step string) time.Duration {
+	seconds := slices.Clone(c.StepSeconds[step])
 	if len(seconds) == 0 {
-		seconds = slices.Concat(slices.Collect(maps.Values(c.Pace))...)
+		seconds = slices.Concat(slices.Collect(maps.Values(c.StepSeconds))...)
 	}
 	if slices.Sort(seconds); len(seconds) == 0 {
 		return 0

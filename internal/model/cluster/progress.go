@@ -85,8 +85,8 @@ type Record struct {
 	To   string `json:"to"`
 	// Digest tells apart hops to one version: a new schematic, or new values.
 	Digest string `json:"digest,omitempty"`
-	// WayBack marks a hop that undoes the one before it.
-	WayBack bool `json:"wayBack,omitempty"`
+	// IsRollback marks a hop that undoes the one before it.
+	IsRollback bool `json:"wayBack,omitempty"`
 	// UndoesFailure marks one that undoes a hop which had failed, and that therefore keeps to no window.
 	UndoesFailure bool `json:"undoesFailure,omitempty"`
 	// Requesters are those who have had a run of it. 0.2.0 and earlier name none.
@@ -107,7 +107,7 @@ type Record struct {
 	Notes map[string]string `json:"notes,omitempty"`
 	// Paused is why a hop waits for the next update. Its phase is then still Running.
 	Paused string `json:"paused,omitempty"`
-	Course
+	RunState
 }
 
 // Destination is the version that a stack must name to adopt a component whose nodes run from lowest to highest.
@@ -122,7 +122,7 @@ func (r Record) Destination(lowest, highest version.Version) version.Version {
 // UndoneBy reports whether a hop to this target undoes the recorded one, or goes on undoing the one before it.
 // Going forward again after a rollback is an ordinary hop.
 func (r Record) UndoneBy(to string) bool {
-	if r.WayBack {
+	if r.IsRollback {
 		return r.To == to && (r.Unfinished() || len(r.LeftOut) > 0)
 	}
 	return r.From == to && r.To != to

@@ -158,8 +158,8 @@ type Waiver struct {
 	Subject string
 	// Problems narrows it to some causes of a health problem, separated by commas.
 	Problems string
-	// Spent is true when an earlier run of the same hop had it too.
-	Spent bool `json:"-"`
+	// UsedBefore is true when an earlier run of the same hop had it too.
+	UsedBefore bool `json:"-"`
 	// Check names the check that stands in for the guard.
 	Check string
 }

@@ -35,10 +35,10 @@ type Hop struct {
 	EtcdPinned bool
 }
 
-// Judge applies every rule. It has nothing to say about a component that the catalog has never heard of,
+// Evaluate applies every rule. It has nothing to say about a component that the catalog has never heard of,
 // but that its version should not fall by surprise.
-func Judge(cat *catalog.Catalog, hop Hop) []guard.Finding {
-	j := newJudge(cat, hop)
+func Evaluate(cat *catalog.Catalog, hop Hop) []guard.Finding {
+	j := newEvaluation(cat, hop)
 	if hop.Target.IsZero() {
 		return []guard.Finding{{Guard: guard.UnknownVersion, Level: guard.Refuse, Seen: "The target version is not known.", Next: "Set it to a full version."}}
 	}
@@ -52,8 +52,8 @@ func Judge(cat *catalog.Catalog, hop Hop) []guard.Finding {
 	return findings
 }
 
-// judge is a hop with what every rule needs of it.
-type judge struct {
+// evaluation is a hop with what every rule needs of it.
+type evaluation struct {
 	Hop
 	cat   *catalog.Catalog
 	entry catalog.Component
@@ -61,11 +61,11 @@ type judge struct {
 	lowest, highest version.Version
 }
 
-func newJudge(cat *catalog.Catalog, hop Hop) judge {
+func newEvaluation(cat *catalog.Catalog, hop Hop) evaluation {
 	if current, installed := hop.State[hop.Component]; installed && len(hop.Running) == 0 {
 		hop.Running = map[string]version.Version{"": current}
 	}
-	j := judge{Hop: hop, cat: cat, entry: cat.Components[hop.Component]}
+	j := evaluation{Hop: hop, cat: cat, entry: cat.Components[hop.Component]}
 	if read := slices.DeleteFunc(slices.Collect(maps.Values(hop.Running)), version.Version.IsZero); len(read) > 0 {
 		j.lowest, j.highest = slices.MinFunc(read, version.Version.Compare), slices.MaxFunc(read, version.Version.Compare)
 	}
@@ -73,7 +73,7 @@ func newJudge(cat *catalog.Catalog, hop Hop) judge {
 }
 
 // subjects lists those whose version was read and matches.
-func (j judge) subjects(match func(version.Version) bool) []string {
+func (j evaluation) subjects(match func(version.Version) bool) []string {
 	var subjects []string
 	for subject, v := range j.Running {
 		if !v.IsZero() && match(v) {
@@ -85,15 +85,15 @@ func (j judge) subjects(match func(version.Version) bool) []string {
 }
 
 // arrived reports whether no version changes, as in a hop to new values or a new schematic.
-func (j judge) arrived() bool { return j.lowest == j.Target && j.highest == j.Target }
+func (j evaluation) arrived() bool { return j.lowest == j.Target && j.highest == j.Target }
 
 // changesMinor reports whether any subject moves to another minor.
-func (j judge) changesMinor() bool {
+func (j evaluation) changesMinor() bool {
 	return j.lowest.Line() != j.Target.Line() || j.highest.Line() != j.Target.Line()
 }
 
 // climbs reports whether any subject moves up to the target's minor.
-func (j judge) climbs() bool { return !j.lowest.IsZero() && j.lowest.Line().Less(j.Target.Line()) }
+func (j evaluation) climbs() bool { return !j.lowest.IsZero() && j.lowest.Line().Less(j.Target.Line()) }
 
 // begun reports whether the target's minor already runs somewhere.
-func (j judge) begun() bool { return !j.highest.Line().Less(j.Target.Line()) }
+func (j evaluation) begun() bool { return !j.highest.Line().Less(j.Target.Line()) }

@@ -16,7 +16,7 @@ var firstToDowngradeEtcd = version.Line{Major: 1, Minor: 11}
 const restoreInstead = "`hop restore` with the backup from before the upgrade leads back, and loses all that was written since."
 
 // etcd judges a Talos hop that takes etcd across a minor.
-func (j judge) etcd() []guard.Finding {
+func (j evaluation) etcd() []guard.Finding {
 	coming := j.entry.Traits(j.Target).Etcd
 	if j.Component != cluster.Talos || j.EtcdPinned || coming.IsZero() {
 		return nil
@@ -93,8 +93,8 @@ func etcdDown(etcd cluster.Etcd, talos version.Version, stored version.Line, com
 	case talos.Line().Less(firstToDowngradeEtcd):
 		refusal.Seen += fmt.Sprintf("Talos can downgrade it only from %s on.", firstToDowngradeEtcd)
 		refusal.Next = restoreInstead
-	case etcd.Sick() != "":
-		refusal.Seen += fmt.Sprintf("To downgrade it, every member must be healthy, but %s.", etcd.Sick())
+	case etcd.UnhealthyMembers() != "":
+		refusal.Seen += fmt.Sprintf("To downgrade it, every member must be healthy, but %s.", etcd.UnhealthyMembers())
 		refusal.Next = "Repair that member, or remove it with `talosctl etcd remove-member`. Failing that, " + restoreInstead
 	default:
 		return nil

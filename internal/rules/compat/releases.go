@@ -63,7 +63,7 @@ func Stops(entry catalog.Component) []version.Version {
 }
 
 // unread objects to subjects that did not tell their version. On the way back they are to be expected.
-func (j judge) unread() []guard.Finding {
+func (j evaluation) unread() []guard.Finding {
 	level := guard.Block
 	if j.Target == j.CameFrom {
 		level = guard.Warn
@@ -82,7 +82,7 @@ func (j judge) unread() []guard.Finding {
 	return findings
 }
 
-func (j judge) unknownTarget() []guard.Finding {
+func (j evaluation) unknownTarget() []guard.Finding {
 	if _, known := j.entry.Releases[j.Target.Line()]; known || len(j.entry.Releases) == 0 || j.arrived() {
 		return nil
 	}
@@ -98,7 +98,7 @@ func (j judge) unknownTarget() []guard.Finding {
 }
 
 // preRelease only warns where the catalog itself names the version, or a pre-release runs already.
-func (j judge) preRelease() []guard.Finding {
+func (j evaluation) preRelease() []guard.Finding {
 	if j.Target.Pre == "" || len(j.entry.Releases) == 0 || j.arrived() {
 		return nil
 	}
@@ -114,7 +114,7 @@ func (j judge) preRelease() []guard.Finding {
 	}}
 }
 
-func (j judge) unknownRemovals() []guard.Finding {
+func (j evaluation) unknownRemovals() []guard.Finding {
 	upTo := j.cat.Removals.UpTo
 	if j.Component != cluster.Kubernetes || !j.climbs() || !upTo.Less(j.Target.Line()) {
 		return nil
@@ -132,7 +132,7 @@ func knownLines(entry catalog.Component) catalog.Range {
 	return catalog.Range{Min: lines[0], Max: lines[len(lines)-1]}
 }
 
-func (j judge) knownBad() []guard.Finding {
+func (j evaluation) knownBad() []guard.Finding {
 	bad, isBad := j.entry.Bad(j.Target)
 	if !isBad {
 		return nil
@@ -154,7 +154,7 @@ func (j judge) knownBad() []guard.Finding {
 }
 
 // notes gives those of every minor that the hop enters, since some add-ons may pass several at once.
-func (j judge) notes() []guard.Finding {
+func (j evaluation) notes() []guard.Finding {
 	if !j.climbs() {
 		return nil
 	}

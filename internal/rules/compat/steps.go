@@ -23,7 +23,7 @@ func Adjacent(entry catalog.Component, a, b version.Line) bool {
 	return known && !followed && b == version.Line{Major: a.Major + 1}
 }
 
-func (j judge) minorSkip() []guard.Finding {
+func (j evaluation) minorSkip() []guard.Finding {
 	if j.lowest.IsZero() {
 		return nil
 	}
@@ -50,7 +50,7 @@ func (j judge) minorSkip() []guard.Finding {
 	return nil
 }
 
-func (j judge) downgrade() []guard.Finding {
+func (j evaluation) downgrade() []guard.Finding {
 	var limit string
 	switch {
 	case j.entry.NoWayBack == catalog.Minor && j.Target.Line().Less(j.highest.Line()):
@@ -68,7 +68,7 @@ func (j judge) downgrade() []guard.Finding {
 	}}
 }
 
-func (j judge) unexpectedDowngrade() []guard.Finding {
+func (j evaluation) unexpectedDowngrade() []guard.Finding {
 	if !j.Target.Less(j.highest) || j.Target == j.CameFrom {
 		return nil
 	}
@@ -84,7 +84,7 @@ func (j judge) unexpectedDowngrade() []guard.Finding {
 
 // latestPatchFirst keeps quiet once the hop has begun, when a turn back to the patch would be a downgrade,
 // and where the newest patch fits this Kubernetes worse than the one that runs.
-func (j judge) latestPatchFirst() []guard.Finding {
+func (j evaluation) latestPatchFirst() []guard.Finding {
 	newest := Newest(j.entry, j.lowest.Line())
 	if !j.climbs() || j.begun() || !j.lowest.Less(newest) {
 		return nil

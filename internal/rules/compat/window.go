@@ -49,7 +49,7 @@ func (s shift) movesKubernetes() bool { return s.was.kubernetes != s.will.kubern
 func (s shift) name(v version.Version) string { return Name(s.cat, s.component, v) }
 
 // windows judges every pairing that the hop bears on: all of them for Kubernetes, else the component's own.
-func (j judge) windows() []guard.Finding {
+func (j evaluation) windows() []guard.Finding {
 	if j.Component != cluster.Kubernetes {
 		return j.ownWindow()
 	}
@@ -74,7 +74,7 @@ func (j judge) windows() []guard.Finding {
 	return findings
 }
 
-func (j judge) ownWindow() []guard.Finding {
+func (j evaluation) ownWindow() []guard.Finding {
 	oldest, installed := j.State[cluster.Kubernetes]
 	if _, known := j.entry.Releases[j.Target.Line()]; !installed || !known {
 		return nil

@@ -15,10 +15,10 @@ func Name(cat *catalog.Catalog, component cluster.Component, v version.Version) 
 	return cat.Title(component) + " " + component.Spell(v)
 }
 
-func (j judge) name(v version.Version) string { return Name(j.cat, j.Component, v) }
+func (j evaluation) name(v version.Version) string { return Name(j.cat, j.Component, v) }
 
 // runs says where one version runs: "worker-1, worker-2 run Talos v1.11.6".
-func (j judge) runs(v version.Version) string {
+func (j evaluation) runs(v version.Version) string {
 	subjects := j.subjects(func(running version.Version) bool { return running == v })
 	switch len(subjects) {
 	case len(j.Running):

@@ -53,7 +53,7 @@ func (p CiliumPairing) nodes(affected func(CiliumNode) bool) string {
 
 // CiliumOnTalos blocks a pairing that is known to break, and only warns of one that runs already.
 func CiliumOnTalos(before, after CiliumPairing) []Finding {
-	findings, had := after.troubles(), before.troubles()
+	findings, had := after.problems(), before.problems()
 	for i, finding := range findings {
 		if slices.Contains(had, finding) {
 			findings[i].Level = Warn
@@ -70,7 +70,7 @@ func CiliumOnTalos(before, after CiliumPairing) []Finding {
 	return findings
 }
 
-func (p CiliumPairing) troubles() []Finding {
+func (p CiliumPairing) problems() []Finding {
 	var findings []Finding
 	block := func(subject, seen, next string) {
 		findings = append(findings, Finding{Guard: CiliumTalos, Level: Block, Subject: subject, Seen: seen, Next: next})

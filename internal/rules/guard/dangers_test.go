@@ -102,7 +102,7 @@ func TestWhereHopKnowsNothingItSaysSo(t *testing.T) {
 			hop.Component, hop.Target = component, target
 		}
 		var findings []guard.Finding
-		for _, finding := range route.Judge(cat, hop) {
+		for _, finding := range route.Evaluate(cat, hop) {
 			if finding.Guard == guard.UnknownVersion || finding.Guard == guard.AddonWindow {
 				findings = append(findings, finding)
 			}

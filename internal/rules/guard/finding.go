@@ -97,8 +97,8 @@ type Finding struct {
 	Gap   int
 	// Problems names the causes of a health finding, as a waiver would: separated by commas.
 	Problems string
-	// Awaited marks a problem that came up after the hop began. The gates wait for it, unless it is waived.
-	Awaited bool
+	// SinceHopBegan marks a problem that came up after the hop began. The gates wait for it, unless it is waived.
+	SinceHopBegan bool
 }
 
 // String is the finding without its level: the guard in square brackets, the facts, and the next step on its own line.

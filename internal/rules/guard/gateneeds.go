@@ -11,7 +11,7 @@ import (
 )
 
 // unmetNeeds blocks on each gate that would be on without a gate or an API that it needs at the target.
-func (j flagJudge) unmetNeeds(gates, apis map[string]bool) (findings []Finding) {
+func (j flagCheck) unmetNeeds(gates, apis map[string]bool) (findings []Finding) {
 	isOn := func(name string) bool {
 		on, set := gates[name]
 		since := j.removals.FeatureGates[name].OnSince

@@ -69,7 +69,7 @@ func UnhealthySince(problems []cluster.Problem, baseline []string) []Finding {
 			continue
 		}
 		finding := HealthFinding(problem)
-		finding.Level, finding.Awaited = Warn, true
+		finding.Level, finding.SinceHopBegan = Warn, true
 		finding.Next = strings.TrimSpace("It was healthier when the hop began, so the gates wait for it. " + problem.Advice)
 		awaited = addProblem(awaited, finding, problem)
 	}

@@ -24,7 +24,7 @@ func DrainOutage(p *cluster.Placement, services []corev1.Service, node string) [
 			local = append(local, pod)
 		}
 	}
-	var stranded, moving, sharing, huddled []string
+	var stranded, moving, sharing, colocated []string
 	for _, pods := range outageWorkloads(p, services, node) {
 		switch name := outageName(pods[0]); {
 		case p.Tied(pods[0]):
@@ -34,7 +34,7 @@ func DrainOutage(p *cluster.Placement, services []corev1.Service, node string) [
 		case p.SharesVolume(pods[0], pods):
 			sharing = append(sharing, name)
 		default:
-			huddled = append(huddled, name)
+			colocated = append(colocated, name)
 		}
 	}
 
@@ -51,7 +51,7 @@ func DrainOutage(p *cluster.Placement, services []corev1.Service, node string) [
 	say(spelling.Some(stranded, 6, ", "), "Down until the node is back, as no other node can run them", spread)
 	say(spelling.Some(moving, 6, ", "), "Down for a moment, as each has one ready replica and it must move", spread)
 	say(spelling.Some(sharing, 6, ", "), "Down while all their replicas move together, since they share a volume that only one node can mount", "")
-	say(spelling.Some(huddled, 6, ", "), "All replicas are on this node, and will be moved one at a time", spread)
+	say(spelling.Some(colocated, 6, ", "), "All replicas are on this node, and will be moved one at a time", spread)
 	say(podNames(local), "Tied to the node by local volumes", "Pods with local volumes start again once the node is uncordoned.")
 	say(podNames(bare), "Gone for good, as nothing owns them", "Save the manifest of any such pod that you need.")
 	if len(seen) == 0 {

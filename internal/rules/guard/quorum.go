@@ -8,8 +8,8 @@ import (
 	"github.com/hop-cluster/hop/internal/model/cluster"
 )
 
-// EtcdSound refuses a hop on an etcd whose members are not the control planes, or that has raised an alarm.
-func EtcdSound(etcd cluster.Etcd, controlPlanes []cluster.Node) []Finding {
+// EtcdHealthy refuses a hop on an etcd whose members are not the control planes, or that has raised an alarm.
+func EtcdHealthy(etcd cluster.Etcd, controlPlanes []cluster.Node) []Finding {
 	refuse := func(subject, seen, next string) Finding {
 		return Finding{Guard: EtcdQuorum, Level: Refuse, Subject: subject, Seen: seen, Next: next}
 	}
@@ -41,10 +41,10 @@ func EtcdSound(etcd cluster.Etcd, controlPlanes []cluster.Node) []Finding {
 // A lone control plane has none to keep, and passes with a warning.
 func Quorum(etcd cluster.Etcd, node string) []Finding {
 	if etcd.Unreadable != "" {
-		return EtcdSound(etcd, nil)
+		return EtcdHealthy(etcd, nil)
 	}
 	voters, left := 0, 0
-	var sick []string
+	var unhealthy []string
 	for _, member := range etcd.Members {
 		switch {
 		case member.Learner:
@@ -53,7 +53,7 @@ func Quorum(etcd cluster.Etcd, node string) []Finding {
 		case member.Votes():
 			left++
 		default:
-			sick = append(sick, fmt.Sprintf("%s (%s)", member.Hostname, member.Problem))
+			unhealthy = append(unhealthy, fmt.Sprintf("%s (%s)", member.Hostname, member.Problem))
 		}
 		voters++
 	}
@@ -65,8 +65,8 @@ func Quorum(etcd cluster.Etcd, node string) []Finding {
 		return nil
 	}
 	next := "Add a third control plane first."
-	if len(sick) > 0 {
-		next = "Repair " + strings.Join(sick, " and ") + " first."
+	if len(unhealthy) > 0 {
+		next = "Repair " + strings.Join(unhealthy, " and ") + " first."
 	}
 	return []Finding{{
 		Guard: EtcdQuorum, Level: Refuse, Subject: node, Next: next,

@@ -44,9 +44,9 @@ func TestEtcdSound(t *testing.T) {
 		"refuse [etcd-quorum] cp-2: etcd has raised the alarm NOSPACE.":                                                                                                     alarmed,
 		"refuse [etcd-quorum] cp-4: It is a member of etcd, but no control plane runs it.\nBring it back or, if it is gone for good, run `talosctl etcd remove-member a3`.": stray,
 	} {
-		guardtest.Says(t, want, guard.EtcdSound(etcd, three))
+		guardtest.Says(t, want, guard.EtcdHealthy(etcd, three))
 	}
-	guardtest.Says(t, "", guard.EtcdSound(cluster.Etcd{External: true, Members: []cluster.Member{{Hostname: "etcd-1"}}}, three))
+	guardtest.Says(t, "", guard.EtcdHealthy(cluster.Etcd{External: true, Members: []cluster.Member{{Hostname: "etcd-1"}}}, three))
 }
 
 func TestSameCluster(t *testing.T) {

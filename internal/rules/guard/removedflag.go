@@ -32,7 +32,7 @@ func RemovedFlags(removals catalog.Removals, components []CommandLine, target ve
 		if !c.Accepted.Less(target) {
 			continue
 		}
-		for _, finding := range (flagJudge{c, removals, target}).findings() {
+		for _, finding := range (flagCheck{c, removals, target}).findings() {
 			if nodes[finding] == nil {
 				order = append(order, finding)
 			}
@@ -48,19 +48,19 @@ func RemovedFlags(removals catalog.Removals, components []CommandLine, target ve
 	return order
 }
 
-// flagJudge judges one command line.
-type flagJudge struct {
+// flagCheck judges one command line.
+type flagCheck struct {
 	CommandLine
 	removals catalog.Removals
 	target   version.Line
 }
 
 // crosses reports whether the hop passes a date. A command line that is seen to work has passed the earlier ones.
-func (j flagJudge) crosses(date version.Line) bool {
+func (j flagCheck) crosses(date version.Line) bool {
 	return j.Accepted.Less(date) && !j.target.Less(date)
 }
 
-func (j flagJudge) findings() []Finding {
+func (j flagCheck) findings() []Finding {
 	var findings []Finding
 	gates, apis := map[string]bool{}, map[string]bool{}
 	maps.Copy(gates, j.FeatureGates)
@@ -100,7 +100,7 @@ func (j flagJudge) findings() []Finding {
 // flagName is a flag as the components compare it.
 func flagName(written string) string { return strings.ReplaceAll(written, "_", "-") }
 
-func (j flagJudge) flag(name string) []Finding {
+func (j flagCheck) flag(name string) []Finding {
 	flag, listed := j.removals.Flags[j.Process][name]
 	own := slices.ContainsFunc(j.ExtraArgs, func(extra string) bool { return flagName(extra) == name })
 	if !listed || (flag.SetByTalos && !own) {
@@ -122,7 +122,7 @@ func (j flagJudge) flag(name string) []Finding {
 	return findings
 }
 
-func (j flagJudge) gate(name string, on bool) []Finding {
+func (j flagCheck) gate(name string, on bool) []Finding {
 	gate, subject := j.removals.FeatureGates[name], "feature gate "+name
 	if findings := j.removed(subject, gate.Removed, "the feature gates"); findings != nil {
 		return findings
@@ -138,7 +138,7 @@ func (j flagJudge) gate(name string, on bool) []Finding {
 	return findings
 }
 
-func (j flagJudge) removed(what string, date version.Line, from string) []Finding {
+func (j flagCheck) removed(what string, date version.Line, from string) []Finding {
 	if !j.crosses(date) {
 		return nil
 	}

@@ -11,7 +11,7 @@ import (
 func Rollback(last cluster.Record, hadTarget, confirm bool) []Finding {
 	from, fromErr := version.Parse(last.From)
 	to, toErr := version.Parse(last.To)
-	if fromErr != nil || toErr != nil || !from.Less(to) || last.WayBack {
+	if fromErr != nil || toErr != nil || !from.Less(to) || last.IsRollback {
 		return nil
 	}
 	finding := Finding{Guard: UnexpectedDowngrade, Level: Block}

@@ -56,7 +56,7 @@ func runVersionCases(t *testing.T, cases []versionCase, guards ...guard.Name) {
 				c.adjust(&hop)
 			}
 			var got []string
-			for _, finding := range route.Judge(cat, hop) {
+			for _, finding := range route.Evaluate(cat, hop) {
 				require.Contains(t, guard.Names(), finding.Guard)
 				if len(guards) == 0 || slices.Contains(guards, finding.Guard) {
 					got = append(got, fmt.Sprintf("%s%s %s", finding.Level, map[bool]string{true: "+check"}[finding.NeedsCheck], finding))

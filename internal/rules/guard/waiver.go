@@ -41,8 +41,8 @@ type Verdict struct {
 	Unused  []policy.Waiver
 }
 
-// Judge applies the waivers. Those for other components are not its business.
-func Judge(hop Hop, findings []Finding, waivers []policy.Waiver) Verdict {
+// Evaluate applies the waivers. Those for other components are not its business.
+func Evaluate(hop Hop, findings []Finding, waivers []policy.Waiver) Verdict {
 	verdict := Verdict{Hop: hop}
 	used := make([]bool, len(waivers))
 	for _, finding := range findings {
@@ -62,7 +62,7 @@ func Judge(hop Hop, findings []Finding, waivers []policy.Waiver) Verdict {
 				ruling.Lacks = "Its waiver must name a check that exercises it."
 			case waiver.Problems != "" && len(uncovered(waiver, finding)) > 0:
 				ruling.Lacks = "Its waiver does not cover " + strings.Join(uncovered(waiver, finding), ", ") + "."
-			case waiver.Problems == "" && waiver.Spent && finding.Awaited:
+			case waiver.Problems == "" && waiver.UsedBefore && finding.SinceHopBegan:
 				ruling.Lacks = "Its waiver is older than this problem, and does not cover it."
 			default:
 				ruling.Waiver = &waivers[i]
@@ -123,7 +123,7 @@ func (v Verdict) Stopping() []Ruling {
 // Waives reports whether a waiver holds for the finding.
 func (v Verdict) Waives(finding Finding) bool {
 	return slices.ContainsFunc(v.Rulings, func(r Ruling) bool {
-		return r.Waiver != nil && r.Guard == finding.Guard && r.Subject == finding.Subject && r.Awaited == finding.Awaited
+		return r.Waiver != nil && r.Guard == finding.Guard && r.Subject == finding.Subject && r.SinceHopBegan == finding.SinceHopBegan
 	})
 }
 

@@ -32,7 +32,7 @@ func TestAWaiverHoldsForOneFindingOfOneHop(t *testing.T) {
 	} {
 		waiver, finding := policy.Waiver{Guard: "addon-window", Component: cluster.Kubernetes, Target: "v1.37.1", Subject: "longhorn", Reason: "tested"}, block
 		c.edit(&waiver, &finding)
-		verdict := guard.Judge(hop, []guard.Finding{finding}, []policy.Waiver{waiver})
+		verdict := guard.Evaluate(hop, []guard.Finding{finding}, []policy.Waiver{waiver})
 		assert.Equal(t, c.stops, len(verdict.Stopping()) == 1, name)
 		assert.Equal(t, c.unused, len(verdict.Unused) == 1, name)
 	}

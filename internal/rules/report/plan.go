@@ -78,7 +78,7 @@ func rulingRow(hop guard.Hop, ruling guard.Ruling) Row {
 		return Row{"waived", ruling.String()}
 	}
 	text := strings.TrimSpace(ruling.String() + "\n" + ruling.Lacks)
-	if ruling.Level == guard.Block || ruling.Awaited {
+	if ruling.Level == guard.Block || ruling.SinceHopBegan {
 		text += "\nTo go ahead all the same, add this to waivers, with your reason:\n" + hop.WaiverFor(ruling.Finding)
 	}
 	return Row{string(ruling.Level), text}

@@ -12,7 +12,7 @@ import (
 )
 
 func TestAPlanLeadsWithItsVerdictAndEndsWithItsDiff(t *testing.T) {
-	verdict := guard.Judge(guard.Hop{Component: cluster.Talos, Target: "v1.14.1"}, []guard.Finding{
+	verdict := guard.Evaluate(guard.Hop{Component: cluster.Talos, Target: "v1.14.1"}, []guard.Finding{
 		{Guard: guard.TalosWindow, Level: guard.Refuse, Seen: "Too old.", Next: "Raise it."},
 		{Guard: guard.DrainBlocked, Level: guard.Block, Subject: "db/pg", Seen: "It is alone.", Next: "Add one."},
 		{Guard: guard.KnownBad, Level: guard.Block, Seen: "It loops.", Next: "Avoid it."},

@@ -131,13 +131,13 @@ func (f *fit) hopOn(here *path, stop int) {
 		if to != compat.Newest(f.entry, to.Line()) {
 			price.stale++
 		}
-		f.try(&path{here.stage, to, price, here}, next, f.judgeOwn(here.stage, here.version, to))
+		f.try(&path{here.stage, to, price, here}, next, f.evaluateOwn(here.stage, here.version, to))
 	}
 }
 
 func (f *fit) letKubernetesHop(here *path, stop int) {
 	if next := here.stage + 1; next < len(f.stages) {
-		f.try(&path{next, here.version, here.cost, here}, stop, f.judgeKubernetes(next, here.version))
+		f.try(&path{next, here.version, here.cost, here}, stop, f.evaluateKubernetes(next, here.version))
 	}
 }
 
@@ -160,20 +160,20 @@ func (f *fit) try(candidate *path, stop int, findings []guard.Finding) {
 	}
 }
 
-// judgeOwn judges a hop of the component during a stage.
-func (f *fit) judgeOwn(stage int, from, to version.Version) []guard.Finding {
+// evaluateOwn judges a hop of the component during a stage.
+func (f *fit) evaluateOwn(stage int, from, to version.Version) []guard.Finding {
 	state := compat.State{}
 	if kubernetes := f.stages[stage]; !kubernetes.IsZero() {
 		state[cluster.Kubernetes] = kubernetes
 	}
 	state[f.component] = from
-	return compat.Judge(f.cat, compat.Hop{Component: f.component, Target: to, State: state})
+	return compat.Evaluate(f.cat, compat.Hop{Component: f.component, Target: to, State: state})
 }
 
-// judgeKubernetes is what the component, at a version, says to the Kubernetes hop into a stage.
-func (f *fit) judgeKubernetes(stage int, at version.Version) []guard.Finding {
+// evaluateKubernetes is what the component, at a version, says to the Kubernetes hop into a stage.
+func (f *fit) evaluateKubernetes(stage int, at version.Version) []guard.Finding {
 	state := compat.State{cluster.Kubernetes: f.stages[stage-1], f.component: at}
-	findings := compat.Judge(f.cat, compat.Hop{Component: cluster.Kubernetes, Target: f.stages[stage], State: state})
+	findings := compat.Evaluate(f.cat, compat.Hop{Component: cluster.Kubernetes, Target: f.stages[stage], State: state})
 	return slices.DeleteFunc(findings, func(o guard.Finding) bool { return o.Cause != f.component })
 }
 
@@ -200,9 +200,9 @@ func (f *fit) obstacle(last int) error {
 	}
 	var findings []guard.Finding
 	if stage < last {
-		findings = f.judgeKubernetes(stage+1, f.stops[stop])
+		findings = f.evaluateKubernetes(stage+1, f.stops[stop])
 	} else {
-		findings = f.judgeOwn(stage, f.stops[stop], f.stops[stop+1])
+		findings = f.evaluateOwn(stage, f.stops[stop], f.stops[stop+1])
 	}
 	var refusals []string
 	for _, finding := range findings {

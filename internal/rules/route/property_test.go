@@ -61,7 +61,7 @@ func TestEveryPlannedHopPassesTheGuardsOrNamesItsWaivers(t *testing.T) {
 			require.NotEmpty(t, step.Why, where)
 			var met, named []guard.Finding
 			hop := compat.Hop{Component: step.Component, Running: map[string]version.Version{"cp-1": step.From}, Target: step.To, State: now}
-			for _, finding := range route.Judge(cat, hop) {
+			for _, finding := range route.Evaluate(cat, hop) {
 				require.NotEqual(t, guard.Refuse, finding.Level, "%s: %s", where, finding)
 				require.True(t, finding.Guard != guard.KnownBad || step.To == to[step.Component], "%s: %s", where, finding)
 				if finding.Level == guard.Block {
@@ -120,7 +120,7 @@ func fewestWaivers(cat *catalog.Catalog, now, to compat.State, seen map[string]i
 	for component, current := range now {
 		arrived = arrived && (to[component].IsZero() || to[component] == current)
 		for _, next := range nextVersions(cat.Components[component], current, to[component]) {
-			if waivers := weigh(compat.Judge(cat, compat.Hop{Component: component, Target: next, State: now})); waivers < fewest {
+			if waivers := weigh(compat.Evaluate(cat, compat.Hop{Component: component, Target: next, State: now})); waivers < fewest {
 				then := maps.Clone(now)
 				then[component] = next
 				fewest = min(fewest, waivers+fewestWaivers(cat, then, to, seen))

@@ -170,7 +170,7 @@ func (p *planner) assemble(fits []*fit, last int) Route {
 		step := Step{Component: component, Title: p.cat.Title(component), From: state[component], To: to, Why: why}
 		release, known := p.cat.Components[component].Releases[to.Line()]
 		step.AnyPatch = known && release.Newest.IsZero() && to != p.to[component]
-		for _, finding := range compat.Judge(p.cat, compat.Hop{Component: component, Target: to, State: state}) {
+		for _, finding := range compat.Evaluate(p.cat, compat.Hop{Component: component, Target: to, State: state}) {
 			if finding.Level == guard.Warn {
 				step.Warnings = append(step.Warnings, finding)
 			} else {
@@ -201,7 +201,7 @@ func (r Route) Unwaived(cat *catalog.Catalog, from, to compat.State) Route {
 	var free Route
 	state := maps.Clone(from)
 	for _, step := range r {
-		findings := compat.Judge(cat, compat.Hop{Component: step.Component, Target: step.To, State: state})
+		findings := compat.Evaluate(cat, compat.Hop{Component: step.Component, Target: step.To, State: state})
 		if state[step.Component] == step.From && !slices.ContainsFunc(findings, func(o guard.Finding) bool { return o.Level != guard.Warn }) {
 			step.Waivers = nil
 			free, state[step.Component] = append(free, step), step.To

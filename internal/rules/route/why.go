@@ -48,7 +48,7 @@ func (f *fit) why(moves []move, last int) string {
 }
 
 func (f *fit) whyNotEarlier(m move) string {
-	if m.stage == 0 || !slices.ContainsFunc(f.judgeOwn(m.stage-1, m.from, m.to), stands) {
+	if m.stage == 0 || !slices.ContainsFunc(f.evaluateOwn(m.stage-1, m.from, m.to), stands) {
 		return ""
 	}
 	return fmt.Sprintf("It waits for Kubernetes %s.", f.stages[m.stage].Line())
@@ -69,7 +69,7 @@ func (f *fit) whyNotLater(m move, last int) string {
 
 func (f *fit) resistance(stage int, at version.Version) int {
 	total := 0
-	for _, finding := range f.judgeKubernetes(stage, at) {
+	for _, finding := range f.evaluateKubernetes(stage, at) {
 		if stands(finding) {
 			total += 1 + finding.Gap
 		}

@@ -33,7 +33,7 @@ type NodeDrift struct {
 	Runs  map[cluster.Process]cluster.Running `json:"-"`
 	Trial version.Version                     `json:"-"`
 
-	standing string
+	summary string
 }
 
 // InSync reports whether the node runs the wanted config, and will after its next boot.
@@ -45,7 +45,7 @@ func (d NodeDrift) String() string {
 	if len(d.Extensions) > 0 {
 		extensions = strings.Join(d.Extensions, ", ")
 	}
-	return fmt.Sprintf("%s: %s (Talos %s, Kubernetes %s, %s)", d.Node, d.standing, d.Talos, d.Kubernetes, extensions)
+	return fmt.Sprintf("%s: %s (Talos %s, Kubernetes %s, %s)", d.Node, d.summary, d.Talos, d.Kubernetes, extensions)
 }
 
 // Compared reports whether any node had a config or a patch to be compared with.
@@ -64,15 +64,15 @@ func Drift(ctx context.Context, s *session.Session, h Hop) ([]NodeDrift, error) 
 			return nil, fmt.Errorf("%w: %s does not answer (%s), so it is not known to be in sync", session.ErrUnreachable, node.Name, node.Unreachable)
 		}
 	}
-	surveyed, err := h.survey(&session.Observation{Session: s, Cluster: c, Policy: policy.Default()})
+	observed, err := h.observe(&session.Observation{Session: s, Cluster: c, Policy: policy.Default()})
 	if err != nil {
 		return nil, err
 	}
-	if surveyed.strangers != nil {
-		return nil, surveyed.strangers
+	if observed.unknownNodes != nil {
+		return nil, observed.unknownNodes
 	}
-	drifts := make([]NodeDrift, len(surveyed.targets))
-	for i, t := range surveyed.targets {
+	drifts := make([]NodeDrift, len(observed.targets))
+	for i, t := range observed.targets {
 		if fields := t.wanted.Placeholders(t.live); len(fields) > 0 {
 			return nil, fmt.Errorf("the config for %s has a placeholder that was never filled in, in %s; give hop the rendered files", t.Name, spelling.Some(fields, 3, ", "))
 		}
@@ -85,7 +85,7 @@ func Drift(ctx context.Context, s *session.Session, h Hop) ([]NodeDrift, error) 
 func (t target) drift() NodeDrift {
 	drift := NodeDrift{
 		Node: t.Name, Talos: t.OS.Version.Tag(), Kubernetes: t.KubernetesVersion().Tag(), Schematic: t.Talos.Schematic,
-		Managed: t.managed, Staged: t.staged != nil, Unrendered: t.Unrendered, standing: t.standing(),
+		Managed: t.managed, Staged: t.staged != nil, Unrendered: t.Unrendered, summary: t.summary(),
 	}
 	for _, extension := range t.Talos.Extensions {
 		drift.Extensions = append(drift.Extensions, strings.TrimSpace(extension.Name+" "+extension.Version))
@@ -94,7 +94,7 @@ func (t target) drift() NodeDrift {
 		drift.Fields = append(drift.Fields, change.String())
 	}
 	if drift.Staged && len(t.changes) == 0 {
-		drift.standing = "has another config staged for its next boot"
+		drift.summary = "has another config staged for its next boot"
 	}
 	return drift
 }

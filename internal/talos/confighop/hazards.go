@@ -24,8 +24,8 @@ import (
 
 const longhorn cluster.Component = "longhorn"
 
-// judgeHazards reads from the cluster only what some config makes relevant.
-func judgeHazards(ctx context.Context, s *session.Observation, configs []talosguard.NodeConfig, undoes bool) ([]guard.Finding, error) {
+// evaluateHazards reads from the cluster only what some config makes relevant.
+func evaluateHazards(ctx context.Context, s *session.Observation, configs []talosguard.NodeConfig, undoes bool) ([]guard.Finding, error) {
 	runs, err := versions.AtStart(ctx, s)
 	if err != nil {
 		return nil, err

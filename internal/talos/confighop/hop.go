@@ -46,22 +46,22 @@ func (h Hop) Validate() error {
 
 // Status says which fields differ on which node. A node that the hop concerns and that does not answer is an error.
 func (h Hop) Status(_ context.Context, s *session.Observation) (plan.Status, error) {
-	surveyed, err := h.survey(s)
+	observed, err := h.observe(s)
 	if err != nil {
 		return plan.Status{}, err
 	}
-	status := plan.Status{Nodes: map[string]string{}, Strangers: surveyed.strangers}
+	status := plan.Status{Nodes: map[string]string{}, UnknownNodes: observed.unknownNodes}
 	var pending, notes byText
-	for _, t := range surveyed.targets {
-		status.Nodes[t.Name] = t.standing()
+	for _, t := range observed.targets {
+		status.Nodes[t.Name] = t.summary()
 		switch {
 		case t.due():
-			pending.add(t.standing(), t.Name)
+			pending.add(t.summary(), t.Name)
 		case len(t.changes) > 0:
 			status.LeftOut = append(status.LeftOut, t.Name)
 			notes.add("the config differs, but rollout.only or rollout.skip leaves it as it is", t.Name)
 		case t.Unrendered != "":
-			notes.add(t.standing(), t.Name)
+			notes.add(t.summary(), t.Name)
 		case t.staged != nil:
 			notes.add("another config is staged for the next boot; it differs in "+fields(machineconfig.Compare(t.live, t.staged)), t.Name)
 		}

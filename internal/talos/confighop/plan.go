@@ -60,38 +60,38 @@ func (c change) reboots() bool { return c.takes() == machineconfig.Boot }
 
 // Plan asks each node that would change what it makes of its new config, and judges the changes.
 func (h Hop) Plan(ctx context.Context, s *session.Observation) (*plan.Plan, error) {
-	surveyed, err := h.survey(s)
+	observed, err := h.observe(s)
 	if err != nil {
 		return nil, err
 	}
-	changes, err := surveyed.changes(ctx, s)
+	changes, err := observed.changes(ctx, s)
 	if err != nil {
 		return nil, err
 	}
 	p := &plan.Plan{Summary: summary(changes), Rows: rows(changes), Detail: detail(changes), Notes: map[string]string{addedNote: added(s.Last, changes)}}
-	p.From, p.To, p.Digest = surveyed.digests(s.Last)
+	p.From, p.To, p.Digest = observed.digests(s.Last)
 
 	var appliers []*applier
-	p.Aftermath = func() string { return surveyed.whoHasIt(s.Last, p.To, appliers) }
+	p.DescribeFailure = func() string { return observed.describeChangedNodes(s.Last, p.To, appliers) }
 	var configs []talosguard.NodeConfig
 	var nodes []cluster.Node
 	var lost []guard.Finding
 	etcd := etcdMove(s, changes)
-	p.Rows, p.Steps, p.WayBack = append(p.Rows, etcd.Rows(s.Cluster.Etcd)...), etcd.Steps(s), etcd.WayBack(s)
-	p.WayBack.ByHand = map[string][]string{}
+	p.Rows, p.Steps, p.Rollback = append(p.Rows, etcd.Rows(s.Cluster.Etcd)...), etcd.Steps(s), etcd.Rollback(s)
+	p.Rollback.ByHand = map[string][]string{}
 	for _, c := range changes {
-		p.WayBack.ByHand[c.Address] = nodeops.ApplySavedConfig(c.Node, c.reboots())
+		p.Rollback.ByHand[c.Address] = nodeops.ApplySavedConfig(c.Node, c.reboots())
 		configs = append(configs, talosguard.NodeConfig{
 			Node: c.Name, Talos: c.OS.Version, Live: c.live, Wanted: c.wanted, Staged: c.staged, Rejected: c.answer.Rejected,
 			Undoable: undoable(s.Last), Reboots: c.reboots(), Host: c.host, Address: c.Address, EndpointProblem: c.endpointProblem,
-			Untriable: c.reboots() && c.touchesNetwork() && !c.rejected() && c.networkPart == nil, BehindEndpoint: c.behindEndpoint,
+			CannotTryNetwork: c.reboots() && c.touchesNetwork() && !c.rejected() && c.networkPart == nil, BehindEndpoint: c.behindEndpoint,
 		})
 		nodes, lost = append(nodes, c.Node), append(lost, talosguard.LostAddress(c.Node, c.live, c.wanted)...)
-		a := &applier{change: c, key: surveyed.key, hop: p.To}
+		a := &applier{change: c, key: observed.key, hop: p.To}
 		appliers, p.Steps = append(appliers, a), append(p.Steps, a.step())
 	}
 
-	hazards, err := judgeHazards(ctx, s, configs, s.Last.Unfinished() && s.Last.UndoneBy(p.To))
+	hazards, err := evaluateHazards(ctx, s, configs, s.Last.Unfinished() && s.Last.UndoneBy(p.To))
 	p.Findings = slices.Concat(
 		talosguard.ConfigReinstall(configs), talosguard.ConfigRejections(configs, s.Cluster.TalosVersion()), talosguard.DeniedFlags(configs, s.Catalog.DeniedFlags),
 		talosguard.ContainerReboots(p.Disrupts(plan.Reboot)), talosguard.ConfigDrops(configs), talosguard.ConfigFlaws(configs), talosguard.ConfigPlaceholders(configs), talosguard.EtcdStarts(configs, s.Catalog),
@@ -113,7 +113,7 @@ func etcdMove(s *session.Observation, changes []change) (move nodeops.EtcdMove) 
 }
 
 // changes lists the nodes to change, in order, each with its answer to a dry run.
-func (v *survey) changes(ctx context.Context, s *session.Observation) ([]change, error) {
+func (v *observation) changes(ctx context.Context, s *session.Observation) ([]change, error) {
 	due := map[string]target{}
 	var nodes []cluster.Node
 	for _, t := range v.targets {

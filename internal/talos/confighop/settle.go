@@ -17,32 +17,32 @@ import (
 )
 
 const (
-	// longestPatience ends before Kubernetes evicts the pods of a silent node, which it does after five minutes.
-	longestPatience = 4 * time.Minute
+	// longestSettleTimeout ends before Kubernetes evicts the pods of a silent node, which it does after five minutes.
+	longestSettleTimeout = 4 * time.Minute
 	// steadyFor lets Talos act on a config, which it does only after it has answered.
 	steadyFor = time.Second
 	// steadyAfterRestart is longer, since a component with a bad flag looks ready from its start until it exits.
 	steadyAfterRestart = 10 * time.Second
 	// steadyAfterRuntime outlasts the half minute in which a kubelet without a runtime still reports Ready.
 	steadyAfterRuntime = time.Minute
-	renderPatience     = 15 * time.Second
+	renderTimeout      = 15 * time.Second
 )
 
-func patience(env plan.Env) time.Duration {
-	return min(env.Policy.Rollout.Timeouts.Node, longestPatience)
+func settleTimeout(env plan.Env) time.Duration {
+	return min(env.Policy.Rollout.Timeouts.Node, longestSettleTimeout)
 }
 
 // settle waits until the node runs a config, and has been well with it for a moment.
 func (a *applier) settle(ctx context.Context, env plan.Env, config *machineconfig.Config) error {
 	steady := steadyFor
 	if a.takes() == machineconfig.Restart {
-		steady = min(steadyAfterRestart, patience(env))
+		steady = min(steadyAfterRestart, settleTimeout(env))
 	}
 	if a.restartsRuntime() {
-		steady = min(steadyAfterRuntime, patience(env))
+		steady = min(steadyAfterRuntime, settleTimeout(env))
 	}
 	a.unrenderedSince = time.Time{}
-	err := wait.Steady(ctx, patience(env)+steady, steady, a.awaiting(env), func(ctx context.Context) error { return a.healthy(ctx, env, config) })
+	err := wait.Steady(ctx, settleTimeout(env)+steady, steady, a.awaiting(env), func(ctx context.Context) error { return a.healthy(ctx, env, config) })
 	if timedOut := new(wait.Timeout); errors.As(err, &timedOut) {
 		return fmt.Errorf("after %s, %w", timedOut.After, timedOut.Last)
 	}
@@ -110,20 +110,20 @@ func (a *applier) unrendered(problem string) error {
 	if a.unrenderedSince.IsZero() {
 		a.unrenderedSince = time.Now()
 	}
-	if time.Since(a.unrenderedSince) < renderPatience {
+	if time.Since(a.unrenderedSince) < renderTimeout {
 		return errors.New(problem)
 	}
 	return wait.Final(errors.New(problem))
 }
 
-// awaitMended gives an API server that was down before the change its time to come up. The change need not have been
+// awaitRecovered gives an API server that was down before the change its time to come up. The change need not have been
 // meant to fix it, so the hop goes on either way.
-func (a *applier) awaitMended(ctx context.Context, env plan.Env) {
+func (a *applier) awaitRecovered(ctx context.Context, env plan.Env) {
 	if a.API.Problem == "" || a.takes() != machineconfig.Restart {
 		return
 	}
 	controlPlane := nodeops.WatchControlPlane(ctx, env, cluster.ControlPlaneProcesses()...)
-	err := wait.For(ctx, patience(env), a.awaiting(env), func(ctx context.Context) error {
+	err := wait.For(ctx, settleTimeout(env), a.awaiting(env), func(ctx context.Context) error {
 		specs, err := talos.Of(env.Machines).Specs(ctx, a.Node)
 		if err != nil {
 			return err

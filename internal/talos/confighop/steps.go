@@ -25,8 +25,8 @@ type applier struct {
 	controlPlane *nodeops.ControlPlane
 	// changed says that the node may have the wanted config.
 	changed bool
-	// unproved says that only an endpoint could reach the node, also before the change.
-	unproved bool
+	// notVerified says that only an endpoint could reach the node, also before the change.
+	notVerified bool
 	// endpointAnswered says that the cluster's endpoint did before the change, and so must after it.
 	endpointAnswered bool
 	unrenderedSince  time.Time
@@ -41,12 +41,12 @@ func (a *applier) step() plan.Step {
 		Recheck: func(now cluster.Node) error { return a.expected(now.Config, now.StagedConfig) },
 	}
 	if !a.reboots() {
-		step.Apply, step.Verify, step.Commit, step.Undo, step.Relapse = a.apply, a.verify, a.commit, a.undo, a.lostAPIServer
+		step.Apply, step.Verify, step.Commit, step.Undo, step.Regressed = a.apply, a.verify, a.commit, a.undo, a.lostAPIServer
 		return step
 	}
 	// The config is staged only once the node is drained, so that a failed drain leaves nothing for a later boot.
 	step.Disruption, step.Install, step.Apply, step.Undo = plan.Reboot, a.stage, a.reboot, a.rebootBack
-	step.OneWay = a.etcdMoved
+	step.CannotUndo = a.etcdMoved
 	if a.networkPart != nil {
 		step.Fetch = a.tryNetwork
 	}
@@ -72,10 +72,10 @@ func (a *applier) verify(ctx context.Context, env plan.Env) error {
 
 func (a *applier) commit(ctx context.Context, env plan.Env) error {
 	env.Say("%s runs the wanted config, without a reboot", a.Name)
-	if a.unproved && a.touchesNetwork() {
+	if a.notVerified && a.touchesNetwork() {
 		env.Warn("That %s takes new connections is unproved: hop reaches it only through an endpoint, whose connection is older than the change.", a.Name)
 	}
-	a.awaitMended(ctx, env)
+	a.awaitRecovered(ctx, env)
 	return nil
 }
 
@@ -116,7 +116,7 @@ func runs(active []byte, expected *machineconfig.Config) error {
 
 // send asks again after a lost answer, which does no harm in a mode that lasts.
 func (a *applier) send(ctx context.Context, env plan.Env, config *machineconfig.Config, mode talos.Mode) error {
-	return a.applyError(config, nodeops.Retry(ctx, env, patience(env), a.Name, func(ctx context.Context) error { return a.sendOnce(ctx, env, config, mode) }))
+	return a.applyError(config, nodeops.Retry(ctx, env, settleTimeout(env), a.Name, func(ctx context.Context) error { return a.sendOnce(ctx, env, config, mode) }))
 }
 
 // sendOnce gives a node a config, unless someone else has changed it since the plan was judged.

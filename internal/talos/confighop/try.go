@@ -41,7 +41,7 @@ func (a *applier) try(ctx context.Context, env plan.Env, tried, keep *machinecon
 		}
 	}
 	_, err := talos.Of(env.Machines).ConfigDirectly(ctx, a.Address)
-	a.unproved = err != nil
+	a.notVerified = err != nil
 	if err := env.Note(ctx, triedNote(a.Node), a.key.try(a.live, tried)); err != nil {
 		return err
 	}
@@ -68,7 +68,7 @@ func (a *applier) answers(ctx context.Context, env plan.Env, config *machineconf
 	}
 	return wait.Steady(ctx, timeout, steady, a.awaiting(env), func(ctx context.Context) (err error) {
 		var active []byte
-		if a.unproved {
+		if a.notVerified {
 			active, _, err = talos.Of(env.Machines).Config(ctx, a.Address)
 		} else {
 			active, err = talos.Of(env.Machines).ConfigDirectly(ctx, a.Address)
@@ -91,7 +91,7 @@ func (a *applier) abandon(ctx context.Context, env plan.Env, cause error) error 
 		return failure
 	}
 	env.Warn("%v. It was only tried, so Talos takes it back within %s.", failure, tryFor)
-	if err := a.answers(ctx, env, a.live, tryFor+patience(env)); err != nil {
+	if err := a.answers(ctx, env, a.live, tryFor+settleTimeout(env)); err != nil {
 		return fmt.Errorf("%w\nIt has not come back either, %w\nThe config was never saved: restart the machine, and it has the previous one", failure, err)
 	}
 	if err := a.settle(ctx, env, a.live); err != nil {

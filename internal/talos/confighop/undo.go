@@ -72,8 +72,8 @@ func (a *applier) rebootBack(ctx context.Context, env plan.Env) (string, error) 
 	return "", a.reboot(ctx, env)
 }
 
-// whoHasIt names the nodes that a failed hop leaves with its change, those of earlier runs included.
-func (v *survey) whoHasIt(last cluster.Record, hop string, appliers []*applier) string {
+// describeChangedNodes names the nodes that a failed hop leaves with its change, those of earlier runs included.
+func (v *observation) describeChangedNodes(last cluster.Record, hop string, appliers []*applier) string {
 	var names []string
 	for _, t := range v.targets {
 		if len(t.changes) == 0 && !t.leftover && last.Notes[givenNote(t.Node)] == hop {

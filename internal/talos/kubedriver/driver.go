@@ -66,10 +66,10 @@ func (d talosDriver) Plan(ctx context.Context, s *session.Observation, wanted ku
 	if r.pins, err = proxyPins(s); err != nil {
 		return nil, err
 	}
-	p.WayBack.ByHand = map[string][]string{}
+	p.Rollback.ByHand = map[string][]string{}
 	for _, m := range r.Moves() {
-		if _, listed := p.WayBack.ByHand[m.Node.Address]; !listed {
-			r.nodes, p.WayBack.ByHand[m.Node.Address] = append(r.nodes, m.Node), nodeops.ApplySavedConfig(m.Node, false)
+		if _, listed := p.Rollback.ByHand[m.Node.Address]; !listed {
+			r.nodes, p.Rollback.ByHand[m.Node.Address] = append(r.nodes, m.Node), nodeops.ApplySavedConfig(m.Node, false)
 		}
 	}
 	for _, node := range s.Cluster.Nodes {
@@ -92,11 +92,11 @@ func (r *rollout) withActions(wanted kubehop.Step) plan.Step {
 	step, moves := wanted.Step, wanted.Moves
 	if moves[0].Process == cluster.Proxy {
 		m := proxyMove{pins: r.pins, wanted: moves[0].To.Image, previous: moves[len(moves)-1].From.Image}
-		step.Apply, step.Verify, step.OneWay, step.Undo = m.apply, m.verify, m.oneWay, m.undo
+		step.Apply, step.Verify, step.CannotUndo, step.Undo = m.apply, m.verify, m.cannotUndo, m.undo
 		return step
 	}
 	n := &nodeChange{node: step.Node, moves: moves}
-	step.Done, step.Recheck, step.Apply, step.Verify, step.OneWay, step.Undo = n.done, n.recheck, n.apply, n.verify, n.oneWay, n.undo
+	step.Done, step.Recheck, step.Apply, step.Verify, step.CannotUndo, step.Undo = n.done, n.recheck, n.apply, n.verify, n.cannotUndo, n.undo
 	return step
 }
 

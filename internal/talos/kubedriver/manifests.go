@@ -87,7 +87,7 @@ func (r *rollout) planManifests(ctx context.Context, s *session.Observation, p *
 		return fmt.Errorf("comparing the bootstrap manifests: %w\n%s", err, skipHint)
 	}
 	r.previewed = preview
-	cilium, err := charthop.JudgeInline(ctx, s, r.Target, preview.Find)
+	cilium, err := charthop.EvaluateInline(ctx, s, r.Target, preview.Find)
 	if err != nil {
 		return err
 	}

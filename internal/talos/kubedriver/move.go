@@ -21,8 +21,8 @@ import (
 	"github.com/hop-cluster/hop/internal/talos/nodeops"
 )
 
-// kubeletPatience ends before Kubernetes evicts the pods of a silent node, which it does after five minutes.
-const kubeletPatience = 4 * time.Minute
+// kubeletTimeout ends before Kubernetes evicts the pods of a silent node, which it does after five minutes.
+const kubeletTimeout = 4 * time.Minute
 
 // configured is what a node's config names now, as in "v1.34.3 as 1.33". It is empty where that names no version.
 func configured(m kubehop.Move, now cluster.Node) string {
@@ -101,7 +101,7 @@ func (n *nodeChange) set(ctx context.Context, env plan.Env, moves []kubehop.Move
 }
 
 func (n *nodeChange) verify(ctx context.Context, env plan.Env) error {
-	err := n.await(ctx, env, n.moves, n.patience(env))
+	err := n.await(ctx, env, n.moves, n.startTimeout(env))
 	if err == nil {
 		for _, m := range n.moves {
 			env.Say("%s runs %s", m, m.To)
@@ -111,7 +111,7 @@ func (n *nodeChange) verify(ctx context.Context, env plan.Env) error {
 	if ctx.Err() == nil {
 		n.failed = max(0, slices.IndexFunc(n.moves, func(m kubehop.Move) bool { return m.Process == n.controlPlane.Blamed() }))
 	}
-	if ctx.Err() != nil && n.node.ControlPlane && len(env.Cluster.ControlPlanes()) == 1 && n.oneWay(ctx, env) == "" {
+	if ctx.Err() != nil && n.node.ControlPlane && len(env.Cluster.ControlPlanes()) == 1 && n.cannotUndo(ctx, env) == "" {
 		// No later run can do it, since each starts by asking this API server.
 		env.Warn("The only API server may have been restarting. If it stays away, %s.", n.undoByHand())
 	}
@@ -128,7 +128,7 @@ func (n *nodeChange) back() (moves []kubehop.Move) {
 	return moves
 }
 
-func (n *nodeChange) oneWay(context.Context, plan.Env) string {
+func (n *nodeChange) cannotUndo(context.Context, plan.Env) string {
 	if slices.ContainsFunc(n.back(), func(m kubehop.Move) bool { return m.To.Image == "" }) {
 		return noEarlierVersion
 	}
@@ -146,7 +146,7 @@ func (n *nodeChange) undo(ctx context.Context, env plan.Env) (string, error) {
 		err = n.set(ctx, env, back)
 	}
 	if err == nil {
-		err = n.await(ctx, env, back, max(n.patience(env), undoTimeout))
+		err = n.await(ctx, env, back, max(n.startTimeout(env), undoTimeout))
 	}
 	if err != nil {
 		return "", fmt.Errorf("%w\nTo do that by hand, %s", err, n.undoByHand())
@@ -169,9 +169,9 @@ func (n *nodeChange) undoByHand() string {
 	return fmt.Sprintf("%s with `talosctl -n %s edit machineconfig`", strings.Join(edits, "; "), n.node.Address)
 }
 
-func (n *nodeChange) patience(env plan.Env) time.Duration {
+func (n *nodeChange) startTimeout(env plan.Env) time.Duration {
 	if n.moves[0].Process == cluster.Kubelet {
-		return min(env.Policy.Rollout.Timeouts.Node, kubeletPatience)
+		return min(env.Policy.Rollout.Timeouts.Node, kubeletTimeout)
 	}
 	return env.Policy.Rollout.Timeouts.Node
 }

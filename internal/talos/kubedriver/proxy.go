@@ -89,7 +89,7 @@ func (m proxyMove) verify(ctx context.Context, env plan.Env) error {
 	return nil
 }
 
-func (m proxyMove) oneWay(context.Context, plan.Env) string {
+func (m proxyMove) cannotUndo(context.Context, plan.Env) string {
 	if m.previous == "" {
 		return noEarlierVersion
 	}

@@ -15,8 +15,8 @@ func (c *Config) ControlPlane() bool {
 	return role == "controlplane" || role == "init"
 }
 
-// StopFounding turns a node of type init, which starts a new etcd whenever it finds none, into a plain control plane.
-func (c *Config) StopFounding() error {
+// StopBootstrapping turns a node of type init, which starts a new etcd whenever it finds none, into a plain control plane.
+func (c *Config) StopBootstrapping() error {
 	if c.text(legacy("machine", "type")) != "init" {
 		return nil
 	}

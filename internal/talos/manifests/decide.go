@@ -49,8 +49,8 @@ func (s Syncer) wanted() []wanted {
 	return all
 }
 
-// look reads an object. It gives the action Leave when the object's API cannot be used.
-func (s Syncer) look(ctx context.Context, ref Ref, versions ...string) (Change, error) {
+// get reads an object. It gives the action Leave when the object's API cannot be used.
+func (s Syncer) get(ctx context.Context, ref Ref, versions ...string) (Change, error) {
 	change := Change{Ref: ref}
 	mapping, err := s.Kube.Mapper.RESTMapping(ref.GroupKind, versions...)
 	if meta.IsNoMatchError(err) {
@@ -81,7 +81,7 @@ func (s Syncer) look(ctx context.Context, ref Ref, versions ...string) (Change, 
 }
 
 func (s Syncer) decide(ctx context.Context, w wanted, listed *inventory) (Change, error) {
-	change, err := s.look(ctx, refOf(w.object), w.object.GroupVersionKind().Version)
+	change, err := s.get(ctx, refOf(w.object), w.object.GroupVersionKind().Version)
 	if change.manifest = w.manifest; err != nil || change.Action == Leave {
 		return change, err
 	}

@@ -19,7 +19,7 @@ var containerKinds = []string{"Namespace", "CustomResourceDefinition", "Persiste
 
 // decideStale decides on an object that Talos once applied and no longer renders.
 func (s Syncer) decideStale(ctx context.Context, ref Ref) (Change, error) {
-	change, err := s.look(ctx, ref)
+	change, err := s.get(ctx, ref)
 	switch {
 	case err != nil:
 	case change.Ref != ref:

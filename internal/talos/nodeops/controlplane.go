@@ -48,9 +48,9 @@ type ControlPlane struct {
 	logged  map[string]int32
 	upSince time.Time
 	blamed  cluster.Process
-	// wasAway is set once the API has failed to answer, and nudged is when a mirror pod was last touched since.
-	wasAway bool
-	nudged  time.Time
+	// wasUnreachable is set once the API has failed to answer, and nudged is when a mirror pod was last touched since.
+	wasUnreachable bool
+	nudged         time.Time
 }
 
 // Blamed is the first component that Up last found wanting. It is empty before any was.
@@ -85,7 +85,7 @@ func (c *ControlPlane) Up(ctx context.Context, specs map[cluster.Process]cluster
 		return nil
 	}
 	node := c.ask(ctx, specs)
-	c.wasAway = c.wasAway || node.API.Problem != "" && len(c.env.Cluster.ControlPlanes()) == 1
+	c.wasUnreachable = c.wasUnreachable || node.API.Problem != "" && len(c.env.Cluster.ControlPlanes()) == 1
 	statuses, err := talos.Of(c.env.Machines).StaticPodStatuses(ctx, node)
 	if err == nil {
 		var wanting cluster.Process
@@ -158,7 +158,7 @@ func (c *ControlPlane) mirrored(ctx context.Context, process cluster.Process, sp
 	pod, err := c.env.Kube.Core.CoreV1().Pods(metav1.NamespaceSystem).Get(ctx, c.mirror(process), metav1.GetOptions{})
 	switch {
 	case err != nil:
-		c.wasAway = true
+		c.wasUnreachable = true
 		return fmt.Errorf("its %s cannot be read: %w", process, err)
 	case pod.Spec.Containers[0].Image != spec.Image:
 		c.nudge(ctx)
@@ -175,7 +175,7 @@ func (c *ControlPlane) mirrored(ctx context.Context, process cluster.Process, sp
 // nudge has the kubelet look at its mirror pods now. One that could not replace them while the API was away tries again
 // only after 60 to 90 seconds, or when one changes.
 func (c *ControlPlane) nudge(ctx context.Context) {
-	if !c.wasAway || time.Since(c.nudged) < nudgeEvery {
+	if !c.wasUnreachable || time.Since(c.nudged) < nudgeEvery {
 		return
 	}
 	c.nudged = time.Now()

@@ -49,9 +49,9 @@ func (m *EtcdMove) MayRun(v version.Version) {
 	}
 }
 
-// WayBack warns off a plain rollback of control planes, where the hop takes etcd's data to a newer minor.
-func (m EtcdMove) WayBack(s *session.Observation) plan.WayBack {
-	return plan.WayBack{MovesEtcd: m.To != version.Line{} && m.To != s.Cluster.Etcd.Storage()}
+// Rollback warns off a plain rollback of control planes, where the hop takes etcd's data to a newer minor.
+func (m EtcdMove) Rollback(s *session.Observation) plan.Rollback {
+	return plan.Rollback{MovesEtcd: m.To != version.Line{} && m.To != s.Cluster.Etcd.Storage()}
 }
 
 // Down reports whether members go back to an older minor.
@@ -71,7 +71,7 @@ func (m EtcdMove) Steps(s *session.Observation) []plan.Step {
 	switch {
 	case m.Down():
 		return []plan.Step{{Name: "the downgrade of etcd", Apply: m.downgrade}}
-	case newer >= 0 && (s.Last.WayBack || s.Last.Notes[downgradeNote] != ""):
+	case newer >= 0 && (s.Last.IsRollback || s.Last.Notes[downgradeNote] != ""):
 		// The operator has turned round, and etcd would keep its data in the older format for good.
 		return []plan.Step{{Name: "the end of etcd's downgrade", Apply: func(ctx context.Context, env plan.Env) error {
 			return cancelDowngrade(ctx, env, s.Cluster.Etcd.Members[newer])
@@ -96,11 +96,11 @@ func (m EtcdMove) downgrade(ctx context.Context, env plan.Env) error {
 	)
 	err := wait.For(ctx, env.Policy.Rollout.Timeouts.Gate+storageLag, env.Awaiting, func(ctx context.Context) error {
 		etcd := env.Etcd.Status(ctx, env.Cluster.ControlPlanes())
-		if !asked && m.needless(etcd, env.Last.Notes[downgradeNote]) {
+		if !asked && m.unnecessary(etcd, env.Last.Notes[downgradeNote]) {
 			return nil
 		}
-		if sick := etcd.Sick(); sick != "" {
-			return fmt.Errorf("every member must be healthy, but %s", sick)
+		if unhealthy := etcd.UnhealthyMembers(); unhealthy != "" {
+			return fmt.Errorf("every member must be healthy, but %s", unhealthy)
 		}
 		behind := slices.IndexFunc(etcd.Members, func(member cluster.Member) bool { return m.To.Less(member.Stores()) })
 		if behind < 0 {
@@ -126,10 +126,10 @@ func (m EtcdMove) downgrade(ctx context.Context, env plan.Env) error {
 	return nil
 }
 
-// needless reports whether the data is in the older format, and stays so. It cannot move up while a member is old, or
+// unnecessary reports whether the data is in the older format, and stays so. It cannot move up while a member is old, or
 // down, so a sick one does not hold up the rollback that is to cure it.
-func (m EtcdMove) needless(etcd cluster.Etcd, earlier string) bool {
-	return etcd.Unreadable == "" && !m.To.Less(etcd.Storage()) && (etcd.Runs(m.To) || earlier == done || earlier == "" && etcd.Sick() != "")
+func (m EtcdMove) unnecessary(etcd cluster.Etcd, earlier string) bool {
+	return etcd.Unreadable == "" && !m.To.Less(etcd.Storage()) && (etcd.Runs(m.To) || earlier == done || earlier == "" && etcd.UnhealthyMembers() != "")
 }
 
 func (m EtcdMove) enable(ctx context.Context, env plan.Env, through cluster.Member) error {

@@ -39,19 +39,19 @@ type rollout struct {
 	Restore
 	controlPlanes, workers []*target
 	absent                 []cluster.Node
-	// founder is the address of the control plane that an earlier run gave the snapshot to.
-	founder string
+	// bootstrapNode is the address of the control plane that an earlier run gave the snapshot to.
+	bootstrapNode string
 }
 
 // plan compares the nodes with the backup.
 func (h Restore) plan(ctx context.Context, s *session.Observation) (*plan.Plan, error) {
-	r := &rollout{Restore: h, founder: s.Last.Notes[founderNote]}
+	r := &rollout{Restore: h, bootstrapNode: s.Last.Notes[bootstrapNote]}
 	for _, node := range s.Cluster.Nodes {
 		if node.Unreachable != "" {
 			r.absent = append(r.absent, node)
 			continue
 		}
-		t, err := h.look(node)
+		t, err := h.newTarget(node)
 		if err != nil {
 			return nil, fmt.Errorf("the machine config of %s: %w", node.Name, err)
 		}
@@ -69,15 +69,15 @@ func (h Restore) plan(ctx context.Context, s *session.Observation) (*plan.Plan, 
 	if p.Findings = r.foreignKeys(); len(p.Findings) > 0 {
 		return p, nil
 	}
-	if !slices.ContainsFunc(r.controlPlanes, func(t *target) bool { return t.Address == r.founder }) {
-		r.founder = ""
+	if !slices.ContainsFunc(r.controlPlanes, func(t *target) bool { return t.Address == r.bootstrapNode }) {
+		r.bootstrapNode = ""
 	}
 	for _, t := range r.all() {
 		if err := t.ask(ctx, talos.Of(s.Machines)); err != nil {
 			return nil, err
 		}
 	}
-	p.Rows, p.Findings, p.Prepare, p.Steps = r.rows(s), r.judge(s), r.pull, r.steps()
+	p.Rows, p.Findings, p.Prepare, p.Steps = r.rows(s), r.evaluate(s), r.pull, r.steps()
 	return p, nil
 }
 

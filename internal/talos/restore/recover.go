@@ -21,21 +21,21 @@ const secretsRead = 100
 
 // found gives the snapshot to one control plane, and never to a second.
 func (r *rollout) found(ctx context.Context, env plan.Env) error {
-	r.founder = cmp.Or(r.founder, r.controlPlanes[0].Address)
-	if err := env.Note(ctx, founderNote, r.founder); err != nil {
+	r.bootstrapNode = cmp.Or(r.bootstrapNode, r.controlPlanes[0].Address)
+	if err := env.Note(ctx, bootstrapNote, r.bootstrapNode); err != nil {
 		return err
 	}
-	founder, _ := env.Cluster.Node(r.founder)
+	bootstrapNode, _ := env.Cluster.Node(r.bootstrapNode)
 	return await(ctx, env, func(ctx context.Context) error {
-		service, err := talos.Of(env.Machines).EtcdService(ctx, r.founder)
+		service, err := talos.Of(env.Machines).EtcdService(ctx, r.bootstrapNode)
 		if err == nil && !service.HasData {
 			// Talos turns both calls down until its clock and its container runtime are ready.
-			if err = talos.Of(env.Machines).RecoverEtcd(ctx, r.founder, r.Backup.Snapshot); err == nil {
-				env.Say("%s has the snapshot", founder.Name)
+			if err = talos.Of(env.Machines).RecoverEtcd(ctx, r.bootstrapNode, r.Backup.Snapshot); err == nil {
+				env.Say("%s has the snapshot", bootstrapNode.Name)
 			}
 		}
 		if err != nil {
-			return fmt.Errorf("giving %s the snapshot: %w", founder.Name, err)
+			return fmt.Errorf("giving %s the snapshot: %w", bootstrapNode.Name, err)
 		}
 		return nil
 	})
@@ -50,7 +50,7 @@ func (r *rollout) awaitMembers(ctx context.Context, env plan.Env) error {
 			}
 			if service, _ := talos.Of(env.Machines).EtcdService(ctx, t.Address); service.Failure != "" {
 				// What a failed start leaves behind is cleared only by another wipe.
-				return wait.Final(errors.Join(fmt.Errorf("etcd failed on %s: %s", t.Name, service.Failure), env.Note(ctx, founderNote, "")))
+				return wait.Final(errors.Join(fmt.Errorf("etcd failed on %s: %s", t.Name, service.Failure), env.Note(ctx, bootstrapNote, "")))
 			}
 			return fmt.Errorf("%s is no voting member of etcd yet; `talosctl -n %s logs etcd` shows why", t.Name, t.Address)
 		}
@@ -71,7 +71,7 @@ func (r *rollout) awaitSecrets(ctx context.Context, env plan.Env) error {
 		if id, err := env.Kube.ID(ctx); err != nil {
 			return err
 		} else if id != env.Cluster.ID {
-			return wait.Final(errors.Join(fmt.Errorf("it serves cluster %s, and not the backup's", id), env.Note(ctx, founderNote, "")))
+			return wait.Final(errors.Join(fmt.Errorf("it serves cluster %s, and not the backup's", id), env.Note(ctx, bootstrapNote, "")))
 		}
 		secrets, err := env.Kube.Core.CoreV1().Secrets(metav1.NamespaceAll).List(ctx, metav1.ListOptions{Limit: secretsRead})
 		if err == nil && len(secrets.Items) == 0 {
@@ -93,7 +93,7 @@ func (r *rollout) restartKubelets(ctx context.Context, env plan.Env) error {
 		if t.needsReboot() && !t.Talos.InContainer() {
 			continue
 		}
-		if err := persist(ctx, env, t, func(ctx context.Context) error { return talos.Of(env.Machines).RestartKubelet(ctx, t.Address) }); err != nil {
+		if err := retry(ctx, env, t, func(ctx context.Context) error { return talos.Of(env.Machines).RestartKubelet(ctx, t.Address) }); err != nil {
 			return err
 		}
 	}

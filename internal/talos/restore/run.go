@@ -64,7 +64,7 @@ func (h Restore) Run(ctx context.Context, s *session.Session) (saved string, err
 	if err := h.awaitRebooted(ctx, seen); err != nil {
 		return "", err
 	}
-	planned, shown, err := h.judge(ctx, seen)
+	planned, shown, err := h.evaluate(ctx, seen)
 	if err != nil {
 		return "", err
 	}
@@ -72,7 +72,7 @@ func (h Restore) Run(ctx context.Context, s *session.Session) (saved string, err
 		return "", err
 	}
 	// Members may have come back while the operator thought about it.
-	if _, again, err := h.judge(ctx, seen); err != nil {
+	if _, again, err := h.evaluate(ctx, seen); err != nil {
 		return "", err
 	} else if again != shown {
 		return "", errors.New("nothing was changed: the cluster is no longer as the plan says; run this again")
@@ -113,14 +113,14 @@ func (h Restore) awaitRebooted(ctx context.Context, seen *session.Observation) e
 	return err
 }
 
-func (h Restore) judge(ctx context.Context, seen *session.Observation) (*plan.Plan, string, error) {
+func (h Restore) evaluate(ctx context.Context, seen *session.Observation) (*plan.Plan, string, error) {
 	seen.Cluster = seen.ObserveMachines(ctx, h.nodes)
 	seen.Cluster.ID = h.Backup.ClusterID
 	planned, err := h.plan(ctx, seen)
 	if err != nil {
 		return nil, "", err
 	}
-	shown := report.Plan{Headline: planned.Summary, Rows: planned.Rows, Verdict: guard.Judge(guard.Hop{}, planned.Findings, nil)}
+	shown := report.Plan{Headline: planned.Summary, Rows: planned.Rows, Verdict: guard.Evaluate(guard.Hop{}, planned.Findings, nil)}
 	if err := report.Blocked("The restore", shown.Verdict); err != nil {
 		h.Log.Info(shown.String())
 		return nil, "", err
@@ -143,7 +143,7 @@ func (r *run) takeSteps(ctx context.Context, planned *plan.Plan) error {
 		return err
 	}
 	if r.Last.Notes[savedNote] == "" {
-		saved, err := r.salvage(ctx)
+		saved, err := r.saveCurrentData(ctx)
 		if err != nil {
 			return fmt.Errorf("cannot save the present data: %w; set hop:backupDir to a folder with room", err)
 		}
@@ -163,8 +163,8 @@ func (r *run) takeSteps(ctx context.Context, planned *plan.Plan) error {
 	return nil
 }
 
-// salvage makes a backup of the first member whose data restores, so that the restore itself can be taken back.
-func (r *run) salvage(ctx context.Context) (saved string, err error) {
+// saveCurrentData makes a backup of the first member whose data restores, so that the restore itself can be taken back.
+func (r *run) saveCurrentData(ctx context.Context) (saved string, err error) {
 	r.Awaiting("a copy of the present data")
 	source := backup.Source{Cluster: r.Cluster, BeforeRestore: true}
 	source.Files = map[string][]byte{backup.DiagnosticsFile: []byte(report.Diagnostics(r.Cluster, &cluster.Workloads{}))}

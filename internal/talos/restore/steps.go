@@ -15,11 +15,11 @@ import (
 	"github.com/hop-cluster/hop/internal/talos/nodeops"
 )
 
-// founderNote is where the journal names the one control plane that may be given the snapshot.
-const founderNote = "founder"
+// bootstrapNote is where the journal names the one control plane that may be given the snapshot.
+const bootstrapNote = "founder"
 
 func (r *rollout) steps() (steps []plan.Step) {
-	if r.founder == "" {
+	if r.bootstrapNode == "" {
 		steps = []plan.Step{
 			{Name: "the control planes' configs", Apply: r.stageConfigs},
 			{Name: "Talos", Apply: r.installTalos, Verify: r.awaitTalos},
@@ -38,8 +38,8 @@ func await(ctx context.Context, env plan.Env, assert func(context.Context) error
 	return wait.For(ctx, env.Policy.Rollout.Timeouts.Node, env.Awaiting, assert)
 }
 
-// persist repeats a call that is safe to repeat, while it gets no answer.
-func persist(ctx context.Context, env plan.Env, t *target, call func(context.Context) error) error {
+// retry repeats a call that is safe to repeat, while it gets no answer.
+func retry(ctx context.Context, env plan.Env, t *target, call func(context.Context) error) error {
 	if err := nodeops.Retry(ctx, env, env.Policy.Rollout.Timeouts.Node, t.Name, call); err != nil {
 		return fmt.Errorf("%s: %s", t.Name, t.wanted.Redact(err.Error()))
 	}
@@ -47,7 +47,7 @@ func persist(ctx context.Context, env plan.Env, t *target, call func(context.Con
 }
 
 func (t *target) apply(ctx context.Context, env plan.Env, mode talos.Mode) error {
-	return persist(ctx, env, t, func(ctx context.Context) error {
+	return retry(ctx, env, t, func(ctx context.Context) error {
 		return talos.Of(env.Machines).ApplyConfig(ctx, t.Address, t.wanted.Bytes(), mode)
 	})
 }

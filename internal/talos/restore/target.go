@@ -27,7 +27,7 @@ type target struct {
 	unlisted error
 }
 
-func (h Restore) look(node cluster.Node) (t *target, err error) {
+func (h Restore) newTarget(node cluster.Node) (t *target, err error) {
 	t = &target{Node: node}
 	for _, saved := range h.nodes {
 		if saved.Config != nil && saved.ControlPlane == node.ControlPlane && (t.saved.Config == nil || saved.Name == node.Name) {
@@ -45,7 +45,7 @@ func (h Restore) look(node cluster.Node) (t *target, err error) {
 	} else if was != node.OS.Version {
 		err = t.keepTalos()
 	}
-	err = errors.Join(err, t.wanted.StopFounding())
+	err = errors.Join(err, t.wanted.StopBootstrapping())
 	t.changes = machineconfig.Compare(t.live, t.wanted)
 	return t, err
 }

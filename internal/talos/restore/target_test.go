@@ -37,14 +37,14 @@ func TestWhatANodeGoesBackTo(t *testing.T) {
 		"one that has joined since":               {node("cp-4", "192.0.2.4", "v1.14.2", newer), "machine.kubelet.image", "ghcr.io/siderolabs/installer:v1.13.11"},
 		"a worker on a newer Talos keeps its pin": {node("worker-1", "192.0.2.9", "v1.14.2", "type: worker, kubelet: {image: 'a.example/kubelet:v1.35.9'}"), "", ""},
 	} {
-		found, err := backup.look(test.node)
+		found, err := backup.newTarget(test.node)
 		require.NoError(t, err, name)
 		assert.ElementsMatch(t, strings.Fields(test.changes), machineconfig.Paths(found.changes), name)
 		assert.Equal(t, test.installer, found.installer, name)
 	}
 
-	founder, err := backup.look(backup.nodes[1])
+	bootstrapNode, err := backup.newTarget(backup.nodes[1])
 	require.NoError(t, err)
-	assert.Contains(t, string(founder.wanted.Bytes()), "controlplane", "a node of type init would ignore the snapshot")
-	assert.NotEmpty(t, founder.changes)
+	assert.Contains(t, string(bootstrapNode.wanted.Bytes()), "controlplane", "a node of type init would ignore the snapshot")
+	assert.NotEmpty(t, bootstrapNode.changes)
 }

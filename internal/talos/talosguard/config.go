@@ -28,9 +28,9 @@ type NodeConfig struct {
 	Host    machineconfig.Host
 	// EndpointProblem says why a new control plane endpoint is unreachable, or is empty.
 	EndpointProblem string
-	// Untriable is true for a change to the network that Talos can neither try, nor try apart from the rest.
+	// CannotTryNetwork is true for a change to the network that Talos can neither try, nor try apart from the rest.
 	// BehindEndpoint is true where hop cannot connect to the node itself.
-	Untriable, BehindEndpoint bool
+	CannotTryNetwork, BehindEndpoint bool
 }
 
 // weigh only warns of what runs already, and stays.

@@ -147,7 +147,7 @@ func (c *identityChange) nodeAddress() {
 // UntriedNetwork blocks a change to the network that hop cannot try before it is saved for good.
 func UntriedNetwork(configs []NodeConfig) []guard.Finding {
 	return acrossNodes(configs, func(config NodeConfig) (findings []guard.Finding) {
-		if config.Untriable {
+		if config.CannotTryNetwork {
 			findings = append(findings, guard.Finding{
 				Guard: guard.ConfigHazard, Level: guard.Block, Subject: "network",
 				Seen: "The change to {nodes} needs a reboot, and Talos cannot try its network part first. A mistake there would leave the node unreachable.",

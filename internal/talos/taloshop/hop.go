@@ -139,7 +139,7 @@ func (h Hop) Status(_ context.Context, s *session.Observation) (plan.Status, err
 		return plan.Status{}, err
 	}
 	status := plan.Status{Current: s.Cluster.TalosVersion(), Nodes: map[string]string{}}
-	status.Strangers = s.KnownNodes("nodeOverrides", slices.Sorted(maps.Keys(h.Overrides)))
+	status.UnknownNodes = s.KnownNodes("nodeOverrides", slices.Sorted(maps.Keys(h.Overrides)))
 	for _, node := range s.Cluster.Nodes {
 		status.Nodes[node.Name] = node.OS.Version.Tag()
 		if !s.Policy.Rollout.Covers(node) && node.OS.Version != h.Target {

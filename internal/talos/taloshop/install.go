@@ -157,9 +157,9 @@ func (t target) refused(err error) error {
 	return plan.Refused{Err: fmt.Errorf("%s did not install the new image, and still runs Talos %s: %s", t.Name, t.OS.Version.Tag(), strings.TrimSpace(err.Error()))}
 }
 
-// oneWay says why a failed node cannot return to the version that it came from. That is the one from before the
+// cannotUndo says why a failed node cannot return to the version that it came from. That is the one from before the
 // step, unless an earlier run took the step.
-func oneWay(from version.Version) func(context.Context, plan.Env) string {
+func cannotUndo(from version.Version) func(context.Context, plan.Env) string {
 	return func(ctx context.Context, env plan.Env) string {
 		from := cmp.Or(from, env.Before.OS.Version)
 		etcd := env.Etcd.Status(ctx, env.Cluster.ControlPlanes())

@@ -59,8 +59,8 @@ func argNames(args []string) (names []string) {
 	return names
 }
 
-// arrive ends the change of a node that runs its new image.
-func (t target) arrive(ctx context.Context, env plan.Env) error {
+// finish ends the change of a node that runs its new image.
+func (t target) finish(ctx context.Context, env plan.Env) error {
 	if !t.image.Runs(env.Node.Machine) {
 		return nil
 	}

@@ -48,29 +48,29 @@ func (h Hop) Plan(ctx context.Context, s *session.Observation) (*plan.Plan, erro
 		}
 	}
 	from := cmp.Or(version.Lowest(behind...), h.Target)
-	p.From, p.WayBack = from.Tag(), r.wayBack(s, from)
+	p.From, p.Rollback = from.Tag(), r.planRollback(s, from)
 
 	if err := r.sort(ctx, s); err != nil {
 		return nil, err
 	}
 	unread := r.lookUpSchematics(ctx, s.Cluster)
 	p.Steps = r.steps(s)
-	p.Summary = pace(nodes(r.due), s.Policy.Rollout)
+	p.Summary = describeBatches(nodes(r.due), s.Policy.Rollout)
 	p.Rows = slices.Concat(r.imageRows(unread), r.etcdMove(s).Rows(s.Cluster.Etcd), r.orderRows(s))
 
 	if p.Findings, err = versions.Findings(ctx, s, running, h.Target); err != nil {
 		return nil, err
 	}
-	p.Findings = slices.Concat(p.Findings, r.judge(ctx, s))
+	p.Findings = slices.Concat(p.Findings, r.evaluate(ctx, s))
 	return p, nil
 }
 
-// wayBack needs every member of etcd, once the last control plane has taken that to a newer minor.
-func (r *rollout) wayBack(s *session.Observation, from version.Version) plan.WayBack {
+// planRollback needs every member of etcd, once the last control plane has taken that to a newer minor.
+func (r *rollout) planRollback(s *session.Observation, from version.Version) plan.Rollback {
 	if s.Resumes(r.to.Tag()) {
 		from, _ = version.Parse(s.Last.From)
 	}
-	back := r.etcdMove(s).WayBack(s)
+	back := r.etcdMove(s).Rollback(s)
 	back.ByHand = map[string][]string{}
 	for _, t := range r.due {
 		// talosctl would drop the kernel arguments.
@@ -80,8 +80,8 @@ func (r *rollout) wayBack(s *session.Observation, from version.Version) plan.Way
 	}
 	crosses := func(node cluster.Node) bool { return from.Less(r.to) && movesEtcd(s, cluster.Etcd{}, node, from, r.to) }
 	if slices.ContainsFunc(s.Cluster.Nodes, crosses) {
-		back.Unless = fmt.Sprintf("Going back to %s now takes a downgrade of etcd, which works only while every member is healthy.", from.Tag())
-		back.StillOpen = func(_ context.Context, now *session.Observation) bool {
+		back.Requires = fmt.Sprintf("Going back to %s now takes a downgrade of etcd, which works only while every member is healthy.", from.Tag())
+		back.Possible = func(_ context.Context, now *session.Observation) bool {
 			return len(compat.EtcdMove(s.Catalog, now.Cluster.Etcd, r.to, s.Catalog.EtcdOn(from, ""))) == 0
 		}
 	}

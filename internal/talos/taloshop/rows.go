@@ -14,7 +14,7 @@ import (
 	"github.com/hop-cluster/hop/internal/talos/machineconfig"
 )
 
-func pace(due []cluster.Node, rollout policy.Rollout) string {
+func describeBatches(due []cluster.Node, rollout policy.Rollout) string {
 	switch {
 	case len(due) == 0:
 		return "no node left to reboot"

@@ -17,9 +17,9 @@ import (
 func (r *rollout) steps(s *session.Observation) []plan.Step {
 	steps := []plan.Step{{Name: "the machine configs", Apply: r.prepareConfigs}}
 	for _, t := range r.done {
-		if t.arrivedUnseen(s) {
+		if t.bootedUnverified(s) {
 			step := t.step()
-			step.OneWay = oneWay(version.MustParse(s.Last.From))
+			step.CannotUndo = cannotUndo(version.MustParse(s.Last.From))
 			steps = append(steps, step)
 		}
 	}
@@ -42,14 +42,14 @@ func (r *rollout) steps(s *session.Observation) []plan.Step {
 func (t target) step() plan.Step {
 	step := plan.Step{
 		Node: t.Node, Disruption: plan.Reboot, Hooks: true, Parallel: true, Image: t.image.String(),
-		Done:    func(now cluster.Node) bool { return t.image.Runs(now.Machine) },
-		Recheck: t.recheck,
-		Fetch:   t.fetchEtcd,
-		Apply:   t.upgradeInOneCall,
-		Booted:  t.booted,
-		Commit:  t.arrive,
-		OneWay:  oneWay(version.Version{}),
-		Undo:    rollBack,
+		Done:       func(now cluster.Node) bool { return t.image.Runs(now.Machine) },
+		Recheck:    t.recheck,
+		Fetch:      t.fetchEtcd,
+		Apply:      t.upgradeInOneCall,
+		Booted:     t.booted,
+		Commit:     t.finish,
+		CannotUndo: cannotUndo(version.Version{}),
+		Undo:       rollBack,
 	}
 	if installsApart(t.Node) {
 		apart := &installation{target: t}
@@ -69,19 +69,19 @@ func (t target) bootWhatIsInstalled(open cluster.Step) plan.Step {
 			return awaitInstaller(ctx, env)
 		},
 		Apply:  reboot,
-		Commit: t.arrive,
-		OneWay: func(ctx context.Context, env plan.Env) string {
+		Commit: t.finish,
+		CannotUndo: func(ctx context.Context, env plan.Env) string {
 			if env.Node.SameImage(env.Before.Machine) {
 				return "it runs the old image already"
 			}
-			return oneWay(t.OS.Version)(ctx, env)
+			return cannotUndo(t.OS.Version)(ctx, env)
 		},
 		Undo: rollBack,
 	}
 }
 
-// arrivedUnseen reports whether an earlier run of this hop rebooted the node into its image, and died before it was back.
-func (t target) arrivedUnseen(s *session.Observation) bool {
+// bootedUnverified reports whether an earlier run of this hop rebooted the node into its image, and died before it was back.
+func (t target) bootedUnverified(s *session.Observation) bool {
 	recorded, ok := s.Last.Steps[t.Address]
 	_, err := version.Parse(s.Last.From)
 	return ok && err == nil && s.Resumes(t.OS.Version.Tag()) && imageref.Version(recorded.Image) == t.OS.Version

@@ -15,7 +15,7 @@ import (
 	"github.com/hop-cluster/hop/internal/rules/guard"
 )
 
-func (r *rollout) judge(ctx context.Context, s *session.Observation, p *plan.Plan) error {
+func (r *rollout) evaluate(ctx context.Context, s *session.Observation, p *plan.Plan) error {
 	moves := r.moves(cluster.Processes()...)
 	ofVersions, err := versions.Findings(ctx, s, r.subjects(), r.target)
 	if err != nil {
@@ -36,7 +36,7 @@ func (r *rollout) judge(ctx context.Context, s *session.Observation, p *plan.Pla
 // subjects is what the version guards judge: each node in reach or, where a node's components differ, each of those.
 func (r *rollout) subjects() map[string]version.Version {
 	subjects := map[string]version.Version{}
-	for node, components := range byNode(r.where(r.inReach())) {
+	for node, components := range byNode(r.where(r.movable())) {
 		if distinct := slices.Compact(versionsOf(components)); len(distinct) == 1 {
 			subjects[node] = distinct[0]
 			continue

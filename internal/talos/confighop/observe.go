@@ -33,7 +33,7 @@ func (t target) due() bool {
 	return t.covered && (len(t.changes) > 0 || t.leftover || t.managed && t.live == nil)
 }
 
-func (t target) standing() string {
+func (t target) summary() string {
 	switch {
 	case len(t.changes) > 0:
 		return "differs in " + fields(t.changes)
@@ -49,16 +49,16 @@ func (t target) standing() string {
 	return "in sync"
 }
 
-// survey is every node of the cluster, set against the inputs.
-type survey struct {
+// observation is every node of the cluster, set against the inputs.
+type observation struct {
 	inputs  *inputs
 	targets []target
 	key     digestKey
-	// strangers is the error of the keys that name no node.
-	strangers error
+	// unknownNodes is the error of the keys that name no node.
+	unknownNodes error
 }
 
-func (h Hop) survey(s *session.Observation) (*survey, error) {
+func (h Hop) observe(s *session.Observation) (*observation, error) {
 	in, err := h.load()
 	if err != nil {
 		return nil, err
@@ -67,19 +67,19 @@ func (h Hop) survey(s *session.Observation) (*survey, error) {
 	if err != nil {
 		return nil, err
 	}
-	surveyed := &survey{inputs: in, key: key}
-	surveyed.strangers = errors.Join(checkKeys("configs", in.configs, s.Cluster), checkKeys("nodePatches", in.nodePatches, s.Cluster))
+	observed := &observation{inputs: in, key: key}
+	observed.unknownNodes = errors.Join(checkKeys("configs", in.configs, s.Cluster), checkKeys("nodePatches", in.nodePatches, s.Cluster))
 	for _, node := range s.Cluster.Nodes {
-		t, err := surveyed.look(s, node)
+		t, err := observed.readTarget(s, node)
 		if err != nil {
 			return nil, err
 		}
-		surveyed.targets = append(surveyed.targets, t)
+		observed.targets = append(observed.targets, t)
 	}
-	return surveyed, nil
+	return observed, nil
 }
 
-func (v *survey) look(s *session.Observation, node cluster.Node) (t target, err error) {
+func (v *observation) readTarget(s *session.Observation, node cluster.Node) (t target, err error) {
 	rendered, patches := v.inputs.of(node)
 	t = target{Node: node, rendered: rendered != nil, managed: rendered != nil || len(patches) > 0, covered: s.Policy.Rollout.Covers(node)}
 	if node.Unreachable != "" {
@@ -172,7 +172,7 @@ func (k digestKey) digest(parts ...[]byte) string {
 }
 
 // digests names the live configs, the wanted ones and the inputs. The second stays the same while a hop is under way.
-func (v *survey) digests(last cluster.Record) (from, to, inputs string) {
+func (v *observation) digests(last cluster.Record) (from, to, inputs string) {
 	inputs = v.key.digest(v.inputs.texts...)
 	var live, wanted [][]byte
 	for _, t := range v.targets {

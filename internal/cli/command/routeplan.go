@@ -17,8 +17,8 @@ import (
 	"github.com/hop-cluster/hop/internal/rules/route"
 )
 
-// itinerary is a route as one stack can walk it.
-type itinerary struct {
+// routePlan is a route as one stack can walk it.
+type routePlan struct {
 	route route.Route
 	// start is each component's version once what is half-finished has been finished.
 	start   compat.State
@@ -40,9 +40,9 @@ type itinerary struct {
 	unescorted map[cluster.Component]string
 }
 
-// newItinerary plans the way to the wanted versions or, with none, to the newest known.
-func newItinerary(cat *catalog.Catalog, at versions.Running, config stack.Config, wanted compat.State) (*itinerary, error) {
-	it := &itinerary{cat: cat, onTrial: at.OnTrial, instead: map[cluster.Component][]string{}}
+// newRoutePlan plans the way to the wanted versions or, with none, to the newest known.
+func newRoutePlan(cat *catalog.Catalog, at versions.Running, config stack.Config, wanted compat.State) (*routePlan, error) {
+	it := &routePlan{cat: cat, onTrial: at.OnTrial, instead: map[cluster.Component][]string{}}
 	var err error
 	if it.waivers, err = config.Waivers(); err != nil {
 		return nil, err
@@ -63,7 +63,7 @@ func newItinerary(cat *catalog.Catalog, at versions.Running, config stack.Config
 		return nil, err
 	}
 	confirm, _ := config.Lookup("rollout.confirmRollback")
-	it.excuseWayBack(at, confirm != "false")
+	it.waiveOnlyRollback(at, confirm != "false")
 	if it.unwaived = it.route; it.route.NeedsWaivers() {
 		it.unwaived = it.route.Unwaived(cat, it.start, to)
 	}
@@ -75,7 +75,7 @@ func newItinerary(cat *catalog.Catalog, at versions.Running, config stack.Config
 }
 
 // avoidWaivers ends the route where it would need one.
-func (it *itinerary) avoidWaivers() {
+func (it *routePlan) avoidWaivers() {
 	if it.route.NeedsWaivers() {
 		it.route, it.missing, it.cutShort = it.unwaived, nil, true
 		clear(it.instead)
@@ -83,7 +83,7 @@ func (it *itinerary) avoidWaivers() {
 }
 
 // assignOwners says who moves each component that this stack does not. A stack that manages nothing yet is no evidence.
-func (it *itinerary) assignOwners(at versions.Running) {
+func (it *routePlan) assignOwners(at versions.Running) {
 	it.owners, it.unescorted = map[cluster.Component]string{}, map[cluster.Component]string{}
 	adopted := len(it.managed) > 0
 	for component := range at.Lowest {
@@ -110,7 +110,7 @@ func (it *itinerary) assignOwners(at versions.Running) {
 }
 
 // plan leaves an add-on that others own where it is, if the operator has written all the waivers which that takes.
-func (it *itinerary) plan(to compat.State) (route.Route, error) {
+func (it *routePlan) plan(to compat.State) (route.Route, error) {
 	r, err := route.Plan(it.cat, it.start, to)
 	if err != nil {
 		return nil, err
@@ -134,8 +134,8 @@ func (it *itinerary) plan(to compat.State) (route.Route, error) {
 	return r, nil
 }
 
-// excuseWayBack leaves a first hop that undoes the last only the waiver that confirms it. The guards ask for no other.
-func (it *itinerary) excuseWayBack(at versions.Running, confirm bool) {
+// waiveOnlyRollback leaves a first hop that undoes the last only the waiver that confirms it. The guards ask for no other.
+func (it *routePlan) waiveOnlyRollback(at versions.Running, confirm bool) {
 	if len(it.route) == 0 {
 		return
 	}
@@ -145,12 +145,12 @@ func (it *itinerary) excuseWayBack(at versions.Running, confirm bool) {
 	}
 }
 
-func (it *itinerary) lacking(r route.Route, matters func(guard.Finding) bool) []string {
+func (it *routePlan) lacking(r route.Route, matters func(guard.Finding) bool) []string {
 	var entries []string
 	for _, step := range r {
 		hop := guard.Hop{Component: step.Component, Target: step.Component.Spell(step.To)}
 		for _, finding := range step.Waivers {
-			if step.Owner == "" && matters(finding) && !guard.Judge(hop, []guard.Finding{finding}, it.waivers).Waives(finding) {
+			if step.Owner == "" && matters(finding) && !guard.Evaluate(hop, []guard.Finding{finding}, it.waivers).Waives(finding) {
 				entries = append(entries, hop.WaiverFor(finding))
 			}
 		}
@@ -158,7 +158,7 @@ func (it *itinerary) lacking(r route.Route, matters func(guard.Finding) bool) []
 	return entries
 }
 
-func (it *itinerary) String() string {
+func (it *routePlan) String() string {
 	const further = "going further needs a waiver, which `hop route` shows without --no-waivers."
 	switch {
 	case len(it.route) == 0 && it.cutShort:
@@ -187,7 +187,7 @@ func (it *itinerary) String() string {
 }
 
 // stop says how far the route goes without a waiver.
-func (it *itinerary) stop() string {
+func (it *routePlan) stop() string {
 	var versions []string
 	end := it.unwaived.End()
 	for _, component := range route.InOrder(end) {

@@ -70,8 +70,8 @@ func ownVersion(component catalog.Component, revision chart.Revision) version.Ve
 	return revision.Version
 }
 
-// oneWay reports whether the add-on could not return from the target to a revision.
-func (p *rollout) oneWay(s *session.Observation, to chart.Revision) bool {
+// irreversible reports whether the add-on could not return from the target to a revision.
+func (p *rollout) irreversible(s *session.Observation, to chart.Revision) bool {
 	component := s.Catalog.Components[s.Component]
 	return component.OneWay(ownVersion(component, to), ownVersion(component, chart.Revision{Version: p.Target, AppVersion: p.chart.AppVersion}))
 }
@@ -100,7 +100,7 @@ func (p *rollout) missingCharts(ctx context.Context, s *session.Observation) ([]
 	}), err
 }
 
-func (p *rollout) judge(ctx context.Context, s *session.Observation) ([]guard.Finding, error) {
+func (p *rollout) evaluate(ctx context.Context, s *session.Observation) ([]guard.Finding, error) {
 	findings, err := p.ownership(ctx, s)
 	if err != nil || !p.upgrades() && !p.undoesInterrupted() {
 		return findings, err
@@ -126,7 +126,7 @@ func (p *rollout) judge(ctx context.Context, s *session.Observation) ([]guard.Fi
 		guard.DroppedValues(p.known, values), guard.ValuePlaceholders(values), guard.RemovedValues(p.known, values), missing, lost,
 		guard.Bundles(p.crds.Live, p.crds.Apply), guard.Bundles(p.trial.Live, p.trial.Result), guard.Majors(p.known, p.trial.Live, p.trial.Result))
 	if p.isCilium() {
-		more, err := p.judgeCilium(ctx, s)
+		more, err := p.evaluateCilium(ctx, s)
 		if err != nil {
 			return nil, err
 		}

@@ -37,7 +37,7 @@ func (c component) seen() ProcessSpec {
 	return ProcessSpec{c.running.Image, c.trial.seen(c.running.Version, c.running.Args)}
 }
 
-func (c component) meant() ProcessSpec {
+func (c component) desired() ProcessSpec {
 	return ProcessSpec{c.spec.Image, c.trial.seen(imageref.Version(c.spec.Image), c.spec.Args)}
 }
 
@@ -51,7 +51,7 @@ func (c component) binary() version.Version {
 
 // version is the one that it behaves as.
 func (c component) version() version.Version {
-	if c.seen().Emulated != (version.Line{}) || c.running.Version.IsZero() && c.meant().Emulated != (version.Line{}) {
+	if c.seen().Emulated != (version.Line{}) || c.running.Version.IsZero() && c.desired().Emulated != (version.Line{}) {
 		return c.trial.from
 	}
 	return c.binary()
@@ -68,11 +68,11 @@ func (c component) wanted(target version.Version) ProcessSpec {
 // at reports whether it runs a version and will go on doing so. Without the driver's word, only the first can be told.
 func (c component) at(v version.Version) bool {
 	emulated := c.wanted(v).Emulated
-	return c.running.Version == v && c.seen().Emulated == emulated && (c.spec.Image == "" || c.meant().Version() == v && c.meant().Emulated == emulated)
+	return c.running.Version == v && c.seen().Emulated == emulated && (c.spec.Image == "" || c.desired().Version() == v && c.desired().Emulated == emulated)
 }
 
-// survey is where every component stands.
-type survey struct {
+// inventory is where every component stands.
+type inventory struct {
 	target version.Version
 	trial  trial
 	policy policy.Rollout
@@ -82,7 +82,7 @@ type survey struct {
 	proxy      proxy
 }
 
-func observe(ctx context.Context, s *session.Observation, target version.Version, trial trial) (*survey, error) {
+func observe(ctx context.Context, s *session.Observation, target version.Version, trial trial) (*inventory, error) {
 	nodes := slices.Clone(s.Cluster.Nodes)
 	specs := make([]map[cluster.Process]cluster.Spec, len(nodes))
 	var reads errgroup.Group
@@ -102,11 +102,11 @@ func observe(ctx context.Context, s *session.Observation, target version.Version
 	if err := cmp.Or(reads.Wait(), err); err != nil {
 		return nil, err
 	}
-	return newSurvey(target, s.Policy.Rollout, nodes, specs, kubeProxy).under(trial), nil
+	return newInventory(target, s.Policy.Rollout, nodes, specs, kubeProxy).under(trial), nil
 }
 
-func newSurvey(target version.Version, rollout policy.Rollout, nodes []cluster.Node, specs []map[cluster.Process]cluster.Spec, kubeProxy proxy) *survey {
-	s := &survey{target: target, policy: rollout, nodes: nodes, proxy: kubeProxy}
+func newInventory(target version.Version, rollout policy.Rollout, nodes []cluster.Node, specs []map[cluster.Process]cluster.Spec, kubeProxy proxy) *inventory {
+	s := &inventory{target: target, policy: rollout, nodes: nodes, proxy: kubeProxy}
 	// While every pod of kube-proxy is being replaced, its DaemonSet says what is about to run.
 	betweenPods := kubeProxy.scheduled && !slices.ContainsFunc(nodes, func(node cluster.Node) bool { return node.Runs[cluster.Proxy].Image != "" })
 	for i, node := range nodes {
@@ -129,7 +129,7 @@ func newSurvey(target version.Version, rollout policy.Rollout, nodes []cluster.N
 	return s
 }
 
-func (s *survey) under(t trial) *survey {
+func (s *inventory) under(t trial) *inventory {
 	s.trial = t
 	for i := range s.components {
 		s.components[i].trial = t
@@ -137,20 +137,20 @@ func (s *survey) under(t trial) *survey {
 	return s
 }
 
-func (s *survey) where(keep func(component) bool) []component {
+func (s *inventory) where(keep func(component) bool) []component {
 	return slices.DeleteFunc(slices.Clone(s.components), func(c component) bool { return !keep(c) })
 }
 
 // own reports whether moving the component is hop's job at all.
-func (s *survey) own(c component) bool {
+func (s *inventory) own(c component) bool {
 	if s.trial.stays {
 		return slices.Contains(cluster.ControlPlaneProcesses(), c.process)
 	}
 	return c.process != cluster.Proxy || s.proxy.movable()
 }
 
-// inReach reports whether this hop may move the component.
-func (s *survey) inReach() func(component) bool {
+// movable reports whether this hop may move the component.
+func (s *inventory) movable() func(component) bool {
 	// A DaemonSet rolls on every node or on none, so kube-proxy waits for the nodes that the rollout leaves out.
 	proxyMoves := s.proxy.movable() && len(s.leftBehind()) == 0
 	return func(c component) bool {
@@ -162,7 +162,7 @@ func (s *survey) inReach() func(component) bool {
 }
 
 // leftBehind names the nodes that the rollout leaves out although they are not at the target.
-func (s *survey) leftBehind() []string {
+func (s *inventory) leftBehind() []string {
 	return nodeNames(s.where(func(c component) bool {
 		// Where only kube-proxy is behind, its DaemonSet can finish the node, provided that the node is up.
 		finishes := !s.own(c) || c.process == cluster.Proxy && c.node.Unreachable == "" && c.running.Ready
@@ -171,15 +171,15 @@ func (s *survey) leftBehind() []string {
 }
 
 // pending lists the components that this hop has to move.
-func (s *survey) pending() []component {
-	inReach, stalePin := s.inReach(), s.proxy.stalePin(s.target)
+func (s *inventory) pending() []component {
+	movable, stalePin := s.movable(), s.proxy.stalePin(s.target)
 	return s.where(func(c component) bool {
-		return inReach(c) && (!c.at(s.target) || (c.process == cluster.Proxy && stalePin))
+		return movable(c) && (!c.at(s.target) || (c.process == cluster.Proxy && stalePin))
 	})
 }
 
 // origin is the version that the hop leaves: the oldest below the target or, on the way down, the newest above it.
-func (s *survey) origin() version.Version {
+func (s *inventory) origin() version.Version {
 	pending := s.pending()
 	if lowest := version.Lowest(versionsOf(pending)...); !lowest.IsZero() && lowest.Less(s.target) {
 		return lowest
@@ -194,12 +194,12 @@ func (s *survey) origin() version.Version {
 }
 
 // apiServerLine is the oldest minor that an API server runs, or the target's when none was seen.
-func (s *survey) apiServerLine() version.Line {
+func (s *inventory) apiServerLine() version.Line {
 	servers := s.where(func(c component) bool { return c.process == cluster.APIServer })
 	return cmp.Or(version.Lowest(versionsOf(servers)...), s.target).Line()
 }
 
-func (s *survey) status() plan.Status {
+func (s *inventory) status() plan.Status {
 	status := plan.Status{Nodes: map[string]string{}}
 	for name, components := range byNode(s.where(func(c component) bool { return c.process != cluster.Proxy || s.proxy.movable() })) {
 		status.Nodes[name] = describe(components)
@@ -229,7 +229,7 @@ func (s *survey) status() plan.Status {
 	return status
 }
 
-func (s *survey) describePending(components []component) string {
+func (s *inventory) describePending(components []component) string {
 	if slices.ContainsFunc(components, func(c component) bool {
 		return c.running.Version != s.target || c.seen().Emulated != c.wanted(s.target).Emulated
 	}) {

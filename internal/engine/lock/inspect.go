@@ -38,8 +38,8 @@ type Holder struct {
 	lease *coordinationv1.Lease
 }
 
-// Look is nil when the lock is free. It watches one that is not for a renewal, and changes nothing.
-func Look(ctx context.Context, k *kube.Client) (holder *Holder, err error) {
+// Inspect is nil when the lock is free. It watches one that is not for a renewal, and changes nothing.
+func Inspect(ctx context.Context, k *kube.Client) (holder *Holder, err error) {
 	var (
 		first *metav1.MicroTime
 		since time.Time
@@ -85,7 +85,7 @@ func (h *Holder) Finding() guard.Finding {
 
 // AskPause asks the hop that runs now, and no later one, to pause. It returns whose run that is.
 func AskPause(ctx context.Context, k *kube.Client) (*Holder, error) {
-	holder, err := Look(ctx, k)
+	holder, err := Inspect(ctx, k)
 	switch {
 	case err != nil:
 		return nil, err
@@ -115,8 +115,8 @@ func (l *Lock) Show(live func() cluster.Live) { l.live.Store(&live) }
 // PauseAskedBy names who has asked the run to pause, as the lock was last read, or is empty.
 func (l *Lock) PauseAskedBy() string { return ptr.Deref(l.pause.Load(), "") }
 
-// exchange takes what a lease has to say to the run, and puts in what the run has to say.
-func (l *Lock) exchange(lease *coordinationv1.Lease) {
+// syncAnnotations takes what a lease has to say to the run, and puts in what the run has to say.
+func (l *Lock) syncAnnotations(lease *coordinationv1.Lease) {
 	if asker := lease.Annotations[pauseAnnotation]; asker != "" {
 		l.pause.Store(&asker)
 	}

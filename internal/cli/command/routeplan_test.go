@@ -25,7 +25,7 @@ func state(text string) compat.State {
 	return s
 }
 
-func TestItinerary(t *testing.T) {
+func TestRoutePlan(t *testing.T) {
 	const kyvernoWaiver = `{"guard": "addon-window", "component": "kubernetes", "target": "1.35.9", "reason": "r"`
 	onTrial := cluster.Progress{"kubernetes": {Phase: cluster.PhaseCompleted, From: "v1.35.9", To: "v1.36.5", Trial: "v1.35.9"}}
 	byFlux := map[cluster.Component]string{"kyverno": "Flux", "cilium": "Flux"}
@@ -86,7 +86,7 @@ ciliumVersion is set, but Flux applies Cilium. To have hop escort its hops, set 
 			progress: cluster.Progress{"talos": {Phase: cluster.PhaseFailed, From: "v1.13.5", To: "v1.13.11"}}, want: `
  1. Talos v1.13.11 -> v1.13.11  It was begun and not finished.`},
 		{name: "a half-finished rollback", lowest: "talos=1.13.5", highest: "talos=1.13.9", wanted: "talos=1.13.11",
-			progress: cluster.Progress{"talos": {Phase: cluster.PhaseRunning, From: "v1.13.9", To: "v1.13.5", WayBack: true}}, want: `
+			progress: cluster.Progress{"talos": {Phase: cluster.PhaseRunning, From: "v1.13.9", To: "v1.13.5", IsRollback: true}}, want: `
  1. Talos v1.13.9 -> v1.13.5   It was begun and not finished.
  2. Talos v1.13.5 -> v1.13.11  The target.`},
 		{name: "the way back takes no waiver", lowest: "talos=1.13.5", highest: "talos=1.13.11", wanted: "talos=1.13.5",
@@ -114,7 +114,7 @@ Without a waiver, no hop gets nearer to the targets.`},
 			cat, err := catalog.Load(nil)
 			require.NoError(t, err)
 			at := versions.Running{Lowest: state(test.lowest), Highest: state(cmp.Or(test.highest, test.lowest)), Progress: test.progress, Owners: test.owners}
-			it, err := newItinerary(cat, at, test.config, state(test.wanted))
+			it, err := newRoutePlan(cat, at, test.config, state(test.wanted))
 			require.NoError(t, err)
 			assert.Equal(t, strings.TrimPrefix(test.want, "\n"), it.String())
 		})

@@ -29,8 +29,8 @@ func (r *rollout) foreignKeys() []guard.Finding {
 	return nil
 }
 
-func (r *rollout) judge(s *session.Observation) (findings []guard.Finding) {
-	if r.founder != "" {
+func (r *rollout) evaluate(s *session.Observation) (findings []guard.Finding) {
+	if r.bootstrapNode != "" {
 		return nil
 	}
 	for _, t := range r.all() {
@@ -57,9 +57,9 @@ func (r *rollout) rows(s *session.Observation) []report.Row {
 			rows = append(rows, report.Row{Label: label, Text: strings.Join(lines, "\n")})
 		}
 	}
-	if r.founder != "" {
-		founder, _ := s.Cluster.Node(r.founder)
-		return append(rows, report.Row{Label: "resume", Text: founder.Name + " was given the snapshot by an earlier run; nothing more is wiped"})
+	if r.bootstrapNode != "" {
+		bootstrapNode, _ := s.Cluster.Node(r.bootstrapNode)
+		return append(rows, report.Row{Label: "resume", Text: bootstrapNode.Name + " was given the snapshot by an earlier run; nothing more is wiped"})
 	}
 	rows = append(rows, report.Row{Label: "save", Text: "what can be read of the present etcd, and the machine configs, in " + r.Store.Dir()})
 	add("config", (*target).configLine)

@@ -16,7 +16,7 @@ import (
 	"github.com/hop-cluster/hop/internal/talos/talosguard"
 )
 
-func (r *rollout) judge(ctx context.Context, s *session.Observation) []guard.Finding {
+func (r *rollout) evaluate(ctx context.Context, s *session.Observation) []guard.Finding {
 	due := nodes(r.due)
 	findings := slices.Concat(guard.DiskRoom(due), talosguard.StagedConfig(due), talosguard.UnseenStaging(due), talosguard.Unrendered(due))
 	var configs []talosguard.NodeConfig

@@ -33,14 +33,14 @@ func data(object *unstructured.Unstructured) map[string]string {
 	return texts
 }
 
-func (p *rollout) judgeCilium(ctx context.Context, s *session.Observation) ([]guard.Finding, error) {
+func (p *rollout) evaluateCilium(ctx context.Context, s *session.Observation) ([]guard.Finding, error) {
 	datapath, agent := p.datapath(), p.agentID()
 	running := guard.CiliumPairing{Version: p.base.Version, Config: datapath.Before, Agent: chart.PodSpec(cmp.Or(p.trial.Live[agent], p.stored[agent]))}
 	next := guard.CiliumPairing{Version: p.Target, Config: datapath.After, Agent: chart.PodSpec(p.trial.Result[agent])}
-	if p.ByOwner && p.owner.told.Partial {
+	if p.ByOwner && p.owner.declaredValues.Partial {
 		keepOverridden(next.Agent, chart.PodSpec(p.stored[agent]), running.Agent)
 	}
-	findings, err := judgePairing(ctx, s, running, next, datapath)
+	findings, err := evaluatePairing(ctx, s, running, next, datapath)
 	if err != nil {
 		return nil, err
 	}
@@ -73,8 +73,8 @@ func keepOverridden(next, rendered, live corev1.PodSpec) {
 	}
 }
 
-// judgePairing runs the guards that need no chart: those of the datapath, the nodes and the policies.
-func judgePairing(ctx context.Context, s *session.Observation, running, next guard.CiliumPairing, datapath guard.DatapathHop) ([]guard.Finding, error) {
+// evaluatePairing runs the guards that need no chart: those of the datapath, the nodes and the policies.
+func evaluatePairing(ctx context.Context, s *session.Observation, running, next guard.CiliumPairing, datapath guard.DatapathHop) ([]guard.Finding, error) {
 	known := s.Catalog.Charts[string(cluster.Cilium)]
 	rules := guard.PolicyRules(known, running.Version, next.Version, next.Config)
 	if err := readObjects(ctx, s.Kube, rules); err != nil {
@@ -93,7 +93,7 @@ func (p *rollout) datapath() guard.DatapathHop {
 		// Without lookups the chart makes a new CA at every sync, so that is not this hop's doing.
 		NewCA: p.trial.Live[ca] != nil && p.effect.Find(ca).Touches("data") && (!p.ByOwner || !p.generated.Find(ca).Touches("data")),
 	}
-	if p.ByOwner && p.owner.told.Partial {
+	if p.ByOwner && p.owner.declaredValues.Partial {
 		hop.Stored, hop.SameValues = hop.Before, false
 	}
 	for key := range hop.After {

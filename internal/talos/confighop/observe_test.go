@@ -31,15 +31,15 @@ func threeNodes() *session.Observation {
 func label(value string) []string { return []string{"machine: {nodeLabels: {a: " + value + "}}"} }
 
 func TestTheMostSpecificInputWins(t *testing.T) {
-	surveyed, err := Hop{
+	observed, err := Hop{
 		Configs:     map[string]string{"worker": workerConfig + "  time: {disabled: true}\n", "10.0.1.2": workerConfig},
 		Patches:     label("all"),
 		NodePatches: map[string][]string{"worker": label("role"), "worker-2": label("own")},
-	}.survey(threeNodes())
+	}.observe(threeNodes())
 	require.NoError(t, err)
 
 	var got [][]string
-	for _, target := range surveyed.targets {
+	for _, target := range observed.targets {
 		got = append(got, target.drift().Fields)
 	}
 	assert.Equal(t, [][]string{
@@ -130,7 +130,7 @@ func TestBadInputs(t *testing.T) {
 		},
 	} {
 		status, err := hop.Status(t.Context(), threeNodes())
-		assert.EqualError(t, errors.Join(err, status.Strangers), want)
+		assert.EqualError(t, errors.Join(err, status.UnknownNodes), want)
 	}
 }
 
@@ -144,9 +144,9 @@ func TestFiles(t *testing.T) {
 func TestDigests(t *testing.T) {
 	const password = "machine: {env: {PASSWORD: guessable}}"
 	digests := func(s *session.Observation, patch string) [3]string {
-		surveyed, err := Hop{NodePatches: map[string][]string{"worker": {patch}}}.survey(s)
+		observed, err := Hop{NodePatches: map[string][]string{"worker": {patch}}}.observe(s)
 		require.NoError(t, err)
-		from, to, inputs := surveyed.digests(s.Last)
+		from, to, inputs := observed.digests(s.Last)
 		return [3]string{from, to, inputs}
 	}
 	first := digests(threeNodes(), password)

@@ -15,8 +15,8 @@ import (
 	"github.com/hop-cluster/hop/internal/rules/report"
 )
 
-// longestQuiet is the most that a run waits at one place before it says so. Half of the gates' timeout may be less.
-const longestQuiet = 10 * time.Minute
+// slowWaitAfter is the most that a run waits at one place before it says so. Half of the gates' timeout may be less.
+const slowWaitAfter = 10 * time.Minute
 
 // notify tells the operator's receivers. One that is dead only earns a warning.
 func (r *Runner) notify(ctx context.Context, request Request, text string) {
@@ -45,28 +45,28 @@ func (r *run) stepEvent(ctx context.Context, reason, verb string, b batch) {
 	}
 }
 
-// show makes the run visible: to `hop status` through the lock, and to the receivers when it has waited for long.
-func (r *run) show(ctx context.Context) {
+// publishStatus makes the run visible: to `hop status` through the lock, and to the receivers when it has waited for long.
+func (r *run) publishStatus(ctx context.Context) {
 	r.lock.Show(func() cluster.Live {
 		live := r.Live()
 		live.Component, live.From, live.To = r.Component, r.plan.From, r.plan.To
 		live.Awaited = r.request.Mask.Text(live.Awaited)
 		return live
 	})
-	r.WhenSlow(min(longestQuiet, r.Policy.Rollout.Timeouts.Gate/2), func(waited time.Duration) {
+	r.WhenSlow(min(slowWaitAfter, r.Policy.Rollout.Timeouts.Gate/2), func(waited time.Duration) {
 		r.runner.notify(ctx, r.request, fmt.Sprintf("%s has been held for %s%s", r.plan.title, waited, r.Where()))
 	})
 }
 
-// reckon notes what is left from a batch on: its nodes for the record, and its time for the status.
-func (r *run) reckon(left []batch) {
+// updateEstimate notes what is left from a batch on: its nodes for the record, and its time for the status.
+func (r *run) updateEstimate(left []batch) {
 	var (
 		waiting []string
 		takes   time.Duration
 	)
 	for _, b := range left {
 		if b.first().Disruption != plan.None {
-			waiting, takes = append(waiting, b.nodes()...), takes+r.record.Takes(b.first().Name)
+			waiting, takes = append(waiting, b.nodes()...), takes+r.record.ExpectedDuration(b.first().Name)
 		}
 	}
 	r.edit(func(record *cluster.Record) { record.Waiting = slices.Compact(slices.Sorted(slices.Values(waiting))) })

@@ -13,9 +13,9 @@ import (
 	"github.com/hop-cluster/hop/internal/rules/guard"
 )
 
-// Judge runs the guards that go by version numbers alone, and advises a route where a target is too far for one hop.
-func Judge(cat *catalog.Catalog, hop compat.Hop) []guard.Finding {
-	findings := compat.Judge(cat, hop)
+// Evaluate runs the guards that go by version numbers alone, and advises a route where a target is too far for one hop.
+func Evaluate(cat *catalog.Catalog, hop compat.Hop) []guard.Finding {
+	findings := compat.Evaluate(cat, hop)
 	for i, finding := range findings {
 		if finding.Guard == guard.MinorSkip {
 			findings[i].Next = versionDetour(cat, hop, finding.Next)
