@@ -64,7 +64,7 @@ func (c *connection) open(ctx context.Context) (*runner.Runner, error) {
 	return c.runner, nil
 }
 
-// status is Runner.Status. It notes a cluster that has gone away since the session was opened.
+// status is Runner.Status. It notes a cluster that has become unreachable since the session was opened.
 func (c *connection) status(ctx context.Context, request runner.Request) (runner.Outcome, error) {
 	conn, err := c.open(ctx)
 	if err != nil {

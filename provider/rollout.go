@@ -49,7 +49,7 @@ func (r *Rollout) Annotate(a infer.Annotator) {
 	a.Describe(&r.Soak, "How long the gates and checks must pass without a break, after the canary and between stages.")
 	a.Describe(&r.PauseAfter, "Where the hop stops, until the next update.")
 	a.Describe(&r.Retry, "What becomes of a step that failed and was undone. Default: `auto`.")
-	a.Describe(&r.Silence, "Silence the alerts of the node in hand.")
+	a.Describe(&r.Silence, "Silence the alerts of the current node.")
 }
 
 func (r Rollout) over(defaults policy.Rollout) policy.Rollout {

@@ -68,7 +68,7 @@ func (c *Alerts) Annotate(a infer.Annotator) {
 	a.Describe(&c.Matchers, "Tests of labels that must all hold, such as `severity=critical`. Default: every alert.")
 }
 
-// Silence mutes the node in hand.
+// Silence mutes the current node.
 type Silence struct {
 	Alerts
 
@@ -77,7 +77,7 @@ type Silence struct {
 
 // Annotate describes a silence.
 func (s *Silence) Annotate(a infer.Annotator) {
-	a.Describe(s, "Short silences for the alerts of the node in hand, which hop renews during its step and then lifts.")
+	a.Describe(s, "Short silences for the alerts of the current node, which hop renews during its step and then lifts.")
 	a.Describe(&s.NodeLabels, "The labels in which an alert names its node, or that node's address. Default: `node` and `instance`.")
 }
 

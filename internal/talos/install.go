@@ -136,7 +136,7 @@ type LegacyUpgrade struct {
 	Image string
 	// Stage installs during the next boot, which is the only way to keep the node from draining itself.
 	Stage bool
-	// Force skips the node's own etcd check, which refuses while any member is sick.
+	// Force skips the node's own etcd check, which refuses while any member is unhealthy.
 	Force bool
 	// PowerCycle reboots through the firmware.
 	PowerCycle bool

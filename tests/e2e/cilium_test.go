@@ -161,7 +161,7 @@ func (c ciliumLab) badInput(t *testing.T) {
 	sound, err := os.ReadFile(path)
 	require.NoError(t, err)
 	require.NoError(t, os.WriteFile(path, sound[:len(sound)/2], 0o600))
-	c.Preview(t).Fails("cilium-1.20.0.tgz is not a sound chart archive")
+	c.Preview(t).Fails("cilium-1.20.0.tgz is not a valid chart archive")
 	require.NoError(t, os.WriteFile(path, sound, 0o600))
 }
 

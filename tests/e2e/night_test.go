@@ -125,7 +125,7 @@ checks: [{name: quiet, alerts: {service: "default/alertmanager:80", matchers: [s
 		require.NoError(t, err, run.Output())
 		resolve := alerts.Fire(t, fmt.Sprintf(`"alertname": "DiskSlow-%s", "severity": "critical", "node": %q`, planted, entry.Node), time.Now())
 		silences := alerts.Silences(t)
-		require.Len(t, silences, 2, "one for each label of the node in hand")
+		require.Len(t, silences, 2, "one for each label of the current node")
 		assert.Contains(t, alerts.Call(t, "alerts?active=false", ""), "DiskSlow")
 		third.Release()
 

@@ -68,7 +68,7 @@ func TestAHopPastABrokenNode(t *testing.T) {
 		defer worker.SetFaults()
 		s.SetYAML(t, "{talosVersion: v1.13.9, rollout: {only: [worker-1], timeouts: {node: 6s}}}")
 		s.killAt(t, journal.On("worker-1", journal.Reboot))
-		s.Up(t).Fails("hop rolled it back, and it is well again on Talos v1.13.5")
+		s.Up(t).Fails("hop rolled it back, and it is healthy again on Talos v1.13.5")
 		assert.False(t, s.cordoned(t, "worker-1"))
 	}) && t.Run("one that is skipped keeps its cordon", func(t *testing.T) {
 		s.SetYAML(t, `

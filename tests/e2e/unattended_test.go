@@ -108,7 +108,7 @@ checks: [{name: a, alerts: {url: "planted:9093"}}, {name: b, alerts: {url: "http
 		other.Preview(t).Fails("hop:backupStore: write it as s3://")
 	})
 
-	t.Run("a bucket that is away stops the hop before its first change", func(t *testing.T) {
+	t.Run("a bucket that is unreachable stops the hop before its first change", func(t *testing.T) {
 		bucket := outside.StartBucket(t)
 		bucket.Stop()
 		s.SetYAML(t, fmt.Sprintf(`{talosVersion: v1.13.9, "hop:backupRecipients": [%s], "hop:backupStore": %q, "hop:notify": [%q]}`, key.Recipient(), bucket.URL, receiver.URL))

@@ -4,13 +4,13 @@ import (
 	"slices"
 	"time"
 
-	"github.com/hop-cluster/hop/tests/fake"
 	"pgregory.net/rapid"
 
 	"github.com/hop-cluster/hop/internal/model/cluster"
 	"github.com/hop-cluster/hop/internal/model/policy"
 	"github.com/hop-cluster/hop/internal/model/version"
 	"github.com/hop-cluster/hop/internal/model/window"
+	"github.com/hop-cluster/hop/tests/fake"
 )
 
 // releases are the versions that a stack may name. Talos 1.12 upgrades in one call, and 1.13 in three.

@@ -173,7 +173,7 @@ func (s site) unrenderedConfig(t *testing.T) {
 func (s site) fatalConfig(t *testing.T) {
 	s.patchControlPlanes(t, `cluster: {apiServer: {extraArgs: {etcd-servers-overrides: "/events#https://127.0.0.1:2479"}}}`)
 	defer s.patchControlPlanes(t)
-	s.stoppedAndUndone(t, "is not well with its new config", "its kube-apiserver")
+	s.stoppedAndUndone(t, "is not healthy with its new config", "its kube-apiserver")
 	s.patchControlPlanes(t)
 	s.Up(t).Succeeds()
 	s.Preview(t, "--expect-no-changes").Succeeds()
@@ -181,7 +181,7 @@ func (s site) fatalConfig(t *testing.T) {
 
 func (s site) stoppedAndUndone(t *testing.T, causes ...string) {
 	fewest := s.probe(t)
-	said := s.Up(t).Fails(append(causes, "hop rolled it back, and it is well again", "No node has the change.")...).Output
+	said := s.Up(t).Fails(append(causes, "hop rolled it back, and it is healthy again", "No node has the change.")...).Output
 	s.requireServing(t)
 	logs, err := filepath.Glob(filepath.Join(s.Workspace.BackupDir(), "*", "logs", "*"))
 	require.NoError(t, err)

@@ -127,7 +127,7 @@ func (s site) installing(t *testing.T, api *client.Client) bool {
 func (s site) brokenImage(t *testing.T) {
 	require.NoError(t, s.Real.PublishInstaller(t.Context(), image.Release{Version: image.Talos, Broken: true}))
 	s.SetYAML(t, "{talosVersion: v1.13.9, talosInstallerRepository: "+realtalos.BrokenFactory+", rollout: {only: [worker-1], timeouts: {node: 3m}}}")
-	s.Up(t).Fails("did not come back well within 3m", "hop rolled it back, and it is well again on Talos v1.13.8")
+	s.Up(t).Fails("was not healthy again within 3m", "hop rolled it back, and it is healthy again on Talos v1.13.8")
 	s.requireWorkerOn(t, image.OlderTalos)
 
 	s.SetYAML(t, "{talosVersion: v1.13.8, talosInstallerRepository: null, rollout: {only: [worker-1]}}")

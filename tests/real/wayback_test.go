@@ -28,7 +28,7 @@ func TestWaysBackOnThreeControlPlanes(t *testing.T) {
 func (s site) cutOff(t *testing.T, patches ...string) {
 	worker := s.nodes[len(s.nodes)-1]
 	s.Set(t, "machineConfigNodePatches", map[string][]string{worker.Name: patches})
-	s.Up(t).Fails("it takes no new connection", "Talos took it back, and it is well again")
+	s.Up(t).Fails("it takes no new connection", "Talos took it back, and it is healthy again")
 	assert.NotRegexp(t, `(?m)^\s+kind: (NetworkRule|BlackholeRoute)Config`, s.talosctl(t, worker, "--endpoints", worker.Address, "get", "machineconfig", "--output=yaml"))
 	s.Set(t, "machineConfigNodePatches", map[string][]string{worker.Name: {"machine: {nodeLabels: {tried: kept}}"}})
 	s.Up(t).Succeeds()

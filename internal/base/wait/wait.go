@@ -111,7 +111,7 @@ func Steady(ctx context.Context, timeout, steady time.Duration, awaited func(rea
 			return err
 		}
 		if since = cmp.Or(since, time.Now()); time.Since(since) < steady {
-			return fmt.Errorf("it must stay well for %s", steady)
+			return fmt.Errorf("it must stay healthy for %s", steady)
 		}
 		return nil
 	})

@@ -49,7 +49,7 @@ machine, needs no stack, and writes nothing. Without the Kubernetes API it shows
 	return cmd
 }
 
-// watchStatus outlasts an API that is away, as it is at some point in most hops.
+// watchStatus outlasts an API that is unreachable, as it is at some point in most hops.
 func watchStatus(ctx context.Context, t *terminal, conn *session.Session) error {
 	for shown := ""; ; {
 		now, err := status.Read(ctx, conn)

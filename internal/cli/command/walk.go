@@ -27,7 +27,7 @@ const exportFile = "stack-export.json"
 
 const goOn = "run this again to go on"
 
-// walker makes the hops of an itinerary. It keeps nothing between runs: going on is planning again.
+// walker makes the hops of a route. It keeps nothing between runs: going on is planning again.
 type walker struct {
 	*terminal
 	*routePlan

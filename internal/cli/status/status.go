@@ -174,7 +174,7 @@ func (s *Status) step(record cluster.Record, node cluster.Node) (step string) {
 		step = string(recorded.Action)
 	case !record.Unfinished():
 	case s.State == Running && slices.Contains(s.Hop.Nodes, node.Name):
-		step = "in hand"
+		step = "current"
 	case slices.Contains(record.Waiting, node.Name):
 		step = "waiting"
 	case slices.Contains(record.Reached, node.Name):

@@ -56,7 +56,7 @@ func open(archive []byte, origin string) (*Chart, error) {
 		c.Version, err = version.Parse(loaded.Metadata.Version)
 	}
 	if err != nil {
-		return nil, fmt.Errorf("%s is not a sound chart archive (%w): fetch it again", origin, err)
+		return nil, fmt.Errorf("%s is not a valid chart archive (%w): fetch it again", origin, err)
 	}
 	c.Name, c.AppVersion, c.templates = loaded.Name(), appVersion(loaded), loaded.Templates
 	return c, nil

@@ -81,8 +81,8 @@ func TestFolder(t *testing.T) {
 	for at, want := range map[string]string{
 		"1.1.5": "has no chart dial 1.1.5: set a version that exists (nearest: 1.1.0, 1.2.0, 2.0.0)",
 		"2.0.0": "dial-2.0.0.tgz holds chart dial 1.1.0, not dial 2.0.0",
-		"2.1.0": "dial-2.1.0.tgz is not a sound chart archive",
-		"2.2.0": "dial-2.2.0.tgz is not a sound chart archive",
+		"2.1.0": "dial-2.1.0.tgz is not a valid chart archive",
+		"2.2.0": "dial-2.2.0.tgz is not a valid chart archive",
 		"2.3.0": "dial-2.3.0.tgz: it is larger than the limit of 16 MiB",
 	} {
 		_, err := fetch(t, folder, at)

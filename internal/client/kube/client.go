@@ -1,6 +1,6 @@
 // Package kube speaks to the Kubernetes API and fills in cluster values.
 //
-// The API goes away in every hop, if only because the server in use restarts. So each request has a deadline,
+// The API becomes unreachable in every hop, if only because the server in use restarts. So each request has a deadline,
 // a connection that fails moves on to the next control plane, and Retry repeats what is safe to repeat.
 package kube
 

@@ -17,7 +17,7 @@ import (
 // retryTimeout outlasts an API server's restart. Waits for a whole reboot bring their own timeout.
 const retryTimeout = 2 * time.Minute
 
-// Transient reports whether an error means only that the API is away for now.
+// Transient reports whether an error means only that the API is unreachable for now.
 func Transient(err error) bool {
 	return errors.As(err, new(*url.Error)) || errors.As(err, new(net.Error)) ||
 		utilnet.IsProbableEOF(err) || utilnet.IsHTTP2ConnectionLost(err) ||
@@ -27,7 +27,7 @@ func Transient(err error) bool {
 		apierrors.IsResourceExpired(err)
 }
 
-// Retry repeats a call that is safe to repeat, while the API is away or another writer got there first.
+// Retry repeats a call that is safe to repeat, while the API is unreachable or another writer got there first.
 func Retry(ctx context.Context, call func(context.Context) error) error {
 	var lasting error
 	err := wait.For(ctx, retryTimeout, nil, func(ctx context.Context) error {

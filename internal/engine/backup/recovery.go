@@ -76,7 +76,7 @@ func (p *page) byHand() {
 	if p.encrypted {
 		commands = slices.Insert(commands, 0, `for f in machine-configs/*.age; do age -d -i "$KEY" -o "${f%.age}" "$f"; done`)
 	}
-	prose := when + "See each node well again before you go on to the next. " + afterwards
+	prose := when + "Wait until each node is healthy before you go on to the next. " + afterwards
 	if p.MovesEtcd {
 		prose += "\n\n**The control planes are left out. Do not roll them back by hand:** their older etcd would not start on the data, and quorum would be lost."
 	}

@@ -83,7 +83,7 @@ func TestDeparture(t *testing.T) {
 			{pods: pods{web, ct.Pod("shop/web-2", "a")}, going: list{"shop/web-1"}, waiting: spared("shop/web-2")},
 			{pods: pods{ct.Pod("shop/web-2", "a"), ct.Pod("shop/web-3", "", ct.Unschedulable)}, going: list{"shop/web-2"}},
 		},
-		"a sibling that was sick before is not waited for": {
+		"a sibling that was unhealthy before is not waited for": {
 			{pods: pods{web, ct.Pod("shop/web-2", "b", ct.Unready)}, going: list{"shop/web-1"}},
 		},
 		"a primary stays until it has switched over": {

@@ -64,7 +64,7 @@ func TestBudgetsThatReleaseByThemselves(t *testing.T) {
 		},
 		"Postgres, a replica":            {pods{primary, ct.Pod("db/pg-2", "b", ct.Instance)}, "pg-primary", postgres("2"), ""},
 		"Postgres, a replica that moves": {pods{primary, ct.Pod("db/pg-2", "a", ct.Instance)}, "pg-primary", postgres("2"), ""},
-		"Postgres, a sick replica":       {pods{primary, ct.Pod("db/pg-2", "b", ct.Instance, ct.Unready)}, "pg-primary", postgres("2"), noHeir},
+		"Postgres, an unhealthy replica": {pods{primary, ct.Pod("db/pg-2", "b", ct.Instance, ct.Unready)}, "pg-primary", postgres("2"), noHeir},
 		"Postgres, a replica on its way": {pods{primary}, "pg-primary", postgres("2"), noHeir},
 		"Postgres, alone":                {pods{primary}, "pg-primary", postgres("1"), "block: db/pg-1 is the only instance behind budget db/pg-primary."},
 		"Postgres, both tied here": {

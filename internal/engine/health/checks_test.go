@@ -132,7 +132,7 @@ func TestNodeFileQuotesOnlyKernelSettings(t *testing.T) {
 // The lab runs no containers, so the script runs here, with stand-ins for the programs that use the network.
 func TestProbeScript(t *testing.T) {
 	for name, test := range map[string]struct{ wget, nslookup, want string }{
-		"all is well":     {"true", "true", ""},
+		"all is healthy":  {"true", "true", ""},
 		"reached late":    {`[ -e "$0.tried" ] || { touch "$0.tried"; false; }`, "true", ""},
 		"never reached":   {"false", "true", "a fresh pod did not reach another within 3s\n"},
 		"no external DNS": {"true", `[ "$1" != example.com ]`, "a fresh pod did not resolve example.com within 3s\n"},

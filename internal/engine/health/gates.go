@@ -158,7 +158,7 @@ func (g Gates) NodeChecks(ctx context.Context, node cluster.Node, baseline []str
 	return blockingProblems(g.runChecks(ctx, checks, []cluster.Node{node}), baseline)
 }
 
-// until takes every error for a failing gate, since the API is away at some point in each hop.
+// until takes every error for a failing gate, since the API is unreachable at some point in each hop.
 func (g Gates) until(ctx context.Context, round func(context.Context) error) error {
 	err := wait.For(ctx, g.Policy.Rollout.Timeouts.Gate, g.Awaiting, round)
 	if timeout := (*wait.Timeout)(nil); errors.As(err, &timeout) {

@@ -63,10 +63,10 @@ func TestNodeAndEtcdGates(t *testing.T) {
 			status.Conditions = append(status.Conditions, corev1.NodeCondition{Type: corev1.NodeDiskPressure, Status: corev1.ConditionTrue})
 		},
 		"a has an unhealthy etcd member (it sees no leader).": func(s *snapshot) { s.etcd.Members[0].Problem = "it sees no leader" },
-		"etcd is not sound (a: It is a control plane, but no voting member of etcd). See `talosctl etcd members`, and let it join first.": func(s *snapshot) {
+		"etcd is not healthy (a: It is a control plane, but no voting member of etcd). See `talosctl etcd members`, and let it join first.": func(s *snapshot) {
 			s.etcd.Members[0].Learner = true
 		},
-		"etcd is not sound (a: etcd has raised the alarm NOSPACE). Fix its cause, then run `talosctl etcd alarm disarm`.": func(s *snapshot) {
+		"etcd is not healthy (a: etcd has raised the alarm NOSPACE). Fix its cause, then run `talosctl etcd alarm disarm`.": func(s *snapshot) {
 			s.etcd.Alarms = []cluster.Alarm{{Member: "a", Kind: "NOSPACE"}}
 		},
 		"a stored Secret cannot be read (no matching prefix). Compare the encryption keys in the machine config with those in the backup.": func(s *snapshot) {

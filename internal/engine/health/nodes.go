@@ -53,7 +53,7 @@ func etcdProblems(etcd cluster.Etcd, controlPlanes []cluster.Node) (problems []c
 	for _, finding := range guard.EtcdHealthy(etcd, controlPlanes) {
 		seen := strings.TrimPrefix(finding.Subject+": "+strings.TrimSuffix(finding.Seen, "."), ": ")
 		problems = append(problems, cluster.Problem{
-			Key: "etcd/" + seen, Area: cluster.AreaEtcd, Subject: "etcd", Seen: "is not sound (" + seen + ")", Advice: finding.Next,
+			Key: "etcd/" + seen, Area: cluster.AreaEtcd, Subject: "etcd", Seen: "is not healthy (" + seen + ")", Advice: finding.Next,
 		})
 	}
 	return problems
@@ -61,7 +61,7 @@ func etcdProblems(etcd cluster.Etcd, controlPlanes []cluster.Node) (problems []c
 
 func memberKey(member cluster.Member) string { return "node/" + member.Node + "/etcd" }
 
-// raftMark is where the log stood when the rest of the cluster was first seen well. The log never rests, so members
+// raftMark is where the log stood when the rest of the cluster was first seen healthy. The log never rests, so members
 // are held to that mark and not to each other.
 type raftMark uint64
 

@@ -97,7 +97,7 @@ func (g Gates) readMachines(ctx context.Context, s *snapshot) {
 	}
 }
 
-// readObjects reads the add-ons that a phase judges, and a Secret. It fails only when the API is away: a refusal is
+// readObjects reads the add-ons that a phase judges, and a Secret. It fails only when the API is unreachable: a refusal is
 // evidence, and is kept.
 func (g Gates) readObjects(ctx context.Context, s *snapshot, judged phase) error {
 	s.addons = nil

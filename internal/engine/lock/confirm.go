@@ -35,7 +35,7 @@ func (l *Lock) Check(ctx context.Context) error {
 	return l.ask(ctx, l.age() > staleAfter/2)
 }
 
-// Confirm is Check, and waits for an API that is briefly away. An urgent call goes ahead unless the lock is known lost.
+// Confirm is Check, and waits for an API that is briefly unreachable. An urgent call goes ahead unless the lock is known lost.
 func (l *Lock) Confirm(ctx context.Context) error {
 	if !urgent.Is(ctx) {
 		err := kube.Retry(ctx, l.Check)

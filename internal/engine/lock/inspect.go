@@ -115,7 +115,7 @@ func (l *Lock) Show(live func() cluster.Live) { l.live.Store(&live) }
 // PauseAskedBy names who has asked the run to pause, as the lock was last read, or is empty.
 func (l *Lock) PauseAskedBy() string { return ptr.Deref(l.pause.Load(), "") }
 
-// syncAnnotations takes what a lease has to say to the run, and puts in what the run has to say.
+// syncAnnotations reads a pause request, and writes the live status.
 func (l *Lock) syncAnnotations(lease *coordinationv1.Lease) {
 	if asker := lease.Annotations[pauseAnnotation]; asker != "" {
 		l.pause.Store(&asker)

@@ -156,7 +156,7 @@ func (l *Lock) holds(lease *coordinationv1.Lease) bool {
 }
 
 // Release gives the lock up, and PauseAskedBy is final afterwards.
-// If the API is away, the lock stays, and the next run finds it stale.
+// If the API is unreachable, the lock stays, and the next run finds it stale.
 func (l *Lock) Release(ctx context.Context) {
 	l.stop()
 	l.renewer.Wait()

@@ -64,7 +64,7 @@ type Plan struct {
 	// Prepare, if set, runs before the backup. It may pull images, and changes nothing that runs.
 	Prepare Action
 	Steps   []Step
-	// Aftermath, if set, says in a sentence how a failed step leaves the cluster.
+	// DescribeFailure, if set, says in a sentence how a failed step leaves the cluster.
 	DescribeFailure func() string
 	Rollback        Rollback
 	// Trial is the version to which the component can be taken back for as long as it is on trial. EndsTrial says that
@@ -81,7 +81,7 @@ type Rollback struct {
 	Requires string
 	// Revert is what must be done in Git beside setting From, as the start of a command.
 	Revert string
-	// StillOpen, if set, reports whether setting From would do now, in spite of those three.
+	// Possible, if set, reports whether setting From would do now, in spite of those three.
 	Possible func(ctx context.Context, now *session.Observation) bool
 	// Command takes the hop back without hop.
 	Command string

@@ -35,7 +35,7 @@ func (p *evaluatedPlan) setBaseline(s *session.Observation, mask secret.Mask, no
 	return waivers
 }
 
-// extendBaseline lets a resumed hop go on past the problems that are waived, and a rollback past a sick node that it leaves out.
+// extendBaseline lets a resumed hop go on past the problems that are waived, and a rollback past an unhealthy node that it leaves out.
 func (p *evaluatedPlan) extendBaseline(s *session.Observation, now health.Verdict, verdict guard.Verdict) {
 	for _, problem := range now.Problems {
 		awaited := guard.HealthFinding(problem)

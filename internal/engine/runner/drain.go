@@ -53,7 +53,7 @@ func (r *run) mayUncordon(node cluster.Node) bool {
 func (r *run) warnOfKeptCordons() {
 	for _, node := range r.Cluster.Nodes {
 		if drain.Cordoned(node) && node.Object.Spec.Unschedulable && !r.Policy.Rollout.Covers(node) {
-			r.Warn("%s stays cordoned, since the rollout leaves it out. Once it is well, run `kubectl uncordon %[1]s`.", node.Name)
+			r.Warn("%s stays cordoned, since the rollout leaves it out. Once it is healthy, run `kubectl uncordon %[1]s`.", node.Name)
 		}
 	}
 }

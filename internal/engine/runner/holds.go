@@ -164,7 +164,7 @@ func (r *run) soakOrPause(ctx context.Context) error {
 	return asked()
 }
 
-// scheduleHold writes down the rest that is due between a batch and the later ones. A rollback is in a hurry, and takes none.
+// scheduleHold records the soak or the pause that is due after a batch. A rollback takes neither.
 func (r *run) scheduleHold(ctx context.Context, done batch, later []batch) error {
 	rollout := r.Policy.Rollout
 	if r.plan.rollback || rollout.Soak == 0 && len(rollout.PauseAfter) == 0 {

@@ -56,7 +56,7 @@ func (r *run) lastSeen(ctx context.Context, before Outcome) Outcome {
 	return before
 }
 
-// lastHooks also run after Ctrl-C, and while the API is away. Their failure cannot change how the run has ended.
+// lastHooks also run after Ctrl-C, and while the API is unreachable. Their failure cannot change how the run has ended.
 func (r *run) lastHooks(ctx context.Context) {
 	moments := []policy.Moment{policy.AfterFailure, policy.Finally}
 	if r.result == "completed" || r.result == "paused" {
@@ -86,7 +86,7 @@ func (r *run) fail(ctx context.Context, before Outcome, err error) (Outcome, err
 	if lost != nil {
 		err = lost
 	} else if recordErr != nil {
-		r.request.Log.Warn("The progress record still says that this hop runs, as the API is away. The next run resumes from it all the same.")
+		r.request.Log.Warn("The progress record still says that this hop runs, as the API is unreachable. The next run resumes from it all the same.")
 	}
 	r.writeReport(cluster.PhaseFailed, err.Error())
 	if r.record == nil {
@@ -174,7 +174,7 @@ func (r *run) observeDone(ctx context.Context) (outcome Outcome, err error) {
 	return outcome, err
 }
 
-// rollbackAdvice offers the old version only where hop would take it. The observation is nil if the cluster is away.
+// rollbackAdvice offers the old version only where hop would take it. The observation is nil if the cluster is unreachable.
 func (r *run) rollbackAdvice(ctx context.Context, now *session.Observation) string {
 	_, unversioned := version.Parse(r.plan.From)
 	switch p, back := r.plan, r.plan.Rollback; {

@@ -104,7 +104,7 @@ func (r *run) awaitEarlierReboot(ctx context.Context, t *task) error {
 	return nil
 }
 
-// awaitReturn waits until the step's node has left a boot, runs what verify (which may be nil) wants, and is well.
+// awaitReturn waits until the step's node has left a boot, runs what verify (which may be nil) wants, and is healthy.
 func (r *run) awaitReturn(ctx context.Context, t *task, bootID string, verify func(cluster.Machine) error) error {
 	node, asked, booted, replaced := &t.env.Node, time.Now(), false, false
 	name, timeout := node.Name, r.Policy.Rollout.Timeouts.Node
@@ -140,7 +140,7 @@ func (r *run) awaitReturn(ctx context.Context, t *task, bootID string, verify fu
 		return r.rejoined(ctx, node)
 	})
 	if timedOut, ok := errors.AsType[*wait.Timeout](err); ok {
-		return failedChange{fmt.Errorf("%s did not come back well within %s (rollout.timeouts.node): %w%s", name, timeout, timedOut.Last, r.stuckIn(ctx, *node, bootID)), booted}
+		return failedChange{fmt.Errorf("%s was not healthy again within %s (rollout.timeouts.node): %w%s", name, timeout, timedOut.Last, r.stuckIn(ctx, *node, bootID)), booted}
 	} else if err != nil {
 		return fmt.Errorf("%s: %w", name, err)
 	}

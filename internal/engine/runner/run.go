@@ -76,7 +76,7 @@ func (r *run) began() time.Time {
 	return r.Started.UTC().Truncate(time.Second)
 }
 
-// awaitGates waits until the cluster is as well as it was before the hop, and the operator's checks pass.
+// awaitGates waits until the cluster is as healthy as it was before the hop, and the operator's checks pass.
 func (r *run) awaitGates(ctx context.Context) error { return r.gates().Wait(ctx, r.plan.baseline) }
 
 func (r *run) hasHook(at policy.Moment) bool {

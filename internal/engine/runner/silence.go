@@ -18,7 +18,7 @@ const (
 	silenceRenew = time.Minute
 )
 
-// silence mutes the alerts of a batch's nodes until lift is called. Alertmanager being away stops no hop.
+// silence mutes the alerts of a batch's nodes until lift is called. Alertmanager being unreachable stops no hop.
 func (r *run) silence(ctx context.Context, b batch) (lift func()) {
 	wanted := r.Policy.Rollout.Silence
 	if wanted == nil || b.first().Node.Address == "" {

@@ -52,7 +52,7 @@ func statusOf(ctx context.Context, seen *session.Observation, hop plan.Hop) (Out
 func leftovers(seen *session.Observation) (notes []string) {
 	for _, node := range seen.Cluster.Nodes {
 		if drain.Cordoned(node) && node.Object.Spec.Unschedulable {
-			notes = append(notes, fmt.Sprintf("%s is still cordoned by a hop. Finish that hop or, once the node is well, run `kubectl uncordon %[1]s`.", node.Name))
+			notes = append(notes, fmt.Sprintf("%s is still cordoned by a hop. Finish that hop or, once the node is healthy, run `kubectl uncordon %[1]s`.", node.Name))
 		}
 		notes = append(notes, seen.Machines.Leftovers(seen.Cluster.Progress, node)...)
 	}

@@ -34,10 +34,10 @@ func (r *run) take(ctx context.Context, t *task) error {
 	}
 	cleanUp, cancel := urgent.CleanUp(ctx)
 	defer cancel()
-	// A node that was sick before has had no drain, and keeps an earlier run's cordon unless it is well now.
+	// A node that was unhealthy before has had no drain, and keeps an earlier run's cordon unless it is healthy now.
 	drained := r.DrainMode(t.Node) != policy.DrainNone
 	if (drained || t.restored) && r.drainer.Uncordon(cleanUp, t.Node.Name) != nil && r.lock.Lost() == nil {
-		r.Warn("%s is still cordoned, as the API is away. The next run uncordons it.", t.Node.Name)
+		r.Warn("%s is still cordoned, as the API is unreachable. The next run uncordons it.", t.Node.Name)
 	}
 	return err
 }

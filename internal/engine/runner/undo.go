@@ -114,7 +114,7 @@ func (r *run) restore(ctx context.Context, t *task) (restored string, err error)
 		}
 		return nil
 	})
-	return "it is well again on " + t.env.Node.OS.String(), err
+	return "it is healthy again on " + t.env.Node.OS.String(), err
 }
 
 // saveLogs returns a line that says where they are, or nothing.

@@ -42,7 +42,7 @@ func TestCiliumUpdates(t *testing.T) {
 		{"a failed check", updateCheckFails}, {"a rendering that changed", updateRenderChanged}, {"Ctrl-C", updateCancelled},
 		{"a pre-flight left behind", updatePreflightLeft}, {"a half-applied revision", updateHalfApplied}, {"an image set by hand", updateStrayAgents},
 		{"resuming into a rollback", updateResumesAndRollsBack}, {"a crash loop", updateCrashes}, {"stop, and the way back", updateStopsAndReturns},
-		{"a workload that was sick before", updateBesideASickWorkload},
+		{"a workload that was unhealthy before", updateBesideASickWorkload},
 	} {
 		if !t.Run(test.name, func(t *testing.T) { test.run(t, r) }) {
 			return

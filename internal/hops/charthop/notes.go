@@ -16,7 +16,7 @@ import (
 type notes struct {
 	// Fallback is the revision that ran before the hop.
 	Fallback int `json:"fallback,omitempty"`
-	// Restart lists the workloads that are owed a restart, which is done once they carry Stamp.
+	// Restart lists the workloads that need a restart, which is done once they carry Stamp.
 	Restart []diff.ID `json:"restart,omitempty"`
 	Stamp   string    `json:"stamp,omitempty"`
 	// UnreadyBefore lists the workloads that were not ready before the hop.

@@ -90,7 +90,7 @@ func previewBadInput(t *testing.T, r *rig) {
 
 	hop = r.cilium(t, "1.19.7", "")
 	require.NoError(t, os.Truncate(charts.Archive(r.Charts, "cilium", "1.19.7"), 900))
-	r.preview(t, hop).fails("cilium-1.19.7.tgz is not a sound chart archive")
+	r.preview(t, hop).fails("cilium-1.19.7.tgz is not a valid chart archive")
 
 	hop.Target = version.MustParse("1.19.5")
 	r.preview(t, hop).fails("has no chart cilium 1.19.5")

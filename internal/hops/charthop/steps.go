@@ -51,7 +51,7 @@ func (p *rollout) change(ctx context.Context, env plan.Env) (err error) {
 	case err == nil:
 		return nil
 	case p.untouched(ctx, env):
-		// No restart is owed for a change that was never made.
+		// No restart is due for a change that was never made.
 		return errors.Join(fmt.Errorf("%w\nRelease %s is still at %s", err, p.release, p.base.Version), p.note(ctx, env, earlier))
 	default:
 		return plan.HalfApplied{Err: err}
@@ -135,7 +135,7 @@ func (p *rollout) apply(ctx context.Context, env plan.Env) error {
 	return nil
 }
 
-// settle makes the restarts that are owed, and waits for every workload.
+// settle makes the restarts that are due, and waits for every workload.
 func (p *rollout) settle(ctx context.Context, env plan.Env, objects diff.Objects, n notes, timeout time.Duration) error {
 	for _, id := range n.Restart {
 		if err := env.Kube.Restart(ctx, id, n.Stamp); err != nil && !apierrors.IsNotFound(err) {

@@ -17,7 +17,7 @@ import (
 
 const (
 	argoController = "argocd-application-controller"
-	// restartNote keeps the minor after which a restart is owed. A resumed run cannot tell that from the cluster.
+	// restartNote keeps the minor after which a restart is due. A resumed run cannot tell that from the cluster.
 	restartNote = "restart argo-cd"
 )
 

@@ -32,7 +32,7 @@ type component struct {
 
 func (c component) String() string { return fmt.Sprintf("%s on %s", c.process, c.node.Name) }
 
-// seen and meant are what running and spec say.
+// seen and desired are what running and spec say.
 func (c component) seen() ProcessSpec {
 	return ProcessSpec{c.running.Image, c.trial.seen(c.running.Version, c.running.Args)}
 }

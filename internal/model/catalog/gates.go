@@ -9,7 +9,7 @@ import (
 	"github.com/hop-cluster/hop/internal/model/expr"
 )
 
-// Gates is how add-ons say that they are well, and how they behave in a drain.
+// Gates is how add-ons say that they are healthy, and how they behave in a drain.
 type Gates struct {
 	Addons  map[string]Gate   `yaml:"addons"`
 	Budgets map[string]Budget `yaml:"budgets"`
@@ -18,7 +18,7 @@ type Gates struct {
 // Gate applies to any cluster that has objects of its resources.
 type Gate struct {
 	Source string `yaml:"source"`
-	// Storage must be sound before a hop. Anything else that is unhealthy by then is only a warning.
+	// Storage must be healthy before a hop. Anything else that is unhealthy by then is only a warning.
 	Storage bool `yaml:"storage"`
 	// Advice is the operator's next step.
 	Advice    string                `yaml:"advice"`

@@ -11,7 +11,7 @@ type Live struct {
 	Component Component `json:"component"`
 	From      string    `json:"from"`
 	To        string    `json:"to"`
-	// Place is the step in hand, as in "cp-2 (node 3 of 7)", and Nodes are that step's.
+	// Place is the current step, as in "cp-2 (node 3 of 7)", and Nodes are that step's.
 	Place string   `json:"place,omitempty"`
 	Nodes []string `json:"nodes,omitempty"`
 	// Awaited is what it waits for.
@@ -32,7 +32,7 @@ type RunState struct {
 	Alerts []string `json:"alerts,omitempty"`
 	// Canary is the node that went first.
 	Canary string `json:"canary,omitempty"`
-	// SoakDue and PauseOwed are due before the next step. The pause is given as its reason.
+	// SoakDue and PauseDue are due before the next step. The pause is given as its reason.
 	SoakDue  bool   `json:"soakOwed,omitempty"`
 	PauseDue string `json:"pauseOwed,omitempty"`
 	// FailedSteps names those that have failed and not passed since. Failures counts each time that one did.

@@ -17,7 +17,7 @@ type Alerts struct {
 	Matchers []string
 }
 
-// Silence mutes the alerts of the node in hand.
+// Silence mutes the alerts of the current node.
 type Silence struct {
 	Alerts
 	// NodeLabels are those in which an alert may name its node, or the node's address.

@@ -80,7 +80,7 @@ func TestBudgets(t *testing.T) {
 			want: []string{"block [drain-blocked] a: Budget shop/web spares 1 of its 3 pods, but 2 of shop/web-1, shop/web-2 can come back on no other node.\n" +
 				"Loosen the budget" + orDelete},
 		},
-		"used up by a sick pod": {
+		"used up by an unhealthy pod": {
 			pods: []corev1.Pod{ct.Pod("shop/web-1", "a"), ct.Pod("shop/web-2", "b", ct.Unready)}, budgets: budgetMin("1"),
 			want: []string{"warn [drain-blocked] a: Budget shop/web has too little to spare with 1 of 2 pods ready, so the drain will wait at shop/web-1.\n" +
 				"Repair the others" + orDelete},

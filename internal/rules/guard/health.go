@@ -36,7 +36,7 @@ func Unhealthy(problems []cluster.Problem) []Finding {
 		findings = append(findings, Finding{
 			Guard: WorkloadUnhealthy, Level: Warn,
 			Seen: "Unhealthy now: " + spelling.Some(workloads, 10, "; ") + ".",
-			Next: "The gates wait only for what was well when the hop began.",
+			Next: "The gates wait only for what was healthy when the hop began.",
 		})
 	}
 	return findings
@@ -86,13 +86,13 @@ func HealthFinding(problem cluster.Problem) Finding {
 		finding.Guard, finding.Level = WorkloadUnhealthy, Warn
 	case cluster.AreaStorage:
 		finding.Guard = StorageUnhealthy
-		finding.Next = "Storage must be sound before a hop. " + cmp.Or(problem.Advice, "Repair it first.")
+		finding.Next = "Storage must be healthy before a hop. " + cmp.Or(problem.Advice, "Repair it first.")
 	case cluster.AreaChecks:
 		finding.Guard = CheckFailed
 		finding.Next = "A check must pass before a hop, to say anything after it. Fix the check, or what it tests."
 	default:
 		finding.Guard = NodeUnhealthy
-		finding.Next = "Nodes and etcd must be sound before a hop. " + cmp.Or(problem.Advice, "Repair it first.")
+		finding.Next = "Nodes and etcd must be healthy before a hop. " + cmp.Or(problem.Advice, "Repair it first.")
 	}
 	return finding
 }

@@ -254,7 +254,7 @@ func TestEtcdOneWay(t *testing.T) {
 		{name: "down after the storage moved", running: "cp=1.14.2 w=1.13.11", target: "talos=1.13.11", cameFrom: "1.13.11", etcd: "3.7.1/3.7"},
 		{name: "down before it moved", running: "a=1.14.2 b=1.13.11", target: "talos=1.13.11", cameFrom: "1.13.11", etcd: "3.7.1/3.6 3.6.12/3.6"},
 		{name: "down with no word from etcd", running: "cp=1.14.2 w=1.13.11", target: "talos=1.13.11", cameFrom: "1.13.11"},
-		{name: "down with a sick member", state: "talos=1.14.2", target: "talos=1.13.11", etcd: "3.7.1/3.7", adjust: func(h *compat.Hop) {
+		{name: "down with an unhealthy member", state: "talos=1.14.2", target: "talos=1.13.11", etcd: "3.7.1/3.7", adjust: func(h *compat.Hop) {
 			h.Etcd.Members = append(h.Etcd.Members, cluster.Member{Hostname: "cp-3", Problem: "no answer"})
 		}, want: []string{"refuse [etcd-one-way] etcd's data is in the format of 3.7, which etcd 3.6.12 cannot read. To downgrade it, every member must be healthy, " +
 			"but cp-3 is not (no answer).\nRepair that member, or remove it with `talosctl etcd remove-member`. Failing that, " + restore}},

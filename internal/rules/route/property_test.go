@@ -68,9 +68,7 @@ func TestEveryPlannedHopPassesTheGuardsOrNamesItsWaivers(t *testing.T) {
 					met = append(met, finding)
 				}
 			}
-			for _, waiver := range step.Waivers {
-				named = append(named, waiver)
-			}
+			named = append(named, step.Waivers...)
 			require.Equal(t, met, named, where)
 			now[step.Component], hops, waived = step.To, hops+1, waived+len(met)
 		}

@@ -104,7 +104,7 @@ func (s site) notRendered(t *testing.T) {
 	s.session = runnertest.Connect(t, settings)
 
 	_, err := s.apply(t, patch("controlplane", deniedFlag), nil)
-	require.ErrorContains(t, err, "Talos has not rendered its --etcd-servers for kube-apiserver\nhop rolled it back, and it is well again")
+	require.ErrorContains(t, err, "Talos has not rendered its --etcd-servers for kube-apiserver\nhop rolled it back, and it is healthy again")
 	s.requireOneNodePutBack(t)
 }
 
@@ -121,7 +121,7 @@ func (s site) neverServes(t *testing.T) {
 	_, err := s.apply(t, patch("controlplane", fatalFlag), nil)
 	// The message gives the kubelet's count, which may have risen again between two polls.
 	require.Regexp(t, `its kube-apiserver has exited [3-9] times`, err)
-	assert.Regexp(t, "it is well again .*\nThe logs .*\nNo node has the change.", err)
+	assert.Regexp(t, "it is healthy again .*\nThe logs .*\nNo node has the change.", err)
 	s.requireOneNodePutBack(t)
 }
 
@@ -176,7 +176,7 @@ func (s site) failsLater(t *testing.T) {
 	second.Release()
 
 	err := <-done
-	require.ErrorContains(t, err, order[0]+" is not well with its new config: its kube-apiserver does not answer\nhop rolled it back")
+	require.ErrorContains(t, err, order[0]+" is not healthy with its new config: its kube-apiserver does not answer\nhop rolled it back")
 	assert.ErrorContains(t, err, "The change is on "+order[1]+".")
 	assert.Equal(t, []string{order[0], order[1], order[0]}, s.Journal.Nodes(journal.ApplyConfig))
 	assert.Len(t, s.serving(), 3)

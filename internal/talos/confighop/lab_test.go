@@ -77,8 +77,8 @@ func (s site) componentFails(t *testing.T) {
 	request.Policy.Rollout.Timeouts.Node = 20 * time.Second
 
 	_, err := s.session.Apply(t.Context(), request)
-	require.ErrorContains(t, err, "cp-1 is not well with its new config")
-	assert.ErrorContains(t, err, "hop rolled it back, and it is well again")
+	require.ErrorContains(t, err, "cp-1 is not healthy with its new config")
+	assert.ErrorContains(t, err, "hop rolled it back, and it is healthy again")
 	assert.Contains(t, log.String(), "~ KubeSchedulerConfig.image: registry.k8s.io/kube-scheduler:v1.36.2 -> mirror.example/kube-scheduler:v1.36.2")
 	assert.Equal(t, before, s.config("cp-1"))
 	assert.Equal(t, []string{"cp-1", "cp-1"}, s.Journal.Nodes(journal.ApplyConfig), "no other node gets the change")

@@ -144,7 +144,7 @@ func (a *applier) lostAPIServer(ctx context.Context, env plan.Env) error {
 	if env.Kube.AskAPIServers(ctx, now); now[0].API.Problem == "" {
 		return nil
 	}
-	return fmt.Errorf("%s is not well with its new config: its kube-apiserver %s", a.Name, now[0].API.Problem)
+	return fmt.Errorf("%s is not healthy with its new config: its kube-apiserver %s", a.Name, now[0].API.Problem)
 }
 
 func (a *applier) awaiting(env plan.Env) func(string) {

@@ -65,7 +65,7 @@ func (a *applier) apply(ctx context.Context, env plan.Env) error {
 
 func (a *applier) verify(ctx context.Context, env plan.Env) error {
 	if err := a.settle(ctx, env, a.wanted); err != nil {
-		return fmt.Errorf("%s is not well with its new config: %w", a.Name, err)
+		return fmt.Errorf("%s is not healthy with its new config: %w", a.Name, err)
 	}
 	return nil
 }
@@ -73,7 +73,7 @@ func (a *applier) verify(ctx context.Context, env plan.Env) error {
 func (a *applier) commit(ctx context.Context, env plan.Env) error {
 	env.Say("%s runs the wanted config, without a reboot", a.Name)
 	if a.notVerified && a.touchesNetwork() {
-		env.Warn("That %s takes new connections is unproved: hop reaches it only through an endpoint, whose connection is older than the change.", a.Name)
+		env.Warn("hop has not verified that %s takes new connections: hop reaches it only through an endpoint, whose connection is older than the change.", a.Name)
 	}
 	a.awaitRecovered(ctx, env)
 	return nil

@@ -97,5 +97,5 @@ func (a *applier) abandon(ctx context.Context, env plan.Env, cause error) error 
 	if err := a.settle(ctx, env, a.live); err != nil {
 		return fmt.Errorf("%w\nIt has the previous config again, but %w", failure, err)
 	}
-	return fmt.Errorf("%w\nTalos took it back, and it is well again with the previous config", failure)
+	return fmt.Errorf("%w\nTalos took it back, and it is healthy again with the previous config", failure)
 }

@@ -36,7 +36,7 @@ func TestAConfigThatCutsANodeOffUndoesItself(t *testing.T) {
 			_, err := s.session.Apply(t.Context(), request)
 			first := canary(t, log)
 			require.ErrorContains(t, err, first+" did not answer with its new config: it takes no new connection")
-			assert.ErrorContains(t, err, "Talos took it back, and it is well again with the previous config\nNo node has the change.")
+			assert.ErrorContains(t, err, "Talos took it back, and it is healthy again with the previous config\nNo node has the change.")
 			assert.Equal(t, []string{first}, s.Journal.Nodes(journal.Try))
 			assert.Empty(t, s.Journal.Entries(journal.ApplyConfig, journal.Reboot))
 			assert.False(t, s.cordoned(t, first))
@@ -54,7 +54,7 @@ func TestANodeBehindAnEndpointIsCalledUnproved(t *testing.T) {
 	request, log := runnertest.Request(t, patch("worker-1", header+"BlackholeRouteConfig\nname: 192.0.2.0/24"))
 	_, err := s.session.Apply(t.Context(), request)
 	require.NoError(t, err)
-	assert.Contains(t, log.String(), "That worker-1 takes new connections is unproved")
+	assert.Contains(t, log.String(), "hop has not verified that worker-1 takes new connections")
 	assert.Contains(t, string(s.Node("worker-1").State().StoredConfig), "192.0.2.0/24")
 
 	request, log = runnertest.Request(t, patch("worker-1", header+"NetworkRuleConfig\nname: api\ningress: [{subnet: 192.0.2.0/24}]"))

@@ -49,7 +49,7 @@ func (a *applier) undo(ctx context.Context, env plan.Env) (string, error) {
 	if err := a.settle(ctx, env, a.live); err != nil {
 		return "", fmt.Errorf("it has the previous config again, but %w", err)
 	}
-	return "it is well again with the previous config", nil
+	return "it is healthy again with the previous config", nil
 }
 
 // etcdMoved says why a control plane cannot simply boot its previous config: it was the last to leave an etcd minor.

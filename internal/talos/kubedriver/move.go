@@ -113,7 +113,7 @@ func (n *nodeChange) verify(ctx context.Context, env plan.Env) error {
 	}
 	if ctx.Err() != nil && n.node.ControlPlane && len(env.Cluster.ControlPlanes()) == 1 && n.cannotUndo(ctx, env) == "" {
 		// No later run can do it, since each starts by asking this API server.
-		env.Warn("The only API server may have been restarting. If it stays away, %s.", n.undoByHand())
+		env.Warn("The only API server may have been restarting. If it stays unreachable, %s.", n.undoByHand())
 	}
 	return fmt.Errorf("%s did not come up at %s: %w", n.moves[n.failed], n.moves[n.failed].To, err)
 }

@@ -63,16 +63,6 @@ func (s source) newline() string {
 	return "\n"
 }
 
-// headLine is the line on which a key's entry begins: that of the comment right above it, if there is one.
-func (s source) headLine(key *yaml.Node) int {
-	comment := strings.Repeat(" ", key.Column-1) + "#"
-	line := key.Line
-	for line > 1 && strings.HasPrefix(s.line(line-1), comment) {
-		line--
-	}
-	return line
-}
-
 // splice replaces the text between two offsets.
 type splice struct {
 	from, to int

@@ -34,7 +34,7 @@ const (
 // ControlPlane follows one control plane's pods through a change.
 //
 // All three are watched, whichever was changed: Talos restarts the API server for a new scheduler config, a new kubelet
-// restarts them all, and the other two crash while their node's API server is away.
+// restarts them all, and the other two crash while their node's API server is unreachable.
 type ControlPlane struct {
 	env  plan.Env
 	node cluster.Node
@@ -78,7 +78,7 @@ func WatchControlPlane(ctx context.Context, env plan.Env, fixed ...cluster.Proce
 	return c
 }
 
-// Up asserts that the pods which Talos has rendered are the ones that run, and that they have been well for a moment.
+// Up asserts that the pods which Talos has rendered are the ones that run, and that they have been healthy for a moment.
 // A crash loop is final.
 func (c *ControlPlane) Up(ctx context.Context, specs map[cluster.Process]cluster.Spec) error {
 	if !c.node.ControlPlane {
@@ -172,7 +172,7 @@ func (c *ControlPlane) mirrored(ctx context.Context, process cluster.Process, sp
 	return nil
 }
 
-// nudge has the kubelet look at its mirror pods now. One that could not replace them while the API was away tries again
+// nudge has the kubelet look at its mirror pods now. One that could not replace them while the API was unreachable tries again
 // only after 60 to 90 seconds, or when one changes.
 func (c *ControlPlane) nudge(ctx context.Context) {
 	if !c.wasUnreachable || time.Since(c.nudged) < nudgeEvery {

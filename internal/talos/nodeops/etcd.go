@@ -127,7 +127,7 @@ func (m EtcdMove) downgrade(ctx context.Context, env plan.Env) error {
 }
 
 // unnecessary reports whether the data is in the older format, and stays so. It cannot move up while a member is old, or
-// down, so a sick one does not hold up the rollback that is to cure it.
+// down, so an unhealthy one does not hold up the rollback that is to cure it.
 func (m EtcdMove) unnecessary(etcd cluster.Etcd, earlier string) bool {
 	return etcd.Unreadable == "" && !m.To.Less(etcd.Storage()) && (etcd.Runs(m.To) || earlier == done || earlier == "" && etcd.UnhealthyMembers() != "")
 }

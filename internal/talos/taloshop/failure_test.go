@@ -54,7 +54,7 @@ func TestAFailingNodeStopsTheHop(t *testing.T) {
 			t.Run("a node that does not turn ready is rolled back", func(t *testing.T) {
 				worker.SetFaults(scenario.NotReadyAfterUpgrade)
 				_, err := b.up(t, hop, workersFirst, nodeTimeout(8*time.Second))
-				require.ErrorContains(t, err, "hop rolled it back, and it is well again on Talos "+flow.from)
+				require.ErrorContains(t, err, "hop rolled it back, and it is healthy again on Talos "+flow.from)
 				require.Equal(t, []string{"worker-1"}, b.Journal.Nodes(journal.Rollback))
 				require.Equal(t, untouched, b.versions())
 				b.tidy(t)

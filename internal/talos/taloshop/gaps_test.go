@@ -41,7 +41,7 @@ configPatches: ["cluster: {etcd: {extraArgs: {experimental-warning-apply-duratio
 
 	b.Node("cp-1").SetFaults()
 	_, err = b.up(t, hop, waived, nodeTimeout(25*time.Second))
-	require.ErrorContains(t, err, "hop rolled it back, and it is well again on Talos v1.13.11")
+	require.ErrorContains(t, err, "hop rolled it back, and it is healthy again on Talos v1.13.11")
 }
 
 func TestInstallsAndRebootsThatGoWrong(t *testing.T) {

@@ -141,7 +141,7 @@ func (t target) upgradeInOneCall(ctx context.Context, env plan.Env) error {
 		Image:      t.image.String(),
 		Stage:      t.stages(env.Observation),
 		PowerCycle: env.Policy.Rollout.Reboot == policy.RebootPowerCycle,
-		// On the way back a member may be sick. hop has just proved quorum without it.
+		// On the way back a member may be unhealthy. hop has just proved quorum without it.
 		Force: env.IsRollback(imageref.Version(t.image.String()).Tag()),
 	})
 	if errors.As(err, new(driver.Unanswered)) {

@@ -61,7 +61,7 @@ func TestAnInterruptedHopResumes(t *testing.T) {
 	t.Run("a node that never returns", func(t *testing.T) {
 		b.Node("worker-2").SetFaults(scenario.NeverReturns)
 		_, err := b.up(t, to("v1.14.2"), only("worker-2"), nodeTimeout(8*time.Second))
-		require.ErrorContains(t, err, "worker-2 did not come back well within 8s (rollout.timeouts.node): it does not answer")
+		require.ErrorContains(t, err, "worker-2 was not healthy again within 8s (rollout.timeouts.node): it does not answer")
 		require.ErrorContains(t, err, "To go back, set the version to v1.13.11.", "etcd has not moved")
 	})
 }

@@ -2148,7 +2148,7 @@ type Rollout struct {
 	Reboot *RebootMode `pulumi:"reboot"`
 	// What becomes of a step that failed and was undone. Default: `auto`.
 	Retry *Retry `pulumi:"retry"`
-	// Silence the alerts of the node in hand.
+	// Silence the alerts of the current node.
 	Silence *Silence `pulumi:"silence"`
 	// Nodes to leave alone, by name or address.
 	Skip []string `pulumi:"skip"`
@@ -2195,7 +2195,7 @@ type RolloutArgs struct {
 	Reboot RebootModePtrInput `pulumi:"reboot"`
 	// What becomes of a step that failed and was undone. Default: `auto`.
 	Retry RetryPtrInput `pulumi:"retry"`
-	// Silence the alerts of the node in hand.
+	// Silence the alerts of the current node.
 	Silence SilencePtrInput `pulumi:"silence"`
 	// Nodes to leave alone, by name or address.
 	Skip pulumi.StringArrayInput `pulumi:"skip"`
@@ -2340,7 +2340,7 @@ func (o RolloutOutput) Retry() RetryPtrOutput {
 	return o.ApplyT(func(v Rollout) *Retry { return v.Retry }).(RetryPtrOutput)
 }
 
-// Silence the alerts of the node in hand.
+// Silence the alerts of the current node.
 func (o RolloutOutput) Silence() SilencePtrOutput {
 	return o.ApplyT(func(v Rollout) *Silence { return v.Silence }).(SilencePtrOutput)
 }
@@ -2499,7 +2499,7 @@ func (o RolloutPtrOutput) Retry() RetryPtrOutput {
 	}).(RetryPtrOutput)
 }
 
-// Silence the alerts of the node in hand.
+// Silence the alerts of the current node.
 func (o RolloutPtrOutput) Silence() SilencePtrOutput {
 	return o.ApplyT(func(v *Rollout) *Silence {
 		if v == nil {
@@ -2711,7 +2711,7 @@ func (o RouteHopArrayOutput) Index(i pulumi.IntInput) RouteHopOutput {
 	}).(RouteHopOutput)
 }
 
-// Short silences for the alerts of the node in hand, which hop renews during its step and then lifts.
+// Short silences for the alerts of the current node, which hop renews during its step and then lifts.
 type Silence struct {
 	// Tests of labels that must all hold, such as `severity=critical`. Default: every alert.
 	Matchers []string `pulumi:"matchers"`
@@ -2734,7 +2734,7 @@ type SilenceInput interface {
 	ToSilenceOutputWithContext(context.Context) SilenceOutput
 }
 
-// Short silences for the alerts of the node in hand, which hop renews during its step and then lifts.
+// Short silences for the alerts of the current node, which hop renews during its step and then lifts.
 type SilenceArgs struct {
 	// Tests of labels that must all hold, such as `severity=critical`. Default: every alert.
 	Matchers pulumi.StringArrayInput `pulumi:"matchers"`
@@ -2799,7 +2799,7 @@ func (i *silencePtrType) ToSilencePtrOutputWithContext(ctx context.Context) Sile
 	return pulumi.ToOutputWithContext(ctx, i).(SilencePtrOutput)
 }
 
-// Short silences for the alerts of the node in hand, which hop renews during its step and then lifts.
+// Short silences for the alerts of the current node, which hop renews during its step and then lifts.
 type SilenceOutput struct{ *pulumi.OutputState }
 
 func (SilenceOutput) ElementType() reflect.Type {
