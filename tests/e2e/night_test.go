@@ -135,7 +135,7 @@ checks: [{name: quiet, alerts: {service: "default/alertmanager:80", matchers: [s
 		assert.Contains(t, status.Hop.Awaited, `check "quiet" fails: firing since the hop began: DiskSlow-[secret] on `+entry.Node)
 		assert.Positive(t, min(status.Hop.AwaitedSeconds, status.Hop.LeftSeconds))
 		assert.Equal(t, []string{"done", "done", "reboot", "waiting"}, status.steps())
-		s.NewStack(t).Preview(t).Succeeds("holds the cluster's lock")
+		s.NewStack(t).Preview(t).Fails("holds the cluster's lock", "this stack never had v1.13.11")
 		for _, renewed := range alerts.Silences(t) {
 			assert.True(t, slices.ContainsFunc(silences, func(s outside.Silence) bool { return s.ID == renewed.ID && s.EndsAt.Before(renewed.EndsAt) }))
 		}

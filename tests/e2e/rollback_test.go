@@ -81,7 +81,7 @@ checks: [{name: version, nodeFile: {path: /etc/os-release, contains: v1.13.5}}]`
 	}) && t.Run("a rollback does not wait for one that is dead and skipped", func(t *testing.T) {
 		worker.SetFaults(scenario.NeverReturns)
 		s.SetYAML(t, "{talosVersion: v1.13.11, rollout: {timeouts: {node: 6s}}}")
-		s.Up(t).Fails("worker-1 did not come back")
+		s.Up(t).Fails("worker-1 was not healthy again")
 		s.SetYAML(t, "{talosVersion: v1.13.9, rollout: {skip: [worker-1], timeouts: {node: 7m}}}")
 		assert.Less(t, s.Up(t).Succeeds("This is a rollback").Took, 5*time.Minute)
 		assert.Equal(t, "v1.13.9", s.Node("cp-1").State().Version)

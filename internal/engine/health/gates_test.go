@@ -17,10 +17,12 @@ import (
 
 var boot = time.Date(2026, 5, 1, 12, 0, 0, 0, time.UTC)
 
+var commands = cluster.EtcdCommands{Members: "talosctl etcd members", DisarmAlarms: "talosctl etcd alarm disarm"}
+
 // healthy has control plane a, which has just booted, and worker b.
 func healthy(pods ...corev1.Pod) *snapshot {
 	s := &snapshot{
-		etcd: cluster.Etcd{Members: []cluster.Member{{Node: "a", Hostname: "a"}}}, workloads: ct.Workloads(pods...),
+		etcd: cluster.Etcd{Members: []cluster.Member{{Node: "a", Hostname: "a"}}, Commands: commands}, workloads: ct.Workloads(pods...),
 		booted: map[string]time.Time{"a": boot},
 	}
 	for _, object := range ct.Nodes("a", "b") {

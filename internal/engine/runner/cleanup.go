@@ -17,20 +17,22 @@ func isAbandoned(seen *session.Observation, status plan.Status) bool {
 	attempt, found := seen.Cluster.Attempt()
 	summary := seen.Cluster.Summary
 	// Nodes that are left out, and a trial, keep the current version below the target.
-	reached := attempt.To == seen.Component.Spell(status.Current) || len(status.LeftOut) > 0 || attempt.To == seen.Last.To && seen.Last.State() == cluster.OnTrial
+	reached := attempt.From != attempt.To && attempt.To == seen.Component.Spell(status.Current) ||
+		len(status.LeftOut) > 0 || attempt.To == seen.Last.To && seen.Last.State() == cluster.OnTrial
 	return found && summary.Component == seen.Component && (summary.Requester == "" || summary.Requester == seen.Requester || reached)
 }
 
 // CleanUpDue says why Apply has something to do although there is no hop to make, or is empty.
 func (r *Runner) CleanUpDue(ctx context.Context, outcome Outcome) string {
-	if outcome.abandoned {
-		return "The last hop stopped before its first change, and is no longer wanted. This update closes it, so that `hop status` says idle."
-	}
-	if outcome.Last.State() == cluster.NoHop {
+	if !outcome.abandoned && outcome.Last.State() == cluster.NoHop {
 		return ""
 	}
 	// A lock that cannot be read is left to the next hop, which takes it over.
-	if holder, _ := lock.Inspect(ctx, r.Kube); holder != nil && !holder.Alive && holder.Purpose == purpose(outcome.Component) {
+	switch holder, _ := lock.Inspect(ctx, r.Kube); {
+	case holder != nil && holder.Alive:
+	case outcome.abandoned:
+		return "The last hop stopped before its first change, and is no longer wanted. This update closes it, so that `hop status` says idle."
+	case holder != nil && holder.Purpose == purpose(outcome.Component):
 		return "The last hop is done, but its run ended without giving up the cluster's lock. This update removes the lock."
 	}
 	return ""

@@ -134,7 +134,10 @@ func (r *rollout) trialDowngrade(s *session.Observation) []guard.Finding {
 	})
 	target := r.target.Tag()
 	last, _ := version.Parse(s.Last.To)
-	takenBack := s.HadLastTarget() && r.trial.from.Line().Less(last.Line()) && r.target.Line() == r.trial.from.Line()
+	// Without the record, only the stack's own edit shows that it has had the version on trial.
+	hadTrial := slices.ContainsFunc(falling, func(c component) bool { return c.binary() == s.Edit.From }) ||
+		s.HadLastTarget() && r.trial.from.Line().Less(last.Line())
+	takenBack := hadTrial && r.target.Line() == r.trial.from.Line()
 	// The runner judges a return to where the last hop came from.
 	if len(falling) == 0 || takenBack || s.Last.To == target || s.Last.UndoneBy(target) && s.Last.From == r.trial.from.Tag() && !s.Last.IsRollback {
 		return nil

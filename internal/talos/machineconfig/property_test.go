@@ -155,7 +155,7 @@ func TestPinningImagesAddsNothingElse(t *testing.T) {
 	}
 }
 
-// decodeAll reads a config with the YAML library alone.
+// decodeAll reads a config with the YAML library alone. It skips empty documents, as Talos does.
 func decodeAll(t *testing.T, text string) []map[string]any {
 	t.Helper()
 	var documents []map[string]any
@@ -166,7 +166,9 @@ func decodeAll(t *testing.T, text string) []map[string]any {
 			return documents
 		}
 		require.NoError(t, err)
-		documents = append(documents, doc)
+		if doc != nil {
+			documents = append(documents, doc)
+		}
 	}
 }
 

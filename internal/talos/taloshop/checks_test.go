@@ -88,7 +88,8 @@ func TestChecks(t *testing.T) {
 			server.CertificateAuthority, server.CertificateAuthorityData = "ca.crt", nil
 		}
 		require.NoError(t, clientcmd.WriteToFile(*file, settings.Kubeconfig))
-		gates := health.Gates{Kube: runnertest.Connect(t, settings).Kube, Policy: policy.Default()}
+		conn := runnertest.Connect(t, settings)
+		gates := health.Gates{Machines: conn.Machines, Kube: conn.Kube, Policy: policy.Default()}
 		gates.Policy.Checks, gates.Policy.Rollout.Timeouts.Gate = []policy.Check{{Name: "exec", PodExec: inWeb("TPROXY", "rules")}}, 15*time.Second
 		require.NoError(t, gates.WaitChecks(t.Context(), nil))
 		assert.Positive(t, execs.Swap(0))

@@ -46,7 +46,7 @@ func TestAnInterruptedHopResumes(t *testing.T) {
 		require.Equal(t, "v1.13.11", node.State().Version)
 	}
 	last := record()
-	require.Equal(t, cluster.Record{Phase: cluster.PhaseCompleted, From: "v1.13.5", To: "v1.13.11", Message: "done", Started: first.Started, Backup: first.Backup}, last)
+	require.Equal(t, cluster.Record{Phase: cluster.PhaseCompleted, From: "v1.13.5", To: "v1.13.11", Requesters: []string{"test"}, Message: "done", Started: first.Started, Backup: first.Backup}, last)
 	require.FileExists(t, last.Backup+"/etcd.snapshot")
 
 	t.Run("the old version put back while an image is installed and not booted", func(t *testing.T) {
