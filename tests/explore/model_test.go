@@ -234,9 +234,8 @@ func (m *model) watch(e fake.Event) {
 	case fake.Record:
 		m.begin(r, h, e)
 		r.wroteFreely = windowIsOpen(r.Stack, e.Component) && r.pausedAt == ""
-		for _, node := range r.closing {
-			delete(h.open, node)
-		}
+		// Ctrl-C may have cut the hook short.
+		maps.DeleteFunc(h.open, func(node string, _ bool) bool { return slices.Contains(r.closing, node) && !r.Interrupted() })
 		if r.closing = nil; e.Node != "" {
 			m.check(r, h, e)
 			m.follow(r, h, e)

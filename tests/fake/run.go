@@ -75,6 +75,9 @@ func (r *Run) Kill() {
 	r.Interrupt()
 }
 
+// Interrupted reports whether the run has got Ctrl-C, or was killed.
+func (r *Run) Interrupted() bool { return r.ctx.Err() != nil }
+
 // Killed reports whether Kill was called.
 func (r *Run) Killed() bool { return r.killed.Load() }
 

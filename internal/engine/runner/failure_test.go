@@ -1,6 +1,7 @@
 package runner_test
 
 import (
+	"slices"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -73,5 +74,18 @@ func TestATrialOnThreeControlPlanes(t *testing.T) {
 		r.Trial = false
 		require.NoError(t, update(r.Stack))
 		assert.False(t, r.State().OnTrial())
+	})
+}
+
+func TestAResumedUndoOfAnAPIServerTakesItsPodsBackToo(t *testing.T) {
+	onFakes(t, fake.Shape{ControlPlanes: 3}, func(t *testing.T, r *rig) {
+		r.Versions[cluster.Kubernetes], r.Rollout.OnFailure = version.MustParse("1.35.9"), policy.Stop
+		// The leader goes last, and its three pods move together.
+		r.Break(fake.APIServerCrashes, "cp-1")
+		require.ErrorContains(t, update(r.Stack), "It was left as it is")
+
+		r.Rollout.OnFailure = policy.RollBack
+		require.ErrorContains(t, update(r.Stack), "hop rolled it back")
+		assert.Equal(t, slices.Repeat([]version.Version{oldKubernetes}, 4), r.State().Nodes[0].Kubernetes)
 	})
 }

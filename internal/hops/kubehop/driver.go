@@ -54,7 +54,8 @@ func (r Rollout) Moves() (moves []Move) {
 	return moves
 }
 
-// Step moves some components of one node or, without a node, every pod of kube-proxy. It has no actions yet.
+// Step moves some components of one node or, without a node, every pod of kube-proxy. It has no actions yet,
+// but for a CannotUndo that the driver must keep.
 type Step struct {
 	plan.Step
 	Moves []Move

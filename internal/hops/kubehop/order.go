@@ -27,8 +27,14 @@ func (s *inventory) order(order []cluster.Node, resuming bool) []group {
 	work := s.pending()
 	if movable := s.movable(); resuming {
 		// A run that was cut short may have set an image without seeing it come up.
+		// The pods that moved with an API server must be able to go back with it.
+		unready := func(c component) bool {
+			return !c.running.Ready || slices.Contains(cluster.ControlPlaneProcesses(), c.process) && slices.ContainsFunc(s.components, func(server component) bool {
+				return server.process == cluster.APIServer && server.node.Name == c.node.Name && server.at(s.target) && !server.running.Ready
+			})
+		}
 		work = append(work, s.where(func(c component) bool {
-			return movable(c) && c.at(s.target) && !c.running.Ready && (c.process != cluster.Proxy || !s.proxy.stalePin(s.target))
+			return movable(c) && c.at(s.target) && unready(c) && (c.process != cluster.Proxy || !s.proxy.stalePin(s.target))
 		})...)
 	}
 	names := cluster.Names(order)

@@ -2,6 +2,8 @@ package kubehop
 
 import (
 	"cmp"
+	"context"
+	"fmt"
 	"slices"
 
 	"github.com/hop-cluster/hop/internal/engine/plan"
@@ -34,7 +36,26 @@ func (r *rollout) step(name string, node cluster.Node, components ...component) 
 	for _, c := range components {
 		step.Moves = append(step.Moves, Move{Node: c.node, Process: c.process, From: r.previous(c), To: c.wanted(r.target), trial: r.trial})
 	}
+	if why := r.skewOfUndo(step); why != "" {
+		step.CannotUndo = func(context.Context, plan.Env) string { return why }
+	}
 	return step
+}
+
+// skewOfUndo says why an API server cannot go back a minor: an earlier run has moved components that must not be ahead of it.
+func (r *rollout) skewOfUndo(step Step) string {
+	server := step.Moves[0]
+	if server.Process != cluster.APIServer || server.From.Image == "" {
+		return ""
+	}
+	ahead := r.where(func(c component) bool {
+		inStep := slices.ContainsFunc(step.Moves, func(m Move) bool { return m.Node.Name == c.node.Name && m.Process == c.process })
+		return c.process != cluster.APIServer && !inStep && server.From.behavesAs().Less(c.version().Line())
+	})
+	if len(ahead) == 0 {
+		return ""
+	}
+	return fmt.Sprintf("%s runs %s, and must not be a minor ahead of an API server", ahead[0], ahead[0].version().Tag())
 }
 
 // kubeletStep is the one that every node has and that has it once, so the node hooks run around it.

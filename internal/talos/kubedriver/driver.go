@@ -96,7 +96,10 @@ func (r *rollout) withActions(wanted kubehop.Step) plan.Step {
 		return step
 	}
 	n := &nodeChange{node: step.Node, moves: moves}
-	step.Done, step.Recheck, step.Apply, step.Verify, step.CannotUndo, step.Undo = n.done, n.recheck, n.apply, n.verify, n.cannotUndo, n.undo
+	step.Done, step.Recheck, step.Apply, step.Verify, step.Undo = n.done, n.recheck, n.apply, n.verify, n.undo
+	if step.CannotUndo == nil {
+		step.CannotUndo = n.cannotUndo
+	}
 	return step
 }
 

@@ -38,7 +38,7 @@ func (h Hop) Plan(ctx context.Context, s *session.Observation) (*plan.Plan, erro
 		if running[t.Name] = t.OS.Version; t.OS.Version != h.Target {
 			behind = append(behind, t.OS.Version)
 		}
-		switch _, midStep := s.OpenStep(t.Node); {
+		switch _, midStep := t.installedNotBooted(s); {
 		case t.Unreachable != "":
 			// The node gate names it, and the hop cannot end while it is behind.
 		case midStep || !t.image.Runs(t.Machine):

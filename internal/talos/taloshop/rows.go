@@ -73,7 +73,7 @@ func (r *rollout) orderRows(s *session.Observation) []report.Row {
 	var unpinned, undrained, withArgs []cluster.Node
 	for _, t := range r.due {
 		entry := t.Name
-		switch _, midStep := s.OpenStep(t.Node); {
+		switch _, midStep := t.installedNotBooted(s); {
 		case midStep:
 			entry += " (installed, not booted)"
 		case t.Name == s.Cluster.Etcd.Leader() && len(s.Cluster.Etcd.Members) > 1:

@@ -24,8 +24,7 @@ func (r *rollout) steps(s *session.Observation) []plan.Step {
 		}
 	}
 	for _, t := range r.due {
-		// Before 1.13 a node that accepts an upgrade reboots by itself, so one that still runs never accepted it.
-		if open, midStep := s.OpenStep(t.Node); midStep && (open.Action != cluster.Install || talos.HasLifecycle(t.OS.Version)) {
+		if open, installed := t.installedNotBooted(s); installed {
 			steps = append(steps, t.bootWhatIsInstalled(open))
 		}
 	}
@@ -36,6 +35,13 @@ func (r *rollout) steps(s *session.Observation) []plan.Step {
 		steps = append(steps, step)
 	}
 	return steps
+}
+
+// installedNotBooted gives the step of an earlier run that may have changed the node's next boot.
+func (t target) installedNotBooted(s *session.Observation) (cluster.Step, bool) {
+	open, midStep := s.OpenStep(t.Node)
+	// Before 1.13 a node that accepts an upgrade reboots by itself, so one that still runs never accepted it.
+	return open, midStep && (open.Action != cluster.Install || talos.HasLifecycle(t.OS.Version))
 }
 
 // step is the whole change of one node, in the way of the Talos that it runs now.
