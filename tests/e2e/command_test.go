@@ -8,6 +8,8 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	"helm.sh/helm/v3/pkg/action"
+	"helm.sh/helm/v3/pkg/chart/loader"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/hop-cluster/hop/tests/e2e/harness"
@@ -157,7 +159,7 @@ outputs: {text: "${route.text}"}`)
 
 	t.Run("it asks for a patch that the catalog does not list", func(t *testing.T) {
 		folder := t.TempDir()
-		require.NoError(t, charts.Addon(folder, "dial", "1.1.4", "1.2.0", "1.2.7", "1.3.1"))
+		require.NoError(t, charts.Addon(folder, "dial", "1.1.4", "1.2.0", "1.2.7", "1.3.1", "1.3.2"))
 		require.NoError(t, charts.InstallAddon(t.Context(), h.Plane.Admin(), folder, "dial", "default", "1.1.4", nil))
 		overlay := filepath.Join(folder, "catalog.yaml")
 		require.NoError(t, os.WriteFile(overlay, []byte(`components: {dial: {title: Dial, source: test, chart: dial, oneMinorAtATime: true, detect: {image: dial},
@@ -169,5 +171,22 @@ outputs: {text: "${route.text}"}`)
 		}
 		assert.Equal(t, 3, route("1.1.4").Fails("the catalog lists no patch of 1.2; set addons[0].version to the newest").Status)
 		route("1.2.7").Succeeds("Hop 1 of 2: Dial 1.1.4 -> 1.2.7", "1.2.7 -> 1.3.1 is done")
+
+		t.Log("and it raises each release of one chart")
+		helm, err := charts.Helm(h.Plane.Admin(), "two")
+		require.NoError(t, err)
+		install := action.NewInstall(helm)
+		install.ReleaseName, install.Namespace, install.CreateNamespace = "second", "two", true
+		chart, err := loader.Load(charts.Archive(folder, "dial", "1.3.1"))
+		require.NoError(t, err)
+		_, err = install.Run(chart, nil)
+		require.NoError(t, err)
+		require.NoError(t, h.Settle(t.Context()))
+		h.Set(t, "addons", []map[string]string{
+			{"chart": "dial", "version": "1.3.1", "repository": folder},
+			{"chart": "dial", "version": "1.3.1", "repository": folder, "releaseName": "second"},
+		})
+		h.Run(t, "hop", "route", "--addon", "dial=1.3.2", "--run", "--yes").Succeeds()
+		assert.Equal(t, map[string]any{"dial": "1.3.2", "second": "1.3.2"}, h.Outputs(t)["addonVersions"])
 	})
 }
