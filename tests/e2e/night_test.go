@@ -117,6 +117,7 @@ checks: [{name: quiet, alerts: {service: "default/alertmanager:80", matchers: [s
 		s.Preview(t).Succeeds("window  open until", "soak    2s", "encrypted and uploaded")
 		assert.Empty(t, receiver.Heard())
 
+		stale := s.NewStack(t)
 		var reboots atomic.Int32
 		third := s.Journal.Hold(func(e journal.Entry) bool { return e.Event == journal.Reboot && reboots.Add(1) == 3 })
 		defer third.Release()
@@ -129,13 +130,14 @@ checks: [{name: quiet, alerts: {service: "default/alertmanager:80", matchers: [s
 		assert.Contains(t, alerts.Call(t, "alerts?active=false", ""), "DiskSlow")
 		third.Release()
 
+		// The notice comes halfway to the gate's timeout. What is slow goes before it, so that the pause is in time.
+		stale.Preview(t).Fails("holds the cluster's lock", "this stack never had v1.13.11")
 		require.Eventually(t, func() bool { return heard("has been held for") }, 2*time.Minute, 200*time.Millisecond)
 		status := s.status(t)
 		assert.Equal(t, "running", status.State)
 		assert.Contains(t, status.Hop.Awaited, `check "quiet" fails: firing since the hop began: DiskSlow-[secret] on `+entry.Node)
 		assert.Positive(t, min(status.Hop.AwaitedSeconds, status.Hop.LeftSeconds))
 		assert.Equal(t, []string{"done", "done", "reboot", "waiting"}, status.steps())
-		s.NewStack(t).Preview(t).Fails("holds the cluster's lock", "this stack never had v1.13.11")
 		for _, renewed := range alerts.Silences(t) {
 			assert.True(t, slices.ContainsFunc(silences, func(s outside.Silence) bool { return s.ID == renewed.ID && s.EndsAt.Before(renewed.EndsAt) }))
 		}
@@ -181,7 +183,7 @@ checks: [{name: quiet, alerts: {service: "default/alertmanager:80", matchers: [s
 		assert.NotContains(t, strings.Join(slices.Concat(said, receiver.Heard()), "\n"), "planted")
 	}) && t.Run("the bucket alone restores it", func(t *testing.T) {
 		require.NoError(t, errors.Join(os.RemoveAll(s.Workspace.BackupDir()), s.Kube().CoreV1().Secrets("default").Delete(t.Context(), kept.Name, metav1.DeleteOptions{})))
-		s.elsewhere(t, "backup", "--verify", "latest", "--store", bucket.URL, "--identity", keyFile).Succeeds("It is whole")
+		s.Run(t, "sh", "-c", `cat "$1" | hop backup --verify latest --store "$0" --identity /dev/stdin`, bucket.URL, keyFile).Succeeds("It is whole")
 		s.elsewhere(t, "restore", first, "--store", bucket.URL, "--identity", keyFile, "--force", "--yes").Succeeds("The cluster is restored")
 		_, err := s.Kube().CoreV1().Secrets("default").Get(t.Context(), kept.Name, metav1.GetOptions{})
 		require.NoError(t, err)

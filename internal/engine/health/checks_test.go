@@ -11,6 +11,7 @@ import (
 	"strings"
 	"sync/atomic"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/stretchr/testify/assert"
@@ -114,11 +115,12 @@ func TestCommandCheckHidesArgumentsAndOutput(t *testing.T) {
 }
 
 func TestNetworkCheckThatTheGateCutsShortSaysWhy(t *testing.T) {
-	client := fake.NewClientset()
-	ctx, cancel := context.WithTimeout(t.Context(), 100*time.Millisecond)
-	defer cancel()
-	err := Gates{Kube: &kube.Client{Core: client}}.checkNetwork(ctx, &policy.NetworkCheck{}, time.Hour)
-	assert.ErrorContains(t, err, "its server pod is still")
+	synctest.Test(t, func(t *testing.T) {
+		ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
+		defer cancel()
+		err := Gates{Kube: &kube.Client{Core: fake.NewClientset()}}.checkNetwork(ctx, &policy.NetworkCheck{}, time.Hour)
+		assert.ErrorContains(t, err, "its server pod is still")
+	})
 }
 
 func TestNodeFileQuotesOnlyKernelSettings(t *testing.T) {
