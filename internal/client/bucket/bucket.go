@@ -51,16 +51,22 @@ func Open(address string) (*Bucket, error) {
 	if secret, given := parsed.User.Password(); given {
 		keys = credentials.NewStaticV4(parsed.User.Username(), secret, "")
 	}
-	client, err := minio.New(endpoint.Host, &minio.Options{Creds: keys, Secure: endpoint.Scheme == "https", Region: query.Get("region"), MaxRetries: retries})
+	secure := endpoint.Scheme == "https"
+	transport, err := minio.DefaultTransport(secure)
+	if err != nil {
+		return nil, err
+	}
+	transport.DialContext = endingStalls(transport.DialContext, stallTimeout)
+	client, err := minio.New(endpoint.Host, &minio.Options{Creds: keys, Secure: secure, Transport: transport, Region: query.Get("region"), MaxRetries: retries})
 	if err != nil {
 		return nil, fmt.Errorf("its endpoint: %w", err)
 	}
 	return &Bucket{client, parsed.Host, strings.TrimPrefix(strings.Trim(parsed.Path, "/")+"/", "/")}, nil
 }
 
-// Put streams content of a known size.
+// Put streams content of a known size. A bucket with Object Lock refuses an upload that has no MD5.
 func (b *Bucket) Put(ctx context.Context, key string, content io.Reader, size int64) error {
-	_, err := b.client.PutObject(ctx, b.name, b.prefix+key, content, size, minio.PutObjectOptions{})
+	_, err := b.client.PutObject(ctx, b.name, b.prefix+key, content, size, minio.PutObjectOptions{SendContentMd5: true})
 	return err
 }
 
