@@ -26,7 +26,7 @@ func (r *rollout) evaluate(ctx context.Context, s *session.Observation) []guard.
 		if t.stages(s) {
 			staged = append(staged, t.Node)
 		}
-		if !installsApart(t.Node) {
+		if !nodeops.InstallsApart(t.Node) {
 			oneCall = append(oneCall, t.Node)
 		}
 		config, err := machineconfig.Parse(t.Config)

@@ -1,6 +1,7 @@
 package taloshop_test
 
 import (
+	"context"
 	"net/http"
 	"strings"
 	"sync/atomic"
@@ -10,7 +11,9 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/hop-cluster/hop/internal/base/wait"
 	"github.com/hop-cluster/hop/internal/engine/runner"
+	"github.com/hop-cluster/hop/internal/model/cluster"
 	"github.com/hop-cluster/hop/internal/model/policy"
 	"github.com/hop-cluster/hop/tests/lab/journal"
 	"github.com/hop-cluster/hop/tests/lab/plane"
@@ -92,4 +95,22 @@ func TestAStagedUpgradeIsAnnounced(t *testing.T) {
 	require.NoError(t, err)
 	assert.Contains(t, said, "cp-1 will pull the installer once more while booting")
 	assert.Contains(t, said, "so cp-1 will reboot as usual")
+}
+
+func TestAStagedRollbackReachesANodeThatIsStillBooting(t *testing.T) {
+	b := start(t, "talos: v1.12.6\nkubernetes: v1.34.3\ncontrolPlanes: 3\nnodes: {cp-3: {faults: [etcd-not-rejoining]}}")
+	undrained := func(r *runner.Request) {
+		r.Policy.Rollout.Drain, r.Policy.Rollout.OnFailure = policy.DrainNone, policy.Stop
+	}
+	_, err := b.upWith(t, journal.On("cp-3", journal.Boot), func(ctrlC func()) { ctrlC() }, to("v1.12.11"), undrained, only("cp-3"))
+	require.Error(t, err)
+	require.NoError(t, wait.For(t.Context(), time.Minute, nil, func(ctx context.Context) error {
+		_, err := b.session.Machines.Read(ctx, cluster.Node{Address: b.Node("cp-3").Address()})
+		return err
+	}))
+	require.Equal(t, "v1.12.11", b.versions()["cp-3"])
+
+	_, err = b.up(t, to("v1.12.6"), undrained)
+	require.NoError(t, err)
+	assert.Equal(t, "v1.12.6", b.versions()["cp-3"])
 }

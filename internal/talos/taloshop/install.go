@@ -8,7 +8,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/hop-cluster/hop/internal/base/wait"
 	"github.com/hop-cluster/hop/internal/engine/driver"
 	"github.com/hop-cluster/hop/internal/engine/plan"
 	"github.com/hop-cluster/hop/internal/engine/session"
@@ -65,7 +64,7 @@ func (t target) fetchEtcd(ctx context.Context, env plan.Env) error {
 
 // stages reports whether the node installs during its next boot, which is how the single call leaves out the drain.
 func (t target) stages(s *session.Observation) bool {
-	return !installsApart(t.Node) && s.DrainMode(t.Node) == policy.DrainNone
+	return !nodeops.InstallsApart(t.Node) && s.DrainMode(t.Node) == policy.DrainNone
 }
 
 func (t target) booted(m cluster.Machine) error {
@@ -102,28 +101,13 @@ func (i *installation) install(ctx context.Context, env plan.Env) error {
 	err := talos.UpgraderOf(env.Machines).Install(bounded, i.Address, i.pulled)
 	if errors.As(err, new(driver.Unanswered)) {
 		// The installer goes on without its stream. What it did shows after the reboot.
-		return awaitInstaller(ctx, env)
+		return nodeops.AwaitInstaller(ctx, env, env.Node)
 	}
 	if errors.As(err, new(talos.InstallerFailed)) {
 		return fmt.Errorf("%s still runs Talos %s: %w\nAn installer can fail after it has switched the boot entry, so the next run reboots the node and looks, before it installs again",
 			i.Name, i.OS.Version.Tag(), err)
 	}
 	return i.refused(err)
-}
-
-func awaitInstaller(ctx context.Context, env plan.Env) error {
-	if !talos.HasLifecycle(env.Node.OS.Version) {
-		return nil
-	}
-	return wait.For(ctx, env.Policy.Rollout.Timeouts.Node, env.Awaiting, func(ctx context.Context) error {
-		busy, err := talos.UpgraderOf(env.Machines).Installing(ctx, env.Node.Address)
-		if err != nil {
-			return fmt.Errorf("%s does not say whether its installer has finished: %w", env.Node.Name, err)
-		} else if busy {
-			return fmt.Errorf("the installer is still at work on %s", env.Node.Name)
-		}
-		return nil
-	})
 }
 
 func reboot(ctx context.Context, env plan.Env) error {
@@ -144,7 +128,9 @@ func (t target) upgradeInOneCall(ctx context.Context, env plan.Env) error {
 		// On the way back a member may be unhealthy. hop has just proved quorum without it.
 		Force: env.IsRollback(imageref.Version(t.image.String()).Tag()),
 	})
-	if errors.As(err, new(driver.Unanswered)) {
+	if err == nil && t.stages(env.Observation) {
+		return nodeops.BootStaged(ctx, env, env.Node)
+	} else if errors.As(err, new(driver.Unanswered)) {
 		return err
 	}
 	return t.refused(err)

@@ -8,28 +8,12 @@ import (
 
 	"github.com/hop-cluster/hop/internal/engine/plan"
 	"github.com/hop-cluster/hop/internal/model/cluster"
-	"github.com/hop-cluster/hop/internal/talos"
-	"github.com/hop-cluster/hop/internal/talos/machineconfig"
+	"github.com/hop-cluster/hop/internal/talos/nodeops"
 )
-
-// kernelArgs are the extraKernelArgs that an install must write. A node that boots a UKI takes none from its config.
-func kernelArgs(node cluster.Node) []string {
-	config, err := machineconfig.Parse(node.Config)
-	if err != nil || node.Talos.BootedWithUKI {
-		return nil
-	}
-	return config.KernelArgs()
-}
-
-// installsApart reports whether a node installs and reboots in separate calls. Those keep extraKernelArgs from the
-// installer, so a node that has any gets the older, single call.
-func installsApart(node cluster.Node) bool {
-	return talos.HasLifecycle(node.OS.Version) && len(kernelArgs(node)) == 0
-}
 
 // compareCommandLine fails a node that booted without an argument of its config, and warns of any other that is gone.
 func compareCommandLine(env plan.Env, before, back cluster.Node) error {
-	if missing := missingArgs(kernelArgs(back), back.Talos.KernelArgs); len(missing) > 0 {
+	if missing := missingArgs(nodeops.KernelArgs(back), back.Talos.KernelArgs); len(missing) > 0 {
 		return fmt.Errorf("%s runs Talos %s, but booted without %s of machine.install.extraKernelArgs; compare `talosctl -n %s read /proc/cmdline` with its config",
 			back.Name, back.OS.Version.Tag(), strings.Join(argNames(missing), ", "), back.Address)
 	}

@@ -74,7 +74,7 @@ func (r *rollout) planRollback(s *session.Observation, from version.Version) pla
 	back.ByHand = map[string][]string{}
 	for _, t := range r.due {
 		// talosctl would drop the kernel arguments.
-		if len(kernelArgs(t.Node)) == 0 {
+		if len(nodeops.KernelArgs(t.Node)) == 0 {
 			back.ByHand[t.Address] = nodeops.InstallSavedImage(t.Node, t.previous)
 		}
 	}

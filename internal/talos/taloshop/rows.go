@@ -12,6 +12,7 @@ import (
 	"github.com/hop-cluster/hop/internal/rules/report"
 	"github.com/hop-cluster/hop/internal/talos/installer"
 	"github.com/hop-cluster/hop/internal/talos/machineconfig"
+	"github.com/hop-cluster/hop/internal/talos/nodeops"
 )
 
 func describeBatches(due []cluster.Node, rollout policy.Rollout) string {
@@ -85,7 +86,7 @@ func (r *rollout) orderRows(s *session.Observation) []report.Row {
 		if config, err := machineconfig.Parse(t.Config); err == nil && len(pins(t.Node, config)) > 0 {
 			unpinned = append(unpinned, t.Node)
 		}
-		if len(kernelArgs(t.Node)) > 0 {
+		if len(nodeops.KernelArgs(t.Node)) > 0 {
 			withArgs = append(withArgs, t.Node)
 		}
 		if s.DrainMode(t.Node) == policy.DrainNone {

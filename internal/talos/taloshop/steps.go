@@ -12,6 +12,7 @@ import (
 	"github.com/hop-cluster/hop/internal/model/version"
 	"github.com/hop-cluster/hop/internal/talos"
 	"github.com/hop-cluster/hop/internal/talos/machineconfig"
+	"github.com/hop-cluster/hop/internal/talos/nodeops"
 )
 
 func (r *rollout) steps(s *session.Observation) []plan.Step {
@@ -57,7 +58,7 @@ func (t target) step() plan.Step {
 		CannotUndo: cannotUndo(version.Version{}),
 		Undo:       rollBack,
 	}
-	if installsApart(t.Node) {
+	if nodeops.InstallsApart(t.Node) {
 		apart := &installation{target: t}
 		step.Fetch, step.Install, step.Apply = apart.fetch, apart.install, reboot
 	}
@@ -72,7 +73,7 @@ func (t target) bootWhatIsInstalled(open cluster.Step) plan.Step {
 		Done: func(now cluster.Node) bool { return now.BootID != open.BootID },
 		Install: func(ctx context.Context, env plan.Env) error {
 			env.Say("%s was left at its %s; rebooting it to see what it boots", t.Name, open.Action)
-			return awaitInstaller(ctx, env)
+			return nodeops.AwaitInstaller(ctx, env, env.Node)
 		},
 		Apply:  reboot,
 		Commit: t.finish,
@@ -114,7 +115,7 @@ func (t target) recheck(now cluster.Node) error {
 		return err
 	case len(pins(now, config)) > 0:
 		return errors.New("its config no longer pins the Kubernetes images")
-	case !slices.Equal(kernelArgs(now), kernelArgs(t.Node)):
+	case !slices.Equal(nodeops.KernelArgs(now), nodeops.KernelArgs(t.Node)):
 		return errors.New("it has other machine.install.extraKernelArgs")
 	}
 	return nil

@@ -32,6 +32,8 @@ const (
 	Rollback Event = "rollback"
 	// Forfeit is an etcd leader handing over.
 	Forfeit Event = "forfeit"
+	// MoveEtcd is a static pod that has renamed etcd's folder.
+	MoveEtcd Event = "move-etcd"
 	// Reset is a wipe.
 	Reset Event = "reset"
 	// Try is a config that Talos takes back unless an ApplyConfig follows.

@@ -30,6 +30,8 @@ type workload struct {
 	stopWaiting    context.CancelFunc
 	// rules end the crash loops of failing static pods, by image.
 	rules map[string]func()
+	// ran has the commands of machine.pods that have run in this boot.
+	ran map[string]bool
 }
 
 // desire is what the config and the faults ask for.
@@ -43,7 +45,7 @@ type desire struct {
 }
 
 func (b *boot) control() {
-	b.workload.rules = map[string]func(){}
+	b.workload.rules, b.workload.ran = map[string]func(){}, map[string]bool{}
 	for {
 		select {
 		case <-b.woken:
@@ -75,6 +77,7 @@ func (b *boot) converge() {
 	}
 	b.convergePods(want)
 	b.convergeKubelet(want)
+	b.runOwnPods(want)
 	b.locked(func() { b.converged = want.config })
 }
 

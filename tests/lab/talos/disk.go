@@ -23,6 +23,8 @@ type disk struct {
 	config  []byte
 	images  imageStore
 	wiped   bool
+	// etcdMoved says that etcd's folder has another name. A running member goes on in it, and the next boot makes a new one.
+	etcdMoved bool
 }
 
 func (d *disk) next() factory.Installer { return *d.entries[d.chosen] }

@@ -81,13 +81,19 @@ func (b *boot) ServiceList(context.Context, *emptypb.Empty) (*machine.ServiceLis
 			state, message = "Failed", b.etcdFailure
 		case name == "etcd" && b.etcdEmpty():
 			state, message = "Preparing", "Running pre state"
+		case name == "kubelet" && !b.services[name]:
+			state, message = "Waiting", "Error running Containerd(kubelet), going to restart forever"
 		case !b.services[name]:
 			message = "Health check failed: context deadline exceeded"
 		}
 		since := timestamppb.New(b.began)
+		events := []*machine.ServiceEvent{{Msg: message, State: state, Ts: since}}
+		if state == "Waiting" {
+			events = slices.Insert(events, 0, &machine.ServiceEvent{Msg: "Started task " + name, State: "Running", Ts: since})
+		}
 		list.Services = append(list.Services, &machine.ServiceInfo{
 			Id: name, State: state,
-			Events: &machine.ServiceEvents{Events: []*machine.ServiceEvent{{Msg: message, State: state, Ts: since}}},
+			Events: &machine.ServiceEvents{Events: events},
 			Health: &machine.ServiceHealth{Healthy: b.services[name], LastChange: since},
 		})
 	}
@@ -119,7 +125,7 @@ func (b *boot) files() map[string]string {
 		"/proc/sys/net/ipv4/conf/all/src_valid_mark": "0\n",
 		"/sys/kernel/btf/vmlinux":                    "\x9f\xeb\x01\x00",
 	}
-	if b.node.ControlPlane() && !b.etcdEmpty() {
+	if b.node.ControlPlane() && !b.etcdEmpty() && !b.node.disk.etcdMoved {
 		files[etcdDatabase] = ""
 	}
 	for name, path := range b.podLogs {
@@ -156,7 +162,8 @@ func (b *boot) Read(request *machine.ReadRequest, stream grpc.ServerStreamingSer
 // List knows files alone: a folder lists every file below it.
 func (b *boot) List(request *machine.ListRequest, stream grpc.ServerStreamingServer[machine.FileInfo]) error {
 	files, root := b.files(), strings.TrimSuffix(request.GetRoot(), "/")
-	found := root == constants.EtcdDataPath && b.node.ControlPlane()
+	var found bool
+	b.locked(func() { found = root == constants.EtcdDataPath && b.node.ControlPlane() && !b.node.disk.etcdMoved })
 	for _, path := range slices.Sorted(maps.Keys(files)) {
 		if path != root && !strings.HasPrefix(path, root+"/") {
 			continue

@@ -1,6 +1,7 @@
 package talos
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -81,9 +82,14 @@ func (n *Node) start(supply context.Context) {
 	}
 }
 
-// installStaged runs the installer that a staged upgrade left in META, and boots once more.
+// installStaged runs the installer that a staged upgrade left in META, and boots once more. That is part of the install
+// sequence, which Talos 1.14 skips for a config that has an UnattendedInstallConfig.
 func (n *Node) installStaged(supply context.Context) {
 	n.mu.Lock()
+	if bytes.Contains(n.disk.config, []byte("kind: UnattendedInstallConfig")) {
+		n.mu.Unlock()
+		return
+	}
 	ref, staged := n.disk.meta[meta.StagedUpgradeImageRef]
 	delete(n.disk.meta, meta.StagedUpgradeImageRef)
 	delete(n.disk.meta, meta.StagedUpgradeInstallOptions)
@@ -133,6 +139,10 @@ func (n *Node) load(supply context.Context) (b *boot, detail string, err error) 
 		image = n.disk.next()
 	}
 	n.disk.untried = false
+	if n.disk.etcdMoved {
+		n.disk.etcdMoved = false
+		check(n.EraseEtcd())
+	}
 	config, err := nodeconfig.Load(n.disk.config, image.Release)
 	if err != nil {
 		return nil, "", fmt.Errorf("its config does not load on Talos %s: %w", image.Release.Tag, err)

@@ -17,6 +17,9 @@ import (
 // lastWords is how long the API outlives the other services, so that clients get the last events.
 const lastWords = 50 * time.Millisecond
 
+// stageUpgrade is the one sequence that cannot take over from a boot, which lasts until etcd and the kubelet are healthy.
+const stageUpgrade = "stageUpgrade"
+
 // sequence is a run of phases that ends with the node down. A boot runs one at a time.
 type sequence struct {
 	*boot
@@ -31,7 +34,7 @@ func (b *boot) run(name string, steps func(*sequence)) string {
 	s := &sequence{boot: b, name: name, actor: uuid.NewString()}
 	b.node.mu.Lock()
 	defer b.node.mu.Unlock()
-	if b.sequence != nil {
+	if b.sequence != nil || name == stageUpgrade && b.stage == runtime.MachineStageBooting {
 		s.fail(common.Code_LOCKED, "failed to acquire lock: locked")
 		return s.actor
 	}

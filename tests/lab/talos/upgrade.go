@@ -50,7 +50,7 @@ func (b *boot) Upgrade(ctx context.Context, request *machine.UpgradeRequest) (*m
 			b.node.disk.meta[meta.StagedUpgradeInstallOptions] = `{"Upgrade":true}`
 			b.publishMeta()
 		})
-		actor = b.run("stageUpgrade", func(s *sequence) { s.reboot("staged upgrade") })
+		actor = b.run(stageUpgrade, func(s *sequence) { s.reboot("staged upgrade") })
 	} else {
 		actor = b.run("upgrade", func(s *sequence) { s.upgrade(ref) })
 	}
