@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"slices"
 	"strings"
 
 	machineapi "github.com/siderolabs/talos/pkg/machinery/api/machine"
@@ -49,6 +50,15 @@ func (c *Client) HasFile(ctx context.Context, node, path string) (bool, error) {
 	return err == nil, err
 }
 
+// HasFolder reports whether a node has a folder.
+func (c *Client) HasFolder(ctx context.Context, node, path string) (bool, error) {
+	_, err := c.entries(ctx, node, path)
+	if missing(err) {
+		return false, nil
+	}
+	return err == nil, err
+}
+
 func readFile(ctx context.Context, api *client.Client, path string) ([]byte, error) {
 	stream, err := api.Read(ctx, path)
 	if err != nil {
@@ -67,14 +77,34 @@ func missing(err error) bool {
 	return err != nil && (status.Code(err) == codes.NotFound || strings.Contains(err.Error(), "no such file or directory"))
 }
 
+// entries names what is in a folder.
+func (c *Client) entries(ctx context.Context, node, folder string) (names []string, err error) {
+	paths, err := c.list(ctx, node, &machineapi.ListRequest{Root: folder})
+	for _, found := range paths {
+		if below, inside := strings.CutPrefix(found, folder+"/"); inside {
+			name, _, _ := strings.Cut(below, "/")
+			names = append(names, name)
+		}
+	}
+	return slices.Compact(names), err
+}
+
 func (c *Client) list(ctx context.Context, node string, request *machineapi.ListRequest) (paths []string, err error) {
+	files, err := c.walk(ctx, node, request)
+	for _, file := range files {
+		paths = append(paths, file.GetName())
+	}
+	return paths, err
+}
+
+func (c *Client) walk(ctx context.Context, node string, request *machineapi.ListRequest) (files []*machineapi.FileInfo, err error) {
 	err = c.read(ctx, node, func(ctx context.Context, api *client.Client) error {
-		paths = nil
+		files = nil
 		stream, err := api.LS(ctx, request)
 		for err == nil {
 			var file *machineapi.FileInfo
 			if file, err = stream.Recv(); err == nil {
-				paths = append(paths, file.GetName())
+				files = append(files, file)
 			}
 		}
 		if errors.Is(err, io.EOF) {
@@ -82,5 +112,5 @@ func (c *Client) list(ctx context.Context, node string, request *machineapi.List
 		}
 		return err
 	})
-	return paths, err
+	return files, err
 }

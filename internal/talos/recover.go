@@ -6,6 +6,7 @@ import (
 	"crypto/sha256"
 	"errors"
 	"io"
+	"slices"
 
 	"github.com/siderolabs/talos/pkg/machinery/api/common"
 	machineapi "github.com/siderolabs/talos/pkg/machinery/api/machine"
@@ -18,6 +19,9 @@ import (
 // EtcdDataPath is where a control plane keeps etcd's data.
 const EtcdDataPath = constants.EtcdDataPath
 
+// EtcdAsidePrefix begins the path to which a restore moves that folder.
+const EtcdAsidePrefix = EtcdDataPath + "-before-restore-"
+
 // EtcdService is how a control plane's etcd stands, whether or not it serves.
 type EtcdService struct {
 	HasData bool
@@ -29,14 +33,7 @@ type EtcdService struct {
 
 // EtcdService fails early in a boot, when an empty folder would mean only that its volume is not mounted yet.
 func (c *Client) EtcdService(ctx context.Context, node string) (service EtcdService, err error) {
-	var info *machineapi.ServiceInfo
-	err = c.read(ctx, node, func(ctx context.Context, api *client.Client) error {
-		found, err := api.ServiceInfo(ctx, "etcd")
-		if len(found) > 0 {
-			info = found[0].Service
-		}
-		return err
-	})
+	info, err := c.service(ctx, node, "etcd")
 	if err != nil || info == nil {
 		return service, cmp.Or(err, errors.New("it has not started etcd yet"))
 	}
@@ -44,8 +41,36 @@ func (c *Client) EtcdService(ctx context.Context, node string) (service EtcdServ
 		service.Failure = events[len(events)-1].GetMsg()
 	}
 	names, err := c.entries(ctx, node, EtcdDataPath)
+	if missing(err) {
+		// It was moved aside, and the next boot makes a new one.
+		return service, nil
+	}
 	service.HasData, service.Waiting = len(names) > 0, err == nil && len(names) == 0 && info.GetState() == "Preparing"
 	return service, err
+}
+
+// KubeletRuns fails until Talos has tried to start the kubelet in this boot.
+func (c *Client) KubeletRuns(ctx context.Context, node string) (bool, error) {
+	info, err := c.service(ctx, node, k8s.KubeletID)
+	tried := slices.ContainsFunc(info.GetEvents().GetEvents(), func(event *machineapi.ServiceEvent) bool {
+		return event.GetState() == "Running" || event.GetState() == "Failed"
+	})
+	if runs := info.GetState() == "Running"; runs || tried {
+		return runs, nil
+	}
+	return false, cmp.Or(err, errors.New("it has not started its kubelet yet"))
+}
+
+// service is nil for one that Talos has not loaded.
+func (c *Client) service(ctx context.Context, node, name string) (info *machineapi.ServiceInfo, err error) {
+	err = c.read(ctx, node, func(ctx context.Context, api *client.Client) error {
+		found, err := api.ServiceInfo(ctx, name)
+		if len(found) > 0 {
+			info = found[0].Service
+		}
+		return err
+	})
+	return info, err
 }
 
 // CopyEtcdDatabase streams a member's database file, for when it gives no snapshot. It ends in its SHA-256, as one does.

@@ -141,3 +141,22 @@ func TestALockThatOutlivesItsHopIsRemoved(t *testing.T) {
 	assert.True(t, apierrors.IsNotFound(err), "%v", err)
 	assert.Empty(t, since())
 }
+
+func TestARunThatDiesWhileItTriesAConfig(t *testing.T) {
+	s := adopted(t, "workers: 1")
+	worker := s.Node("worker-1")
+	s.Set(t, "machineConfigNodePatches", map[string][]string{"worker-1": {"machine: {nodeLabels: {tried: once}}"}})
+	s.killAt(t, journal.On("worker-1", journal.Try))
+	s.Preview(t).Succeeds("+ machine.nodeLabels")
+	s.Up(t).Succeeds()
+	assert.Contains(t, string(worker.State().StoredConfig), "tried: once")
+
+	s.Set(t, "machineConfigNodePatches", map[string][]string{"worker-1": {
+		"machine: {env: {MODE: new}}", "{apiVersion: v1alpha1, kind: BlackholeRouteConfig, name: 192.0.2.0/24}",
+	}})
+	s.killAt(t, journal.On("worker-1", journal.Try))
+	assert.NotContains(t, string(worker.State().StoredConfig), "MODE", "only the network part was tried")
+	s.Up(t).Succeeds("the change to its network is tried first")
+	assert.Regexp(t, `(?s)MODE.*192\.0\.2\.0/24`, string(worker.State().Config))
+	assert.Len(t, s.Journal.Entries(journal.Reboot), 1)
+}

@@ -10,6 +10,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/hop-cluster/hop/internal/engine/backup"
 	"github.com/hop-cluster/hop/internal/model/cluster"
 	"github.com/hop-cluster/hop/internal/model/version"
 	"github.com/hop-cluster/hop/tests/lab/referee"
@@ -32,12 +33,16 @@ type Cluster struct {
 	Watch func(Event)
 	// After, if set, is called after each event, in the goroutine that caused it. It may do anything.
 	After func(Event)
+	// Store, if set, gets the backups of the hops. It must encrypt them.
+	Store *backup.Store
 
 	mu     sync.Mutex
 	shape  Shape
 	nodes  []*node
 	chart  release
 	leader *node
+	// voters is how many members etcd lists.
+	voters int
 	faults map[Fault]string
 	timers []timer
 	runs   int
@@ -46,7 +51,7 @@ type Cluster struct {
 
 // New starts a healthy cluster.
 func New(shape Shape) *Cluster {
-	c := &Cluster{shape: shape, faults: map[Fault]string{}, chart: release{version: shape.Chart, told: shape.Chart, good: shape.Chart, ready: true}}
+	c := &Cluster{shape: shape, voters: shape.ControlPlanes, faults: map[Fault]string{}, chart: release{version: shape.Chart, told: shape.Chart, good: shape.Chart, ready: true}}
 	var controlPlanes []string
 	for i := range shape.ControlPlanes + shape.Workers {
 		n := newNode(i, shape)
@@ -98,7 +103,7 @@ func (c *Cluster) hasQuorum() bool {
 			running++
 		}
 	}
-	return running > c.shape.ControlPlanes/2
+	return running > c.voters/2
 }
 
 func (c *Cluster) apiIsUp() bool {
@@ -117,6 +122,9 @@ type State struct {
 	Chart   version.Version
 	APIIsUp bool
 	Locked  bool
+	// HasQuorum is etcd's, and Data is the last value that Write has stored there.
+	HasQuorum bool
+	Data      int
 }
 
 // NodeState is what is true of one node.
@@ -138,7 +146,7 @@ func (c *Cluster) State() State {
 }
 
 func (c *Cluster) state() State {
-	s := State{Chart: c.chart.version, APIIsUp: c.apiIsUp(), Locked: c.stored.lease != nil}
+	s := State{Chart: c.chart.version, APIIsUp: c.apiIsUp(), Locked: c.stored.lease != nil, HasQuorum: c.hasQuorum(), Data: c.stored.data}
 	for _, n := range c.nodes {
 		one := NodeState{Name: n.name, ControlPlane: n.controlPlane, Up: n.up, Cordoned: n.cordoned, Talos: n.talos, NextBoot: n.next}
 		for _, running := range n.components {

@@ -61,7 +61,15 @@ func (events) Create(_ context.Context, e *corev1.Event, _ metav1.CreateOptions)
 
 type secrets struct{ typedcorev1.SecretInterface }
 
-func (secrets) List(context.Context, metav1.ListOptions) (*corev1.SecretList, error) {
+func (secrets) Get(context.Context, string, metav1.GetOptions) (*corev1.Secret, error) {
+	return &corev1.Secret{}, nil
+}
+
+// List has one Secret, which no selector matches.
+func (secrets) List(_ context.Context, options metav1.ListOptions) (*corev1.SecretList, error) {
+	if options.LabelSelector+options.FieldSelector == "" {
+		return &corev1.SecretList{Items: make([]corev1.Secret, 1)}, nil
+	}
 	return &corev1.SecretList{}, nil
 }
 

@@ -3,7 +3,6 @@ package fake
 import (
 	"context"
 	"errors"
-	"io"
 	"slices"
 
 	"github.com/hop-cluster/hop/internal/model/cluster"
@@ -38,8 +37,6 @@ func (d etcd) Status(ctx context.Context, asked []cluster.Node) (found cluster.E
 func (d etcd) MemberProblem(ctx context.Context, of cluster.Node) string {
 	return d.Status(ctx, []cluster.Node{of}).Unreadable
 }
-
-func (etcd) Snapshot(context.Context, cluster.Member, io.Writer) error { return errors.ErrUnsupported }
 
 func (etcd) Defragment(context.Context, cluster.Member) error { return errors.ErrUnsupported }
 

@@ -32,6 +32,9 @@ const (
 	Change Kind = "changes"
 	Undo   Kind = "undoes"
 	Reboot Kind = "reboots"
+	// Configure and Recover are a restore's. Recover gives a member the snapshot.
+	Configure Kind = "applies a config"
+	Recover   Kind = "recovers etcd"
 )
 
 // Event is something that a run does to the cluster.
@@ -82,7 +85,7 @@ func (r *Run) act(ctx context.Context, prepare func(*Event) (effect func() error
 		if err != nil {
 			return err
 		}
-		if e.Kind != Lock && e.Kind != Unlock && !strings.Contains(c.stored.holder(), "run "+r.ID+")") {
+		if r.runner != nil && e.Kind != Lock && e.Kind != Unlock && !strings.Contains(c.stored.holder(), "run "+r.ID+")") {
 			c.Referee.Object(referee.Unlocked, "%s, without the lock", e)
 		}
 		if happened = true; c.Watch != nil {

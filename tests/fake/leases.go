@@ -4,9 +4,11 @@ import (
 	"context"
 	"encoding/json"
 	"path"
+	"strconv"
 	"strings"
 
 	coordinationv1 "k8s.io/api/coordination/v1"
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	typedcoordinationv1 "k8s.io/client-go/kubernetes/typed/coordination/v1"
@@ -27,7 +29,21 @@ type leases struct {
 	*Run
 }
 
-func (c coordination) Leases(string) typedcoordinationv1.LeaseInterface { return leases{Run: c.Run} }
+func (c coordination) Leases(namespace string) typedcoordinationv1.LeaseInterface {
+	if namespace == corev1.NamespaceNodeLease {
+		return heartbeats{Run: c.Run}
+	}
+	return leases{Run: c.Run}
+}
+
+// heartbeats are the kubelets' leases, which are always fresh.
+type heartbeats leases
+
+func (h heartbeats) Get(ctx context.Context, _ string, _ metav1.GetOptions) (*coordinationv1.Lease, error) {
+	return read(ctx, h.Run, func(c *Cluster) (*coordinationv1.Lease, error) {
+		return &coordinationv1.Lease{ObjectMeta: metav1.ObjectMeta{ResourceVersion: strconv.Itoa(c.stored.revision + 2)}}, nil
+	})
+}
 
 func (l leases) Get(ctx context.Context, _ string, _ metav1.GetOptions) (*coordinationv1.Lease, error) {
 	return read(ctx, l.Run, func(c *Cluster) (*coordinationv1.Lease, error) {

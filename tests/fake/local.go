@@ -12,7 +12,7 @@ import (
 	"github.com/hop-cluster/hop/internal/model/version"
 )
 
-// backups is the store of one run. It keeps nothing.
+// backups is the store of one run. It keeps nothing, unless the cluster has a Store.
 type backups struct{ *Run }
 
 func (backups) CheckRoom(int64) error                                     { return nil }
@@ -22,9 +22,9 @@ func (backups) Upload(context.Context, string) error                      { retu
 func (backups) Attach(string, string, []byte) error                       { return nil }
 func (backups) Report(string, []byte) error                               { return nil }
 func (backups) Prune(context.Context, string, []string) ([]string, error) { return nil, nil }
-func (backups) Newest() string                                            { return "" }
+func (backups) Newest(string, string) string                              { return "" }
 
-func (b backups) Take(ctx context.Context, _ backup.Source) (string, error) {
+func (b backups) Take(ctx context.Context, source backup.Source) (string, error) {
 	slow := false
 	err := b.change(ctx, func(e *Event) (func() error, error) {
 		e.Kind, e.Fails, slow = Backup, b.cluster.has(BackupFails), b.cluster.has(SlowBackup)
@@ -32,6 +32,9 @@ func (b backups) Take(ctx context.Context, _ backup.Source) (string, error) {
 	})
 	if err == nil && slow {
 		err = sleep(ctx, SlowTime)
+	}
+	if err == nil && b.cluster.Store != nil {
+		return b.cluster.Store.Take(ctx, source)
 	}
 	return "backups/" + b.ID, err
 }

@@ -29,19 +29,6 @@ var (
 	_ kubehop.Distribution = machines{}
 )
 
-// The configs pin every image, as those of a cluster that has made a Talos hop do.
-var (
-	workerConfig       = []byte("{machine: {kubelet: {image: k}}}")
-	controlPlaneConfig = []byte("{machine: {kubelet: {image: k}}, cluster: {apiServer: {image: k}, controllerManager: {image: k}, scheduler: {image: k}, proxy: {image: k}}}")
-)
-
-func (n *node) config() []byte {
-	if n.controlPlane {
-		return controlPlaneConfig
-	}
-	return workerConfig
-}
-
 func (machines) Name() string                                             { return talos.Name }
 func (machines) ComponentSelectors() []string                             { return []string{""} }
 func (machines) ClusterName(context.Context) (string, error)              { return "fake", nil }
@@ -92,7 +79,10 @@ func (m machines) Read(ctx context.Context, of cluster.Node) (cluster.Machine, e
 	return ask(ctx, m.Run, of.Address, func(n *node) cluster.Machine {
 		machine := cluster.Machine{
 			Nodename: n.name, OS: cluster.OS{Name: talos.Name, Version: n.talos}, BootID: n.bootID(), Booted: n.booted, Stage: "running",
-			Config: n.config(), Disk: cluster.Disk{Size: 1 << 40, Available: 1 << 39}, Talos: cluster.TalosMachine{Platform: "metal"},
+			Config: n.config(), StagedConfig: n.staged, Disk: cluster.Disk{Size: 1 << 40, Available: 1 << 39}, Talos: cluster.TalosMachine{Platform: "metal"},
+		}
+		if n.booting() {
+			machine.Stage, machine.Unready = "booting", "Talos is booting"
 		}
 		if n.shuttingDown {
 			machine.Stage, machine.Unready = "rebooting", "Talos is rebooting"
@@ -101,14 +91,6 @@ func (m machines) Read(ctx context.Context, of cluster.Node) (cluster.Machine, e
 	})
 }
 
-func (m machines) Config(ctx context.Context, address string) (active, staged []byte, err error) {
-	active, err = ask(ctx, m.Run, address, (*node).config)
-	return active, nil, err
-}
-
-func (machines) ApplyConfig(context.Context, string, []byte, talos.Mode) error {
-	return errors.ErrUnsupported
-}
 func (machines) HasFile(context.Context, string, string) (bool, error) { return true, nil }
 func (machines) Installing(context.Context, string) (bool, error)      { return false, nil }
 func (machines) EnableEtcdDowngrade(context.Context, string, version.Line) error {
@@ -144,7 +126,7 @@ func (m machines) install(ctx context.Context, address, image string, reboots bo
 			if n.installed {
 				m.cluster.Referee.Object(referee.SecondInstall, "%s got a second install without a reboot", n.name)
 			}
-			if n.next, n.installed = e.To, true; reboots {
+			if n.next, n.installed = e.To, true; reboots && !n.booting() {
 				return m.rebootNow(n)
 			}
 			return nil

@@ -17,6 +17,7 @@ const (
 	BootTime     = 3 * time.Second
 	SlowBootTime = 25 * time.Second
 	restartTime  = time.Second
+	podStartTime = 20 * time.Second
 )
 
 type node struct {
@@ -31,6 +32,10 @@ type node struct {
 	talos, next, previous version.Version
 	installed             bool
 	components            map[cluster.Process]*component
+
+	member
+	// staged is the config for the next boot, and tried one that lasts until then.
+	staged, tried []byte
 
 	fault Fault
 	// goodTalos is what the node ran when it got its fault. A fault of a new version spares that one.
@@ -81,7 +86,9 @@ func newNode(i int, shape Shape) *node {
 
 func (n *node) bootID() string { return "boot-" + strconv.Itoa(n.boots) }
 
-func (n *node) runsEtcd() bool { return n.controlPlane && n.up && n.fault != EtcdStops }
+func (n *node) runsEtcd() bool {
+	return n.controlPlane && n.up && n.fault != EtcdStops && !n.empty && !n.outdated
+}
 
 // crashes reports whether a component cannot come up as it is now set.
 func (n *node) crashes(process cluster.Process) bool {
@@ -90,7 +97,7 @@ func (n *node) crashes(process cluster.Process) bool {
 }
 
 func (n *node) serves(process cluster.Process) bool {
-	return n.up && !n.components[process].starting && !n.crashes(process)
+	return n.up && (process == cluster.Kubelet || !n.booting()) && !n.components[process].starting && !n.crashes(process)
 }
 
 func (n *node) unhealthyTalos() bool {
@@ -128,6 +135,7 @@ func (c *Cluster) boot(n *node) {
 		n.previous, n.talos = n.talos, n.next
 	}
 	n.up, n.installed, n.boots, n.booted = true, false, n.boots+1, time.Now()
+	c.bootRestored(n)
 	c.Referee.Back(n.name)
 	c.tellMember(n)
 }

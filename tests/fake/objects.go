@@ -16,6 +16,7 @@ type objects struct {
 	lease          *coordinationv1.Lease
 	progress       map[string]string
 	revision       int
+	data           int
 	workloadBroken bool
 
 	nodes []corev1.Node

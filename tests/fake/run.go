@@ -56,6 +56,12 @@ type Run struct {
 
 // Start gives a process that has connected, and done nothing else.
 func (s *Stack) Start() *Run {
+	r := s.connect()
+	r.runner = runner.New(r.session)
+	return r
+}
+
+func (s *Stack) connect() *Run {
 	c := s.cluster
 	unlock := c.lock()
 	c.runs++
@@ -65,7 +71,6 @@ func (s *Stack) Start() *Run {
 	r.session = &session.Session{
 		Machines: machines{r}, Etcd: etcd{r}, Kube: r.kube(), Catalog: embedded(), Backups: backups{r}, RunHooks: r.runHook, ClusterID: clusterID, Run: r.ID,
 	}
-	r.runner = runner.New(r.session)
 	return r
 }
 

@@ -9,7 +9,6 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/hop-cluster/hop/tests/e2e/harness"
@@ -97,8 +96,10 @@ func stopAndResumeRestores(t *testing.T) {
 	restored := func(t *testing.T) {
 		assert.Equal(t, "v1.13.11", r.Node("cp-1").State().Version)
 		assert.NotContains(t, string(r.Node("worker-1").State().Config), "since: then")
-		_, err := r.Kube().CoreV1().ConfigMaps(system).Get(t.Context(), progressRecord, metav1.GetOptions{})
-		assert.True(t, apierrors.IsNotFound(err), "the backup is from before any hop: %v", err)
+		record, err := r.Kube().CoreV1().ConfigMaps(system).Get(t.Context(), progressRecord, metav1.GetOptions{})
+		require.NoError(t, err)
+		assert.Equal(t, "restore", record.Data["component"])
+		assert.NotContains(t, record.Data, "hop.talos", "the backup is from before any hop")
 		assert.Empty(t, r.Referee.Dismiss())
 		assert.Empty(t, r.leftovers(t))
 		require.NoError(t, r.Settle(t.Context()))

@@ -20,6 +20,7 @@ import (
 type restoreFlags struct {
 	backupSource
 	yes, force, dryRun bool
+	wipe               []string
 }
 
 func restoreCommand(t *terminal) *cobra.Command {
@@ -27,9 +28,9 @@ func restoreCommand(t *terminal) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "restore BACKUP",
 		Short: "Take the cluster back to a backup, when etcd is lost",
-		Long: `Wipe etcd on every control plane, and recover it from a backup's snapshot. All that was written since is lost, and
-so are the local volumes of the control planes. It shows its plan and asks first, and saves what it can of the
-present data. It needs only the Talos API. If it stops, run it again: it goes on.
+		Long: `Empty etcd on every control plane, and recover it from a backup's snapshot. All that was written to Kubernetes since
+is lost. Volumes are kept. It shows its plan and asks first, and saves the present data as another backup. It needs
+only the Talos API. If it stops, run it again.
 
 BACKUP is a folder, the name of a backup in the bucket, or "latest" for the newest there.`,
 		Example: "  hop restore .hop/backups/20260105T100407Z-talos-v1.14.2 --dry-run",
@@ -43,7 +44,8 @@ BACKUP is a folder, the name of a backup in the bucket, or "latest" for the newe
 	}
 	cmd.Flags().BoolVar(&f.dryRun, "dry-run", false, "show the plan, and change nothing")
 	cmd.Flags().BoolVarP(&f.yes, "yes", "y", false, "do not ask for the cluster's name")
-	cmd.Flags().BoolVar(&f.force, "force", false, "go ahead although etcd has a quorum, or most control planes do not answer")
+	cmd.Flags().BoolVar(&f.force, "force", false, "go ahead although etcd has a quorum, or most control planes are unreachable")
+	cmd.Flags().StringSliceVar(&f.wipe, "wipe", nil, "wipe the EPHEMERAL partition of these `nodes`, with the local volumes on it")
 	f.addSourceFlags(cmd)
 	return cmd
 }
@@ -54,6 +56,8 @@ type restored struct {
 	Done bool   `json:"done"`
 	// Saved is the folder with what the cluster had before.
 	Saved string `json:"saved,omitempty"`
+	// Resumed says that an earlier run restored the data, and that what was written since is still there.
+	Resumed bool `json:"resumed,omitempty"`
 }
 
 var errDryRun = errors.New("a dry run")
@@ -78,27 +82,31 @@ func (f *restoreFlags) restore(ctx context.Context, t *terminal, folder string) 
 	defer conn.Close()
 
 	var result restored
-	request := restore.Restore{Backup: old, Store: store, Force: f.force, Log: t, Confirm: func(ctx context.Context, shown string) error {
+	request := restore.Restore{Backup: old, Store: store, Force: f.force, Wipe: f.wipe, Log: t, Confirm: func(ctx context.Context, shown string) error {
 		if result.Plan = shown; f.dryRun {
 			return errDryRun
 		}
 		t.tell("%s", shown)
 		return f.confirm(ctx, t, conn)
 	}}
-	result.Saved, err = request.Run(ctx, conn)
+	ended, err := request.Run(ctx, conn)
 	if errors.Is(err, errDryRun) {
 		return t.print(result.Plan, result)
 	} else if err != nil {
 		return err
 	}
-	result.Done = true
-	return t.print("The cluster is restored: its Secrets can be read, and its nodes are Ready. What it had before is in "+result.Saved+".\n"+
-		"Controllers that ran through the restore may miss changes: restart their pods, or reboot the workers.\n"+
-		"Then set the stack's versions to the backup's, and preview.", result)
+	result.Done, result.Saved, result.Resumed = true, ended.Saved, ended.Finished
+	text := "The cluster is restored: its Secrets can be read, and its nodes are Ready.\n"
+	if ended.Finished {
+		text = "The stopped restore is finished: Secrets can be read, and the nodes are Ready.\n" +
+			"This run changed no data. To lose what was written since that restore, run it again with --force.\n"
+	}
+	return t.print(text+"What the cluster had before is in "+result.Saved+".\n"+
+		"Set the stack's versions to those that `hop status` names, before the next `pulumi up`.", result)
 }
 
 func (f *restoreFlags) settingsFor(ctx context.Context, t *terminal, old *backup.Backup) (spec.Settings, error) {
-	_, settings, err := f.read(ctx, t)
+	settings, err := f.findSettings(ctx, t)
 	if err != nil {
 		return settings, err
 	}

@@ -22,10 +22,13 @@ func findCLI() (cli, error) {
 	return cli(path), nil
 }
 
-// command never interrupts Pulumi. Ctrl-C reaches it from the terminal, and a second signal would make it quit in the
-// middle of a hop, with a node cordoned and the stack locked.
-func (c cli) command(dir string, args ...string) *exec.Cmd {
-	cmd := exec.Command(string(c), slices.Concat([]string{"--non-interactive"}, args)...)
+// command ends Pulumi only if ctx has a deadline. Ctrl-C reaches it from the terminal, and a second signal would make it
+// quit in the middle of a hop, with a node cordoned and the stack locked.
+func (c cli) command(ctx context.Context, dir string, args ...string) *exec.Cmd {
+	if _, bounded := ctx.Deadline(); !bounded {
+		ctx = context.WithoutCancel(ctx)
+	}
+	cmd := exec.CommandContext(ctx, string(c), slices.Concat([]string{"--non-interactive"}, args)...)
 	cmd.Dir, cmd.Env = dir, append(os.Environ(), "PULUMI_SKIP_UPDATE_CHECK=true")
 	return cmd
 }
@@ -35,7 +38,7 @@ func (c cli) output(ctx context.Context, dir string, stdin io.Reader, args ...st
 	if ctx.Err() != nil {
 		return "", context.Cause(ctx)
 	}
-	cmd := c.command(dir, args...)
+	cmd := c.command(ctx, dir, args...)
 	cmd.Stdin = stdin
 	out, err := cmd.Output()
 	if failure, ok := errors.AsType[*exec.ExitError](err); ok && len(failure.Stderr) > 0 {
@@ -52,7 +55,7 @@ func (c cli) stream(ctx context.Context, dir string, out io.Writer, args ...stri
 	if ctx.Err() != nil {
 		return context.Cause(ctx)
 	}
-	cmd := c.command(dir, args...)
+	cmd := c.command(ctx, dir, args...)
 	cmd.Stdout, cmd.Stderr = out, out
 	if err := cmd.Run(); err != nil {
 		return fmt.Errorf("pulumi %s failed (%w)", args[0], err)

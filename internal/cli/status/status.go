@@ -122,6 +122,9 @@ func Of(c *cluster.Cluster, holder *lock.Holder) *Status {
 	} else if latest.Unfinished() {
 		s.stop(latest)
 	}
+	if c.Summary.Component == cluster.Restore && s.State != Running {
+		s.restored(c, latest)
+	}
 	if holder != nil && s.State != Idle {
 		s.Holder = holder.Who
 	}
@@ -162,6 +165,18 @@ func (s *Status) stop(record cluster.Record) {
 		s.State = Interrupted
 	default:
 		s.State, s.Next = Failed, "fix the cause, then pulumi preview --diff and "+update
+	}
+}
+
+// restored does not advise an update, since the stack may still ask for the hop that the restore has undone.
+func (s *Status) restored(c *cluster.Cluster, latest cluster.Record) {
+	var talos, kubernetes version.Version
+	for _, node := range c.ControlPlanes() {
+		talos, kubernetes = version.Lowest(talos, node.OS.Version), version.Lowest(kubernetes, node.KubernetesVersion())
+	}
+	s.Next = fmt.Sprintf("set Talos %s and Kubernetes %s in the stack, take out any other change since the backup, and run pulumi preview --diff", talos.Tag(), kubernetes.Tag())
+	if !latest.Unfinished() {
+		s.Hop, s.Message = nil, c.Summary.Message
 	}
 }
 

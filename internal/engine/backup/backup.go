@@ -15,8 +15,6 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
-	"regexp"
-	"time"
 
 	"filippo.io/age"
 
@@ -103,6 +101,8 @@ type Change struct {
 // Source is what goes into one backup.
 type Source struct {
 	Cluster *cluster.Cluster
+	// Authority is the fingerprint of the cluster's Kubernetes CA.
+	Authority string
 	Hop
 	// BeforeRestore names the backup as what a restore has replaced.
 	BeforeRestore bool
@@ -124,26 +124,19 @@ func (s *Store) Take(ctx context.Context, source Source) (string, error) {
 	}
 	defer os.RemoveAll(partial)
 
-	now := time.Now().UTC()
-	if err := s.fill(ctx, partial, source, now); err != nil {
+	manifest := s.newManifest(source)
+	if err := s.fill(ctx, partial, source, manifest); err != nil {
 		return "", err
 	}
-	occasion := "on-demand"
-	if source.Component != "" {
-		occasion = fmt.Sprintf("%s-%s", source.Component, source.To)
-	} else if source.BeforeRestore {
-		occasion = beforeRestore
+	base := filepath.Join(s.dir, manifest.givenName())
+	if source.BeforeRestore {
+		base = filepath.Join(s.dir, folderName(manifest.Taken, beforeRestore))
 	}
-	base := filepath.Join(s.dir, folderName(now, occasion))
 	for n, dir := 2, base; ; n, dir = n+1, fmt.Sprintf("%s-%d", base, n) {
 		if _, err := os.Lstat(dir); err != nil {
 			return dir, os.Rename(partial, dir)
 		}
 	}
-}
-
-func folderName(taken time.Time, occasion string) string {
-	return fileName(taken.UTC().Format("20060102T150405Z") + "-" + occasion)
 }
 
 // create makes the store. A folder that was there before may hold other things, and is not ignored as a whole.
@@ -156,16 +149,9 @@ func (s *Store) create() error {
 
 func ignoreInGit(dir string) error { return write(filepath.Join(dir, ".gitignore"), []byte("*\n")) }
 
-func (s *Store) fill(ctx context.Context, dir string, source Source, now time.Time) error {
+func (s *Store) fill(ctx context.Context, dir string, source Source, manifest Manifest) error {
 	if err := ignoreInGit(dir); err != nil {
 		return err
-	}
-	manifest := Manifest{
-		Format: manifestFormat, Taken: now, ClusterID: source.Cluster.ID,
-		Component: source.Component, From: source.From, To: source.To, Encrypted: s.Encrypted(), Files: map[string]string{},
-	}
-	for _, node := range source.Cluster.Nodes {
-		manifest.Nodes = append(manifest.Nodes, Node{Name: node.Name, Address: node.Address, ControlPlane: node.ControlPlane, OSVersion: node.OS.Version.Tag()})
 	}
 	var err error
 	if manifest.Etcd, manifest.Files[SnapshotFile], err = s.takeSnapshot(ctx, filepath.Join(dir, SnapshotFile), source.Snapshot); err != nil {
@@ -211,10 +197,6 @@ func ConfigFile(node string) string { return "machine-configs/" + fileName(node)
 func (s *Store) Report(folder string, markdown []byte) error {
 	return write(filepath.Join(folder, "REPORT.md"), markdown)
 }
-
-var unsafeInName = regexp.MustCompile(`[^A-Za-z0-9._-]+`)
-
-func fileName(text string) string { return unsafeInName.ReplaceAllString(text, "_") }
 
 func write(path string, content []byte) error { return stream(path, writing(content)) }
 

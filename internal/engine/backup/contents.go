@@ -16,12 +16,14 @@ import (
 // DiagnosticsFile begins with a table of the nodes.
 const DiagnosticsFile = "diagnostics.txt"
 
-// ReadNodes gives the cluster's nodes as they were, with the config of each that answered. A backup of 0.1.0 or 0.2.0
-// has their roles only in those configs.
+// ReadNodes gives the cluster's nodes as they were, with the config of each that answered.
 func (b *Backup) ReadNodes() (nodes []cluster.Node, err error) {
 	for _, saved := range b.Nodes {
 		node := cluster.Node{Name: saved.Name, Address: saved.Address, ControlPlane: saved.ControlPlane}
 		node.OS.Version, _ = version.Parse(saved.OSVersion)
+		if kubernetes, err := version.Parse(saved.Kubernetes); err == nil {
+			node.Runs = map[cluster.Process]cluster.Running{cluster.Kubelet: {Version: kubernetes}}
+		}
 		nodes = append(nodes, node)
 	}
 	if nodes == nil {

@@ -18,7 +18,9 @@ import (
 // the same folder.
 type Journal struct {
 	db *bbolt.DB
-	// bucket is the snapshot's checksum, so that the restore of another backup starts afresh.
+	// Written is when an earlier run last wrote to it.
+	Written time.Time
+	// bucket is the snapshot's checksum.
 	bucket []byte
 }
 
@@ -28,42 +30,49 @@ func (s *Store) Journal(b *Backup) (*Journal, error) {
 		return nil, err
 	}
 	path := filepath.Join(s.dir, ".restore-"+fileName(b.ClusterID))
+	var written time.Time
+	if info, err := os.Stat(path); err == nil {
+		written = info.ModTime()
+	}
 	db, err := bbolt.Open(path, privateFile, &bbolt.Options{Timeout: time.Second})
 	if errors.Is(err, bolterrors.ErrTimeout) {
 		return nil, guard.Finding{Guard: guard.Locked, Level: guard.Refuse, Seen: "Another `hop restore` is at work on this cluster.", Next: "Let it finish."}
 	} else if err != nil {
 		return nil, fmt.Errorf("cannot keep the restore's progress in %s: %w", path, err)
 	}
-	return &Journal{db, []byte(b.Files[SnapshotFile])}, nil
+	return &Journal{db, written, []byte(b.Files[SnapshotFile])}, nil
 }
 
-// Notes are what earlier runs of this restore wrote down.
-func (j *Journal) Notes() (notes map[string]string, err error) {
+// Notes are what earlier runs wrote down, and whether those restored the same backup.
+func (j *Journal) Notes() (notes map[string]string, sameBackup bool, err error) {
 	notes = map[string]string{}
-	return notes, j.db.View(func(tx *bbolt.Tx) error {
-		if bucket := tx.Bucket(j.bucket); bucket != nil {
+	err = j.db.View(func(tx *bbolt.Tx) error {
+		return tx.ForEach(func(name []byte, bucket *bbolt.Bucket) error {
+			sameBackup = bytes.Equal(name, j.bucket)
 			return bucket.ForEach(func(key, value []byte) error {
 				notes[string(key)] = string(value)
 				return nil
 			})
-		}
-		return nil
+		})
 	})
+	return notes, sameBackup, err
 }
 
-// Note writes one thing down, and forgets the restore of any other backup, which can no longer go on.
-func (j *Journal) Note(key, value string) error {
+// Save replaces the notes.
+func (j *Journal) Save(notes map[string]string) error {
 	return j.db.Update(func(tx *bbolt.Tx) error {
-		if other, _ := tx.Cursor().First(); other != nil && !bytes.Equal(other, j.bucket) {
-			if err := tx.DeleteBucket(other); err != nil {
+		if earlier, _ := tx.Cursor().First(); earlier != nil {
+			if err := tx.DeleteBucket(earlier); err != nil {
 				return err
 			}
 		}
-		bucket, err := tx.CreateBucketIfNotExists(j.bucket)
-		if err != nil {
-			return err
+		bucket, err := tx.CreateBucket(j.bucket)
+		for key, value := range notes {
+			if err == nil {
+				err = bucket.Put([]byte(key), []byte(value))
+			}
 		}
-		return bucket.Put([]byte(key), []byte(value))
+		return err
 	})
 }
 

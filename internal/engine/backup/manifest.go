@@ -11,9 +11,11 @@ const manifestFormat = 1
 
 // Manifest describes a backup. It is stored data: fields may be added, but never changed.
 type Manifest struct {
-	Format    int               `json:"format"`
-	Taken     time.Time         `json:"taken"`
-	ClusterID string            `json:"clusterId"`
+	Format    int       `json:"format"`
+	Taken     time.Time `json:"taken"`
+	ClusterID string    `json:"clusterId"`
+	// Authority tells the cluster while its ID, which is in etcd, cannot be read. It is empty in a backup of 0.1.0 or 0.2.0.
+	Authority string            `json:"authority,omitempty"`
 	Component cluster.Component `json:"component"`
 	From      string            `json:"from"`
 	To        string            `json:"to"`
@@ -24,6 +26,19 @@ type Manifest struct {
 	Encrypted bool `json:"encrypted"`
 	// Files holds the SHA-256 of each file in clear.
 	Files map[string]string `json:"files"`
+}
+
+func (s *Store) newManifest(source Source) Manifest {
+	m := Manifest{
+		Format: manifestFormat, Taken: time.Now().UTC(), ClusterID: source.Cluster.ID, Authority: source.Authority,
+		Component: source.Component, From: source.From, To: source.To, Encrypted: s.Encrypted(), Files: map[string]string{},
+	}
+	for _, node := range source.Cluster.Nodes {
+		m.Nodes = append(m.Nodes, Node{
+			Name: node.Name, Address: node.Address, ControlPlane: node.ControlPlane, OSVersion: node.OS.Version.Tag(), Kubernetes: node.KubernetesVersion().Tag(),
+		})
+	}
+	return m
 }
 
 // String says when the backup was taken, why, and of what.
@@ -48,4 +63,6 @@ type Node struct {
 	Address      string `json:"address"`
 	ControlPlane bool   `json:"controlPlane"`
 	OSVersion    string `json:"osVersion"`
+	// Kubernetes is the lowest version that ran on it. A machine config need not name one.
+	Kubernetes string `json:"kubernetes,omitempty"`
 }

@@ -8,10 +8,13 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/hop-cluster/hop/internal/engine/backup"
 	"github.com/hop-cluster/hop/internal/model/cluster"
 	"github.com/hop-cluster/hop/internal/model/version"
+	"github.com/hop-cluster/hop/internal/rules/report"
 )
 
 // The fixtures are what those releases wrote. They must never be edited or made anew.
@@ -63,4 +66,17 @@ func TestTheManifestKeepsTheRoleOfANodeThatDidNotAnswer(t *testing.T) {
 	nodes, err := stored.ReadNodes()
 	require.NoError(t, err)
 	assert.Equal(t, off, nodes[len(nodes)-1])
+}
+
+func TestABackupOfRelease020HasTheRoleOfANodeThatDidNotAnswer(t *testing.T) {
+	c := &cluster.Cluster{
+		Nodes: []cluster.Node{{Name: "cp", ControlPlane: true}, {Name: "cp-2", ControlPlane: true}, {Name: "cp-2-worker"}, {Name: "c"}},
+		Etcd:  cluster.Etcd{Members: []cluster.Member{{Hostname: "cp"}, {Hostname: "another-hostname"}}},
+	}
+	workloads := &cluster.Workloads{Pods: []corev1.Pod{{ObjectMeta: metav1.ObjectMeta{Namespace: "kube-system", Name: "kube-apiserver-cp-2"}}}}
+	var roles []bool
+	for _, node := range report.DiagnosedNodes(report.Diagnostics(c, workloads)) {
+		roles = append(roles, node.ControlPlane)
+	}
+	assert.Equal(t, []bool{true, true, false, false}, roles)
 }

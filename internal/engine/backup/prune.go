@@ -7,31 +7,27 @@ import (
 	"os"
 	"path"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 )
 
-// NameOf is a backup's name, from the path of its folder on any machine.
-func NameOf(folder string) string { return folder[strings.LastIndexAny(folder, `/\`)+1:] }
-
 // Prune removes a cluster's backups, here and in the bucket, but for the newest that are to be kept and the needed ones.
-// What a restore saved is the only copy of what it wiped, and stays too. It returns the names that it removed.
+// One that somebody has renamed stays, and so does what a restore saved. It returns the names that it removed.
 func (s *Store) Prune(ctx context.Context, clusterID string, needed []string) (removed []string, err error) {
 	if s.keep == 0 {
 		return nil, nil
 	}
-	old := func(names []string) []string {
-		names = slices.DeleteFunc(names, func(name string) bool { return strings.Contains(name, beforeRestore) || !takenName.MatchString(name) })
-		return slices.DeleteFunc(names[:max(len(names)-s.keep, 0)], func(name string) bool { return slices.Contains(needed, name) })
-	}
-	var here []string
-	for _, folder := range s.Folders() {
-		if b, err := Open(folder); err == nil && b.ClusterID == clusterID {
-			here = append(here, filepath.Base(folder))
+	var here, renamed []string
+	for _, b := range s.backups() {
+		switch {
+		case b.ClusterID != clusterID:
+		case !b.renamed():
+			here = append(here, NameOf(b.Folder))
+		case !strings.HasSuffix(b.Folder, downloadSuffix):
+			renamed = append(renamed, b.givenName())
 		}
 	}
-	for _, name := range old(here) {
+	for _, name := range s.old(here, needed) {
 		// Without its manifest, what a failure leaves cannot pass for a backup.
 		if err := cmp.Or(os.Remove(filepath.Join(s.dir, name, ManifestFile)), os.RemoveAll(filepath.Join(s.dir, name))); err != nil {
 			return removed, err
@@ -40,30 +36,35 @@ func (s *Store) Prune(ctx context.Context, clusterID string, needed []string) (r
 	}
 	if s.Uploads() {
 		var there []string
-		there, err = s.pruneBucket(ctx, fileName(clusterID)+"/", old)
+		there, err = s.pruneBucket(ctx, fileName(clusterID)+"/", here, slices.Concat(needed, renamed))
 		removed = append(removed, there...)
 	}
 	return slices.Compact(slices.Sorted(slices.Values(removed))), err
 }
 
-// takenName matches the names that hop gives. A backup that somebody has renamed is meant to stay.
-var takenName = regexp.MustCompile(`^\d{8}T\d{6}Z-`)
+// old takes names in order, from old to new.
+func (s *Store) old(names, needed []string) []string {
+	return slices.DeleteFunc(slices.Clone(names[:max(len(names)-s.keep, 0)]), func(name string) bool { return slices.Contains(needed, name) })
+}
 
-// pruneBucket also removes what is left of uploads that were cut short.
-func (s *Store) pruneBucket(ctx context.Context, cluster string, old func([]string) []string) (removed []string, err error) {
+// pruneBucket also removes what is left of uploads that were cut short. given are names that hop is known to have given.
+func (s *Store) pruneBucket(ctx context.Context, cluster string, given, needed []string) (removed []string, err error) {
 	keys, err := s.bucket.Keys(ctx, cluster)
 	if err != nil {
 		return nil, err
 	}
+	ours := func(name string) bool { return slices.Contains(given, name) || usualName.MatchString(name) }
 	var whole []string
 	for _, one := range uploaded(keys) {
-		whole = append(whole, path.Base(one))
+		if name := path.Base(one); ours(name) {
+			whole = append(whole, name)
+		}
 	}
-	removed = old(slices.Clone(whole))
+	removed = s.old(whole, needed)
 	var manifests, others []string
 	for _, key := range keys {
 		name, file, _ := strings.Cut(strings.TrimPrefix(key, cluster), "/")
-		cutShort := takenName.MatchString(name) && !slices.Contains(whole, name) && len(whole) > 0 && name < whole[len(whole)-1]
+		cutShort := ours(name) && !slices.Contains(whole, name) && len(whole) > 0 && name < whole[len(whole)-1]
 		switch {
 		case !cutShort && !slices.Contains(removed, name):
 		case file == ManifestFile+sealedSuffix:

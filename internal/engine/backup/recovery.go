@@ -88,6 +88,6 @@ func (p *page) restore() {
 	if p.encrypted {
 		command += ` --identity "$KEY"`
 	}
-	p.section("Restore the backup", "**The last resort. All that was written since the backup is lost, and so are the local volumes of the control planes.** "+
-		"The command lists what it will wipe, and asks before it does. With `--force` it does so even though etcd still has a quorum.", command)
+	p.section("Restore the backup", "**The last resort. All that was written to Kubernetes since the backup is lost.** "+
+		"The command shows its plan, and asks first. With `--force` it goes ahead even though etcd still has a quorum.", command)
 }

@@ -10,8 +10,6 @@ import (
 	"github.com/hop-cluster/hop/internal/model/cluster"
 )
 
-const beforeRestore = "before-restore"
-
 // KeepRemains saves the configs, and each database that can be read at all, where none makes a backup that restores.
 func (s *Store) KeepRemains(c *cluster.Cluster, database func(cluster.Node, io.Writer) error) (string, error) {
 	dir := filepath.Join(s.dir, folderName(time.Now(), beforeRestore+"-remains"))

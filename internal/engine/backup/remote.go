@@ -13,11 +13,6 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-
-	"filippo.io/age"
-
-	"github.com/hop-cluster/hop/internal/base/spelling"
-	"github.com/hop-cluster/hop/internal/client/bucket"
 )
 
 // In a bucket, a backup is the files under <cluster ID>/<name of its folder>/, each of them encrypted.
@@ -90,65 +85,4 @@ func uploaded(keys []string) (backups []string) {
 	}
 	slices.SortFunc(backups, func(a, b string) int { return strings.Compare(path.Base(a), path.Base(b)) })
 	return backups
-}
-
-// Download is a backup to fetch from a bucket.
-type Download struct {
-	From *bucket.Bucket
-	// Name is that of its folder, or Newest. ClusterID is needed only where the bucket has several clusters' backups.
-	Name, ClusterID string
-	Identities      []age.Identity
-}
-
-// Into fetches it to a folder of its name in dir, unless that is there already, and returns the folder.
-func (d Download) Into(ctx context.Context, dir string) (string, error) {
-	keys, err := d.From.Keys(ctx, "")
-	if err != nil {
-		return "", err
-	}
-	chosen, err := d.choose(uploaded(keys))
-	if err != nil {
-		return "", err
-	}
-	folder, partial := filepath.Join(dir, fileName(path.Base(chosen))), filepath.Join(dir, ".partial-download")
-	if _, err := Open(folder); err == nil {
-		return folder, nil
-	}
-	if err := errors.Join((&Store{dir: dir}).create(), os.RemoveAll(partial), ignoreInGit(partial)); err != nil {
-		return "", err
-	}
-	defer os.RemoveAll(partial)
-	for _, key := range keys {
-		if name, ours := strings.CutPrefix(key, chosen+"/"); ours && filepath.IsLocal(name) {
-			if err := stream(filepath.Join(partial, name), func(to io.Writer) error { return d.From.Get(ctx, key, to) }); err != nil {
-				return "", fmt.Errorf("%s: %w", name, err)
-			}
-		}
-	}
-	for _, name := range clearFiles {
-		if err := unseal(filepath.Join(partial, name), d.Identities); err != nil {
-			return "", err
-		}
-	}
-	return folder, os.Rename(partial, folder)
-}
-
-func (d Download) choose(all []string) (string, error) {
-	all = slices.DeleteFunc(all, func(one string) bool { return d.ClusterID != "" && path.Dir(one) != fileName(d.ClusterID) })
-	var names, clusters []string
-	for _, one := range slices.Backward(all) {
-		if path.Base(one) == d.Name {
-			return one, nil
-		}
-		names, clusters = append(names, path.Base(one)), append(clusters, path.Dir(one))
-	}
-	switch clusters = slices.Compact(slices.Sorted(slices.Values(clusters))); {
-	case len(all) == 0:
-		return "", errors.New("it has no backup of this cluster")
-	case d.Name != Newest:
-		return "", fmt.Errorf("it has no backup %q; the newest are %s", d.Name, spelling.Some(names, 5, ", "))
-	case len(clusters) > 1:
-		return "", fmt.Errorf("it has backups of %d clusters, so name one; the newest are %s", len(clusters), spelling.Some(names, 5, ", "))
-	}
-	return all[len(all)-1], nil
 }

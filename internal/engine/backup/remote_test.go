@@ -2,7 +2,6 @@ package backup_test
 
 import (
 	"bytes"
-	"errors"
 	"io"
 	"io/fs"
 	"net/http"
@@ -14,6 +13,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"filippo.io/age"
 	"github.com/stretchr/testify/assert"
@@ -34,21 +34,25 @@ func TestABucket(t *testing.T) {
 		return store
 	}
 	store := open(server.URL)
+	// take gives a backup the date of its name.
 	take := func(clusterID, name string) string {
 		from := source(snapshot(t), nil)
 		from.Cluster.ID = clusterID
 		folder, err := store.Take(t.Context(), from)
 		require.NoError(t, err)
-		renamed := filepath.Join(store.Dir(), name)
-		require.NoError(t, os.Rename(folder, renamed))
-		require.NoError(t, store.Upload(t.Context(), renamed))
-		return renamed
+		folder = backdate(t, folder, name)
+		require.NoError(t, store.Upload(t.Context(), folder))
+		return folder
 	}
-	names := []string{"20260101T000000Z-needed", "20260102T000000Z-old", "20260103T000000Z-before-restore", "20260104T000000Z-cut", "20260105T000000Z-a", "20260106T000000Z-b"}
-	for _, name := range names {
+	const hop = "T000000Z-talos-v1.13.11"
+	names := []string{"20260101" + hop, "20260102" + hop, "20260103T000000Z-before-restore", "20260104" + hop, "20260105" + hop, "20260106" + hop + "-2"}
+	renamed := []string{"20250101" + hop + "-KEEP", "20250102" + hop + ".keep", "20250103T000000Z-before-the-migration"}
+	for _, name := range slices.Concat(renamed, names) {
 		take("ours", name)
 	}
-	last := take("theirs", "20250101T000000Z-theirs")
+	renamedHere := take("ours", "20250104"+hop)
+	require.NoError(t, os.Rename(renamedHere, filepath.Join(store.Dir(), "keep")))
+	last := take("theirs", "20240101"+hop)
 	require.NoError(t, os.Remove(filepath.Join(server.Dir, "home", "ours", names[3], "manifest.json.age")))
 	stored := func() (folders []string) {
 		require.NoError(t, filepath.WalkDir(server.Dir, func(path string, entry fs.DirEntry, err error) error {
@@ -64,17 +68,29 @@ func TestABucket(t *testing.T) {
 	t.Run("a backup comes back whole", func(t *testing.T) {
 		from, err := bucket.Open(server.URL)
 		require.NoError(t, err)
-		fetch := func(name, clusterID string, identity age.Identity) (string, error) {
-			return backup.Download{From: from, Name: name, ClusterID: clusterID, Identities: []age.Identity{identity}}.Into(t.Context(), t.TempDir())
+		dir := t.TempDir()
+		fetch := func(name, clusterID string, identity age.Identity) (*backup.Backup, error) {
+			return backup.Download{From: from, Name: name, ClusterID: clusterID, Identities: []age.Identity{identity}}.Into(t.Context(), dir)
 		}
-		folder, err := fetch(backup.Newest, "ours", key)
+		fetched, err := fetch(backup.Newest, "ours", key)
 		require.NoError(t, err)
-		assert.Equal(t, names[5], filepath.Base(folder))
-		keyFile := filepath.Join(t.TempDir(), "key")
-		require.NoError(t, os.WriteFile(keyFile, []byte(key.String()), 0o600))
-		fetched, err := backup.Open(folder)
+		assert.Equal(t, names[5], filepath.Base(fetched.Folder))
+		require.NoError(t, fetched.Verify(t.Context()))
+
+		const snapshotFile = backup.SnapshotFile + ".age"
+		require.NoError(t, os.WriteFile(filepath.Join(fetched.Folder, snapshotFile), []byte("damaged"), 0o600))
+		again, err := fetch(backup.Newest, "ours", key)
+		require.NoError(t, err, "a damaged local copy does not count")
+		require.NoError(t, again.Verify(t.Context()))
+		require.Error(t, fetched.Verify(t.Context()), "and is left as it is")
+
+		whole, err := fetch(names[4], "ours", key)
 		require.NoError(t, err)
-		require.NoError(t, errors.Join(fetched.Unlock(keyFile), fetched.Verify(t.Context())))
+		require.NoError(t, os.Remove(filepath.Join(server.Dir, "home", "ours", names[4], snapshotFile)))
+		time.Sleep(100 * time.Millisecond) // The server caches its listing for 20 ms.
+		_, err = fetch(names[4], "ours", key)
+		require.ErrorContains(t, err, snapshotFile+" is missing", "nor does a whole one")
+		require.NoError(t, whole.Verify(t.Context()))
 
 		_, err = fetch(backup.Newest, "", key)
 		require.ErrorContains(t, err, "it has backups of 2 clusters")
@@ -85,12 +101,12 @@ func TestABucket(t *testing.T) {
 		require.ErrorContains(t, err, "another key")
 	})
 
-	t.Run("pruning spares the newest, the needed and other clusters'", func(t *testing.T) {
+	t.Run("pruning spares the newest, the needed, the renamed and other clusters'", func(t *testing.T) {
 		removed, err := store.Prune(t.Context(), "ours", names[:1])
 		require.NoError(t, err)
 		assert.Equal(t, []string{names[1], names[3]}, removed)
-		assert.Equal(t, []string{names[0], names[2], names[4], names[5], filepath.Base(last)}, stored())
-		assert.Len(t, store.Folders(), 5)
+		assert.Equal(t, append(renamed, filepath.Base(renamedHere), names[0], names[2], names[4], names[5], filepath.Base(last)), stored())
+		assert.Len(t, store.Folders(), 9)
 	})
 
 	t.Run("an upload that does not read back fails", func(t *testing.T) {

@@ -44,11 +44,8 @@ func Open(folder string) (*Backup, error) {
 	return b, nil
 }
 
-// Unlock reads the age identities that an encrypted backup needs.
-func (b *Backup) Unlock(identityFile string) (err error) {
-	b.identities, err = ReadIdentities(identityFile)
-	return err
-}
+// Unlock gives the age identities that an encrypted backup needs.
+func (b *Backup) Unlock(identities []age.Identity) { b.identities = identities }
 
 // Verify compares every file with its checksum, and has etcd check a copy of the snapshot. It writes nothing in the folder.
 func (b *Backup) Verify(ctx context.Context) error {
@@ -66,7 +63,7 @@ func (b *Backup) Verify(ctx context.Context) error {
 		}
 	}
 	if len(problems) > 0 {
-		return fmt.Errorf("the backup in %s is damaged:\n%w", b.Folder, errors.Join(problems...))
+		return fmt.Errorf("the backup is damaged:\n%w", errors.Join(problems...))
 	}
 
 	scratch, err := os.MkdirTemp("", "hop-verify-")

@@ -79,7 +79,9 @@ func TestVerifyNeedsTheRightKey(t *testing.T) {
 	unlock := func(text string) error {
 		path := filepath.Join(opened.Folder, "key")
 		require.NoError(t, os.WriteFile(path, []byte(text), 0o600))
-		return opened.Unlock(path)
+		identities, err := backup.ReadIdentities(path)
+		opened.Unlock(identities)
+		return err
 	}
 
 	require.ErrorContains(t, unlock(key.Recipient().String()), "as `age-keygen` writes it")

@@ -140,7 +140,7 @@ func (b backups) take(ctx context.Context, hop backup.Hop, saves map[string][]by
 		return "", err
 	}
 	maps.Copy(files, saves)
-	source := backup.Source{Cluster: b.Cluster, Hop: hop, Files: files}
+	source := backup.Source{Cluster: b.Cluster, Authority: b.Authority(), Hop: hop, Files: files}
 
 	// The leader has every write. Another member's copy is better than none.
 	members, err := b.awaitMembers(ctx)

@@ -87,5 +87,5 @@ func (s *Session) LostQuorum(ctx context.Context) error {
 		}
 	}
 	slices.Sort(lines)
-	return guard.LostQuorum(slices.Compact(lines), s.Backups.Newest())
+	return guard.LostQuorum(slices.Compact(lines), s.Backups.Newest(cmp.Or(s.ClusterID, s.settings.ClusterID), s.Authority()))
 }

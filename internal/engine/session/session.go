@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"context"
 	"crypto/rand"
+	"crypto/sha256"
 	"errors"
 	"fmt"
 	"strings"
@@ -62,7 +63,7 @@ type Backups interface {
 	Attach(folder, name string, content []byte) error
 	Report(folder string, markdown []byte) error
 	Prune(ctx context.Context, clusterID string, needed []string) (removed []string, err error)
-	Newest() string
+	Newest(clusterID, authority string) string
 }
 
 // Session is the connection to one cluster, shared by all resources of a run.
@@ -81,6 +82,8 @@ type Session struct {
 	Run string
 	// BeforeChange, if set, can stop each change that the driver makes.
 	BeforeChange func(context.Context) error
+	// Reconnect replaces Kube, for an API that has come back with other data.
+	Reconnect func(context.Context) error
 
 	settings Settings
 	// userAgent keeps "hop" before the slash, which Kubernetes takes for the field manager.
@@ -103,7 +106,7 @@ const (
 // Open reaches only the machines. Kube is nil until ConnectKube has been called.
 func Open(ctx context.Context, settings Settings, purpose Purpose, open driver.Open) (*Session, error) {
 	s := &Session{Run: strings.ToLower(rand.Text()[:6]), RunHooks: hook.Run, Receivers: settings.Notify, settings: settings}
-	s.userAgent = "hop/" + string(purpose) + "-" + s.Run
+	s.userAgent, s.Reconnect = "hop/"+string(purpose)+"-"+s.Run, s.ConnectKube
 	var err error
 	if s.Catalog, err = catalog.LoadFile(settings.CatalogFile); err != nil {
 		return nil, err
@@ -166,6 +169,14 @@ func (s *Session) ConnectKube(ctx context.Context) error {
 	}
 	s.ownCA = strings.TrimSpace(string(own.CAData))
 	return s.Reach(ctx)
+}
+
+// Authority is the fingerprint of the Kubernetes CA. It is known once ConnectKube has been called, even if that failed.
+func (s *Session) Authority() string {
+	if s.ownCA == "" {
+		return ""
+	}
+	return fmt.Sprintf("%x", sha256.Sum256([]byte(s.ownCA)))
 }
 
 // Reach proves that the Kubernetes API answers, and is the machines' own. Only its first call has a kubeconfig issued.

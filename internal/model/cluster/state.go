@@ -81,6 +81,9 @@ func (r Record) Allows() Allowed {
 // Unfinished reports whether the hop began and was not seen through.
 func (r Record) Unfinished() bool { return r.Allows().Resume }
 
+// Restore is the component in the summary that a restore leaves. It stays until the next hop.
+const Restore Component = "restore"
+
 // Summary is the latest run of any hop, as a person reads it in the progress record.
 type Summary struct {
 	Component       Component

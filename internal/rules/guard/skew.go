@@ -55,6 +55,26 @@ func Skew(running, moves []Instance) []Finding {
 	return findings
 }
 
+// SkewLeft warns of each node that a restore would leave outside the policy. An unsupported cluster is better than none.
+func SkewLeft(instances []Instance) (findings []Finding) {
+	named := map[string]bool{}
+	for _, one := range instances {
+		for _, server := range instances {
+			if server.Process != cluster.APIServer || one.Version.IsZero() || server.Version.IsZero() || named[one.Node] || skewBreach(server, one) == 0 {
+				continue
+			}
+			named[one.Node] = true
+			findings = append(findings, Finding{
+				Guard: VersionSkew, Level: Warn, Subject: one.Node,
+				Seen: fmt.Sprintf("Its %s will be at %s, and the API server on %s at %s. Kubernetes does not support that.",
+					one.Process, one.Version.Tag(), server.Node, server.Version.Tag()),
+				Next: "Afterwards, bring all nodes to one Kubernetes version before you do anything else.",
+			})
+		}
+	}
+	return findings
+}
+
 // skewBreach is by how many minors two components are outside the policy.
 func skewBreach(a, b Instance) int {
 	if a.Version.Minor < b.Version.Minor {

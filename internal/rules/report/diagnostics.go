@@ -40,8 +40,10 @@ func Diagnostics(c *cluster.Cluster, workloads *cluster.Workloads) string {
 	return Printable(text.String())
 }
 
-// DiagnosedNodes reads each node's name, address and Talos back.
+// DiagnosedNodes reads each node's name, address, role and versions back. A control plane that was off is still a
+// member of etcd, and still has its API server's pod.
 func DiagnosedNodes(diagnostics string) (nodes []cluster.Node) {
+	_, later, _ := strings.Cut(diagnostics, "\nETCD MEMBER")
 	for _, line := range strings.Split(diagnostics, "\n")[1:] {
 		fields := strings.Fields(line)
 		if len(fields) < 3 {
@@ -49,6 +51,10 @@ func DiagnosedNodes(diagnostics string) (nodes []cluster.Node) {
 		}
 		node := cluster.Node{Name: fields[0], Address: fields[1]}
 		node.OS.Version, _ = version.Parse(fields[2])
+		if kubernetes, err := version.Parse(append(fields, "")[3]); err == nil {
+			node.Runs = map[cluster.Process]cluster.Running{cluster.Kubelet: {Version: kubernetes}}
+		}
+		node.ControlPlane = strings.Contains(later, "\n"+node.Name+" ") || strings.Contains(later, "\nkube-system/kube-apiserver-"+node.Name+" ")
 		nodes = append(nodes, node)
 	}
 	return nodes

@@ -7,7 +7,9 @@ import (
 
 	"github.com/hop-cluster/hop/internal/base/spelling"
 	"github.com/hop-cluster/hop/internal/engine/session"
+	"github.com/hop-cluster/hop/internal/model/catalog"
 	"github.com/hop-cluster/hop/internal/model/cluster"
+	"github.com/hop-cluster/hop/internal/model/version"
 	"github.com/hop-cluster/hop/internal/rules/guard"
 	"github.com/hop-cluster/hop/internal/rules/report"
 	"github.com/hop-cluster/hop/internal/talos"
@@ -16,7 +18,7 @@ import (
 )
 
 func (r *rollout) foreignKeys() []guard.Finding {
-	i := slices.IndexFunc(r.nodes, func(node cluster.Node) bool { return node.ControlPlane })
+	i := slices.IndexFunc(r.nodes, func(node cluster.Node) bool { return node.ControlPlane && node.Config != nil })
 	if i < 0 {
 		return talosguard.BackupOfCluster("", nil, nil)
 	}
@@ -29,26 +31,50 @@ func (r *rollout) foreignKeys() []guard.Finding {
 	return nil
 }
 
-func (r *rollout) evaluate(s *session.Observation) (findings []guard.Finding) {
-	if r.bootstrapNode != "" {
-		return nil
-	}
+func (r *rollout) evaluate(s *session.Observation) []guard.Finding {
+	findings := talosguard.Restorable(s.Cluster, r.Force)
+	var coming []guard.Instance
 	for _, t := range r.all() {
 		if t.answer.Rejected != "" {
 			findings = append(findings, talosguard.SavedConfigRejected(t.Name, t.wanted.Redact(t.answer.Rejected)))
 		}
-		if t.installer != "" {
-			findings = append(findings, talosguard.SavedTalos(s.Catalog, t.Node, t.saved.OS.Version)...)
+		coming = append(coming, t.coming()...)
+	}
+	stored := r.storedEtcd(s.Catalog)
+	for _, t := range r.controlPlanes {
+		if t.reinstalls() {
+			findings = append(findings, talosguard.SavedTalos(s.Catalog, t.Node, t.talos)...)
+		}
+		findings = append(findings, talosguard.RestoredEtcd(t.Name, stored, t.comingEtcd(s.Catalog))...)
+		if t.method == wipeEphemeral {
+			findings = append(findings, talosguard.WipedVolumes(t.Name, t.lastCopies, t.unlisted, t.named)...)
 		}
 	}
-	return append(talosguard.Restorable(s.Cluster, r.Force), findings...)
+	return append(findings, guard.SkewLeft(coming)...)
 }
 
-func (r *rollout) rows(s *session.Observation) []report.Row {
-	rows := []report.Row{{Label: "backup", Text: r.about + "\nAll that was written since is lost."}}
-	add := func(label string, line func(*target) string) {
+// storedEtcd is the oldest etcd among the backup's control planes.
+func (r *rollout) storedEtcd(cat *catalog.Catalog) (oldest version.Version) {
+	for _, node := range r.nodes {
+		if config, err := machineconfig.Parse(node.Config); err == nil && node.ControlPlane {
+			oldest = version.Lowest(oldest, etcdOf(cat, config, node.OS.Version))
+		}
+	}
+	return oldest
+}
+
+func (r *rollout) rows() []report.Row {
+	if r.finishing {
+		return []report.Row{{Label: "backup", Text: r.about}, {Label: "resume", Text: "An earlier run gave " + r.bootstrapNode.Name + " the snapshot, and etcd has a quorum.\n" +
+			"This run only finishes that restore. What was written since stays.\nTo go back to the backup once more, pass --force."}}
+	}
+	rows := []report.Row{
+		{Label: "backup", Text: r.about + "\nAll that was written since is lost."},
+		{Label: "save", Text: "what can be read of the present etcd, and the machine configs, in " + r.Store.Dir()},
+	}
+	add := func(label string, targets []*target, line func(*target) string) {
 		var lines []string
-		for _, t := range r.all() {
+		for _, t := range targets {
 			if text := line(t); text != "" {
 				lines = append(lines, t.Name+": "+text)
 			}
@@ -57,16 +83,11 @@ func (r *rollout) rows(s *session.Observation) []report.Row {
 			rows = append(rows, report.Row{Label: label, Text: strings.Join(lines, "\n")})
 		}
 	}
-	if r.bootstrapNode != "" {
-		bootstrapNode, _ := s.Cluster.Node(r.bootstrapNode)
-		return append(rows, report.Row{Label: "resume", Text: bootstrapNode.Name + " was given the snapshot by an earlier run; nothing more is wiped"})
-	}
-	rows = append(rows, report.Row{Label: "save", Text: "what can be read of the present etcd, and the machine configs, in " + r.Store.Dir()})
-	add("config", (*target).configLine)
-	add("talos", (*target).talosLine)
-	add("wipe", (*target).wipeLine)
-	text := "recovered on " + r.controlPlanes[0].Name
-	if others := r.controlPlanes[1:]; len(others) > 0 {
+	add("config", r.all(), (*target).configLine)
+	add("talos", r.all(), (*target).talosLine)
+	add("empty", r.controlPlanes, (*target).emptyLine)
+	text := "recovered on " + r.bootstrapNode.Name
+	if others := where(r.controlPlanes, func(t *target) bool { return t != r.bootstrapNode }); len(others) > 0 {
 		text += ", and joined by " + names(others)
 	}
 	return append(rows, report.Row{Label: "etcd", Text: text})
@@ -85,7 +106,7 @@ func (t *target) configLine() string {
 
 func (t *target) talosLine() string {
 	switch {
-	case t.installer != "":
+	case t.reinstalls():
 		return fmt.Sprintf("goes from %s back to %s", t.OS.Version.Tag(), t.saved.OS.Version.Tag())
 	case !t.saved.OS.Version.IsZero() && t.saved.OS.Version != t.OS.Version:
 		return fmt.Sprintf("stays on %s; the backup has %s", t.OS.Version.Tag(), t.saved.OS.Version.Tag())
@@ -93,17 +114,21 @@ func (t *target) talosLine() string {
 	return ""
 }
 
-func (t *target) wipeLine() string {
-	partitions := "partition " + strings.Join(t.wipe.Partitions, " and ")
-	switch {
-	case !t.ControlPlane:
-		return ""
-	case t.Talos.InContainer():
-		return talos.EtcdDataPath + ", which is yours to empty, since it runs in a container"
-	case t.unlisted != nil:
-		return partitions + ", with all of /var, which cannot be listed"
-	case len(t.wipe.Folders) == 0:
-		return partitions + ": etcd, images, logs and the pods' own files; it has no local volume"
+func (t *target) emptyLine() string {
+	switch t.method {
+	case wipeEtcd:
+		return "wipes the partition ETCD, and keeps all else"
+	case wipeEphemeral:
+		why := "its kubelet does not run"
+		if t.named {
+			why = "--wipe names it"
+		}
+		return "wipes the partition EPHEMERAL, with etcd, images, logs and the pods' own files, since " + why
+	case byHand:
+		return "you empty " + talos.EtcdDataPath + ", since Talos cannot wipe a container"
 	}
-	return partitions + ": etcd, images, logs, the pods' own files, and " + strings.Join(t.wipe.Folders, ", ")
+	if t.Talos.InContainer() {
+		return "moves " + talos.EtcdDataPath + " aside, and keeps all else; you restart its container"
+	}
+	return "moves " + talos.EtcdDataPath + " aside, keeps all else, and reboots"
 }

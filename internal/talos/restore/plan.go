@@ -1,21 +1,23 @@
 // Package restore takes a cluster back to a backup, through the Talos API alone.
 //
 // Every control plane is emptied before one is given the snapshot, and the others then join that one. So whatever a
-// killed run has left, starting over is safe, and the journal only spares the next run from doing so.
+// stopped run has left, starting over is safe. The journal only spares the next run from doing so once etcd is back.
 package restore
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
 
+	"golang.org/x/sync/errgroup"
+
 	"github.com/hop-cluster/hop/internal/engine/backup"
-	"github.com/hop-cluster/hop/internal/engine/plan"
 	"github.com/hop-cluster/hop/internal/engine/session"
 	"github.com/hop-cluster/hop/internal/model/cluster"
+	"github.com/hop-cluster/hop/internal/rules/guard"
 	"github.com/hop-cluster/hop/internal/rules/report"
-	"github.com/hop-cluster/hop/internal/talos"
 )
 
 // Restore is a backup to go back to.
@@ -25,6 +27,8 @@ type Restore struct {
 	Store *backup.Store
 	// Force goes ahead although etcd has a quorum, or may have one.
 	Force bool
+	// Wipe names the control planes that are to lose their EPHEMERAL partition, with any volume on it.
+	Wipe []string
 	// Confirm is shown the plan, and can stop it.
 	Confirm func(ctx context.Context, shown string) error
 	Log     report.Log
@@ -38,50 +42,87 @@ type Restore struct {
 type rollout struct {
 	Restore
 	controlPlanes, workers []*target
-	absent                 []cluster.Node
-	// bootstrapNode is the address of the control plane that an earlier run gave the snapshot to.
-	bootstrapNode string
+	// bootstrapNode is the control plane that is given the snapshot.
+	bootstrapNode *target
+	// finishing says that an earlier run has brought etcd back, and that this one leaves its data as it is.
+	finishing bool
+	snapshot  *backup.Raised
 }
 
 // plan compares the nodes with the backup.
-func (h Restore) plan(ctx context.Context, s *session.Observation) (*plan.Plan, error) {
-	r := &rollout{Restore: h, bootstrapNode: s.Last.Notes[bootstrapNote]}
+func (h Restore) plan(ctx context.Context, s *session.Observation) (*rollout, []guard.Finding, error) {
+	r := &rollout{Restore: h}
 	for _, node := range s.Cluster.Nodes {
 		if node.Unreachable != "" {
-			r.absent = append(r.absent, node)
 			continue
 		}
 		t, err := h.newTarget(node)
 		if err != nil {
-			return nil, fmt.Errorf("the machine config of %s: %w", node.Name, err)
+			return nil, nil, fmt.Errorf("the machine config of %s: %w", node.Name, err)
 		}
-		if node.ControlPlane {
+		if t.installedIn = s.Last.Notes[installNote(node)]; node.ControlPlane {
 			r.controlPlanes = append(r.controlPlanes, t)
 		} else {
 			r.workers = append(r.workers, t)
 		}
 	}
 	if err := cluster.NoControlPlaneAnswers(s.Cluster.Nodes); err != nil {
-		return nil, fmt.Errorf("%w\nA restore needs one that runs Talos with this cluster's machine config", err)
+		return nil, nil, fmt.Errorf("%w\nA restore needs one that runs Talos with this cluster's machine config", err)
 	}
-	p := &plan.Plan{Summary: "Restore of " + report.Count(len(r.controlPlanes), "control plane")}
-	// Another cluster's configs are not sent to a node, not even to look at.
-	if p.Findings = r.foreignKeys(); len(p.Findings) > 0 {
-		return p, nil
-	}
-	if !slices.ContainsFunc(r.controlPlanes, func(t *target) bool { return t.Address == r.bootstrapNode }) {
-		r.bootstrapNode = ""
-	}
-	for _, t := range r.all() {
-		if err := t.ask(ctx, talos.Of(s.Machines)); err != nil {
-			return nil, err
+	for _, name := range h.Wipe {
+		if !slices.ContainsFunc(r.controlPlanes, func(t *target) bool { return t.Is(name) }) {
+			return nil, nil, fmt.Errorf("--wipe takes a control plane that is reachable (%s), and not %q", names(r.controlPlanes), name)
 		}
 	}
-	p.Rows, p.Findings, p.Prepare, p.Steps = r.rows(s), r.evaluate(s), r.pull, r.steps()
-	return p, nil
+	// Another cluster's configs are not sent to a node, not even to look at.
+	if findings := r.foreignKeys(); len(findings) > 0 {
+		return r, findings, nil
+	}
+	r.chooseBootstrapNode(s)
+	err := each(ctx, r.all(), func(ctx context.Context, t *target) error { return t.dryRun(ctx, apiOf(s)) })
+	if err != nil || r.finishing {
+		return r, nil, err
+	}
+	if err := r.chooseMethods(ctx, apiOf(s)); err != nil {
+		return nil, nil, err
+	}
+	return r, r.evaluate(s), nil
+}
+
+// chooseBootstrapNode takes the oldest etcd: a newer one would move the data to a format that the others cannot join.
+// Among equals it keeps to an earlier run's choice, whose call may still be at work.
+func (r *rollout) chooseBootstrapNode(s *session.Observation) {
+	earlier := slices.IndexFunc(r.controlPlanes, func(t *target) bool { return t.Address == s.Last.Notes[bootstrapNote] })
+	// Another config on a node shows that the cluster has moved on since that run.
+	changed := slices.ContainsFunc(r.all(), func(t *target) bool { return len(t.changes) > 0 })
+	r.finishing = earlier >= 0 && s.Cluster.Etcd.Unreadable == "" && !r.Force && !changed
+	r.bootstrapNode = r.controlPlanes[max(earlier, 0)]
+	for _, t := range r.controlPlanes {
+		if etcd := t.comingEtcd(s.Catalog); !r.finishing && !etcd.IsZero() && etcd.Line().Less(r.bootstrapNode.comingEtcd(s.Catalog).Line()) {
+			r.bootstrapNode = t
+		}
+	}
 }
 
 func (r *rollout) all() []*target { return slices.Concat(r.controlPlanes, r.workers) }
+
+// each works on the nodes side by side, and lets one that has begun come to its end.
+func each(ctx context.Context, targets []*target, work func(context.Context, *target) error) error {
+	failures := make([]error, len(targets))
+	var group errgroup.Group
+	group.SetLimit(session.ParallelNodes)
+	for i, t := range targets {
+		group.Go(func() error {
+			failures[i] = work(ctx, t)
+			return nil
+		})
+	}
+	return errors.Join(append(failures, group.Wait())...)
+}
+
+func where(targets []*target, holds func(*target) bool) []*target {
+	return slices.DeleteFunc(slices.Clone(targets), func(t *target) bool { return !holds(t) })
+}
 
 func names(targets []*target) string {
 	var all []string

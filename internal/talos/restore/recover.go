@@ -13,30 +13,31 @@ import (
 	"github.com/hop-cluster/hop/internal/base/wait"
 	"github.com/hop-cluster/hop/internal/engine/plan"
 	"github.com/hop-cluster/hop/internal/model/cluster"
-	"github.com/hop-cluster/hop/internal/talos"
 )
 
 // secretsRead is enough to meet one that the machine config's keys cannot decrypt.
 const secretsRead = 100
 
-// found gives the snapshot to one control plane, and never to a second.
-func (r *rollout) found(ctx context.Context, env plan.Env) error {
-	r.bootstrapNode = cmp.Or(r.bootstrapNode, r.controlPlanes[0].Address)
-	if err := env.Note(ctx, bootstrapNote, r.bootstrapNode); err != nil {
+// bootstrap gives the snapshot to one control plane, and never to a second.
+func (r *rollout) bootstrap(ctx context.Context, env plan.Env) error {
+	api, t := apiOf(env.Observation), r.bootstrapNode
+	if err := env.Note(ctx, bootstrapNote, t.Address); err != nil {
 		return err
 	}
-	bootstrapNode, _ := env.Cluster.Node(r.bootstrapNode)
+	sent := false
 	return await(ctx, env, func(ctx context.Context) error {
-		service, err := talos.Of(env.Machines).EtcdService(ctx, r.bootstrapNode)
-		if err == nil && !service.HasData {
+		service, err := api.EtcdService(ctx, t.Address)
+		switch {
+		case err == nil && service.HasData && !sent:
+			return wait.Final(errors.Join(fmt.Errorf("%s has joined an etcd before it was given the snapshot", t.Name), env.Note(ctx, bootstrapNote, "")))
+		case err == nil && !service.HasData:
 			// Talos turns both calls down until its clock and its container runtime are ready.
-			if err = talos.Of(env.Machines).RecoverEtcd(ctx, r.bootstrapNode, r.Backup.Snapshot); err == nil {
-				env.Say("%s has the snapshot", bootstrapNode.Name)
-			}
+			sent, err = true, api.RecoverEtcd(ctx, t.Address, r.snapshot.Send)
 		}
 		if err != nil {
-			return fmt.Errorf("giving %s the snapshot: %w", bootstrapNode.Name, err)
+			return fmt.Errorf("giving %s the snapshot: %w", t.Name, err)
 		}
+		env.Say("%s has the snapshot", t.Name)
 		return nil
 	})
 }
@@ -48,8 +49,8 @@ func (r *rollout) awaitMembers(ctx context.Context, env plan.Env) error {
 			if member, joined := etcd.On(t.Name); joined && member.Votes() {
 				continue
 			}
-			if service, _ := talos.Of(env.Machines).EtcdService(ctx, t.Address); service.Failure != "" {
-				// What a failed start leaves behind is cleared only by another wipe.
+			if service, _ := apiOf(env.Observation).EtcdService(ctx, t.Address); service.Failure != "" {
+				// What a failed start leaves behind is cleared only by emptying the node again.
 				return wait.Final(errors.Join(fmt.Errorf("etcd failed on %s: %s", t.Name, service.Failure), env.Note(ctx, bootstrapNote, "")))
 			}
 			return fmt.Errorf("%s is no voting member of etcd yet; `talosctl -n %s logs etcd` shows why", t.Name, t.Address)
@@ -65,7 +66,7 @@ func (r *rollout) awaitMembers(ctx context.Context, env plan.Env) error {
 // awaitSecrets is the first to need the Kubernetes API.
 func (r *rollout) awaitSecrets(ctx context.Context, env plan.Env) error {
 	err := await(ctx, env, func(ctx context.Context) error {
-		if err := env.ConnectKube(ctx); err != nil {
+		if err := env.Reconnect(ctx); err != nil {
 			return err
 		}
 		if id, err := env.Kube.ID(ctx); err != nil {
@@ -86,14 +87,13 @@ func (r *rollout) awaitSecrets(ctx context.Context, env plan.Env) error {
 	return nil
 }
 
-// restartKubelets is needed because Talos leaves etcd's revision as the snapshot has it. A watch from before waits for a
-// later one, and misses all changes until then.
+// restartKubelets is for a worker that has joined since the backup: a kubelet registers its Node only when it starts.
 func (r *rollout) restartKubelets(ctx context.Context, env plan.Env) error {
 	for _, t := range r.workers {
 		if t.needsReboot() && !t.Talos.InContainer() {
 			continue
 		}
-		if err := retry(ctx, env, t, func(ctx context.Context) error { return talos.Of(env.Machines).RestartKubelet(ctx, t.Address) }); err != nil {
+		if err := t.retry(ctx, env, func(ctx context.Context) error { return apiOf(env.Observation).RestartKubelet(ctx, t.Address) }); err != nil {
 			return err
 		}
 	}
@@ -113,7 +113,7 @@ func (r *rollout) awaitNodes(ctx context.Context, env plan.Env) error {
 
 // ready does not take the Node's word alone, which may be the snapshot's.
 func (r *rollout) ready(ctx context.Context, env plan.Env, t *target) error {
-	if err := t.read(ctx, env); err != nil {
+	if err := t.readUp(ctx, env); err != nil {
 		return err
 	}
 	object, nodeErr := env.Kube.Core.CoreV1().Nodes().Get(ctx, t.Name, metav1.GetOptions{})

@@ -1,12 +1,17 @@
 package restore
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"slices"
 
+	"github.com/hop-cluster/hop/internal/model/catalog"
 	"github.com/hop-cluster/hop/internal/model/cluster"
+	"github.com/hop-cluster/hop/internal/model/imageref"
+	"github.com/hop-cluster/hop/internal/model/version"
+	"github.com/hop-cluster/hop/internal/rules/guard"
 	"github.com/hop-cluster/hop/internal/talos"
 	"github.com/hop-cluster/hop/internal/talos/installer"
 	"github.com/hop-cluster/hop/internal/talos/machineconfig"
@@ -15,39 +20,75 @@ import (
 // target is a node that answers, and what it goes back to.
 type target struct {
 	cluster.Node
-	// saved is the node in the backup or, for a machine that is not there, one of its role.
+	// saved is the node in the backup or, for a machine whose config is not there, the one that stands in for it.
 	saved        cluster.Node
 	live, wanted *machineconfig.Config
 	changes      []machineconfig.Change
 	answer       talos.DryRun
-	// installer is set for a control plane that goes back to another Talos.
+	// talos is the version that it is to run. installer is set for a control plane that can be taken to it.
+	talos     version.Version
 	installer string
-	wipe      talos.Wipe
-	// unlisted says why its folders are not known.
-	unlisted error
+	// installedIn is the boot in which an earlier run began an install.
+	installedIn string
+	emptying
 }
 
 func (h Restore) newTarget(node cluster.Node) (t *target, err error) {
-	t = &target{Node: node}
-	for _, saved := range h.nodes {
-		if saved.Config != nil && saved.ControlPlane == node.ControlPlane && (t.saved.Config == nil || saved.Name == node.Name) {
-			t.saved = saved
-		}
-	}
+	t = &target{Node: node, saved: h.savedAs(node), talos: node.OS.Version}
 	if t.live, err = machineconfig.Parse(node.Config); err != nil {
 		return nil, err
 	}
 	if t.wanted, err = t.savedConfig(); err != nil {
 		return nil, err
 	}
-	if was := t.saved.OS.Version; node.ControlPlane && !node.Talos.InContainer() && !was.IsZero() && was != node.OS.Version {
-		t.installer = installer.For(node.Machine, t.wanted.InstallImage(), installer.Request{}, was).String()
+	if was := t.saved.OS.Version; node.ControlPlane && !node.Talos.InContainer() && !was.IsZero() {
+		t.talos, t.installer = was, installer.For(node.Machine, t.wanted.InstallImage(), installer.Request{}, was).String()
 	} else if was != node.OS.Version {
 		err = t.keepTalos()
 	}
 	err = errors.Join(err, t.wanted.StopBootstrapping())
 	t.changes = machineconfig.Compare(t.live, t.wanted)
 	return t, err
+}
+
+// savedAs is the node's own entry, or else the oldest of its role. A worker makes do with a control plane.
+func (h Restore) savedAs(node cluster.Node) cluster.Node {
+	var sameRole, others []cluster.Node
+	for _, saved := range h.nodes {
+		switch {
+		case saved.Config == nil:
+		case saved.ControlPlane != node.ControlPlane:
+			others = append(others, saved)
+		case saved.Name == node.Name:
+			return saved
+		default:
+			sameRole = append(sameRole, saved)
+		}
+	}
+	if len(sameRole) == 0 && !node.ControlPlane {
+		sameRole = others
+	}
+	if len(sameRole) == 0 {
+		return cluster.Node{}
+	}
+	return slices.MinFunc(sameRole, func(a, b cluster.Node) int {
+		return cmp.Or(a.KubernetesVersion().Compare(b.KubernetesVersion()), a.OS.Version.Compare(b.OS.Version))
+	})
+}
+
+// processes are those whose images the node's config may name.
+func (t *target) processes() []cluster.Process {
+	return slices.DeleteFunc(cluster.Processes(), func(process cluster.Process) bool {
+		return !t.ControlPlane && process != cluster.Kubelet || process == cluster.Proxy && t.live.ProxyDisabled()
+	})
+}
+
+// savedImage is what the backup's node ran, also where its config left that to Talos. It is empty if that is not known.
+func (t *target) savedImage(saved *machineconfig.Config, process cluster.Process) string {
+	if ran := t.saved.KubernetesVersion(); saved.Image(process) == "" && !ran.IsZero() {
+		return imageref.Retag(cmp.Or(t.live.Image(process), process.DefaultRepository()), ran)
+	}
+	return saved.Image(process)
 }
 
 // savedConfig takes only the Kubernetes versions for a machine that has come since, perhaps under a dead one's name. The
@@ -62,20 +103,25 @@ func (t *target) savedConfig() (*machineconfig.Config, error) {
 		return saved, err
 	}
 	var errs []error
-	for _, process := range cluster.Processes() {
-		if image := saved.Image(process); image != "" {
+	for _, process := range t.processes() {
+		if image := t.savedImage(saved, process); image != "" {
 			errs = append(errs, own.SetImage(process, image))
 		}
 	}
-	return own, errors.Join(append(errs, own.KeepEmulation(saved))...)
+	if t.ControlPlane {
+		for _, process := range cluster.ControlPlaneProcesses() {
+			errs = append(errs, own.SetEmulation(process, saved.Emulates(process)))
+		}
+	}
+	return own, errors.Join(errs...)
 }
 
 // keepTalos fits the saved config to a node that stays on another Talos, whose default images are not the backup's.
 func (t *target) keepTalos() error {
 	var errs []error
-	for _, process := range cluster.Processes() {
-		if pinned := t.live.Image(process); pinned != "" && t.wanted.Image(process) == "" {
-			errs = append(errs, t.wanted.SetImage(process, pinned))
+	for _, process := range t.processes() {
+		if image := cmp.Or(t.savedImage(t.wanted, process), t.live.Image(process)); image != "" {
+			errs = append(errs, t.wanted.SetImage(process, image))
 		}
 	}
 	if image := t.live.InstallImage(); image != "" {
@@ -84,21 +130,44 @@ func (t *target) keepTalos() error {
 	return errors.Join(errs...)
 }
 
-func (t *target) ask(ctx context.Context, client *talos.Client) (err error) {
-	if len(t.changes) > 0 {
-		if t.answer, err = client.DryRunConfig(ctx, t.Address, t.wanted.Bytes()); err != nil {
-			return fmt.Errorf("asking %s about its saved config: %s", t.Name, t.wanted.Redact(err.Error()))
-		}
+func (t *target) dryRun(ctx context.Context, api API) (err error) {
+	if len(t.changes) == 0 {
+		return nil
 	}
-	if t.ControlPlane && !t.Talos.InContainer() {
-		// A file system that cannot be read may be the very reason for the restore.
-		if t.wipe, t.unlisted = client.PlanWipe(ctx, t.Address); len(t.wipe.Partitions) == 0 {
-			return fmt.Errorf("asking %s about its partitions: %w", t.Name, t.unlisted)
-		}
+	if t.answer, err = api.DryRunConfig(ctx, t.Address, t.wanted.Bytes()); err != nil {
+		return fmt.Errorf("asking %s about its saved config: %s", t.Name, t.wanted.Redact(err.Error()))
 	}
 	return nil
 }
 
 func (t *target) needsReboot() bool {
 	return t.answer.NeedsReboot || slices.ContainsFunc(t.changes, func(field machineconfig.Change) bool { return field.Takes == machineconfig.Boot })
+}
+
+func (t *target) reinstalls() bool { return t.OS.Version != t.talos }
+
+func (t *target) comingEtcd(cat *catalog.Catalog) version.Version {
+	return etcdOf(cat, t.wanted, t.talos)
+}
+
+// etcdOf is zero for an image without a version, and for a Talos that the catalog lacks.
+func etcdOf(cat *catalog.Catalog, config *machineconfig.Config, talos version.Version) version.Version {
+	if pinned := config.EtcdImage(); pinned != "" {
+		return imageref.Version(pinned)
+	}
+	return cat.Components[cluster.Talos].Traits(talos).Etcd
+}
+
+// coming lists the components as they will behave after the restore.
+func (t *target) coming() (instances []guard.Instance) {
+	for _, process := range t.processes() {
+		at := cmp.Or(imageref.Version(t.wanted.Image(process)), t.saved.KubernetesVersion())
+		if as := t.wanted.Emulates(process); as != (version.Line{}) {
+			at = version.Version{Major: as.Major, Minor: as.Minor}
+		}
+		if process != cluster.Proxy {
+			instances = append(instances, guard.Instance{Node: t.Name, Process: process, Version: at})
+		}
+	}
+	return instances
 }

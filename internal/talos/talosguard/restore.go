@@ -2,7 +2,9 @@ package talosguard
 
 import (
 	"fmt"
+	"slices"
 	"strings"
+	"time"
 
 	"github.com/hop-cluster/hop/internal/base/spelling"
 	"github.com/hop-cluster/hop/internal/model/catalog"
@@ -49,18 +51,23 @@ func Restorable(c *cluster.Cluster, force bool) (findings []guard.Finding) {
 		if node.Unreachable == "" {
 			continue
 		}
-		finding := guard.Finding{Guard: guard.NodeUnhealthy, Level: guard.Warn, Subject: node.Name, Seen: "It does not answer, and is left out.", Next: "Reboot it once it is back."}
+		finding := guard.Finding{
+			Guard: guard.NodeUnhealthy, Level: guard.Warn, Subject: node.Name,
+			Seen: "It is unreachable, and is left out. Its kubelet may be newer than the backup's API servers, which Kubernetes does not support.",
+			Next: "Once it is back, give it the backup's Kubernetes version with `talosctl apply-config`, and reboot it.",
+		}
 		if node.ControlPlane {
 			absent = append(absent, node.Name)
-			finding.Next = "Keep it off the network until its EPHEMERAL partition is wiped: it has the old etcd's data."
+			finding.Seen = "It is unreachable, and is left out. It still has the old etcd's data."
+			finding.Next = "Keep it off the network until its /var/lib/etcd is empty."
 		}
 		findings = append(findings, finding)
 	}
 	switch {
 	case c.Etcd.Unreadable == "":
-		unlessForced("etcd has a quorum, so the data that this would wipe is alive.", "To throw it away all the same, pass --force.")
+		unlessForced("etcd has a quorum, so the data that this would replace is in use.", "To throw it away all the same, pass --force.")
 	case 2*len(absent) > len(c.ControlPlanes()):
-		unlessForced(fmt.Sprintf("Most control planes do not answer (%s). If they run, they have a quorum, and a restore would split the cluster in two.", strings.Join(absent, ", ")),
+		unlessForced(fmt.Sprintf("Most control planes are unreachable (%s). If they run, they have a quorum, and a restore would split the cluster in two.", strings.Join(absent, ", ")),
 			"See that they are off for good, and then pass --force.")
 	}
 	return findings
@@ -84,4 +91,56 @@ func SavedTalos(cat *catalog.Catalog, node cluster.Node, saved version.Version) 
 		Seen: fmt.Sprintf("It runs Talos %s, and the backup is from %s. Talos moves one minor at a time.", node.OS.Version.Tag(), saved.Tag()),
 		Next: "Use a newer backup, or first bring the node within one minor with `talosctl upgrade --stage --force`.",
 	}}
+}
+
+// RestoredEtcd refuses a control plane whose etcd could not open the backup's data. stored is the oldest etcd in the
+// backup, since the data keeps that format until the last member has moved on.
+func RestoredEtcd(node string, stored, coming version.Version) []guard.Finding {
+	if ahead := coming.Minor - stored.Minor; stored.IsZero() || coming.IsZero() || ahead == 0 || ahead == 1 {
+		return nil
+	}
+	return []guard.Finding{{
+		Guard: guard.EtcdOneWay, Level: guard.Refuse, Subject: node,
+		Seen: fmt.Sprintf("It would run etcd %s, which cannot open the backup's data from etcd %s.", coming.Line(), stored.Line()),
+		Next: "Use another backup, or first give the node the Talos and the etcd image that the backup has.",
+	}}
+}
+
+// replicaLag is how much older than another a replica's last write may be. One that is further behind has failed.
+const replicaLag = time.Minute
+
+// LastCopies picks the volumes that would be gone for good with a node's EPHEMERAL partition. kept are all that stay, on any node.
+func LastCopies(onNode, kept []cluster.LocalVolume) (paths []string) {
+	for _, volume := range onNode {
+		copied := volume.ReplicaOf != "" && slices.ContainsFunc(kept, func(other cluster.LocalVolume) bool {
+			return other.ReplicaOf == volume.ReplicaOf && volume.Written.Sub(other.Written) < replicaLag
+		})
+		if !volume.OwnDisk && !copied {
+			paths = append(paths, volume.Path)
+		}
+	}
+	return paths
+}
+
+// WipedVolumes refuses to wipe the last copy of a volume, or a partition that could not be listed, unless the operator
+// has named the node for that.
+func WipedVolumes(node string, lastCopies []string, unlisted error, named bool) []guard.Finding {
+	finding := guard.Finding{Guard: guard.DataLoss, Level: guard.Warn, Subject: node}
+	switch {
+	case len(lastCopies) > 0:
+		finding.Seen = "Wiping its EPHEMERAL partition destroys the last copy of:\n  " + strings.Join(lastCopies, "\n  ")
+		if unlisted != nil {
+			finding.Seen += fmt.Sprintf("\nThere may be more, since not all could be listed (%v).", unlisted)
+		}
+	case unlisted != nil:
+		finding.Seen = fmt.Sprintf("Wiping its EPHEMERAL partition may destroy volumes, since it cannot be listed (%v).", unlisted)
+	default:
+		return nil
+	}
+	if !named {
+		finding.Level = guard.Refuse
+		finding.Next = "hop keeps that partition only on a node whose kubelet runs, so repair the kubelet first.\n" +
+			"Or copy the volumes off with `talosctl copy`, and then pass --wipe " + node + "."
+	}
+	return []guard.Finding{finding}
 }
