@@ -30,8 +30,22 @@ var (
 const batch = 100
 
 func TestSequences(t *testing.T) {
+	explore(t, 1, func(draws *rapid.T) func() *play { return drawScenario(draws).play })
+}
+
+// TestRestores gets a smaller share, since its backups are real files.
+func TestRestores(t *testing.T) {
+	explore(t, 20, func(draws *rapid.T) func() *play {
+		s := drawRestores(draws)
+		return func() *play { return s.play(t.TempDir()) }
+	})
+}
+
+// explore runs one part in so many of what the flags ask for.
+func explore(t *testing.T, parts int, draw func(*rapid.T) func() *play) {
+	sequences, lasts, batch := *sequences/parts, *lasts/time.Duration(parts), batch/parts
 	if testing.Short() {
-		*lasts = 0
+		lasts = 0
 	}
 	commit, _ := exec.Command("git", "rev-parse", "--short", "HEAD").Output() // Outside a checkout, any seed will do.
 	seed := cmp.Or(os.Getenv("HOP_EXPLORE_SEED"), strings.TrimSpace(string(commit)))
@@ -41,14 +55,14 @@ func TestSequences(t *testing.T) {
 	defer func() {
 		t.Logf("HOP_EXPLORE_SEED=%s: %d sequences in %s; %v", seed, done, time.Since(start).Round(time.Second), seen)
 	}()
-	for ; done == 0 || done < *sequences || *sequences == 0 && time.Since(start) < *lasts; done += batch {
+	for ; done == 0 || done < sequences || sequences == 0 && time.Since(start) < lasts; done += batch {
 		hash := fnv.New64()
 		fmt.Fprint(hash, seed, " ", done)
 		require.NoError(t, flag.Set("rapid.seed", fmt.Sprint(hash.Sum64())))
 		rapid.Check(t, func(draws *rapid.T) {
 			var played *play
-			s := drawScenario(draws)
-			synctest.Test(t, func(*testing.T) { played = s.play() })
+			drawn := draw(draws)
+			synctest.Test(t, func(*testing.T) { played = drawn() })
 			if played.model.broken != nil {
 				draws.Fatalf("%v\n\n%s", played.model.broken, played)
 			}

@@ -34,6 +34,14 @@ type edit struct {
 }
 
 func (s scenario) play() *play {
+	p := s.begin()
+	p.doAll(append(slices.Clone(s.actions), action{Verb: followAdvice}))
+	// What hop has left to its clean-up timers must end with the sequence.
+	time.Sleep(time.Minute)
+	return p
+}
+
+func (s scenario) begin() *play {
 	p := &play{scenario: s, cluster: fake.New(s.shape), before: map[edit]version.Version{}}
 	p.model = newModel(p.cluster)
 	for i, name := range []string{"main", "other"} {
@@ -41,15 +49,16 @@ func (s scenario) play() *play {
 		p.stacks[i].Rollout.MaxUnavailable = s.shape.MaxUnavailable
 		s.settings.apply(&p.stacks[i].Rollout, p.cluster.State().Nodes)
 	}
-	for _, a := range append(slices.Clone(s.actions), action{Verb: followAdvice}) {
+	return p
+}
+
+func (p *play) doAll(actions []action) {
+	for _, a := range actions {
 		if p.model.broken == nil {
 			p.model.note(a)
 			p.do(a)
 		}
 	}
-	// What hop has left to its clean-up timers must end with the sequence.
-	time.Sleep(time.Minute)
-	return p
 }
 
 func (p *play) String() string {
