@@ -103,7 +103,7 @@ func TestARestore(t *testing.T) {
 			assert.NotContains(t, string(text), "hop-move-etcd")
 		}
 		require.NotEmpty(t, saved)
-		s.Run(t, "hop", "restore", filepath.Dir(filepath.Dir(saved[0])), "--force", "--dry-run").Succeeds("worker-1: goes back in machine.nodeLabels")
+		s.Run(t, "hop", "restore", filepath.Dir(filepath.Dir(saved[0])), "--force", "--dry-run").Succeeds("before a restore", "worker-1: goes back in machine.nodeLabels")
 	}) && t.Run("the volumes are kept", func(t *testing.T) {
 		s.powerOn(t, "cp-2")
 		s.Run(t, "hop", "restore", folder, "--yes", "--force").Succeeds("etcd is healthy on cp-1, cp-2, cp-3", "The cluster is restored")

@@ -242,10 +242,11 @@ func (p *recovery) followAdviceAfterRestore() {
 		run := stack.Start()
 		results := run.Up()
 		p.model.note(&run.Log)
-		p.model.endings = append(p.model.endings, "updated after a restore")
+		now, _ = stack.Start().Status()
+		p.model.endings = append(p.model.endings, string(now.State))
 		if i := len(results) - 1; i >= 0 && results[i].Err != nil {
 			p.answer(stack, results[i])
-		} else if now, _ = stack.Start().Status(); now.State == status.Idle {
+		} else if now.State == status.Idle {
 			p.model.checkArrived(stack)
 			return
 		} else {

@@ -174,6 +174,12 @@ func (s *Status) restored(c *cluster.Cluster, latest cluster.Record) {
 	for _, node := range c.ControlPlanes() {
 		talos, kubernetes = version.Lowest(talos, node.OS.Version), version.Lowest(kubernetes, node.KubernetesVersion())
 	}
+	for _, node := range c.ControlPlanes() {
+		// A minor that an API server has reached can only be finished, unless it is on trial.
+		if server := node.Runs[cluster.APIServer].Version; s.Trial == "" && kubernetes.Line().Less(server.Line()) {
+			kubernetes = server
+		}
+	}
 	s.Next = fmt.Sprintf("set Talos %s and Kubernetes %s in the stack, take out any other change since the backup, and run pulumi preview --diff", talos.Tag(), kubernetes.Tag())
 	if !latest.Unfinished() {
 		s.Hop, s.Message = nil, c.Summary.Message

@@ -20,6 +20,8 @@ type Manifest struct {
 	From      string            `json:"from"`
 	To        string            `json:"to"`
 	Etcd      Snapshot          `json:"etcd"`
+	// BeforeRestore marks what a restore has replaced.
+	BeforeRestore bool `json:"beforeRestore,omitempty"`
 	// Nodes is empty in a backup of 0.1.0 or 0.2.0.
 	Nodes []Node `json:"nodes,omitempty"`
 	// Encrypted means that each file is stored with ".age" added to its name.
@@ -31,7 +33,7 @@ type Manifest struct {
 func (s *Store) newManifest(source Source) Manifest {
 	m := Manifest{
 		Format: manifestFormat, Taken: time.Now().UTC(), ClusterID: source.Cluster.ID, Authority: source.Authority,
-		Component: source.Component, From: source.From, To: source.To, Encrypted: s.Encrypted(), Files: map[string]string{},
+		Component: source.Component, From: source.From, To: source.To, BeforeRestore: source.BeforeRestore, Encrypted: s.Encrypted(), Files: map[string]string{},
 	}
 	for _, node := range source.Cluster.Nodes {
 		m.Nodes = append(m.Nodes, Node{
@@ -46,6 +48,8 @@ func (m Manifest) String() string {
 	occasion := "on demand"
 	if m.Component != "" {
 		occasion = fmt.Sprintf("before %s %s to %s", m.Component, m.From, m.To)
+	} else if m.BeforeRestore {
+		occasion = "before a restore"
 	}
 	return fmt.Sprintf("Taken %s, %s, from cluster %s.", m.Taken.Format(time.DateTime+" MST"), occasion, m.ClusterID)
 }
