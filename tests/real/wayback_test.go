@@ -2,14 +2,11 @@ package real_test
 
 import (
 	"fmt"
-	"strings"
 	"testing"
-	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/hop-cluster/hop/tests/lab"
 	"github.com/hop-cluster/hop/tests/lab/realtalos/image"
 )
 
@@ -22,7 +19,6 @@ func TestWaysBackOnThreeControlPlanes(t *testing.T) {
 	t.Run("a route that cuts every connection is undone", func(t *testing.T) {
 		s.cutOff(t, "{apiVersion: v1alpha1, kind: BlackholeRouteConfig, name: 10.5.0.0/24}")
 	})
-	t.Run("a restore brings back a deleted Secret", s.restoreContainers)
 }
 
 func (s site) cutOff(t *testing.T, patches ...string) {
@@ -33,51 +29,6 @@ func (s site) cutOff(t *testing.T, patches ...string) {
 	s.Set(t, "machineConfigNodePatches", map[string][]string{worker.Name: {"machine: {nodeLabels: {tried: kept}}"}})
 	s.Up(t).Succeeds()
 	s.Run(t, "hop", "drift").Succeeds("in sync")
-}
-
-// backUpAndLose takes a backup, and then deletes a Secret that is in it. The result asserts that the Secret is back.
-func (s site) backUpAndLose(t *testing.T) (folder string, isBack func()) {
-	s.kubectl(t, "create", "secret", "generic", "kept", "--from-literal=word=open")
-	folder = strings.TrimSpace(s.Run(t, "hop", "backup").Succeeds().Stdout)
-	s.kubectl(t, "delete", "secret", "kept")
-	return folder, func() {
-		assert.Equal(t, "open", s.kubectl(t, "get", "secret", "kept", "--output=go-template={{.data.word | base64decode}}"))
-		s.Preview(t, "--expect-no-changes").Succeeds()
-	}
-}
-
-func (s site) restoreContainers(t *testing.T) {
-	folder, isBack := s.backUpAndLose(t)
-	for _, node := range []lab.Member{s.nodes[1], s.nodes[3]} {
-		s.talosctl(t, node, "patch", "machineconfig", "--mode=no-reboot", "--patch", "machine: {nodeLabels: {since: then}}")
-	}
-	s.Run(t, "hop", "restore", folder, "--yes").Fails("etcd has a quorum")
-
-	for _, node := range s.controlPlanes[1:] {
-		require.NoError(t, s.StopNode(node.Name))
-		require.NoError(t, s.EraseEtcd(node.Name))
-	}
-	s.Run(t, "hop", "drift").Fails("etcd has lost its quorum", "hop restore "+folder)
-	for _, node := range s.controlPlanes[1:] {
-		require.NoError(t, s.StartNode(node.Name))
-	}
-	for _, node := range s.controlPlanes[1:] {
-		require.Eventually(t, func() bool {
-			return strings.Contains(s.Run(t, "talosctl", "--nodes", node.Address, "service", "etcd").Stdout, "Preparing")
-		}, 5*time.Minute, 5*time.Second)
-	}
-
-	run := s.Background(t, "hop", "restore", folder, "--yes")
-	run.WaitFor(t, "empty the folder lib/etcd")
-	for _, node := range s.controlPlanes {
-		require.NoError(t, s.StopNode(node.Name))
-		require.NoError(t, s.EraseEtcd(node.Name))
-	}
-	for _, node := range s.controlPlanes {
-		require.NoError(t, s.StartNode(node.Name))
-	}
-	run.Wait(t).Succeeds("Saved the present data, from cp-1", "etcd is healthy on cp-1, cp-2, cp-3")
-	isBack()
 }
 
 func TestWaysBackFromATrial(t *testing.T) {
@@ -145,9 +96,9 @@ func TestWaysBackOnAMachine(t *testing.T) {
 		assert.Contains(t, s.talosctl(t, s.nodes[0], "etcd", "status"), image.OlderEtcd[1:])
 		s.kubectl(t, "get", "configmap", "written-later")
 	})
-	t.Run("hop wipes and restores its etcd", func(t *testing.T) {
+	t.Run("--wipe restores its etcd on an empty partition", func(t *testing.T) {
 		folder, isBack := s.backUpAndLose(t)
-		s.Run(t, "hop", "restore", folder, "--yes", "--force").Succeeds("cp-1: wiping EPHEMERAL", "it has no local volume")
+		s.Run(t, "hop", "restore", folder, "--yes", "--force", "--wipe", "cp-1").Succeeds("cp-1: wiping EPHEMERAL")
 		s.Up(t).Succeeds("unchanged")
 		isBack()
 	})

@@ -1,0 +1,90 @@
+package real_test
+
+import (
+	"context"
+	"fmt"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/siderolabs/talos/pkg/machinery/client"
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/kubernetes"
+
+	"github.com/hop-cluster/hop/tests/lab"
+	"github.com/hop-cluster/hop/tests/lab/labtest"
+	"github.com/hop-cluster/hop/tests/lab/realtalos/image"
+)
+
+// TestThreeControlPlanesWithAMachine reboots one member among three, first as a follower and then as the leader.
+func TestThreeControlPlanesWithAMachine(t *testing.T) {
+	s := start(t, fmt.Sprintf("talos: %s\nkubernetes: v1.34.3\ncontrolPlanes: 3\nnodes: {cp-3: {vm: true, talos: %s}}", image.Talos, image.OlderTalos),
+		"{talosVersion: "+image.OlderTalos+", rollout: {only: [cp-3], confirmRollback: false}}")
+	hop := func(t *testing.T, to string, leads bool) string {
+		require.Eventually(t, func() bool {
+			leader, known := s.leader(t)
+			if known && (leader.Name == "cp-3") != leads {
+				s.Run(t, "talosctl", "--nodes", leader.Address, "etcd", "forfeit-leadership")
+				return false
+			}
+			return known
+		}, 2*time.Minute, time.Second)
+		stop := s.keepWriting(t)
+		s.Set(t, "talosVersion", to)
+		said := s.Up(t).Succeeds("cp-3 is back on Talos " + to).Output
+		made, failed := stop()
+		t.Logf("%d writes, of which %d failed", made, len(failed))
+		assert.Greater(t, made, 100)
+		assert.Empty(t, failed)
+		return said
+	}
+	inTurn(t,
+		step{"as a follower", func(t *testing.T) { hop(t, image.Talos, false) }},
+		step{"as the leader", func(t *testing.T) {
+			assert.Contains(t, hop(t, image.OlderTalos, true), "cp-3 handed over etcd's leadership")
+		}})
+}
+
+func (s site) leader(t *testing.T) (lab.Member, bool) {
+	api := labtest.TalosClient(t, s.Lab)
+	for _, node := range s.controlPlanes {
+		reply, err := api.EtcdStatus(client.WithNode(t.Context(), node.Address))
+		if err != nil {
+			continue
+		}
+		if status := reply.GetMessages()[0].GetMemberStatus(); status.GetLeader() == status.GetMemberId() {
+			return node, true
+		}
+	}
+	return lab.Member{}, false
+}
+
+// keepWriting writes through the API server of cp-1, which stays up. No write is tried twice.
+func (s site) keepWriting(t *testing.T) (stop func() (made int, failed []error)) {
+	config, err := s.RESTConfig()
+	require.NoError(t, err)
+	config.Host, config.Timeout = "https://"+s.controlPlanes[0].Address+":6443", 10*time.Second
+	configMaps := kubernetes.NewForConfigOrDie(config).CoreV1().ConfigMaps("default")
+	ctx, cancel := context.WithCancel(t.Context())
+	var (
+		writer sync.WaitGroup
+		made   int
+		failed []error
+	)
+	writer.Go(func() {
+		for ; ctx.Err() == nil; time.Sleep(500 * time.Millisecond) {
+			made++
+			if _, err := configMaps.Create(t.Context(), &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{GenerateName: "write-"}}, metav1.CreateOptions{}); err != nil {
+				failed = append(failed, err)
+			}
+		}
+	})
+	return func() (int, []error) {
+		cancel()
+		writer.Wait()
+		return made, failed
+	}
+}
