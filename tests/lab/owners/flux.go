@@ -65,7 +65,18 @@ func (o *Owners) reconcile(ctx context.Context, object *unstructured.Unstructure
 	}
 
 	o.attempted[object.GetUID()] = attempt
-	released, err := o.release(ctx, r, name, version, values)
+	// Helm is not told when the lab ends: a cancelled action goes on, and two of its goroutines then write one release.
+	var released *release.Release
+	ended := make(chan struct{})
+	go func() {
+		defer close(ended)
+		released, err = o.release(r, name, version, values)
+	}()
+	select {
+	case <-ctx.Done():
+		return ctx.Err()
+	case <-ended:
+	}
 	status := fields{"observedGeneration": object.GetGeneration(), "conditions": []fields{
 		condition("Ready", "True", "UpgradeSucceeded"), condition("Released", "True", "UpgradeSucceeded"),
 	}}
@@ -129,7 +140,7 @@ func (p postRenderer) Run(manifest *bytes.Buffer) (*bytes.Buffer, error) {
 	return bytes.NewBufferString(text), err
 }
 
-func (o *Owners) release(ctx context.Context, r helmRelease, chartName, version string, values fields) (*release.Release, error) {
+func (o *Owners) release(r helmRelease, chartName, version string, values fields) (*release.Release, error) {
 	own := r.Metadata
 	name := cmp.Or(r.Spec.ReleaseName, strings.TrimPrefix(r.Spec.TargetNamespace+"-"+own.Name, "-"))
 	namespace, timeout := cmp.Or(r.Spec.TargetNamespace, own.Namespace), cmp.Or(r.Spec.Timeout.Duration, 5*time.Minute)
@@ -158,10 +169,10 @@ func (o *Owners) release(ctx context.Context, r helmRelease, chartName, version 
 		install := action.NewInstall(helm)
 		install.ReleaseName, install.Namespace, install.PostRenderer = name, namespace, labelled
 		install.Wait, install.Timeout, install.DisableOpenAPIValidation, install.TakeOwnership = true, timeout, true, true
-		return install.RunWithContext(ctx, chart, values)
+		return install.Run(chart, values)
 	}
 	upgrade := action.NewUpgrade(helm)
 	upgrade.Namespace, upgrade.PostRenderer, upgrade.ResetValues = namespace, labelled, true
 	upgrade.Wait, upgrade.Timeout, upgrade.DisableOpenAPIValidation, upgrade.TakeOwnership = true, timeout, true, true
-	return upgrade.RunWithContext(ctx, name, chart, values)
+	return upgrade.Run(name, chart, values)
 }
