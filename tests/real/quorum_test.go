@@ -3,6 +3,7 @@ package real_test
 import (
 	"context"
 	"fmt"
+	"path"
 	"sync"
 	"testing"
 	"time"
@@ -45,6 +46,11 @@ func TestThreeControlPlanesWithAMachine(t *testing.T) {
 		step{"as a follower", func(t *testing.T) { hop(t, image.Talos, false) }},
 		step{"as the leader", func(t *testing.T) {
 			assert.Contains(t, hop(t, image.OlderTalos, true), "cp-3 handed over etcd's leadership")
+		}},
+		step{"a restore would name the volume that a wipe destroys", func(t *testing.T) {
+			s.fillVolumes(t)
+			folder, _ := s.backUpAndLose(t)
+			s.Run(t, "hop", "restore", folder, "--force", "--dry-run", "--wipe", "cp-3").Succeeds("the last copy of:", path.Dir(keptFile))
 		}})
 }
 

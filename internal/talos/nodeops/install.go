@@ -45,6 +45,10 @@ func AwaitInstaller(ctx context.Context, env plan.Env, node cluster.Node) error 
 // BootStaged follows a staged upgrade. That reboots a running node by itself, but cannot interrupt a boot, and a boot
 // without etcd or a kubelet lasts 70 minutes. A plain reboot can.
 func BootStaged(ctx context.Context, env plan.Env, node cluster.Node) error {
+	if !node.Booting() {
+		return nil
+	}
+	// The boot may have ended since the node was read.
 	if now, err := env.Machines.Read(ctx, node); err == nil && now.BootID == node.BootID && now.Booting() {
 		return talos.UpgraderOf(env.Machines).Reboot(ctx, node.Address, env.Policy.Rollout.Reboot)
 	}

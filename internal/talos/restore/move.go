@@ -96,15 +96,18 @@ func (t *target) move(ctx context.Context, env plan.Env) error {
 		return err
 	}
 	err = wait.For(ctx, moveTimeout, env.Awaiting, func(ctx context.Context) error {
-		moved, err := api.HasFolder(ctx, t.Address, to)
-		if err != nil || moved {
+		service, err := api.EtcdService(ctx, t.Address)
+		if err != nil {
 			return t.about(err)
 		}
-		// The pod of a stopped run may have come first, with a name of its own.
-		if t.etcd, err = api.EtcdService(ctx, t.Address); err == nil && !t.etcd.HasData {
-			to = talos.EtcdAsidePrefix + "*"
-		} else if err == nil {
+		moved, err := api.HasFolder(ctx, t.Address, to)
+		switch {
+		case err != nil || moved:
+		case service.HasData:
 			err = errors.New("the pod " + moverName + " has not moved etcd's folder")
+		default:
+			// The pod of a stopped run has come first, with a name of its own.
+			to = talos.EtcdAsidePrefix + "*"
 		}
 		return t.about(err)
 	})
