@@ -25,6 +25,15 @@ func TestThreeControlPlanesWithAMachine(t *testing.T) {
 	s := start(t, fmt.Sprintf("talos: %s\nkubernetes: v1.34.3\ncontrolPlanes: 3\nnodes: {cp-3: {vm: true, talos: %s}}", image.Talos, image.OlderTalos),
 		"{talosVersion: "+image.OlderTalos+", rollout: {only: [cp-3], confirmRollback: false}}")
 	hop := func(t *testing.T, to string, leads bool) string {
+		s.Set(t, "talosVersion", to)
+		// An emulated control plane is not ready now and then, for a while after it has started.
+		healthy := 0
+		require.Eventually(t, func() bool {
+			if healthy++; s.Preview(t).Status != 0 {
+				healthy = 0
+			}
+			return healthy == 4
+		}, 10*time.Minute, 5*time.Second)
 		require.Eventually(t, func() bool {
 			leader, known := s.leader(t)
 			if known && (leader.Name == "cp-3") != leads {
@@ -34,7 +43,6 @@ func TestThreeControlPlanesWithAMachine(t *testing.T) {
 			return known
 		}, 2*time.Minute, time.Second)
 		stop := s.keepWriting(t)
-		s.Set(t, "talosVersion", to)
 		said := s.Up(t).Succeeds("cp-3 is back on Talos " + to).Output
 		made, failed := stop()
 		t.Logf("%d writes, of which %d failed", made, len(failed))
