@@ -16,6 +16,7 @@ import (
 	"google.golang.org/grpc/status"
 
 	"github.com/hop-cluster/hop/internal/base/userfile"
+	"github.com/hop-cluster/hop/internal/spec"
 	"github.com/hop-cluster/hop/internal/spec/shape"
 	"github.com/hop-cluster/hop/internal/spec/stackconfig"
 	"github.com/hop-cluster/hop/internal/spec/wiring"
@@ -43,16 +44,16 @@ func (c *clusterOwn) Annotate(a infer.Annotator) {
 
 // Addon is an entry of a Cluster's add-ons.
 type Addon struct {
-	Chart       string         `pulumi:"chart"`
-	Version     string         `pulumi:"version,optional"`
-	DependsOn   []string       `pulumi:"dependsOn,optional"`
-	Repository  string         `pulumi:"repository,optional"`
-	Values      map[string]any `pulumi:"values,optional"`
-	ValuesFiles []string       `pulumi:"valuesFiles,optional"`
-	ReleaseName string         `pulumi:"releaseName,optional"`
-	Namespace   string         `pulumi:"namespace,optional"`
-	AppliedBy   *AppliedBy     `pulumi:"appliedBy,optional"`
-	SkipCRDs    bool           `pulumi:"skipCrds,optional"`
+	Chart       string          `pulumi:"chart"`
+	Version     string          `pulumi:"version,optional"`
+	DependsOn   []string        `pulumi:"dependsOn,optional"`
+	Repository  string          `pulumi:"repository,optional"`
+	Values      map[string]any  `pulumi:"values,optional"`
+	ValuesFiles []string        `pulumi:"valuesFiles,optional"`
+	ReleaseName string          `pulumi:"releaseName,optional"`
+	Namespace   string          `pulumi:"namespace,optional"`
+	AppliedBy   *spec.AppliedBy `pulumi:"appliedBy,optional"`
+	SkipCRDs    bool            `pulumi:"skipCrds,optional"`
 }
 
 // Annotate describes an add-on.
@@ -90,25 +91,25 @@ func (c component) GetToken() (tokens.Type, error) { return c.token(), nil }
 
 // GetSchema takes each input's description from the resource that it feeds.
 func (component) GetSchema(register schema.RegisterDerivativeType) (pschema.ResourceSpec, error) {
-	spec, err := describe[clusterOwn](register)
+	described, err := describe[clusterOwn](register)
 	if err != nil {
-		return spec, err
+		return described, err
 	}
 	for kind, describeKind := range map[string]func(schema.RegisterDerivativeType) (pschema.ResourceSpec, error){
-		"MachineConfig": describe[MachineConfig], "TalosVersion": describe[TalosVersion],
-		"CiliumChart": describe[CiliumChart], "KubernetesVersion": describe[KubernetesVersion],
+		"MachineConfig": describe[spec.MachineConfig], "TalosVersion": describe[spec.TalosVersion],
+		"CiliumChart": describe[spec.CiliumChart], "KubernetesVersion": describe[spec.KubernetesVersion],
 	} {
 		fed, err := describeKind(register)
 		if err != nil {
-			return spec, err
+			return described, err
 		}
 		for key, input := range wiring.Inputs(kind) {
-			spec.InputProperties[key] = fed.InputProperties[input]
+			described.InputProperties[key] = fed.InputProperties[input]
 		}
 	}
 	outputs, err := describe[clusterOutputs](register)
-	spec.IsComponent, spec.Properties, spec.Required = true, outputs.Properties, outputs.Required
-	return spec, err
+	described.IsComponent, described.Properties, described.Required = true, outputs.Properties, outputs.Required
+	return described, err
 }
 
 // Construct leaves the checking of each input to the resource that it feeds.

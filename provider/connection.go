@@ -11,6 +11,7 @@ import (
 	p "github.com/pulumi/pulumi-go-provider"
 
 	"github.com/hop-cluster/hop/internal/base/secret"
+	"github.com/hop-cluster/hop/internal/base/userfile"
 	"github.com/hop-cluster/hop/internal/engine/runner"
 	"github.com/hop-cluster/hop/internal/engine/session"
 	"github.com/hop-cluster/hop/internal/rules/guard"
@@ -35,9 +36,9 @@ type connection struct {
 }
 
 func (c *connection) configure(_ context.Context, req p.ConfigureRequest) error {
-	s, err := shape.Decode[Settings](shape.FromJSON[Settings](req.Args))
-	c.secrets = shape.Leaves(req.Args, shape.SecretPaths[Settings](req.Args))
-	c.settings = s.session()
+	s, err := shape.Decode[spec.Config](shape.FromJSON[spec.Config](req.Args))
+	c.secrets = shape.Leaves(req.Args, shape.SecretPaths[spec.Config](req.Args))
+	c.settings = s.Settings(userfile.ProjectDir())
 	return err
 }
 

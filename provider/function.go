@@ -9,6 +9,8 @@ import (
 	"github.com/pulumi/pulumi-go-provider/infer"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/tokens"
 
+	"github.com/hop-cluster/hop/internal/base/userfile"
+	"github.com/hop-cluster/hop/internal/spec"
 	"github.com/hop-cluster/hop/internal/spec/shape"
 )
 
@@ -44,5 +46,5 @@ func (f function[I]) Invoke(ctx context.Context, req p.InvokeRequest) (p.InvokeR
 		return p.InvokeResponse{}, err
 	}
 	response, err := f.InferredFunction.Invoke(context.WithValue(ctx, secretsOfCall{}, secrets), req)
-	return response, f.cluster.maskFor(given, secrets).Error(err)
+	return response, spec.Mask(given, userfile.ProjectDir(), secrets, f.cluster.secrets).Error(err)
 }

@@ -5,6 +5,8 @@ import (
 
 	"github.com/pulumi/pulumi-go-provider/infer"
 
+	"github.com/hop-cluster/hop/internal/base/userfile"
+	"github.com/hop-cluster/hop/internal/spec"
 	"github.com/hop-cluster/hop/internal/talos/confighop"
 )
 
@@ -52,16 +54,17 @@ func (d *NodeDrift) Annotate(a infer.Annotator) {
 	a.Describe(&d.Extensions, "Its system extensions.")
 }
 
-func (f *getDrift) Invoke(ctx context.Context, req infer.FunctionRequest[WantedConfig]) (resp infer.FunctionResponse[getDriftResult], err error) {
-	if err := req.Input.validate(); err != nil {
+func (f *getDrift) Invoke(ctx context.Context, req infer.FunctionRequest[spec.WantedConfig]) (resp infer.FunctionResponse[getDriftResult], err error) {
+	secrets, _ := ctx.Value(secretsOfCall{}).([]string)
+	wanted := req.Input.Wanted(userfile.ProjectDir(), secrets...)
+	if err := wanted.Validate(); err != nil {
 		return resp, err
 	}
 	session, err := f.cluster.open(ctx)
 	if err != nil {
 		return resp, err
 	}
-	secrets, _ := ctx.Value(secretsOfCall{}).([]string)
-	drift, err := confighop.Drift(ctx, session.Session, req.Input.wanted(secrets...))
+	drift, err := confighop.Drift(ctx, session.Session, wanted)
 	if err != nil {
 		return resp, err
 	}

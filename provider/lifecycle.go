@@ -10,18 +10,22 @@ import (
 	presource "github.com/pulumi/pulumi/sdk/v3/go/common/resource"
 	"github.com/pulumi/pulumi/sdk/v3/go/property"
 
+	"github.com/hop-cluster/hop/internal/base/userfile"
 	"github.com/hop-cluster/hop/internal/engine/runner"
 	"github.com/hop-cluster/hop/internal/engine/session"
+	"github.com/hop-cluster/hop/internal/rules/guard"
+	"github.com/hop-cluster/hop/internal/spec"
 	"github.com/hop-cluster/hop/internal/spec/shape"
+	"github.com/hop-cluster/hop/internal/talos/talosguard"
 )
 
 // call is one request of Pulumi's about one resource.
-type call[I inputs[I]] struct {
+type call[I spec.Inputs] struct {
 	name string
 	// oldInputs and state are empty at adoption.
 	inputs, oldInputs, state property.Map
 
-	given I
+	target spec.Target
 	// recorded holds outputs that stay as they are, whatever the inputs say.
 	recorded property.Map
 	request  runner.Request
@@ -30,30 +34,36 @@ type call[I inputs[I]] struct {
 
 func (r resource[I]) newCall(ctx context.Context, urn presource.URN, inputs, oldInputs, state property.Map) (*call[I], error) {
 	name := urn.Name()
-	given, givenErr := shape.Decode[I](inputs)
+	target, targetErr := spec.NewTarget[I](userfile.ProjectDir(), inputs, oldInputs)
 	previous, previousErr := shape.Decode[I](oldInputs)
 	seen, stateErr := shape.Decode[Observed](state)
-	if err := errors.Join(givenErr, previousErr, stateErr); err != nil {
+	if err := errors.Join(targetErr, previousErr, stateErr); err != nil {
 		return nil, fmt.Errorf("the state of %s does not have the shape that hop %s wrote or reads: %w", name, Version, err)
 	}
-
-	// A secret that was rotated or removed still stands on the old side of a diff.
-	change := edit[I]{secretValues: append(secretsIn(inputs, valuesKey), secretsIn(oldInputs, valuesKey)...)}
-	if change.secrets = secretsOf(inputs, oldInputs); state.Len() > 0 {
-		change.previous = &previous
-	}
-	c := &call[I]{name: name, inputs: inputs, oldInputs: oldInputs, state: state, given: given, log: newLog(ctx, r.cluster.maskFor(given, change.secrets))}
-	c.request = runner.Request{
-		Hop: given.hop(change), Policy: given.shared().policy(), ClusterID: seen.ClusterID,
-		Requester: fmt.Sprintf("%s/%s/%s", urn.Project(), urn.Stack(), name), Mask: c.log.mask, Log: c.log, Cache: &r.cluster.cache,
-	}
 	if state.Len() > 0 {
-		c.request.Edit = editOf(oldInputs, inputs)
+		target.Previous = previous
 	}
-	if once, ok := any(given).(recorder); ok {
-		c.recorded, c.request.Findings = once.recorded(state)
+	request := target.Request(r.cluster.secrets)
+	c := &call[I]{name: name, inputs: inputs, oldInputs: oldInputs, state: state, target: target, log: newLog(ctx, request.Mask)}
+	request.ClusterID, request.Log, request.Cache = seen.ClusterID, c.log, &r.cluster.cache
+	request.Requester = fmt.Sprintf("%s/%s/%s", urn.Project(), urn.Stack(), name)
+	if state.Len() > 0 {
+		request.Edit = editOf(oldInputs, inputs)
 	}
+	if talos, ok := target.Inputs.(spec.TalosVersion); ok {
+		c.recorded, request.Findings = recordedInstall(talos, state)
+	}
+	c.request = request
 	return c, nil
+}
+
+// recordedInstall keeps the install version in state even when the input is taken away, or two updates could change it.
+func recordedInstall(t spec.TalosVersion, state property.Map) (outputs property.Map, findings []guard.Finding) {
+	const key = "installVersion"
+	if first := state.Get(key); first.IsString() {
+		return outputs.Set(key, first), talosguard.InstallVersion(spec.VersionOf(first.AsString()), spec.VersionOf(t.InstallVersion))
+	}
+	return outputs, nil
 }
 
 // editOf says how the stack's target has moved. A refresh moves the target in state too, and is no edit.
@@ -65,7 +75,7 @@ func editOf(oldInputs, inputs property.Map) session.Edit {
 	if !from.IsString() || !to.IsString() {
 		return session.Edit{}
 	}
-	return session.Edit{Made: from.AsString() != to.AsString(), From: versionOf(from.AsString())}
+	return session.Edit{Made: from.AsString() != to.AsString(), From: spec.VersionOf(from.AsString())}
 }
 
 // Create adopts what runs, and makes a guarded hop if the target differs.
@@ -80,7 +90,7 @@ func (r resource[I]) Create(ctx context.Context, req p.CreateRequest) (p.CreateR
 	}
 	state, err := r.apply(ctx, c)
 	err = c.log.masked(err)
-	return p.CreateResponse{ID: c.given.id(), Properties: state, PartialState: partial(state, err)}, err
+	return p.CreateResponse{ID: c.target.ID(), Properties: state, PartialState: partial(state, err)}, err
 }
 
 // Update makes the hop, if there is one to make.
@@ -119,7 +129,7 @@ func (r resource[I]) preview(ctx context.Context, c *call[I]) (property.Map, err
 	if err != nil {
 		return property.Map{}, err
 	}
-	c.request.Planned = versionsOf(conn.Catalog, c.given.shared().Planned)
+	c.request.Planned = spec.VersionsOf(conn.Catalog, c.target.Common().Planned)
 	outcome, err := conn.Preview(ctx, c.request)
 	if err != nil {
 		return property.Map{}, err

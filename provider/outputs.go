@@ -6,6 +6,7 @@ import (
 
 	"github.com/hop-cluster/hop/internal/engine/runner"
 	"github.com/hop-cluster/hop/internal/model/cluster"
+	"github.com/hop-cluster/hop/internal/spec"
 	"github.com/hop-cluster/hop/internal/spec/shape"
 )
 
@@ -13,7 +14,8 @@ import (
 const (
 	targetKey    = "targetVersion"
 	plannedKey   = "planned"
-	valuesKey    = "values"
+	filesKey     = spec.FilesKey
+	secretsKey   = spec.SecretsKey
 	currentKey   = "currentVersion"
 	nodesKey     = "nodes"
 	clusterIDKey = "clusterId"
@@ -70,10 +72,10 @@ type Result string
 // Values lists the results.
 func (Result) Values() []infer.EnumValue[Result] {
 	return []infer.EnumValue[Result]{
-		choice(Result(cluster.PhasePending), "It has changed nothing yet."),
-		choice(Result(cluster.PhaseRunning), "It is under way, or its run was killed. The next update resumes it."),
-		choice(Result(cluster.PhaseCompleted), "The target was seen running, and the gates passed."),
-		choice(Result(cluster.PhaseFailed), "It stopped. The next update resumes it."),
+		spec.Choice(Result(cluster.PhasePending), "It has changed nothing yet."),
+		spec.Choice(Result(cluster.PhaseRunning), "It is under way, or its run was killed. The next update resumes it."),
+		spec.Choice(Result(cluster.PhaseCompleted), "The target was seen running, and the gates passed."),
+		spec.Choice(Result(cluster.PhaseFailed), "It stopped. The next update resumes it."),
 	}
 }
 

@@ -10,6 +10,7 @@ import (
 	"github.com/hop-cluster/hop/internal/model/catalog"
 	"github.com/hop-cluster/hop/internal/rules/guard"
 	"github.com/hop-cluster/hop/internal/rules/route"
+	"github.com/hop-cluster/hop/internal/spec"
 )
 
 type planRoute struct{ cluster *connection }
@@ -20,8 +21,8 @@ func (f *planRoute) Annotate(a infer.Annotator) {
 }
 
 type planRouteArgs struct {
-	From map[string]bareVersion `pulumi:"from,optional"`
-	To   map[string]bareVersion `pulumi:"to,optional"`
+	From map[string]spec.BareVersion `pulumi:"from,optional"`
+	To   map[string]spec.BareVersion `pulumi:"to,optional"`
 }
 
 func (args *planRouteArgs) Annotate(a infer.Annotator) {
@@ -67,10 +68,10 @@ func (h *RouteHop) Annotate(a infer.Annotator) {
 
 // RouteFinding is what a guard will say about a planned hop.
 type RouteFinding struct {
-	Guard      Guard  `pulumi:"guard"`
-	Subject    string `pulumi:"subject"`
-	Message    string `pulumi:"message"`
-	NeedsCheck bool   `pulumi:"needsCheck"`
+	Guard      spec.Guard `pulumi:"guard"`
+	Subject    string     `pulumi:"subject"`
+	Message    string     `pulumi:"message"`
+	NeedsCheck bool       `pulumi:"needsCheck"`
 }
 
 // Annotate describes a finding.
@@ -87,7 +88,7 @@ func (f *planRoute) Invoke(ctx context.Context, req infer.FunctionRequest[planRo
 	if err != nil {
 		return resp, err
 	}
-	from, to := versionsOf(cat, req.Input.From), versionsOf(cat, req.Input.To)
+	from, to := spec.VersionsOf(cat, req.Input.From), spec.VersionsOf(cat, req.Input.To)
 	running := versions.Running{Lowest: from, Highest: from}
 	if len(from) == 0 {
 		if running, err = f.live(ctx); err != nil {
@@ -130,7 +131,7 @@ func (f *planRoute) live(ctx context.Context) (versions.Running, error) {
 func routeFindings(findings []guard.Finding) []RouteFinding {
 	all := []RouteFinding{}
 	for _, f := range findings {
-		all = append(all, RouteFinding{Guard: Guard(f.Guard), Subject: f.Subject, Message: f.Seen, NeedsCheck: f.NeedsCheck})
+		all = append(all, RouteFinding{Guard: spec.Guard(f.Guard), Subject: f.Subject, Message: f.Seen, NeedsCheck: f.NeedsCheck})
 	}
 	return all
 }

@@ -1,6 +1,6 @@
 // Package provider is hop's Pulumi edge: the schema, and the lifecycle that all its resources share.
 //
-// A resource's file holds its inputs and turns them into an plan.Hop. The rest is the same for all of them, and
+// Package spec holds each resource's inputs, and turns them into a hop. The rest is the same for all resources, and
 // lives in check.go and lifecycle.go. That lifecycle works on Pulumi's raw values, and takes only the schema from
 // `infer`: infer's own lifecycle hides which inputs are secret or unknown, and replaces resources when a setting changes.
 //
@@ -20,6 +20,8 @@ import (
 	"github.com/pulumi/pulumi-go-provider/middleware/dispatch"
 	"github.com/pulumi/pulumi-go-provider/middleware/schema"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/tokens"
+
+	"github.com/hop-cluster/hop/internal/spec"
 )
 
 // Name is the provider's name in Pulumi.
@@ -36,11 +38,11 @@ func New() p.Provider {
 		middleware.CustomResource
 		token() tokens.Type
 	}{
-		newResource[TalosVersion](cluster),
-		newResource[KubernetesVersion](cluster),
-		newResource[CiliumChart](cluster),
-		newResource[AddonChart](cluster),
-		newResource[MachineConfig](cluster),
+		resource[spec.TalosVersion]{cluster, importTalos},
+		resource[spec.KubernetesVersion]{cluster, importKubernetes},
+		resource[spec.CiliumChart]{cluster, importCilium},
+		resource[spec.AddonChart]{cluster, importAddon},
+		resource[spec.MachineConfig]{cluster, importConfig},
 	}
 	functions := []interface {
 		schema.Function
@@ -55,8 +57,8 @@ func New() p.Provider {
 	routes := dispatch.Options{Customs: map[tokens.Type]middleware.CustomResource{}, Invokes: map[tokens.Type]middleware.Invoke{}}
 	described := schema.Options{
 		Metadata:  metadata(),
-		Provider:  infer.Config(Settings{}),
-		ModuleMap: map[tokens.ModuleName]tokens.ModuleName{"provider": module},
+		Provider:  infer.Config(spec.Config{}),
+		ModuleMap: map[tokens.ModuleName]tokens.ModuleName{"provider": module, "spec": module},
 	}
 	for _, r := range resources {
 		routes.Customs[r.token()] = r

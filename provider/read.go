@@ -7,6 +7,7 @@ import (
 	p "github.com/pulumi/pulumi-go-provider"
 	"github.com/pulumi/pulumi/sdk/v3/go/property"
 
+	"github.com/hop-cluster/hop/internal/base/secret"
 	"github.com/hop-cluster/hop/internal/rules/report"
 )
 
@@ -29,10 +30,9 @@ func (r resource[I]) Read(ctx context.Context, req p.ReadRequest) (p.ReadRespons
 	}
 	inputs, importing := req.Inputs, req.Properties.Get(clusterIDKey).IsNull()
 	if importing {
-		var kind I
-		running, err := kind.imported(ctx, conn.Session, req.ID)
+		running, err := r.imported(ctx, conn.Session, req.ID)
 		if err != nil {
-			return p.ReadResponse{}, r.cluster.maskFor(nil, nil).Error(err)
+			return p.ReadResponse{}, secret.NewMask(r.cluster.secrets).Error(err)
 		}
 		inputs = property.NewMap(running)
 	}
@@ -58,7 +58,7 @@ func (r resource[I]) Read(ctx context.Context, req p.ReadRequest) (p.ReadRespons
 	state, err := c.outputs(inputs, outcome)
 	id := req.ID
 	if importing {
-		id = c.given.id()
+		id = c.target.ID()
 	}
 	return p.ReadResponse{ID: id, Inputs: inputs, Properties: state}, err
 }

@@ -22,8 +22,8 @@ import (
 // MaxSize bounds configs, values and overlays. Real ones stay under a megabyte.
 const MaxSize = 8 << 20
 
-// Path makes a path absolute. "~" is the home folder, and a relative path starts at the Pulumi project.
-func Path(path string) string {
+// In makes a path absolute. "~" is the home folder, and a relative path starts at dir, or else at the working folder.
+func In(dir, path string) string {
 	if rest, ok := strings.CutPrefix(path, "~"); ok && (rest == "" || os.IsPathSeparator(rest[0])) {
 		if home, err := os.UserHomeDir(); err == nil {
 			return filepath.Join(home, rest)
@@ -32,15 +32,24 @@ func Path(path string) string {
 	if filepath.IsAbs(path) {
 		return path
 	}
-	return filepath.Join(ProjectDir(), path)
+	if dir == "" {
+		dir, _ = os.Getwd()
+	}
+	return filepath.Join(dir, path)
 }
 
+// Path is In, for the working folder.
+func Path(path string) string { return In("", path) }
+
 // Read returns a text file as Clean leaves it.
-func Read(path string) ([]byte, error) {
+func Read(path string) ([]byte, error) { return ReadIn("", path) }
+
+// ReadIn is Read for a path that starts at dir.
+func ReadIn(dir, path string) ([]byte, error) {
 	if err := CheckPath(path); err != nil {
 		return nil, err
 	}
-	path = Path(path)
+	path = In(dir, path)
 	file, err := os.Open(path)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, fmt.Errorf("there is no file %s", path)

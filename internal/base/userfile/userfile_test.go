@@ -33,6 +33,9 @@ func TestPaths(t *testing.T) {
 		require.NoError(t, os.WriteFile(file, []byte(filepath.Base(file)), 0o600))
 	}
 	t.Chdir(filepath.Join(project, "program"))
+	assert.Equal(t, project, userfile.ProjectDir())
+	assert.Equal(t, filepath.Join(home, "a"), userfile.In(home, "a"))
+	t.Chdir(project)
 
 	for setting, want := range map[string]string{"my values.yaml": "my values.yaml", "~/config": "config", "a: 1": "a: 1"} {
 		text, err := userfile.PathOrContent(setting)

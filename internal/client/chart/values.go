@@ -28,10 +28,10 @@ type Layer struct {
 type Layers []Layer
 
 // ReadValues reads values files, and lays inline values over them as one more file.
-func ReadValues(files []string, inline map[string]any) (Layers, error) {
+func ReadValues(dir string, files []string, inline map[string]any) (Layers, error) {
 	var layers Layers
 	for _, file := range files {
-		text, err := userfile.Read(file)
+		text, err := userfile.ReadIn(dir, file)
 		if err != nil {
 			return nil, fmt.Errorf("valuesFiles: %w", err)
 		}

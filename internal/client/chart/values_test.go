@@ -13,7 +13,7 @@ import (
 func readText(t *testing.T, text string) (Layers, error) {
 	path := filepath.Join(t.TempDir(), "my values.yaml")
 	require.NoError(t, os.WriteFile(path, []byte(text), 0o600))
-	return ReadValues([]string{path}, nil)
+	return ReadValues("", []string{path}, nil)
 }
 
 func TestValuesFilesAsPeopleSaveThem(t *testing.T) {
@@ -48,6 +48,6 @@ func TestValuesThatDoNotParse(t *testing.T) {
 		assert.ErrorContains(t, err, want)
 		assert.NotContains(t, err.Error(), "marker")
 	}
-	_, err := ReadValues([]string{filepath.Join(t.TempDir(), "none.yaml")}, nil)
+	_, err := ReadValues("", []string{filepath.Join(t.TempDir(), "none.yaml")}, nil)
 	assert.ErrorContains(t, err, "valuesFiles: there is no file")
 }

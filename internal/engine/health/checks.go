@@ -124,7 +124,7 @@ func (g Gates) runCheck(ctx context.Context, check policy.Check, node cluster.No
 	timeout := cmp.Or(check.Timeout, DefaultTimeout)
 	switch {
 	case check.Command != nil:
-		return hook.Command(check.Command.Args).Run(ctx, timeout, nil, nil)
+		return hook.Command(*check.Command).Run(ctx, timeout, nil, nil)
 	case check.Network != nil:
 		return g.checkNetwork(ctx, check.Network, cmp.Or(check.Timeout, DefaultNetworkTimeout+check.Network.Within))
 	}

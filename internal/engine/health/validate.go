@@ -55,7 +55,7 @@ func validate(check policy.Check) error {
 		kinds, err = append(kinds, "network"), validateNetwork(check)
 	}
 	if check.Command != nil {
-		kinds, err = append(kinds, "command"), hook.Command(check.Command.Args).Validate()
+		kinds, err = append(kinds, "command"), hook.Command(*check.Command).Validate()
 	}
 	if check.Alerts != nil {
 		kinds, err = append(kinds, "alerts"), check.Alerts.Validate()

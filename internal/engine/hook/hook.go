@@ -58,7 +58,7 @@ func validate(hook policy.Hook) error {
 	case hook.Timeout < 0:
 		return errors.New("timeout must be positive")
 	}
-	return Command(hook.Command).Validate()
+	return Command{hook.Command, hook.Dir}.Validate()
 }
 
 // Run runs the hooks of the event's moment in order, and stops at the first that fails.
@@ -83,7 +83,7 @@ func run(ctx context.Context, hook policy.Hook, event Event) error {
 	if err != nil {
 		return fmt.Errorf("making a file for its output: %w", err)
 	}
-	err = Command(hook.Command).Run(ctx, cmp.Or(hook.Timeout, DefaultTimeout), event.environment(), output)
+	err = Command{hook.Command, hook.Dir}.Run(ctx, cmp.Or(hook.Timeout, DefaultTimeout), event.environment(), output)
 	written, statErr := output.Stat()
 	output.Close()
 	if err != nil && statErr == nil && written.Size() > 0 {

@@ -24,12 +24,10 @@ func shell(at policy.Moment, script string) policy.Hook {
 	return policy.Hook{At: at, Command: []string{"sh", "-c", script}}
 }
 
-// project makes a Pulumi project, and works in a folder below it, as a provider does.
+// project makes a folder, and works in it.
 func project(t *testing.T) string {
 	dir := t.TempDir()
-	require.NoError(t, os.WriteFile(filepath.Join(dir, "Pulumi.yaml"), nil, 0o600))
-	require.NoError(t, os.Mkdir(filepath.Join(dir, "program"), 0o700))
-	t.Chdir(filepath.Join(dir, "program"))
+	t.Chdir(dir)
 	t.Setenv("TMPDIR", dir)
 	return dir
 }
@@ -56,11 +54,16 @@ func TestHooksRunInOrderInTheProject(t *testing.T) {
 	dir := project(t)
 	script := "#!/bin/sh\necho \"$1 $HOP_EVENT $HOP_COMPONENT $HOP_FROM $HOP_TO $HOP_NODE $HOP_NODE_ADDRESS $HOP_BACKUP_DIR\" >>log\n"
 	require.NoError(t, os.WriteFile(filepath.Join(dir, "note"), []byte(script), 0o700))
-	require.NoError(t, hook.Run(t.Context(), []policy.Hook{
+	t.Chdir(t.TempDir())
+	hooks := []policy.Hook{
 		{At: policy.BeforeNode, Command: []string{"./note", "$HOME; x"}},
 		shell(policy.AfterNode, "echo early >>log"),
 		shell(policy.BeforeNode, "echo second | tee -a log"),
-	}, hook.Event{At: policy.BeforeNode, Component: "talos", From: "v1", To: "v2", Node: "cp-1", NodeAddress: "127.0.0.11", BackupDir: "/b"}))
+	}
+	for i := range hooks {
+		hooks[i].Dir = dir
+	}
+	require.NoError(t, hook.Run(t.Context(), hooks, hook.Event{At: policy.BeforeNode, Component: "talos", From: "v1", To: "v2", Node: "cp-1", NodeAddress: "127.0.0.11", BackupDir: "/b"}))
 
 	log, err := os.ReadFile(filepath.Join(dir, "log"))
 	require.NoError(t, err)

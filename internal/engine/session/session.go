@@ -33,6 +33,8 @@ const (
 
 // Settings are the provider's settings. An empty field takes its default.
 type Settings struct {
+	// Dir is the project's folder.
+	Dir                     string
 	Kubeconfig, KubeContext string
 	ClusterID               string
 	BackupDir               string
@@ -42,7 +44,7 @@ type Settings struct {
 }
 
 // Folder is where backups go.
-func (s Settings) Folder() string { return userfile.Path(cmp.Or(s.BackupDir, defaultBackupDir)) }
+func (s Settings) Folder() string { return userfile.In(s.Dir, cmp.Or(s.BackupDir, defaultBackupDir)) }
 
 // Store is the backups' folder and bucket.
 func (s Settings) Store() (*backup.Store, error) { return backup.NewStore(s.Folder(), s.Backups) }

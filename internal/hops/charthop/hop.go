@@ -34,6 +34,8 @@ type Hop struct {
 	// Values are laid over ValuesFiles. When both are empty, the release keeps the values that it has.
 	Values      map[string]any
 	ValuesFiles []string
+	// Dir is where the paths of those files start.
+	Dir string
 	// SecretValues holds the text of each value that is, or was, marked secret.
 	SecretValues []string
 	SkipCRDs     bool
@@ -116,7 +118,7 @@ type releaseState struct {
 }
 
 func (h Hop) readState(ctx context.Context, s *session.Observation) (*releaseState, error) {
-	layers, err := chart.ReadValues(h.ValuesFiles, h.Values)
+	layers, err := chart.ReadValues(h.Dir, h.ValuesFiles, h.Values)
 	if err != nil {
 		return nil, err
 	}

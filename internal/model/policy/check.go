@@ -57,4 +57,8 @@ type NetworkCheck struct {
 }
 
 // CommandCheck holds when a command on the operator's machine exits with 0.
-type CommandCheck struct{ Args []string }
+type CommandCheck struct {
+	Args []string
+	// Dir is the project's folder.
+	Dir string
+}

@@ -144,6 +144,8 @@ const (
 type Hook struct {
 	At      Moment
 	Command []string
+	// Dir is the project's folder.
+	Dir     string
 	Timeout time.Duration
 }
 

@@ -29,6 +29,8 @@ type Hop struct {
 	NodePatches map[string][]string
 	// Secret holds those of the texts above that the operator has marked as secret.
 	Secret []string
+	// Dir is where relative paths start.
+	Dir string
 }
 
 var _ plan.Hop = Hop{}

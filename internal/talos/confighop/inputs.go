@@ -38,6 +38,7 @@ type inputs struct {
 	texts [][]byte
 	// marked are the settings that are secret, and private the values in them.
 	marked, private []string
+	dir             string
 }
 
 // Files lists the files that the inputs name.
@@ -56,7 +57,7 @@ func (h Hop) Files() []string {
 // SecretValues are the values in the secret patches that are distinct enough to be masked in any text. Those of a
 // whole config are hidden only in its diff: they include every node's name and address.
 func (h Hop) SecretValues() []string {
-	in, _ := Hop{Patches: h.Patches, NodePatches: h.NodePatches, Secret: h.Secret}.load()
+	in, _ := Hop{Patches: h.Patches, NodePatches: h.NodePatches, Secret: h.Secret, Dir: h.Dir}.load()
 	return slices.DeleteFunc(in.private, secret.Common)
 }
 
@@ -73,7 +74,7 @@ func fileOf(setting string) (path string, isFile bool) {
 
 // load reports every input that is wrong, and not just the first.
 func (h Hop) load() (*inputs, error) {
-	in := &inputs{configs: map[string]*machineconfig.Config{}, nodePatches: map[string][]machineconfig.Patch{}, marked: h.Secret}
+	in := &inputs{configs: map[string]*machineconfig.Config{}, nodePatches: map[string][]machineconfig.Patch{}, marked: h.Secret, dir: h.Dir}
 	var errs []error
 	for _, key := range slices.Sorted(maps.Keys(h.Configs)) {
 		config, err := in.readConfig(fmt.Sprintf("configs[%s]", key), h.Configs[key])
@@ -93,7 +94,7 @@ func (in *inputs) read(input, setting string) (text []byte, source string, err e
 	source = input
 	if path, isFile := fileOf(setting); isFile {
 		source += ": " + path
-		if text, err = userfile.Read(path); err == nil && len(bytes.TrimSpace(text)) == 0 {
+		if text, err = userfile.ReadIn(in.dir, path); err == nil && len(bytes.TrimSpace(text)) == 0 {
 			err = fmt.Errorf("%s is empty; did the command that writes it fail?", path)
 		}
 	} else {

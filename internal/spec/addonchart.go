@@ -1,15 +1,12 @@
-package provider
+package spec
 
 import (
-	"context"
 	"errors"
 	"strings"
 
 	"github.com/pulumi/pulumi-go-provider/infer"
-	"github.com/pulumi/pulumi/sdk/v3/go/property"
 
 	"github.com/hop-cluster/hop/internal/engine/plan"
-	"github.com/hop-cluster/hop/internal/engine/session"
 )
 
 // AddonChart is any other Helm release.
@@ -22,9 +19,9 @@ type AddonChart struct {
 }
 
 var (
-	_ inputs[AddonChart] = AddonChart{}
-	_ validator          = AddonChart{}
-	_ fileReader         = AddonChart{}
+	_ Inputs     = AddonChart{}
+	_ validator  = AddonChart{}
+	_ fileReader = AddonChart{}
 )
 
 // Annotate describes the resource.
@@ -35,26 +32,18 @@ func (c *AddonChart) Annotate(a infer.Annotator) {
 	a.Describe(&c.SkipCRDs, "Leave the CRDs of the chart's `crds` folder as they are, since you keep them yourself. Default: `false`.")
 }
 
-func (c AddonChart) id() string { return c.releaseID(c.Chart) }
+// ID names what the resource adopts.
+func (c AddonChart) ID() string { return c.releaseID(c.Chart) }
 
-func (c AddonChart) validate() error {
+func (c AddonChart) validate(string) error {
 	if c.Chart == "" || strings.ContainsAny(c.Chart, `/\ `) {
 		return errors.New("chart: write the chart's name alone, such as longhorn; where it comes from goes in repository")
 	}
 	return nil
 }
 
-func (c AddonChart) hop(edit edit[AddonChart]) plan.Hop {
-	hop := c.chartHop(c.Chart, edit.secretValues)
+func (c AddonChart) hop(change Change) plan.Hop {
+	hop := c.chartHop(c.Chart, change)
 	hop.SkipCRDs = c.SkipCRDs
 	return hop
-}
-
-func (AddonChart) imported(ctx context.Context, conn *session.Session, id string) (map[string]property.Value, error) {
-	chart, inputs, err := importRelease(ctx, conn, id)
-	if err != nil {
-		return nil, err
-	}
-	inputs["chart"] = property.New(chart)
-	return inputs, nil
 }

@@ -1,20 +1,14 @@
-package provider
+package spec
 
 import (
-	"context"
-	"errors"
 	"maps"
 
 	"github.com/pulumi/pulumi-go-provider/infer"
-	"github.com/pulumi/pulumi/sdk/v3/go/property"
 
 	"github.com/hop-cluster/hop/internal/engine/plan"
-	"github.com/hop-cluster/hop/internal/engine/session"
 	"github.com/hop-cluster/hop/internal/model/cluster"
-	"github.com/hop-cluster/hop/internal/rules/guard"
 	"github.com/hop-cluster/hop/internal/spec/shape"
 	"github.com/hop-cluster/hop/internal/talos/installer"
-	"github.com/hop-cluster/hop/internal/talos/talosguard"
 	"github.com/hop-cluster/hop/internal/talos/taloshop"
 )
 
@@ -22,17 +16,16 @@ import (
 type TalosVersion struct {
 	Shared
 
-	TargetVersion       taggedVersion           `pulumi:"targetVersion"`
-	InstallVersion      taggedVersion           `pulumi:"installVersion,optional"`
+	TargetVersion       TaggedVersion           `pulumi:"targetVersion"`
+	InstallVersion      TaggedVersion           `pulumi:"installVersion,optional"`
 	Schematic           shape.Document          `pulumi:"schematic,optional"`
 	InstallerRepository string                  `pulumi:"installerRepository,optional"`
 	NodeOverrides       map[string]NodeOverride `pulumi:"nodeOverrides,optional"`
 }
 
 var (
-	_ inputs[TalosVersion] = TalosVersion{}
-	_ validator            = TalosVersion{}
-	_ recorder             = TalosVersion{}
+	_ Inputs    = TalosVersion{}
+	_ validator = TalosVersion{}
 )
 
 // Annotate describes the resource.
@@ -61,13 +54,15 @@ func (o *NodeOverride) Annotate(a infer.Annotator) {
 	a.Describe(&o.InstallerRepository, "Where its installer comes from.")
 }
 
-func (TalosVersion) id() string { return string(cluster.Talos) }
+// ID names what the resource adopts.
+func (TalosVersion) ID() string { return string(cluster.Talos) }
 
-func (t TalosVersion) validate() error { return t.wanted().Validate() }
+func (t TalosVersion) validate(string) error { return t.wanted().Validate() }
 
-func (t TalosVersion) hop(edit edit[TalosVersion]) plan.Hop {
+func (t TalosVersion) hop(change Change) plan.Hop {
 	hop := t.wanted()
-	hop.SchematicChanged = edit.previous != nil && !maps.Equal(t.schematicIDs(), edit.previous.schematicIDs())
+	previous, adopted := change.Previous.(TalosVersion)
+	hop.SchematicChanged = adopted && !maps.Equal(t.schematicIDs(), previous.schematicIDs())
 	return hop
 }
 
@@ -77,7 +72,7 @@ func (t TalosVersion) wanted() taloshop.Hop {
 		overrides[node] = taloshop.Override{Schematic: string(o.Schematic), InstallerRepository: o.InstallerRepository}
 	}
 	return taloshop.Hop{
-		Target: versionOf(t.TargetVersion), Schematic: string(t.Schematic), InstallerRepository: t.InstallerRepository, Overrides: overrides,
+		Target: VersionOf(t.TargetVersion), Schematic: string(t.Schematic), InstallerRepository: t.InstallerRepository, Overrides: overrides,
 	}
 }
 
@@ -94,25 +89,4 @@ func (t TalosVersion) schematicIDs() map[string]string {
 		add(node, o.Schematic)
 	}
 	return ids
-}
-
-// recorded keeps the install version in state even when the input is taken away, or two updates could change it.
-func (t TalosVersion) recorded(state property.Map) (outputs property.Map, findings []guard.Finding) {
-	const key = "installVersion"
-	if first := state.Get(key); first.IsString() {
-		return outputs.Set(key, first), talosguard.InstallVersion(versionOf(first.AsString()), versionOf(t.InstallVersion))
-	}
-	return outputs, nil
-}
-
-func (TalosVersion) imported(ctx context.Context, conn *session.Session, _ string) (map[string]property.Value, error) {
-	c, err := conn.Observe(ctx)
-	if err != nil {
-		return nil, err
-	}
-	if c.TalosVersion().IsZero() {
-		return nil, errors.New("no node told its Talos version; import again once one answers")
-	}
-	target := c.Progress[cluster.Talos].Destination(c.TalosVersion(), c.Highest(cluster.Talos))
-	return map[string]property.Value{targetKey: property.New(target.Tag())}, nil
 }

@@ -1,4 +1,4 @@
-package provider
+package spec
 
 import (
 	"fmt"
@@ -31,12 +31,12 @@ type Moment string
 // Values lists the moments.
 func (Moment) Values() []infer.EnumValue[Moment] {
 	return []infer.EnumValue[Moment]{
-		choice(Moment(policy.BeforeHop), "Once, before the first change."),
-		choice(Moment(policy.BeforeNode), "Before each node is drained or changed."),
-		choice(Moment(policy.AfterDrain), "Between a node's drain and its change."),
-		choice(Moment(policy.AfterNode), "After each node is back."),
-		choice(Moment(policy.AfterHop), "Once, after the last gates have passed."),
-		choice(Moment(policy.AfterFailure), "When a run has failed, or was stopped by Ctrl-C."),
-		choice(Moment(policy.Finally), "Last in every run that got past its guards, however it ended."),
+		Choice(Moment(policy.BeforeHop), "Once, before the first change."),
+		Choice(Moment(policy.BeforeNode), "Before each node is drained or changed."),
+		Choice(Moment(policy.AfterDrain), "Between a node's drain and its change."),
+		Choice(Moment(policy.AfterNode), "After each node is back."),
+		Choice(Moment(policy.AfterHop), "Once, after the last gates have passed."),
+		Choice(Moment(policy.AfterFailure), "When a run has failed, or was stopped by Ctrl-C."),
+		Choice(Moment(policy.Finally), "Last in every run that got past its guards, however it ended."),
 	}
 }

@@ -1,19 +1,17 @@
-package provider
+package spec
 
 import (
-	"context"
 	"strings"
 
 	"github.com/pulumi/pulumi-go-provider/infer"
-	"github.com/pulumi/pulumi/sdk/v3/go/property"
 
-	"github.com/hop-cluster/hop/internal/engine/session"
+	"github.com/hop-cluster/hop/internal/base/userfile"
 	"github.com/hop-cluster/hop/internal/hops/charthop"
 )
 
 // Release holds the inputs that both kinds of chart have.
 type Release struct {
-	TargetVersion bareVersion    `pulumi:"targetVersion"`
+	TargetVersion BareVersion    `pulumi:"targetVersion"`
 	Repository    string         `pulumi:"repository,optional"`
 	Values        map[string]any `pulumi:"values,optional"`
 	ValuesFiles   []string       `pulumi:"valuesFiles,optional"`
@@ -33,8 +31,8 @@ const (
 // Values lists the choices.
 func (AppliedBy) Values() []infer.EnumValue[AppliedBy] {
 	return []infer.EnumValue[AppliedBy]{
-		choice(appliedByHop, "hop upgrades the release, and refuses one that Flux, Argo CD or Talos manages."),
-		choice(appliedByOwner, "hop judges the hop, backs up, waits for Flux or Argo CD to apply it, and verifies it. It never writes the release."),
+		Choice(appliedByHop, "hop upgrades the release, and refuses one that Flux, Argo CD or Talos manages."),
+		Choice(appliedByOwner, "hop judges the hop, backs up, waits for Flux or Argo CD to apply it, and verifies it. It never writes the release."),
 	}
 }
 
@@ -54,10 +52,10 @@ func (r *Release) Annotate(a infer.Annotator) {
 
 func (r Release) files() []string { return r.ValuesFiles }
 
-func (r Release) chartHop(chart string, secretValues []string) charthop.Hop {
+func (r Release) chartHop(chart string, change Change) charthop.Hop {
 	return charthop.Hop{
-		Chart: chart, Repository: r.Repository, ReleaseName: r.ReleaseName, Namespace: r.Namespace,
-		Target: versionOf(r.TargetVersion), Values: r.Values, ValuesFiles: r.ValuesFiles, SecretValues: secretValues,
+		Dir: change.Dir, Chart: chart, Repository: Repository(change.Dir, r.Repository), ReleaseName: r.ReleaseName, Namespace: r.Namespace,
+		Target: VersionOf(r.TargetVersion), Values: r.Values, ValuesFiles: r.ValuesFiles, SecretValues: change.SecretValues,
 		ByOwner: valueOr(r.AppliedBy, appliedByHop) == appliedByOwner,
 	}
 }
@@ -71,22 +69,10 @@ func (r Release) releaseID(chart string) string {
 	return strings.TrimPrefix(r.Namespace+"/"+name, "/")
 }
 
-// importRelease leaves the values out. The release keeps them that way, and nothing tells which of them are secret.
-func importRelease(ctx context.Context, conn *session.Session, id string) (chart string, inputs map[string]property.Value, err error) {
-	namespace, name, qualified := strings.Cut(id, "/")
-	if !qualified {
-		namespace, name = "", id
+// Repository anchors a folder of charts in the project's folder, and leaves a URL as it is.
+func Repository(dir, repository string) string {
+	if repository = strings.TrimSpace(repository); repository == "" || strings.Contains(repository, "://") {
+		return repository
 	}
-	release, err := charthop.Installed(ctx, conn, name, namespace)
-	if err != nil {
-		return "", nil, err
-	}
-	inputs = map[string]property.Value{targetKey: property.New(release.Version.String())}
-	if name != release.Chart {
-		inputs["releaseName"] = property.New(name)
-	}
-	if qualified {
-		inputs["namespace"] = property.New(namespace)
-	}
-	return release.Chart, inputs, nil
+	return userfile.In(dir, repository)
 }

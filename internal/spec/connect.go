@@ -1,4 +1,7 @@
-// Package spec turns what an operator has written into a connection to their cluster. It picks the distribution's driver.
+// Package spec is what an operator has written, for every front end: the settings, each resource's inputs, and their
+// one validator. It turns those into a connection and into hops, and picks the distribution's driver.
+//
+// The exported types with `pulumi` tags are the source of the schema.
 package spec
 
 import (

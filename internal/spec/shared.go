@@ -1,4 +1,4 @@
-package provider
+package spec
 
 import (
 	"errors"
@@ -20,7 +20,7 @@ import (
 
 // Shared holds the inputs that every resource has.
 type Shared struct {
-	Planned map[string]bareVersion `pulumi:"planned,optional"`
+	Planned map[string]BareVersion `pulumi:"planned,optional"`
 	Rollout *Rollout               `pulumi:"rollout,optional"`
 	Checks  []Check                `pulumi:"checks,optional"`
 	Hooks   []Hook                 `pulumi:"hooks,optional"`
@@ -38,18 +38,20 @@ func (s *Shared) Annotate(a infer.Annotator) {
 	a.Describe(&s.Waivers, "Blocks that one hop may pass, each with its reason.")
 }
 
-func (s Shared) shared() Shared { return s }
+// Common gives these inputs, of any resource.
+func (s Shared) Common() Shared { return s }
 
-func (s Shared) policy() policy.Policy {
+// Policy is the inputs over the defaults. Commands run in dir.
+func (s Shared) Policy(dir string) policy.Policy {
 	result := policy.Default()
 	if s.Rollout != nil {
 		result.Rollout = s.Rollout.over(result.Rollout)
 	}
 	for _, check := range s.Checks {
-		result.Checks = append(result.Checks, check.policy())
+		result.Checks = append(result.Checks, check.policy(dir))
 	}
 	for _, h := range s.Hooks {
-		result.Hooks = append(result.Hooks, policy.Hook{At: policy.Moment(h.At), Command: h.Command, Timeout: h.Timeout.or(0)})
+		result.Hooks = append(result.Hooks, policy.Hook{At: policy.Moment(h.At), Command: h.Command, Dir: dir, Timeout: h.Timeout.or(0)})
 	}
 	for _, w := range s.Waivers {
 		result.Waivers = append(result.Waivers, policy.Waiver{
@@ -60,8 +62,8 @@ func (s Shared) policy() policy.Policy {
 	return result
 }
 
-func (s Shared) validatePolicy() error {
-	wanted := s.policy()
+func (s Shared) validatePolicy(dir string) error {
+	wanted := s.Policy(dir)
 	errs := s.Rollout.validateUnattended()
 	for i, waiver := range s.Waivers {
 		errs = append(errs, misspeltComponent(fmt.Sprintf("waivers[%d].component", i), waiver.Component))

@@ -1,4 +1,4 @@
-package provider
+package spec
 
 import (
 	"github.com/pulumi/pulumi-go-provider/infer"
@@ -37,7 +37,7 @@ type Guard string
 func (Guard) Values() []infer.EnumValue[Guard] {
 	var values []infer.EnumValue[Guard]
 	for _, name := range guard.Names() {
-		values = append(values, choice(Guard(name), "The findings marked `["+string(name)+"]`."))
+		values = append(values, Choice(Guard(name), "The findings marked `["+string(name)+"]`."))
 	}
 	return values
 }

@@ -1,4 +1,4 @@
-package provider
+package spec
 
 import (
 	"fmt"
@@ -37,8 +37,8 @@ type PausePoint string
 // Values lists the points.
 func (PausePoint) Values() []infer.EnumValue[PausePoint] {
 	return []infer.EnumValue[PausePoint]{
-		choice(PausePoint(policy.AfterCanary), "After the first worker or, in a cluster without workers, the first node."),
-		choice(PausePoint(policy.AfterControlPlanes), "After the last control plane."),
+		Choice(PausePoint(policy.AfterCanary), "After the first worker or, in a cluster without workers, the first node."),
+		Choice(PausePoint(policy.AfterControlPlanes), "After the last control plane."),
 	}
 }
 
@@ -48,8 +48,8 @@ type Retry string
 // Values lists the choices.
 func (Retry) Values() []infer.EnumValue[Retry] {
 	return []infer.EnumValue[Retry]{
-		choice(Retry(policy.RetryAuto), "The next update tries it again."),
-		choice(Retry(policy.RetryManual), "It is blocked as `retry` until a waiver says so."),
+		Choice(Retry(policy.RetryAuto), "The next update tries it again."),
+		Choice(Retry(policy.RetryManual), "It is blocked as `retry` until a waiver says so."),
 	}
 }
 

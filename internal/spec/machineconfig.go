@@ -1,13 +1,9 @@
-package provider
+package spec
 
 import (
-	"context"
-
 	"github.com/pulumi/pulumi-go-provider/infer"
-	"github.com/pulumi/pulumi/sdk/v3/go/property"
 
 	"github.com/hop-cluster/hop/internal/engine/plan"
-	"github.com/hop-cluster/hop/internal/engine/session"
 	"github.com/hop-cluster/hop/internal/model/cluster"
 	"github.com/hop-cluster/hop/internal/spec/shape"
 	"github.com/hop-cluster/hop/internal/talos/confighop"
@@ -20,10 +16,10 @@ type MachineConfig struct {
 }
 
 var (
-	_ inputs[MachineConfig] = MachineConfig{}
-	_ validator             = MachineConfig{}
-	_ documentHolder        = MachineConfig{}
-	_ fileReader            = MachineConfig{}
+	_ Inputs         = MachineConfig{}
+	_ validator      = MachineConfig{}
+	_ documentHolder = MachineConfig{}
+	_ fileReader     = MachineConfig{}
 )
 
 // Annotate describes the resource.
@@ -32,14 +28,10 @@ func (m *MachineConfig) Annotate(a infer.Annotator) {
 		"the change needs that. It never moves Talos or Kubernetes. Import it with the ID `machine-config`.")
 }
 
-func (MachineConfig) id() string { return string(cluster.MachineConfig) }
+// ID names what the resource adopts.
+func (MachineConfig) ID() string { return string(cluster.MachineConfig) }
 
-func (m MachineConfig) hop(edit edit[MachineConfig]) plan.Hop { return m.wanted(edit.secrets...) }
-
-// imported leaves the configs out: they hold the cluster's keys, and Pulumi prints what it imports as code.
-func (MachineConfig) imported(context.Context, *session.Session, string) (map[string]property.Value, error) {
-	return map[string]property.Value{}, nil
-}
+func (m MachineConfig) hop(change Change) plan.Hop { return m.Wanted(change.Dir, change.Secrets...) }
 
 // WantedConfig is what machine configs should be.
 type WantedConfig struct {
@@ -55,8 +47,9 @@ func (w *WantedConfig) Annotate(a infer.Annotator) {
 	a.Describe(&w.NodePatches, "Patches for some nodes, keyed as `configs` is. They follow `patches`: first the role's, then the node's.")
 }
 
-func (w WantedConfig) wanted(secrets ...string) confighop.Hop {
-	hop := confighop.Hop{Configs: map[string]string{}, Patches: texts(w.Patches), NodePatches: map[string][]string{}, Secret: secrets}
+// Wanted is the hop to these configs, with paths that start at dir.
+func (w WantedConfig) Wanted(dir string, secrets ...string) confighop.Hop {
+	hop := confighop.Hop{Dir: dir, Configs: map[string]string{}, Patches: texts(w.Patches), NodePatches: map[string][]string{}, Secret: secrets}
 	for node, config := range w.Configs {
 		hop.Configs[node] = string(config)
 	}
@@ -66,13 +59,13 @@ func (w WantedConfig) wanted(secrets ...string) confighop.Hop {
 	return hop
 }
 
-func (w WantedConfig) validate() error { return w.wanted().Validate() }
+func (w WantedConfig) validate(dir string) error { return w.Wanted(dir).Validate() }
 
-func (w WantedConfig) secretsInside(secrets []string) []string {
-	return w.wanted(secrets...).SecretValues()
+func (w WantedConfig) secretsInside(dir string, secrets []string) []string {
+	return w.Wanted(dir, secrets...).SecretValues()
 }
 
-func (w WantedConfig) files() []string { return w.wanted().Files() }
+func (w WantedConfig) files() []string { return w.Wanted("").Files() }
 
 func texts(documents []shape.Document) []string {
 	var all []string

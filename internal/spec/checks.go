@@ -1,4 +1,4 @@
-package provider
+package spec
 
 import (
 	"fmt"
@@ -37,7 +37,7 @@ func (c *Check) Annotate(a infer.Annotator) {
 	a.Describe(&c.Alerts, "Alerts of Alertmanager, none of which may fire that began during the hop.")
 }
 
-func (c Check) policy() policy.Check {
+func (c Check) policy(dir string) policy.Check {
 	check := policy.Check{
 		Name: c.Name, Timeout: c.Timeout.or(0),
 		Object: (*policy.ObjectCheck)(c.Object), NodeFile: (*policy.NodeFileCheck)(c.NodeFile),
@@ -47,7 +47,7 @@ func (c Check) policy() policy.Check {
 		check.Network = &policy.NetworkCheck{Namespace: n.Namespace, Image: n.Image, Resolve: n.Resolve, Within: n.Within.or(0)}
 	}
 	if c.Command != nil {
-		check.Command = &policy.CommandCheck{Args: c.Command}
+		check.Command = &policy.CommandCheck{Args: c.Command, Dir: dir}
 	}
 	return check
 }

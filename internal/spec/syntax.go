@@ -1,4 +1,4 @@
-package provider
+package spec
 
 import (
 	"fmt"
@@ -12,33 +12,35 @@ import (
 	"github.com/hop-cluster/hop/internal/model/version"
 )
 
-// taggedVersion is a version that state spells with a "v", as Talos and Kubernetes do.
-type taggedVersion string
+// TaggedVersion is a version that state spells with a "v", as Talos and Kubernetes do.
+type TaggedVersion string
 
-func (taggedVersion) Normalize(text string) (string, error) {
+// Normalize gives the one spelling.
+func (TaggedVersion) Normalize(text string) (string, error) {
 	v, err := version.Parse(text)
 	return v.Tag(), err
 }
 
-// bareVersion is a version that state spells without a "v", as charts do.
-type bareVersion string
+// BareVersion is a version that state spells without a "v", as charts do.
+type BareVersion string
 
-func (bareVersion) Normalize(text string) (string, error) {
+// Normalize gives the one spelling.
+func (BareVersion) Normalize(text string) (string, error) {
 	v, err := version.Parse(text)
 	return v.String(), err
 }
 
-// versionOf reads a version that Check has passed. One that was left out is the zero Version.
-func versionOf[S ~string](text S) version.Version {
+// VersionOf reads a version that Check has passed. One that was left out is the zero Version.
+func VersionOf[S ~string](text S) version.Version {
 	v, _ := version.Parse(string(text))
 	return v
 }
 
-// versionsOf takes a chart's name for the component that it installs.
-func versionsOf(cat *catalog.Catalog, versions map[string]bareVersion) map[cluster.Component]version.Version {
+// VersionsOf takes a chart's name for the component that it installs.
+func VersionsOf(cat *catalog.Catalog, versions map[string]BareVersion) map[cluster.Component]version.Version {
 	parsed := map[cluster.Component]version.Version{}
 	for name, text := range versions {
-		parsed[cat.OfChart(name)] = versionOf(text)
+		parsed[cat.OfChart(name)] = VersionOf(text)
 	}
 	return parsed
 }
@@ -46,6 +48,7 @@ func versionsOf(cat *catalog.Catalog, versions map[string]bareVersion) map[clust
 // duration is a span of time with its unit.
 type duration string
 
+// Normalize gives the one spelling.
 func (duration) Normalize(text string) (string, error) {
 	bare := strings.TrimSpace(text)
 	if span, err := time.ParseDuration(bare); err != nil || span <= 0 {
@@ -62,8 +65,8 @@ func (d duration) or(fallback time.Duration) time.Duration {
 	return fallback
 }
 
-// choice is an enum's value, under the name that SDKs give it: "minor-skip" is MinorSkip.
-func choice[E ~string](value E, description string) infer.EnumValue[E] {
+// Choice is an enum's value, under the name that SDKs give it: "minor-skip" is MinorSkip.
+func Choice[E ~string](value E, description string) infer.EnumValue[E] {
 	var name string
 	for word := range strings.SplitSeq(string(value), "-") {
 		name += strings.ToUpper(word[:1]) + word[1:]

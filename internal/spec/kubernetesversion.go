@@ -1,14 +1,9 @@
-package provider
+package spec
 
 import (
-	"context"
-	"errors"
-
 	"github.com/pulumi/pulumi-go-provider/infer"
-	"github.com/pulumi/pulumi/sdk/v3/go/property"
 
 	"github.com/hop-cluster/hop/internal/engine/plan"
-	"github.com/hop-cluster/hop/internal/engine/session"
 	"github.com/hop-cluster/hop/internal/hops/kubehop"
 	"github.com/hop-cluster/hop/internal/model/cluster"
 )
@@ -17,12 +12,12 @@ import (
 type KubernetesVersion struct {
 	Shared
 
-	TargetVersion      taggedVersion       `pulumi:"targetVersion"`
+	TargetVersion      TaggedVersion       `pulumi:"targetVersion"`
 	BootstrapManifests *BootstrapManifests `pulumi:"bootstrapManifests,optional"`
 	Trial              bool                `pulumi:"trial,optional"`
 }
 
-var _ inputs[KubernetesVersion] = KubernetesVersion{}
+var _ Inputs = KubernetesVersion{}
 
 // Annotate describes the resource.
 func (k *KubernetesVersion) Annotate(a infer.Annotator) {
@@ -45,28 +40,14 @@ const (
 // Values lists the choices.
 func (BootstrapManifests) Values() []infer.EnumValue[BootstrapManifests] {
 	return []infer.EnumValue[BootstrapManifests]{
-		choice(syncManifests, "Bring them up to date, except for objects that someone else owns or has edited."),
-		choice(skipManifests, "Leave them as they are. kube-proxy's image moves all the same."),
+		Choice(syncManifests, "Bring them up to date, except for objects that someone else owns or has edited."),
+		Choice(skipManifests, "Leave them as they are. kube-proxy's image moves all the same."),
 	}
 }
 
-func (KubernetesVersion) id() string { return string(cluster.Kubernetes) }
+// ID names what the resource adopts.
+func (KubernetesVersion) ID() string { return string(cluster.Kubernetes) }
 
-func (k KubernetesVersion) hop(edit[KubernetesVersion]) plan.Hop {
-	return kubehop.Hop{Target: versionOf(k.TargetVersion), Trial: k.Trial, SkipManifests: valueOr(k.BootstrapManifests, syncManifests) == skipManifests}
-}
-
-func (KubernetesVersion) imported(ctx context.Context, conn *session.Session, _ string) (map[string]property.Value, error) {
-	c, err := conn.Observe(ctx)
-	if err != nil {
-		return nil, err
-	}
-	if c.KubernetesVersion().IsZero() {
-		return nil, errors.New("no node told its Kubernetes version; import again once one is registered")
-	}
-	if !c.Trial().IsZero() {
-		return map[string]property.Value{targetKey: property.New(c.Progress[cluster.Kubernetes].To), trialKey: property.New(true)}, nil
-	}
-	target := c.Progress[cluster.Kubernetes].Destination(c.KubernetesVersion(), c.Highest(cluster.Kubernetes))
-	return map[string]property.Value{targetKey: property.New(target.Tag())}, nil
+func (k KubernetesVersion) hop(Change) plan.Hop {
+	return kubehop.Hop{Target: VersionOf(k.TargetVersion), Trial: k.Trial, SkipManifests: valueOr(k.BootstrapManifests, syncManifests) == skipManifests}
 }

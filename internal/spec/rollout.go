@@ -1,4 +1,4 @@
-package provider
+package spec
 
 import (
 	"errors"
@@ -123,8 +123,8 @@ type Order string
 // Values lists the orders.
 func (Order) Values() []infer.EnumValue[Order] {
 	return []infer.EnumValue[Order]{
-		choice(Order(policy.ControlPlanesFirst), "Control planes, with the etcd leader last, and then workers."),
-		choice(Order(policy.WorkersFirst), "Workers, and then control planes."),
+		Choice(Order(policy.ControlPlanesFirst), "Control planes, with the etcd leader last, and then workers."),
+		Choice(Order(policy.WorkersFirst), "Workers, and then control planes."),
 	}
 }
 
@@ -134,10 +134,10 @@ type DrainMode string
 // Values lists the drain modes.
 func (DrainMode) Values() []infer.EnumValue[DrainMode] {
 	return []infer.EnumValue[DrainMode]{
-		choice(DrainMode(policy.DrainAuto), "Evict, or do not drain where no other node is schedulable."),
-		choice(DrainMode(policy.DrainEvict), "Evict, which respects disruption budgets."),
-		choice(DrainMode(policy.DrainDelete), "Delete pods with their normal grace period, whatever their budgets say."),
-		choice(DrainMode(policy.DrainNone), "Do not drain."),
+		Choice(DrainMode(policy.DrainAuto), "Evict, or do not drain where no other node is schedulable."),
+		Choice(DrainMode(policy.DrainEvict), "Evict, which respects disruption budgets."),
+		Choice(DrainMode(policy.DrainDelete), "Delete pods with their normal grace period, whatever their budgets say."),
+		Choice(DrainMode(policy.DrainNone), "Do not drain."),
 	}
 }
 
@@ -147,9 +147,9 @@ type RebootMode string
 // Values lists the reboot modes.
 func (RebootMode) Values() []infer.EnumValue[RebootMode] {
 	return []infer.EnumValue[RebootMode]{
-		choice(RebootMode(policy.RebootDefault), "As Talos sees fit: through kexec where it can, which skips the firmware."),
-		choice(RebootMode(policy.RebootPowerCycle), "Through the firmware, for hardware that hangs after kexec."),
-		choice(RebootMode(policy.RebootForce), "Without stopping pods or unmounting, for volumes that hang at shutdown. Needs Talos 1.12, and 1.13 in a Talos hop."),
+		Choice(RebootMode(policy.RebootDefault), "As Talos sees fit: through kexec where it can, which skips the firmware."),
+		Choice(RebootMode(policy.RebootPowerCycle), "Through the firmware, for hardware that hangs after kexec."),
+		Choice(RebootMode(policy.RebootForce), "Without stopping pods or unmounting, for volumes that hang at shutdown. Needs Talos 1.12, and 1.13 in a Talos hop."),
 	}
 }
 
@@ -159,7 +159,7 @@ type OnFailure string
 // Values lists the answers.
 func (OnFailure) Values() []infer.EnumValue[OnFailure] {
 	return []infer.EnumValue[OnFailure]{
-		choice(OnFailure(policy.RollBack), "Put back what failed, where that is safe, and stop."),
-		choice(OnFailure(policy.Stop), "Stop, and leave everything as it is."),
+		Choice(OnFailure(policy.RollBack), "Put back what failed, where that is safe, and stop."),
+		Choice(OnFailure(policy.Stop), "Stop, and leave everything as it is."),
 	}
 }
