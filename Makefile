@@ -55,7 +55,7 @@ test-real: build tools ## Run the contract suite and a Kubernetes hop on one rea
 real: build tools ## Run every test on real Talos nodes, QEMU machines too (needs root)
 	HOP_REAL=all $(VERBOSE) $(TEST) -count=1 -p 1 -timeout 4h ./tests/contract ./tests/real ./tests/lab/cmd/hop-lab
 
-stories: build tools ## Carry out the five upgrades in examples/ from start to end
+stories: build tools ## Carry out the upgrades in examples/ from start to end
 	HOP_STORIES=1 $(VERBOSE) $(SIDE_BY_SIDE) ./tests/stories
 
 soak: build tools ## Stop each kind of hop at every change that it makes, and resume it

@@ -49,7 +49,7 @@ func (c *connection) open(ctx context.Context) (*runner.Runner, error) {
 	if c.runner == nil && c.failure == nil {
 		switch s, err := c.settings.Connect(ctx, session.ToChange); {
 		case err == nil:
-			c.runner = runner.New(s)
+			c.runner = c.settings.NewRunner(s, Version)
 			if warning := s.Catalog.Stale(time.Now()); warning != "" {
 				p.GetLogger(ctx).Warning(warning)
 			}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
 	"strings"
 
 	p "github.com/pulumi/pulumi-go-provider"
@@ -11,6 +12,8 @@ import (
 	"github.com/pulumi/pulumi/sdk/v3/go/property"
 
 	"github.com/hop-cluster/hop/internal/base/userfile"
+	"github.com/hop-cluster/hop/internal/cli/project"
+	"github.com/hop-cluster/hop/internal/cli/stack"
 	"github.com/hop-cluster/hop/internal/engine/runner"
 	"github.com/hop-cluster/hop/internal/engine/session"
 	"github.com/hop-cluster/hop/internal/rules/guard"
@@ -47,6 +50,9 @@ func (r resource[I]) newCall(ctx context.Context, urn presource.URN, inputs, old
 	c := &call[I]{name: name, inputs: inputs, oldInputs: oldInputs, state: state, target: target, log: newLog(ctx, request.Mask)}
 	request.ClusterID, request.Log, request.Cache = seen.ClusterID, c.log, &r.cluster.cache
 	request.Requester = fmt.Sprintf("%s/%s/%s", urn.Project(), urn.Stack(), name)
+	if request.Command = "pulumi up"; os.Getenv(stack.EventsVariable) != "" {
+		request.Command, request.Watch = "hop up", c.log.event
+	}
 	if state.Len() > 0 {
 		request.Edit = editOf(oldInputs, inputs)
 	}
@@ -55,6 +61,10 @@ func (r resource[I]) newCall(ctx context.Context, urn presource.URN, inputs, old
 	}
 	c.request = request
 	return c, nil
+}
+
+func (c *call[I]) follow(conn *runner.Runner) {
+	c.request.Follows = project.Follow(c.target.Common().Follows, c.target.Dir, conn.ClusterID)
 }
 
 // recordedInstall keeps the install version in state even when the input is taken away, or two updates could change it.
@@ -130,6 +140,7 @@ func (r resource[I]) preview(ctx context.Context, c *call[I]) (property.Map, err
 		return property.Map{}, err
 	}
 	c.request.Planned = spec.VersionsOf(conn.Catalog, c.target.Common().Planned)
+	c.follow(conn)
 	outcome, err := conn.Preview(ctx, c.request)
 	if err != nil {
 		return property.Map{}, err
@@ -148,6 +159,7 @@ func (r resource[I]) apply(ctx context.Context, c *call[I]) (property.Map, error
 	if err != nil {
 		return property.Map{}, err
 	}
+	c.follow(conn)
 	outcome, err := conn.Apply(ctx, c.request)
 	if err != nil && !outcome.Touched {
 		return property.Map{}, err

@@ -7,6 +7,8 @@ import (
 	p "github.com/pulumi/pulumi-go-provider"
 
 	"github.com/hop-cluster/hop/internal/base/secret"
+	"github.com/hop-cluster/hop/internal/cli/stack"
+	"github.com/hop-cluster/hop/internal/engine/progress"
 )
 
 // log is a report.Log that speaks through Pulumi. It is the last place to catch a secret input that a hook, a check
@@ -26,6 +28,9 @@ func (l log) Info(text string) { l.logger.Info(l.mask.Text(text)) }
 func (l log) Warn(text string) { l.logger.Warning(l.mask.Text(text)) }
 
 func (l log) Status(text string) { l.logger.InfoStatus(l.mask.Text(text)) }
+
+// event is for `hop up`. The runner has masked it.
+func (l log) event(event progress.Event) { l.logger.InfoStatus(stack.EncodeEvent(event)) }
 
 func (l log) masked(err error) error {
 	if err == nil {

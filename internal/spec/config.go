@@ -3,17 +3,22 @@ package spec
 import (
 	"cmp"
 	"errors"
+	"fmt"
 	"os"
 	"strings"
+	"time"
 
 	"github.com/pulumi/pulumi-go-provider/infer"
 	"github.com/pulumi/pulumi/sdk/v3/go/property"
 
 	"github.com/hop-cluster/hop/internal/base/userfile"
 	"github.com/hop-cluster/hop/internal/engine/backup"
+	"github.com/hop-cluster/hop/internal/engine/notify"
 	"github.com/hop-cluster/hop/internal/engine/session"
 	"github.com/hop-cluster/hop/internal/spec/shape"
 )
+
+const defaultMinAge = 7 * 24 * time.Hour
 
 // Config is the provider's settings, as they are written.
 type Config struct {
@@ -27,6 +32,8 @@ type Config struct {
 	BackupStore      string         `pulumi:"backupStore,optional" provider:"secret"`
 	BackupKeep       *int           `pulumi:"backupKeep,optional"`
 	Notify           []string       `pulumi:"notify,optional" provider:"secret"`
+	Heartbeat        string         `pulumi:"heartbeat,optional" provider:"secret"`
+	MinAge           duration       `pulumi:"minAge,optional"`
 	CatalogFile      string         `pulumi:"catalogFile,optional"`
 }
 
@@ -44,6 +51,8 @@ func (s *Config) Annotate(a infer.Annotator) {
 		"`s3://[KEY:SECRET@]BUCKET/FOLDER?endpoint=https://HOST&region=REGION`. It needs `backupRecipients`.")
 	a.Describe(&s.BackupKeep, "How many backups stay, in the folder and in the bucket, beside any that an unfinished hop needs. Default: all.")
 	a.Describe(&s.Notify, "URLs to tell when a hop starts, pauses, waits for long, fails and succeeds: a webhook's, or any that Shoutrrr takes.")
+	a.Describe(&s.Heartbeat, "A URL that `hop up --yes` requests when it ends without a failure, for a monitor such as Healthchecks.")
+	a.Describe(&s.MinAge, fmt.Sprintf("How long a patch must have been known before `hop up --take patches` takes it. Default: `%.0fh`.", defaultMinAge.Hours()))
 	a.Describe(&s.CatalogFile, "A file laid over the embedded catalog, so that a new upstream release needs no new hop release.")
 }
 
@@ -57,6 +66,7 @@ func (s Config) Settings(dir string) Settings {
 	}
 	return Settings{
 		Talosconfig: in(cmp.Or(string(s.Talosconfig), os.Getenv("TALOSCONFIG"))), TalosContext: s.TalosContext,
+		Heartbeat: notify.Heartbeat(s.Heartbeat), MinAge: s.MinAge.or(defaultMinAge),
 		Settings: session.Settings{
 			Dir: dir, Kubeconfig: in(string(s.Kubeconfig)), KubeContext: s.KubeContext,
 			ClusterID: s.ClusterID, CatalogFile: in(s.CatalogFile), Notify: s.Notify,
@@ -76,11 +86,22 @@ func CheckConfig(raw property.Map) (checked property.Map, problems []string) {
 	if s.BackupStore == "" {
 		s.BackupRecipients = nil
 	}
-	if err = s.Settings("").Validate(); s.BackupKeep != nil && *s.BackupKeep == 0 {
+	if err = errors.Join(s.Settings("").Validate(), notify.Heartbeat(s.Heartbeat).Validate()); s.BackupKeep != nil && *s.BackupKeep == 0 {
 		err = errors.Join(err, errors.New("hop:backupKeep must be at least 1; remove it to keep every backup"))
 	}
 	for _, err := range each(err) {
 		problems = append(problems, err.Error())
 	}
 	return checked, problems
+}
+
+// LoadSettings reads the settings of a config, without their namespace. It checks only their shape, so that a mistake in
+// one does not keep an operator from looking at the cluster.
+func LoadSettings(settings map[string]any, dir string) (Settings, error) {
+	checked, problems := shape.Conform[Config](shape.FromJSON[Config](shape.Marked(settings)))
+	if len(problems) > 0 {
+		return Settings{}, Join(problems)
+	}
+	config, err := shape.Decode[Config](checked)
+	return config.Settings(dir), err
 }

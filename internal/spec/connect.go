@@ -6,7 +6,13 @@ package spec
 
 import (
 	"context"
+	"os/exec"
+	"strings"
+	"sync"
+	"time"
 
+	"github.com/hop-cluster/hop/internal/engine/notify"
+	"github.com/hop-cluster/hop/internal/engine/runner"
 	"github.com/hop-cluster/hop/internal/engine/session"
 	"github.com/hop-cluster/hop/internal/talos/talosdriver"
 )
@@ -15,11 +21,15 @@ import (
 type Settings struct {
 	session.Settings
 	Talosconfig, TalosContext string
+	Heartbeat                 notify.Heartbeat
+	MinAge                    time.Duration
+	// Unresolved names the settings that were left out because their secrets are not on this machine.
+	Unresolved error
 }
 
 // Open reaches only the machines.
 func (s Settings) Open(ctx context.Context, purpose session.Purpose) (*session.Session, error) {
-	return session.Open(ctx, s.Settings, purpose, talosdriver.Open(s.Talosconfig, s.TalosContext))
+	return session.Open(ctx, s.Settings, purpose, talosdriver.Open(s.Talosconfig, s.TalosContext, purpose == session.ToRead))
 }
 
 // Connect reaches the machines and Kubernetes.
@@ -33,4 +43,15 @@ func (s Settings) Connect(ctx context.Context, purpose session.Purpose) (*sessio
 		return nil, err
 	}
 	return conn, nil
+}
+
+// NewRunner is runner.New for a front end, whose hops record hop's version and the commit of the project.
+func (s Settings) NewRunner(conn *session.Session, version string) *runner.Runner {
+	r := runner.New(conn)
+	r.Version, r.Commit = version, sync.OnceValue(func() string {
+		// Outside a checkout, or without Git, there is no commit.
+		commit, _ := exec.Command("git", "-C", s.Dir, "describe", "--always", "--dirty", "--exclude=*").Output()
+		return strings.TrimSpace(string(commit))
+	})
+	return r
 }

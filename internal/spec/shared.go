@@ -25,6 +25,7 @@ type Shared struct {
 	Checks  []Check                `pulumi:"checks,optional"`
 	Hooks   []Hook                 `pulumi:"hooks,optional"`
 	Waivers []Waiver               `pulumi:"waivers,optional"`
+	Follows *Follows               `pulumi:"follows,optional"`
 }
 
 // Annotate describes the shared inputs.
@@ -35,6 +36,7 @@ func (s *Shared) Annotate(a infer.Annotator) {
 	a.Describe(&s.Rollout, "The pace and reach of a hop.")
 	a.Describe(&s.Checks, "Your own tests. They must pass before the hop, between its steps and after it.")
 	a.Describe(&s.Hooks, "Commands to run at moments of a hop. One that fails stops the hop.")
+	a.Describe(&s.Follows, "Another cluster that must have run a version first.")
 	a.Describe(&s.Waivers, "Blocks that one hop may pass, each with its reason.")
 }
 
@@ -65,6 +67,9 @@ func (s Shared) Policy(dir string) policy.Policy {
 func (s Shared) validatePolicy(dir string) error {
 	wanted := s.Policy(dir)
 	errs := s.Rollout.validateUnattended()
+	if s.Follows != nil && s.Follows.Project == "" && s.Follows.Stack == "" {
+		errs = append(errs, errors.New("follows: name the other cluster, by its project or its stack"))
+	}
 	for i, waiver := range s.Waivers {
 		errs = append(errs, misspeltComponent(fmt.Sprintf("waivers[%d].component", i), waiver.Component))
 	}

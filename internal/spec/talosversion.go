@@ -62,7 +62,7 @@ func (t TalosVersion) validate(string) error { return t.wanted().Validate() }
 func (t TalosVersion) hop(change Change) plan.Hop {
 	hop := t.wanted()
 	previous, adopted := change.Previous.(TalosVersion)
-	hop.SchematicChanged = adopted && !maps.Equal(t.schematicIDs(), previous.schematicIDs())
+	hop.SchematicChanged = change.Stateless || adopted && !maps.Equal(t.schematicIDs(), previous.schematicIDs())
 	return hop
 }
 

@@ -12,6 +12,7 @@ import (
 	"github.com/hop-cluster/hop/internal/base/userfile"
 	"github.com/hop-cluster/hop/internal/engine/plan"
 	"github.com/hop-cluster/hop/internal/engine/runner"
+	"github.com/hop-cluster/hop/internal/engine/session"
 	"github.com/hop-cluster/hop/internal/spec/shape"
 )
 
@@ -54,6 +55,8 @@ type Change struct {
 	Dir string
 	// Previous holds the inputs of the last update that succeeded. It is nil at adoption.
 	Previous Inputs
+	// Stateless is true of a front end that never has those.
+	Stateless bool
 	// SecretValues are the leaves of `values` that are secret, and Secrets those of all inputs, now and before.
 	SecretValues, Secrets []string
 }
@@ -87,7 +90,10 @@ func NewTarget[I Inputs](dir string, inputs, oldInputs property.Map) (Target, er
 
 // Request asks the runner for the hop. Its mask also covers the other secrets. The front end adds who asks, and its log.
 func (t Target) Request(otherSecrets []string) runner.Request {
-	return runner.Request{Hop: t.hop(t.Change), Policy: t.Common().Policy(t.Dir), Mask: Mask(t.Inputs, t.Dir, t.Secrets, otherSecrets)}
+	return runner.Request{
+		Hop: t.hop(t.Change), Policy: t.Common().Policy(t.Dir),
+		Edit: session.Edit{Stateless: t.Stateless}, Mask: Mask(t.Inputs, t.Dir, t.Secrets, otherSecrets),
+	}
 }
 
 // Mask covers the secrets of some inputs, those inside their documents, and any others.

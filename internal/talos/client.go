@@ -17,6 +17,7 @@ import (
 
 	"github.com/hop-cluster/hop/internal/base/wait"
 	"github.com/hop-cluster/hop/internal/engine/driver"
+	"github.com/hop-cluster/hop/internal/talos/talosguard"
 )
 
 const (
@@ -43,10 +44,23 @@ type Client struct {
 
 // Connect reads a talosconfig (a path, its content, or "" for the usual file) and proves that an endpoint answers.
 func Connect(ctx context.Context, talosconfig, contextName, userAgent string) (*Client, error) {
+	return connect(ctx, talosconfig, contextName, userAgent, false)
+}
+
+// ConnectToRead is Connect for a caller that changes nothing. It also takes the roles os:reader and os:operator.
+func ConnectToRead(ctx context.Context, talosconfig, contextName, userAgent string) (*Client, error) {
+	return connect(ctx, talosconfig, contextName, userAgent, true)
+}
+
+// ReadOnly reports whether the client can read no file, no machine config and no kubeconfig.
+func (c *Client) ReadOnly() bool { return c.credentials.readOnly }
+
+func connect(ctx context.Context, talosconfig, contextName, userAgent string, toRead bool) (*Client, error) {
 	creds, err := loadCredentials(talosconfig, contextName)
 	if err != nil {
 		return nil, err
 	}
+	creds.readOnly = toRead && talosguard.OnlyReads(creds.certificate.Subject.Organization)
 	if err := creds.check(time.Now()); err != nil {
 		return nil, err
 	}

@@ -29,6 +29,8 @@ type credentials struct {
 	source      string
 	context     *clientconfig.Context
 	certificate *x509.Certificate
+	// readOnly is true where they only let hop look, and that is enough.
+	readOnly bool
 }
 
 func loadCredentials(talosconfig, contextName string) (*credentials, error) {
@@ -98,6 +100,9 @@ func readConfig(text []byte) (config *clientconfig.Config, err error) {
 }
 
 func (c *credentials) check(now time.Time) error {
+	if c.readOnly && now.Before(c.certificate.NotAfter) {
+		return nil
+	}
 	if findings := talosguard.TalosCertificate(c.source, c.certificate.Subject.Organization, c.certificate.NotAfter, now); len(findings) > 0 {
 		return findings[0]
 	}

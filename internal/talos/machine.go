@@ -37,9 +37,13 @@ func (c *Client) Machine(ctx context.Context, node string) (cluster.Machine, err
 		machine = cluster.Machine{OS: cluster.OS{Name: Name}}
 		group, ctx := errgroup.WithContext(ctx)
 		// Each reader fills fields of its own.
-		for _, fill := range []func(context.Context, *client.Client, *cluster.Machine) error{
-			readVersion, readBoot, readBootTime, readCommandLine, readStatus, readNodename, readSecurity, readExtensions, readFallback, readDisk, readConfigs,
-		} {
+		readers := []func(context.Context, *client.Client, *cluster.Machine) error{
+			readVersion, readBootTime, readStatus, readNodename, readSecurity, readExtensions, readFallback, readDisk,
+		}
+		if !c.ReadOnly() {
+			readers = append(readers, readBoot, readCommandLine, readConfigs)
+		}
+		for _, fill := range readers {
 			group.Go(func() error { return fill(ctx, api, &machine) })
 		}
 		return group.Wait()

@@ -79,7 +79,7 @@ func TestAnAddonOfAClusterTakesWhatAnAddonChartDoes(t *testing.T) {
 		return found
 	}
 	assert.Equal(t,
-		typesOf(spec.Resources["hop:index:AddonChart"].InputProperties, "targetVersion", "planned", "rollout", "checks", "hooks", "waivers"),
+		typesOf(spec.Resources["hop:index:AddonChart"].InputProperties, "targetVersion", "planned", "rollout", "checks", "hooks", "waivers", "follows"),
 		typesOf(spec.Types["hop:index:Addon"].Properties, "version", "dependsOn"))
 }
 

@@ -20,7 +20,7 @@ func (backups) Encrypted() bool                                           { retu
 func (backups) Uploads() bool                                             { return false }
 func (backups) Upload(context.Context, string) error                      { return errors.ErrUnsupported }
 func (backups) Attach(string, string, []byte) error                       { return nil }
-func (backups) Report(string, []byte) error                               { return nil }
+func (backups) Report(string, []string, func([]byte) []byte) error        { return nil }
 func (backups) Prune(context.Context, string, []string) ([]string, error) { return nil, nil }
 func (backups) Newest(string, string) string                              { return "" }
 

@@ -2,6 +2,7 @@ package fake
 
 import (
 	"context"
+	"errors"
 	"maps"
 	"reflect"
 	"slices"
@@ -95,14 +96,16 @@ type Result struct {
 
 func (r *Run) request(component cluster.Component) runner.Request {
 	now := r.Stack.inputs(component)
-	request := runner.Request{Hop: chartHop{r, now.target}, Policy: now.policy, Requester: r.Stack.Name, Log: &r.Log}
+	request := runner.Request{Hop: chartHop{r, now.target}, Policy: now.policy, Requester: r.Stack.Name, Command: "pulumi up", Log: &r.Log}
 	switch r.component = component; component {
 	case cluster.Talos:
 		request.Hop = taloshop.Hop{Target: now.target}
 	case cluster.Kubernetes:
 		request.Hop = kubehop.Hop{Target: now.target, Trial: now.trial}
 	}
-	if before, adopted := r.Stack.applied[component]; adopted {
+	if before, adopted := r.Stack.applied[component]; r.Stack.Stateless {
+		request.Edit.Stateless = true
+	} else if adopted {
 		request.Edit = session.Edit{Made: before.target != now.target, From: before.target}
 	}
 	return request
@@ -110,7 +113,7 @@ func (r *Run) request(component cluster.Component) runner.Request {
 
 // due is the provider's Diff.
 func (r *Run) due(request runner.Request) bool {
-	if !reflect.DeepEqual(r.Stack.applied[r.component], r.Stack.inputs(r.component)) {
+	if !r.Stack.Stateless && !reflect.DeepEqual(r.Stack.applied[r.component], r.Stack.inputs(r.component)) {
 		return true
 	}
 	outcome, err := r.runner.Status(r.ctx, request)
@@ -181,7 +184,15 @@ func (r *Run) UpWith(hop plan.Hop) error {
 // Status is `hop status`.
 func (r *Run) Status() (*status.Status, error) {
 	defer r.Interrupt()
-	return status.Read(r.ctx, r.session)
+	return status.Read(r.ctx, r.session, status.Pulumi)
+}
+
+// History is `hop history`.
+func (r *Run) History() (cluster.History, error) {
+	defer r.Interrupt()
+	latest, _, progressErr := r.session.Kube.Progress(r.ctx)
+	earlier, err := r.session.Kube.History(r.ctx)
+	return earlier.With(latest), errors.Join(progressErr, err)
 }
 
 // Pause is `hop pause`. It returns the ID of the run that was asked.

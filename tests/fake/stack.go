@@ -27,6 +27,8 @@ type Config struct {
 type Stack struct {
 	Name string
 	Config
+	// Stateless makes it a hop.yaml, which keeps nothing of its updates.
+	Stateless bool
 
 	cluster *Cluster
 	applied map[cluster.Component]inputs

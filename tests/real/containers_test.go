@@ -22,6 +22,7 @@ func TestOneControlPlane(t *testing.T) {
 		step{"a container is refused what it cannot do", s.containerRefusals},
 		step{"the commands", s.commands},
 		step{"from an empty folder to a hop", s.firstHop},
+		step{"a hop without Pulumi, and a look without the keys", s.withoutPulumi},
 		step{"patches as people write them", s.loosePatches},
 		step{"a Kubernetes minor hop, which outlasts its kubeconfig", s.kubernetesHop},
 	)
@@ -70,6 +71,18 @@ func (s site) firstHop(t *testing.T) {
 	assert.Contains(t, s.kubectl(t, "get", "events", "--all-namespaces"), "Machine config")
 }
 
+func (s site) withoutPulumi(t *testing.T) {
+	p := s.NewProject(t)
+	p.SetYAML(t, "machineConfigPatches: [{machine: {nodeLabels: {second: hop}}}]")
+	p.Up(t).Succeeds("Cluster lab", "is done")
+	assert.Eventually(t, func() bool { return s.kubectl(t, "get", "nodes", "--selector=second=hop", "--output=name") != "" }, time.Minute, time.Second)
+
+	reader := s.Reader(t)
+	p.Run(t, "hop", append([]string{"check"}, reader...)...).Succeeds("Healthy: etcd, nodes, workloads", "Not read: machine configs", "Not read: Secrets", "v1.13.9")
+	p.Run(t, "hop", append([]string{"status"}, reader...)...).Succeeds("Cluster lab\nidle", "unread  machine configs")
+	assert.Equal(t, 2, strings.Count(p.Run(t, "hop", append([]string{"history"}, reader...)...).Succeeds().Stdout, "completed"))
+}
+
 // loosePatches leaves the node issuing kubeconfigs that last a minute.
 func (s site) loosePatches(t *testing.T) {
 	const loose = `{cluster: {adminKubeconfig: {certLifetime: 60s}}, machine: {network: {extraHostEntries: [{ip: 10.9.9.9, aliases: [nas]}]}}}`
@@ -91,7 +104,15 @@ func (s site) loosePatches(t *testing.T) {
 func (s site) kubernetesHop(t *testing.T) {
 	s.Set(t, "kubeVersion", "v1.34.3")
 	s.Preview(t).Succeeds("Kubernetes v1.33.4 -> v1.34.3")
-	s.Up(t).Succeeds("Kubernetes v1.33.4 -> v1.34.3 is done")
+	if len(s.nodes) == 1 {
+		// A hop.yaml makes the hop, and the stack then only catches up.
+		p := s.NewProject(t)
+		p.Set(t, "kubeVersion", "v1.34.3")
+		p.Up(t).Succeeds("Kubernetes v1.33.4 -> v1.34.3 is done")
+		s.Run(t, "hop", "up", "--yes").Succeeds("nothing to change in the cluster")
+	} else {
+		s.Up(t).Succeeds("Kubernetes v1.33.4 -> v1.34.3 is done")
+	}
 
 	s.requireServing(t)
 	running := s.kubectl(t, "get", "pods", "--namespace=kube-system", "--output=jsonpath={.items[*].status.containerStatuses[*].image}")

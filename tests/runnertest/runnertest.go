@@ -37,7 +37,7 @@ func Connect(t testing.TB, settings spec.Settings) *runner.Runner {
 // Request asks for a hop under the default policy, with timeouts that a failing test does not have to sit out.
 func Request(t testing.TB, hop plan.Hop) (runner.Request, *Log) {
 	log := &Log{t: t}
-	request := runner.Request{Hop: hop, Policy: policy.Default(), Edit: session.Edit{Made: true}, Requester: "test", Log: log}
+	request := runner.Request{Hop: hop, Policy: policy.Default(), Edit: session.Edit{Made: true}, Requester: "test", Command: "pulumi up", Log: log}
 	request.Policy.Rollout.Timeouts = policy.Timeouts{Pull: time.Minute, Drain: time.Minute, Node: time.Minute, Gate: time.Minute}
 	return request, log
 }

@@ -10,25 +10,32 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/hop-cluster/hop/internal/base/userfile"
-	"github.com/hop-cluster/hop/internal/cli/stack"
+	"github.com/hop-cluster/hop/internal/cli/project"
+	"github.com/hop-cluster/hop/internal/cli/status"
 	"github.com/hop-cluster/hop/internal/spec"
 )
 
-// access is the flags that say which stack and cluster are meant. A flag wins over the stack's setting.
+// access is the flags that say which project and cluster are meant. A flag wins over the project's setting.
 type access struct {
-	stack                     string
+	project.Ref
 	talosconfig, talosContext string
 	kubeconfig, kubeContext   string
 	catalog                   string
-	toldOfNoStack             bool
+	// quiet is true once the operator knows that there is no project, or need not.
+	quiet bool
 }
 
 // settingFlags are those that stand for a provider setting.
 var settingFlags = []string{"talosconfig", "talos-context", "kubeconfig", "kube-context", "catalog"}
 
 func (a *access) addFlags(cmd *cobra.Command) {
-	cmd.Flags().StringVarP(&a.stack, "stack", "s", "", "the stack to use (default: the selected one)")
+	a.addProjectFlags(cmd)
 	a.addSettingFlags(cmd)
+}
+
+func (a *access) addProjectFlags(cmd *cobra.Command) {
+	cmd.Flags().StringVarP(&a.Path, "project", "p", "", "the project's folder, or its hop.yaml, as a `path` (default: the nearest at or above this folder)")
+	cmd.Flags().StringVarP(&a.Stack, "stack", "s", "", "the stack to use (default: the selected one)")
 }
 
 func (a *access) addSettingFlags(cmd *cobra.Command) {
@@ -40,42 +47,57 @@ func (a *access) addSettingFlags(cmd *cobra.Command) {
 	flags.StringVar(&a.catalog, "catalog", "", "catalog overlay `file` (default: hop:catalogFile)")
 }
 
-// open reads the stack and the provider's settings. It fails without a stack.
-func (a *access) open(ctx context.Context, t *terminal) (*stack.Stack, spec.Settings, error) {
-	s, err := stack.Open(ctx, a.stack)
+// open reads the project and its settings. It fails without a project.
+func (a *access) open(ctx context.Context, t *terminal) (project.Project, spec.Settings, error) {
+	p, err := project.Open(ctx, a.Ref, t.version)
 	if err != nil {
 		return nil, spec.Settings{}, err
 	}
-	t.secrets = append(t.secrets, s.Secrets...)
-	settings, err := a.settings(s.Config)
-	return s, settings, err
+	t.secrets, t.about = append(t.secrets, p.Secrets()...), p.About()
+	settings, err := p.Settings()
+	return p, a.over(settings), err
 }
 
-// read is open for a verb that can do without a stack. The config is then empty.
-func (a *access) read(ctx context.Context, t *terminal) (stack.Config, spec.Settings, error) {
-	s, settings, err := a.open(ctx, t)
-	if errors.Is(err, stack.ErrNone) && a.stack == "" {
-		if !a.toldOfNoStack {
-			t.tell("Going by flags and the environment alone (%v).", err)
-		}
-		a.toldOfNoStack = true
-		settings, err = a.settings(nil)
-		return nil, settings, err
-	} else if err != nil {
-		return nil, settings, err
+// read is open for a verb that can do without a project, which is then nil.
+func (a *access) read(ctx context.Context, t *terminal) (project.Project, spec.Settings, error) {
+	p, settings, err := a.open(ctx, t)
+	if !errors.Is(err, project.ErrNone) || a.Ref != (project.Ref{}) {
+		return p, settings, err
 	}
-	return s.Config, settings, nil
+	if !a.quiet {
+		t.tell("Going by flags and the environment alone (%v).", err)
+	}
+	a.quiet = true
+	return nil, a.alone(), nil
 }
 
-func (a *access) settings(config stack.Config) (spec.Settings, error) {
-	s, err := config.Settings()
+// specOf is empty without a project.
+func specOf(p project.Project) (*spec.Cluster, error) {
+	if p == nil {
+		return &spec.Cluster{}, nil
+	}
+	return p.Spec()
+}
+
+// wordsOf are Pulumi's without a project.
+func wordsOf(p project.Project) status.Words {
+	if p == nil {
+		return status.Pulumi
+	}
+	return p.About().Words
+}
+
+// alone gives the settings of the flags and the environment.
+func (a *access) alone() spec.Settings { return a.over(spec.Config{}.Settings(userfile.ProjectDir())) }
+
+func (a *access) over(s spec.Settings) spec.Settings {
 	s.Talosconfig, s.TalosContext = cmp.Or(fromHere(a.talosconfig), s.Talosconfig), cmp.Or(a.talosContext, s.TalosContext)
 	s.Kubeconfig, s.KubeContext = cmp.Or(fromHere(a.kubeconfig), s.Kubeconfig), cmp.Or(a.kubeContext, s.KubeContext)
 	s.CatalogFile = cmp.Or(fromHere(a.catalog), s.CatalogFile)
-	return s, err
+	return s
 }
 
-// inProject spells a flag's path for the stack config: relative if it lies in the project, so that a clone finds it.
+// inProject spells a flag's path for the config: relative if it lies in the project, so that a clone finds it.
 func inProject(dir, path string) string {
 	path = fromHere(path)
 	if relative, err := filepath.Rel(dir, path); err == nil && filepath.IsLocal(relative) {

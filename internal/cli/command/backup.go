@@ -1,6 +1,7 @@
 package command
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -44,7 +45,7 @@ func (f *backupFlags) take(ctx context.Context, t *terminal) error {
 		return errors.New("--identity means nothing without --verify, and nor does --store; hop:backupRecipients and hop:backupStore say what becomes of a new backup")
 	}
 	_, settings, err := f.read(ctx, t)
-	if err != nil {
+	if err := cmp.Or(err, settings.Unresolved); err != nil {
 		return err
 	}
 	conn, err := settings.Connect(ctx, session.ToChange)

@@ -14,6 +14,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/hop-cluster/hop/internal/base/userfile"
+	"github.com/hop-cluster/hop/internal/cli/project"
 	"github.com/hop-cluster/hop/internal/client/bucket"
 	"github.com/hop-cluster/hop/internal/engine/backup"
 	"github.com/hop-cluster/hop/internal/spec"
@@ -46,9 +47,11 @@ func (f *backupSource) findSettings(ctx context.Context, t *terminal) (spec.Sett
 	bounded, cancel := context.WithTimeout(ctx, stackTimeout)
 	defer cancel()
 	_, settings, err := f.read(bounded, t)
-	if err != nil && ctx.Err() == nil && (f.stack == "" || f.talosconfig != "") {
-		t.tell("Going by flags and the environment alone, since the stack cannot be read (%v).", cmp.Or(bounded.Err(), err))
-		settings, err = f.settings(nil)
+	if err != nil && ctx.Err() == nil && (f.Ref == project.Ref{} || f.talosconfig != "") {
+		t.tell("Going by flags and the environment alone, since the project cannot be read (%v).", cmp.Or(bounded.Err(), err))
+		settings, err = f.alone(), nil
+	} else if settings.Unresolved != nil {
+		t.Warn(settings.Unresolved.Error())
 	}
 	f.found = &settings
 	return settings, err

@@ -54,6 +54,10 @@ func (a *adoption) addValues(values map[string]any) error {
 		return nil
 	}
 	secrets, unmoved := takeSecrets(values, "", "ciliumValues")
+	if a.Stack == "" && len(secrets) > 0 {
+		// A hop.yaml encrypts nothing.
+		unmoved = append(unmoved, secrets[0].Path)
+	}
 	if len(unmoved) > 0 {
 		a.note("Cilium's values are left out, since %s may hold a secret. With none given, the release keeps those that it has.", unmoved[0])
 		return nil
@@ -63,10 +67,13 @@ func (a *adoption) addValues(values map[string]any) error {
 		return fmt.Errorf("writing Cilium's values: %w", err)
 	}
 	file := newFile{Name: "cilium-values." + path.Base(a.Stack) + ".yaml", content: text}
+	if a.Stack == "" {
+		file.Name = "cilium-values.yaml"
+	}
 	a.Files = append(a.Files, file)
 	a.set("ciliumValuesFiles[0]", file.Name)
 	a.Entries = append(a.Entries, secrets...)
-	a.note("Cilium's values are in %s, but for keys and passwords. Look it over for other secrets before you commit it.", file.Name)
+	a.note("Cilium's values are in %s, without any that look like keys or passwords. Look it over for other secrets before you commit it.", file.Name)
 	return nil
 }
 

@@ -16,6 +16,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/hop-cluster/hop/internal/base/secret"
+	"github.com/hop-cluster/hop/internal/cli/project"
+	"github.com/hop-cluster/hop/internal/cli/screen"
 	"github.com/hop-cluster/hop/internal/rules/report"
 )
 
@@ -26,14 +28,14 @@ const (
 	exitWaiting = 3
 )
 
-const about = `hop upgrades a running Talos cluster from Pulumi. Edit a version in the stack config, read
-"pulumi preview --diff", and run "pulumi up". This command holds what those cannot do.
+const about = `hop upgrades a running Talos cluster. Edit a version in a Pulumi stack's config or in a hop.yaml,
+read "hop preview", and run "hop up". In a Pulumi project, "pulumi preview --diff" and "pulumi up" work too.
 
 Exit codes:
   0  done
   1  an error, a refusal or a block, or a failed hop
-  2  hop drift found drift
-  3  hop route --run or hop restore waits for you: a waiver, a hop that others make, a paused hop, or a yes`
+  2  hop drift found drift, or hop check --fail-if-behind found a component behind
+  3  hop waits: for a window, after a pause, or for your waiver, your hop or your yes`
 
 // Streams are the standard streams.
 type Streams struct {
@@ -43,13 +45,13 @@ type Streams struct {
 
 // Main runs the command line and returns its exit code.
 func Main(ctx context.Context, version string, args []string, streams Streams) int {
-	t := &terminal{Streams: streams}
-	root := &cobra.Command{Use: "hop", Short: "Upgrade a Talos cluster from Pulumi", Long: about, Version: version, SilenceUsage: true, SilenceErrors: true}
+	t := &terminal{Streams: streams, version: version}
+	root := &cobra.Command{Use: "hop", Short: "Upgrade a Talos cluster", Long: about, Version: version, SilenceUsage: true, SilenceErrors: true}
 	root.PersistentFlags().BoolVar(&t.json, "json", false, "print the result as JSON")
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
 		return fmt.Errorf("%w; see `%s --help`", err, cmd.CommandPath())
 	})
-	root.AddCommand(checkCommand(t), statusCommand(t), pauseCommand(t), initCommand(t, version), installCommand(t, version),
+	root.AddCommand(previewCommand(t), upCommand(t), checkCommand(t), statusCommand(t), historyCommand(t), pauseCommand(t), initCommand(t), installCommand(t, version),
 		catalogCommand(t), routeCommand(t), driftCommand(t), reviewCommand(t), backupCommand(t), restoreCommand(t))
 	root.SetArgs(args)
 	root.SetIn(streams.In)
@@ -78,12 +80,24 @@ func (e exit) Error() string { return e.text }
 type terminal struct {
 	Streams
 	json bool
+	// version is hop's own.
+	version string
+	// about is the project that messages are about now.
+	about project.About
 	// secrets are masked in all that is printed.
 	secrets []string
 }
 
 func (t *terminal) printable(text string) string {
-	return report.Printable(secret.NewMask(t.secrets).Text(text))
+	return report.Printable(t.about.Reword(secret.NewMask(t.secrets).Text(text)))
+}
+
+// screen shows plans and progress. They are the result, unless that is JSON.
+func (t *terminal) screen() *screen.Screen {
+	if t.json {
+		return screen.New(t.Err, t.printable)
+	}
+	return screen.New(t.Out, t.printable)
 }
 
 // tell speaks to the operator, beside the result.
@@ -138,7 +152,7 @@ func (t *terminal) print(text string, value any) error {
 		if strings.HasSuffix(quoted, ":") {
 			return quoted
 		}
-		return `"` + mask.Text(quoted[1:len(quoted)-1]) + `"`
+		return `"` + t.about.Reword(mask.Text(quoted[1:len(quoted)-1])) + `"`
 	}))
 	return err
 }

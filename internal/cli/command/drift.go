@@ -9,12 +9,11 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/hop-cluster/hop/internal/cli/stack"
 	"github.com/hop-cluster/hop/internal/engine/session"
 	"github.com/hop-cluster/hop/internal/model/cluster"
 	"github.com/hop-cluster/hop/internal/model/version"
 	"github.com/hop-cluster/hop/internal/rules/report"
-	"github.com/hop-cluster/hop/internal/rules/route"
+	"github.com/hop-cluster/hop/internal/spec"
 	"github.com/hop-cluster/hop/internal/talos/confighop"
 )
 
@@ -22,7 +21,7 @@ type driftFlags struct {
 	access
 	configs map[string]string
 	patches []string
-	// versions allows for a stack that has no machine configs.
+	// versions allows for a project that has no machine configs.
 	versions bool
 }
 
@@ -30,16 +29,16 @@ func driftCommand(t *terminal) *cobra.Command {
 	var f driftFlags
 	cmd := &cobra.Command{
 		Use:   "drift",
-		Short: "Compare every node with the stack config",
-		Long: `Print a line for each node: "in sync", or how it differs from the stack's machine configs, patches,
+		Short: "Compare every node with the config",
+		Long: `Print a line for each node: "in sync", or how it differs from the project's machine configs, patches,
 talosVersion and kubeVersion. It changes nothing, masks secrets, and exits 2 on drift.
 Where it has no config to compare, it exits 1 unless --versions is given.`,
 		Example: "  hop drift\n  hop drift --config cp-1=clusterconfig/cp-1.yaml --patch patches/all.yaml",
 		Args:    cobra.NoArgs,
 		RunE:    func(cmd *cobra.Command, _ []string) error { return f.drift(cmd.Context(), t) },
 	}
-	cmd.Flags().StringToStringVar(&f.configs, "config", nil, "a rendered machine config, as `node=file`, in place of the stack's configs and patches")
-	cmd.Flags().StringArrayVar(&f.patches, "patch", nil, "a patch `file` for every node, in place of the stack's configs and patches")
+	cmd.Flags().StringToStringVar(&f.configs, "config", nil, "a rendered machine config, as `node=file`, in place of the project's configs and patches")
+	cmd.Flags().StringArrayVar(&f.patches, "patch", nil, "a patch `file` for every node, in place of the project's configs and patches")
 	cmd.Flags().BoolVar(&f.versions, "versions", false, "compare the versions alone")
 	cmd.MarkFlagsMutuallyExclusive("versions", "config")
 	cmd.MarkFlagsMutuallyExclusive("versions", "patch")
@@ -55,22 +54,27 @@ type nodeDrift struct {
 }
 
 func (f *driftFlags) drift(ctx context.Context, t *terminal) error {
-	config, settings, err := f.read(ctx, t)
+	p, settings, err := f.read(ctx, t)
 	if err != nil {
 		return err
 	}
-	wanted, err := f.wanted(config)
+	config, err := specOf(p)
 	if err != nil {
 		return err
 	}
+	wanted := f.wanted(config)
 	wanted.Secret = t.secrets
 	t.secrets = append(t.secrets, wanted.SecretValues()...)
-	versions, err := nodeVersions(config)
-	if err != nil {
-		return err
+	versions := map[cluster.Component]version.Version{}
+	if talos, managed := spec.Find[spec.TalosVersion](config); managed {
+		versions[cluster.Talos] = spec.VersionOf(talos.TargetVersion)
+	}
+	kubernetes, managed := spec.Find[spec.KubernetesVersion](config)
+	if managed {
+		versions[cluster.Kubernetes] = spec.VersionOf(kubernetes.TargetVersion)
 	}
 	if len(wanted.Configs)+len(wanted.Patches)+len(wanted.NodePatches)+len(versions) == 0 {
-		return errors.New("there is nothing to compare the nodes with: select a stack that has versions or machine configs, or pass --config or --patch")
+		return errors.New("there is nothing to compare the nodes with: use a project that has versions or machine configs, or pass --config or --patch")
 	}
 	conn, err := settings.Connect(ctx, session.ToChange)
 	if err != nil {
@@ -85,7 +89,7 @@ func (f *driftFlags) drift(ctx context.Context, t *terminal) error {
 	var nodes []nodeDrift
 	var lines, drifted []string
 	for _, drift := range drifts {
-		node := nodeDrift{NodeDrift: drift, Versions: versionDrift(drift, versions, config["kubeTrial"] == "true")}
+		node := nodeDrift{NodeDrift: drift, Versions: versionDrift(drift, versions, kubernetes.Trial)}
 		if node.Drifted = !drift.InSync() || len(node.Versions) > 0; node.Drifted {
 			drifted = append(drifted, drift.Node)
 		}
@@ -95,7 +99,7 @@ func (f *driftFlags) drift(ctx context.Context, t *terminal) error {
 	case err != nil:
 		return err
 	case len(drifted) > 0:
-		return exit{exitDrift, fmt.Sprintf("drift on %d of %s; `pulumi preview --diff` shows what would fix it", len(drifted), report.Count(len(nodes), "node"))}
+		return exit{exitDrift, fmt.Sprintf("drift on %d of %s; `%s` shows what would fix it", len(drifted), report.Count(len(nodes), "node"), wordsOf(p).Preview)}
 	case !f.versions && !confighop.Compared(drifts):
 		return errors.New("the versions match, but no machine config was compared: set machineConfigs or machineConfigPatches, " +
 			"pass --config or --patch, or pass --versions to compare the versions alone")
@@ -114,13 +118,12 @@ func (d nodeDrift) String() string {
 	return line
 }
 
-func (f *driftFlags) wanted(config stack.Config) (hop confighop.Hop, err error) {
+func (f *driftFlags) wanted(config *spec.Cluster) (hop confighop.Hop) {
 	if f.versions {
-		return hop, nil
+		return hop
 	} else if len(f.configs)+len(f.patches) == 0 {
-		err = errors.Join(config.Decode("machineConfigs", &hop.Configs), config.Decode("machineConfigPatches", &hop.Patches),
-			config.Decode("machineConfigNodePatches", &hop.NodePatches))
-		return hop, err
+		given, _ := spec.Find[spec.MachineConfig](config)
+		return given.Wanted(config.Dir)
 	}
 	hop.Configs = map[string]string{}
 	for node, file := range f.configs {
@@ -129,28 +132,13 @@ func (f *driftFlags) wanted(config stack.Config) (hop confighop.Hop, err error) 
 	for _, file := range f.patches {
 		hop.Patches = append(hop.Patches, fromHere(file))
 	}
-	return hop, nil
+	return hop
 }
 
-// nodeVersions are the stack's versions of what runs on a node.
-func nodeVersions(config stack.Config) (map[cluster.Component]version.Version, error) {
-	versions := map[cluster.Component]version.Version{}
-	for _, component := range []cluster.Component{cluster.Talos, cluster.Kubernetes} {
-		if key, _ := route.ConfigKey(component); config[key] != "" {
-			v, err := version.Parse(config[key])
-			if err != nil {
-				return nil, fmt.Errorf("stack config: %s: %w", key, err)
-			}
-			versions[component] = v
-		}
-	}
-	return versions, nil
-}
-
-// versionDrift compares each component of Kubernetes. In a trial that the stack asks for, only the control plane moves.
+// versionDrift compares each component of Kubernetes. In a trial that the config asks for, only the control plane moves.
 func versionDrift(node confighop.NodeDrift, wanted map[cluster.Component]version.Version, trial bool) (differences []string) {
 	differs := func(name, runs, want string) string {
-		return fmt.Sprintf("%s is %s, and the stack says %s", name, runs, want)
+		return fmt.Sprintf("%s is %s, and the config says %s", name, runs, want)
 	}
 	if want, managed := wanted[cluster.Talos]; managed && node.Talos != want.Tag() {
 		differences = append(differences, differs("Talos", node.Talos, want.Tag()))

@@ -20,8 +20,8 @@ func TestEachComponentOfKubernetesIsCompared(t *testing.T) {
 	}
 	var none version.Version
 	assert.Empty(t, drift(old, old, none, false))
-	assert.Equal(t, []string{"kube-apiserver is v1.36.1, and the stack says v1.35.2"}, drift(next, old, none, false))
-	assert.Equal(t, []string{"Kubernetes is v1.35.2, and the stack says v1.36.1"}, drift(old, next, none, true), "the trial has not begun")
+	assert.Equal(t, []string{"kube-apiserver is v1.36.1, and the config says v1.35.2"}, drift(next, old, none, false))
+	assert.Equal(t, []string{"Kubernetes is v1.35.2, and the config says v1.36.1"}, drift(old, next, none, true), "the trial has not begun")
 	assert.Empty(t, drift(next, next, old, true))
-	assert.Equal(t, []string{"kubelet is v1.35.2, and the stack says v1.36.1"}, drift(next, next, old, false), "the trial is to be made final")
+	assert.Equal(t, []string{"kubelet is v1.35.2, and the config says v1.36.1"}, drift(next, next, old, false), "the trial is to be made final")
 }

@@ -11,6 +11,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/hop-cluster/hop/internal/cli/project"
 	"github.com/hop-cluster/hop/internal/cli/stack"
 	"github.com/hop-cluster/hop/internal/engine/session"
 	"github.com/hop-cluster/hop/internal/hops/versions"
@@ -18,40 +19,48 @@ import (
 	"github.com/hop-cluster/hop/internal/model/version"
 	"github.com/hop-cluster/hop/internal/rules/report"
 	"github.com/hop-cluster/hop/internal/rules/route"
+	"github.com/hop-cluster/hop/internal/spec"
+	"github.com/hop-cluster/hop/internal/spec/hopfile"
+	"github.com/hop-cluster/hop/internal/spec/shape"
 )
 
 type initFlags struct {
 	access
-	force bool
-	// version is hop's own.
-	version string
+	force, noPulumi bool
 }
 
-func initCommand(t *terminal, version string) *cobra.Command {
-	f := initFlags{version: version}
+func initCommand(t *terminal) *cobra.Command {
+	var f initFlags
 	cmd := &cobra.Command{
 		Use:   "init",
-		Short: "Make the project and the stack that adopt a running cluster",
+		Short: "Make the project that adopts a running cluster",
 		Long: `Read a running cluster, and write its versions, its identity and Cilium's Helm values into the stack
 config. The flags that name the cluster are kept there too. It changes nothing in the cluster.
 
 Outside a Pulumi project, or in an empty folder, it first makes one, and installs hop as Pulumi's plugin.
-It creates the stack if there is none, by default "` + stack.DefaultName + `".`,
-		Example: "  hop init\n  hop init --stack home --talosconfig ~/.talos/config",
+It creates the stack if there is none, by default "` + stack.DefaultName + `".
+With --no-pulumi, or where there is a hop.yaml, it writes that file instead.`,
+		Example: "  hop init\n  hop init --no-pulumi\n  hop init --stack home --talosconfig ~/.talos/config",
 		Args:    cobra.NoArgs,
 		RunE:    func(cmd *cobra.Command, _ []string) error { return f.adopt(cmd.Context(), t) },
 	}
 	cmd.Flags().BoolVar(&f.force, "force", false, "overwrite what the stack config has, write keys that the program seems not to read, and adopt a cluster that another stack has")
-	f.addFlags(cmd)
+	cmd.Flags().BoolVar(&f.noPulumi, "no-pulumi", false, "write a hop.yaml, which needs no Pulumi")
+	cmd.Flags().StringVarP(&f.Stack, "stack", "s", "", "the stack to use (default: the selected one)")
+	cmd.MarkFlagsMutuallyExclusive("no-pulumi", "stack")
+	f.addSettingFlags(cmd)
 	return cmd
 }
 
 // adoption is what init writes, and what it has to say about it.
 type adoption struct {
+	// Stack is empty for a hop.yaml.
 	Stack   string    `json:"stack"`
 	Entries []entry   `json:"config"`
 	Files   []newFile `json:"files"`
 	Notes   []string  `json:"notes"`
+
+	cluster *cluster.Cluster
 }
 
 // entry is a config key, or a path in one.
@@ -79,55 +88,107 @@ func (a *adoption) note(format string, args ...any) {
 }
 
 func (f *initFlags) adopt(ctx context.Context, t *terminal) error {
-	site, err := stack.Inspect(ctx, f.stack)
+	if file, _, _ := (project.Ref{Path: "."}).Locate(); f.noPulumi || file != "" && f.Stack == "" {
+		return f.adoptIntoFile(ctx, t, cmp.Or(file, fromHere(hopfile.Name)))
+	}
+	site, err := stack.Inspect(ctx, f.Stack)
 	if err != nil {
 		return err
 	}
-	t.secrets = append(t.secrets, site.Secrets...)
-	settings, err := f.settings(site.Config)
+	t.secrets = append(t.secrets, site.Secrets()...)
+	settings, err := site.Settings()
 	if err != nil {
 		return err
 	}
-	conn, err := settings.Connect(ctx, session.ToChange)
+	a, err := f.observe(ctx, settings, site.Name)
 	if err != nil {
-		return err
-	}
-	defer conn.Close()
-	c, workloads, err := conn.ObserveAll(ctx)
-	if err != nil {
-		return err
-	}
-	at, err := versions.OfAll(ctx, conn, c, workloads)
-	if err != nil {
-		return err
-	}
-
-	a := &adoption{Stack: site.Name, Files: []newFile{}, Notes: []string{}}
-	a.set("hop:clusterId", c.ID)
-	a.set("hop:talosconfig", inProject(site.Dir, f.talosconfig))
-	a.set("hop:talosContext", f.talosContext)
-	a.set("hop:kubeconfig", inProject(site.Dir, f.kubeconfig))
-	a.set("hop:kubeContext", f.kubeContext)
-	a.set("hop:catalogFile", inProject(site.Dir, f.catalog))
-	a.setVersion(at, cluster.Talos)
-	if a.setVersion(at, cluster.Kubernetes); at.OnTrial {
-		a.set("kubeTrial", "true")
-	}
-	if err := a.addCilium(ctx, conn, at, workloads); err != nil {
 		return err
 	}
 	if !f.force {
-		if err := cmp.Or(a.unread(site), a.conflicts(site.Stack), adoptedElsewhere(ctx, site, c.ID)); err != nil {
+		if err := cmp.Or(a.unread(site), a.conflicts("the stack "+site.Name, site.Dir, site.Lookup), adoptedElsewhere(ctx, site, a.cluster.ID)); err != nil {
 			return err
 		}
 	}
 	if err := f.complete(ctx, t, site); err != nil {
 		return err
 	}
-	if err := a.write(ctx, site.Stack); err != nil {
+	err = a.write(site.Dir, site.Lookup, func(e entry) error {
+		if e.secret != "" {
+			return site.SetSecret(ctx, e.Path, e.secret)
+		}
+		return site.Set(ctx, e.Path, e.Value)
+	})
+	if err != nil {
 		return err
 	}
-	return t.print(a.text(c), a)
+	return t.print(a.text("The stack "+site.Name, "`pulumi preview --diff` and `pulumi up` adopt it"), a)
+}
+
+// adoptIntoFile keeps what a hop.yaml has already.
+func (f *initFlags) adoptIntoFile(ctx context.Context, t *terminal, path string) (err error) {
+	dir := filepath.Dir(path)
+	file, settings := &hopfile.File{}, spec.Config{}.Settings(dir)
+	if _, missing := os.Stat(path); missing == nil {
+		f.Path = path
+		if _, settings, err = f.open(ctx, t); err != nil {
+			return err
+		}
+		if file, err = hopfile.Read(path); err != nil {
+			return err
+		}
+	}
+	t.about.Stateless = true
+	a, err := f.observe(ctx, settings, "")
+	if err != nil {
+		return err
+	}
+	for i := range a.Entries {
+		a.Entries[i].Path = strings.TrimPrefix(a.Entries[i].Path, "hop:")
+	}
+	lookup := func(path string) (string, bool) { return shape.Lookup(file.Values, path) }
+	if err := a.conflicts(filepath.Base(path), dir, lookup); err != nil && !f.force {
+		return err
+	}
+	if err := hopfile.Create(path); err != nil {
+		return err
+	}
+	if file, err = hopfile.Read(path); err != nil {
+		return err
+	}
+	if err := a.write(dir, lookup, func(e entry) error { return file.Set(e.Path, e.Value) }); err != nil {
+		return err
+	}
+	return t.print(a.text(filepath.Base(path), "`hop check` shows the next hops"), a)
+}
+
+// observe reads what is to be written, for a stack or, without one, for a hop.yaml.
+func (f *initFlags) observe(ctx context.Context, settings spec.Settings, stack string) (*adoption, error) {
+	conn, err := f.over(settings).Connect(ctx, session.ToChange)
+	if err != nil {
+		return nil, err
+	}
+	defer conn.Close()
+	c, workloads, err := conn.ObserveAll(ctx)
+	if err != nil {
+		return nil, err
+	}
+	at, err := versions.OfAll(ctx, conn, c, workloads)
+	if err != nil {
+		return nil, err
+	}
+
+	a := &adoption{Stack: stack, Files: []newFile{}, Notes: []string{}, cluster: c}
+	a.set("hop:clusterId", c.ID)
+	a.set("hop:talosconfig", inProject(settings.Dir, f.talosconfig))
+	a.set("hop:talosContext", f.talosContext)
+	a.set("hop:kubeconfig", inProject(settings.Dir, f.kubeconfig))
+	a.set("hop:kubeContext", f.kubeContext)
+	a.set("hop:catalogFile", inProject(settings.Dir, f.catalog))
+	a.setVersion(at, cluster.Talos)
+	if a.setVersion(at, cluster.Kubernetes); at.OnTrial {
+		a.set("kubeTrial", "true")
+	}
+	return a, a.addCilium(ctx, conn, at, workloads)
 }
 
 func (a *adoption) setVersion(at versions.Running, component cluster.Component) {
@@ -159,7 +220,7 @@ func (a *adoption) unread(site *stack.Site) error {
 
 // adoptedElsewhere keeps two stacks from having one cluster. Each would take the other's hops for drift.
 func adoptedElsewhere(ctx context.Context, site *stack.Site, clusterID string) error {
-	if site.Config["hop:clusterId"] == clusterID {
+	if pinned, _ := site.Lookup("hop:clusterId"); pinned == clusterID {
 		return nil
 	}
 	sibling, err := site.SiblingWith(ctx, clusterID)
@@ -171,22 +232,22 @@ func adoptedElsewhere(ctx context.Context, site *stack.Site, clusterID string) e
 }
 
 // conflicts names all that would be overwritten, before anything is.
-func (a *adoption) conflicts(s *stack.Stack) error {
+func (a *adoption) conflicts(config, dir string, lookup func(path string) (string, bool)) error {
 	var taken []string
 	for _, e := range a.Entries {
-		if written, isSet := s.Config.Lookup(e.Path); isSet && !e.is(written) {
+		if written, isSet := lookup(e.Path); isSet && !e.is(written) {
 			taken = append(taken, e.Path)
 		}
 	}
 	for _, file := range a.Files {
-		if written, err := os.ReadFile(filepath.Join(s.Dir, file.Name)); err == nil && !slices.Equal(written, file.content) {
+		if written, err := os.ReadFile(filepath.Join(dir, file.Name)); err == nil && !slices.Equal(written, file.content) {
 			taken = append(taken, "the file "+file.Name)
 		}
 	}
 	if len(taken) == 0 {
 		return nil
 	}
-	return fmt.Errorf("nothing was written: the stack %s has other values for %s; pass --force to overwrite them", s.Name, strings.Join(taken, ", "))
+	return fmt.Errorf("nothing was written: %s has other values for %s; pass --force to overwrite them", config, strings.Join(taken, ", "))
 }
 
 func (e entry) is(written string) bool {
@@ -198,34 +259,28 @@ func (e entry) is(written string) bool {
 	return written == e.Value || oldErr == nil && old == observed
 }
 
-func (a *adoption) write(ctx context.Context, s *stack.Stack) error {
+func (a *adoption) write(dir string, lookup func(path string) (string, bool), set func(entry) error) error {
 	for _, file := range a.Files {
-		if err := os.WriteFile(filepath.Join(s.Dir, file.Name), file.content, 0o600); err != nil {
+		if err := os.WriteFile(filepath.Join(dir, file.Name), file.content, 0o600); err != nil {
 			return err
 		}
 	}
 	for i, e := range a.Entries {
-		var err error
-		if written, isSet := s.Config.Lookup(e.Path); e.secret != "" {
-			err = s.SetSecret(ctx, e.Path, e.secret)
-		} else if isSet && e.is(written) {
+		if written, isSet := lookup(e.Path); e.secret == "" && isSet && e.is(written) {
 			// Another provider may read the key, and need its spelling.
 			a.Entries[i].Value = written
-		} else {
-			err = s.Set(ctx, e.Path, e.Value)
-		}
-		if err != nil {
+		} else if err := set(e); err != nil {
 			return fmt.Errorf("writing %s: %w; run this again to write the rest", e.Path, err)
 		}
 	}
 	return nil
 }
 
-func (a *adoption) text(c *cluster.Cluster) string {
-	lines := []string{fmt.Sprintf("The stack %s now describes this cluster of %s:", a.Stack, report.Count(len(c.Nodes), "node"))}
+func (a *adoption) text(config, next string) string {
+	lines := []string{fmt.Sprintf("%s now describes the cluster %s, of %s:", config, a.cluster.Name, report.Count(len(a.cluster.Nodes), "node"))}
 	for _, e := range a.Entries {
 		lines = append(lines, fmt.Sprintf("  %s: %s", e.Path, e.Value))
 	}
 	lines = append(lines, a.Notes...)
-	return strings.Join(append(lines, "Next: `pulumi preview --diff` and `pulumi up` adopt it, and `hop route` shows the way to the newest versions."), "\n")
+	return strings.Join(append(lines, "Next: "+next+", and `hop route` shows the way to the newest versions."), "\n")
 }

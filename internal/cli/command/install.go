@@ -39,7 +39,7 @@ func (f *initFlags) complete(ctx context.Context, t *terminal, site *stack.Site)
 		}
 	}
 	if site.NewProject {
-		if err := stack.InstallPlugin(ctx, f.version); err != nil {
+		if err := stack.InstallPlugin(ctx, t.version); err != nil {
 			return err
 		}
 	}
@@ -47,7 +47,7 @@ func (f *initFlags) complete(ctx context.Context, t *terminal, site *stack.Site)
 		return err
 	}
 	if site.NewProject {
-		t.tell("Wrote Pulumi.yaml, and installed hop %s as Pulumi's plugin.", f.version)
+		t.tell("Wrote Pulumi.yaml, and installed hop %s as Pulumi's plugin.", t.version)
 	}
 	if site.NewStack {
 		t.tell("Created and selected the stack %s.", site.Name)

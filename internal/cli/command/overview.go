@@ -7,7 +7,9 @@ import (
 	"slices"
 	"strings"
 	"sync"
-	"text/tabwriter"
+	"time"
+
+	"k8s.io/utils/ptr"
 
 	"github.com/hop-cluster/hop/internal/engine/health"
 	"github.com/hop-cluster/hop/internal/engine/session"
@@ -32,6 +34,8 @@ type overview struct {
 	Gates      []string          `json:"gates"`
 	Health     []checkFinding    `json:"health"`
 	Components []componentStatus `json:"components"`
+	// Unread names what the credentials may not read. Each next hop is then judged by its version alone.
+	Unread []string `json:"unread,omitempty"`
 }
 
 // componentStatus is one component, and its next hop.
@@ -43,6 +47,8 @@ type componentStatus struct {
 	Next string `json:"next,omitempty"`
 	// Obstacles are the blocks and refusals of that hop, beyond the cluster's health.
 	Obstacles []checkFinding `json:"obstacles"`
+	// Behind is missing where the version that runs is not known.
+	Behind *compat.Behind `json:"behind,omitempty"`
 
 	title string
 }
@@ -64,14 +70,19 @@ func (c *checker) survey(ctx context.Context) error {
 	}
 	components := route.InOrder(at.Lowest)
 	o := &overview{Nodes: len(now.Nodes), ControlPlanes: len(now.ControlPlanes()), Components: make([]componentStatus, len(components))}
+	gates := health.Gates{Machines: c.Machines, Etcd: c.Etcd, Kube: c.Kube, Catalog: c.Catalog, Policy: c.config.Policy(c.config.Dir), SkipForbidden: true}
+	if c.Unread != "" {
+		o.Unread = []string{c.Unread}
+		gates.Policy.Checks = slices.DeleteFunc(gates.Policy.Checks, func(check policy.Check) bool { return check.NodeFile != nil })
+	}
+	verdict, err := gates.Evaluate(ctx, now, workloads, true)
+	o.Unread = append(o.Unread, verdict.Unread...)
+	o.Gates, o.Health = verdict.Gates, checkFindings(slices.Concat(guard.EtcdHealthy(now.Etcd, now.ControlPlanes()), verdict.Findings))
 	var judging sync.WaitGroup
 	for i, component := range components {
-		judging.Go(func() { o.Components[i] = c.statusOf(ctx, at, component) })
+		judging.Go(func() { o.Components[i] = c.statusOf(ctx, at, component, len(o.Unread) == 0) })
 	}
-	verdict, err := health.Gates{Machines: c.Machines, Etcd: c.Etcd, Kube: c.Kube, Catalog: c.Catalog, Policy: policy.Default()}.Evaluate(ctx, now, workloads, true)
 	judging.Wait()
-
-	o.Gates, o.Health = verdict.Gates, checkFindings(slices.Concat(guard.EtcdHealthy(now.Etcd, now.ControlPlanes()), verdict.Findings))
 	for i := range o.Components {
 		one := &o.Components[i]
 		one.Obstacles = slices.DeleteFunc(one.Obstacles, func(f checkFinding) bool { return !f.stops() || slices.Contains(o.Health, f) })
@@ -80,7 +91,7 @@ func (c *checker) survey(ctx context.Context) error {
 	return err
 }
 
-func (c *checker) statusOf(ctx context.Context, at versions.Running, component cluster.Component) componentStatus {
+func (c *checker) statusOf(ctx context.Context, at versions.Running, component cluster.Component, inFull bool) componentStatus {
 	lowest, highest := at.Lowest[component], at.Highest[component]
 	s := componentStatus{Component: component, Runs: component.Spell(lowest), Owner: at.Owners[component], Obstacles: []checkFinding{}, title: c.Catalog.Title(component)}
 	if lowest.IsZero() {
@@ -90,6 +101,7 @@ func (c *checker) statusOf(ctx context.Context, at versions.Running, component c
 		s.Runs += " to " + component.Spell(highest)
 	}
 	entry := c.Catalog.Components[component]
+	s.Behind = new(compat.HowFarBehind(entry, lowest, time.Now()))
 	next, unfinished := at.Destination(component)
 	if !unfinished {
 		stops := slices.DeleteFunc(compat.Stops(entry), func(v version.Version) bool { return !lowest.Less(v) || v.Pre != "" })
@@ -101,8 +113,9 @@ func (c *checker) statusOf(ctx context.Context, at versions.Running, component c
 	if s.Next = component.Spell(next); !unfinished && next.Patch == 0 && entry.Releases[next.Line()].Newest.IsZero() {
 		s.Next = next.Line().String() + ".x"
 	}
-	if component != cluster.Talos && component != cluster.Kubernetes {
-		s.Obstacles = checkFindings(route.Evaluate(c.Catalog, compat.Hop{Component: component, Target: next, State: at.Lowest}))
+	if !inFull || component != cluster.Talos && component != cluster.Kubernetes {
+		findings := route.Evaluate(c.Catalog, compat.Hop{Component: component, Target: next, State: at.Lowest})
+		s.Obstacles = checkRulings(guard.Evaluate(guard.Hop{Component: component, Target: component.Spell(next)}, findings, c.config.Policy("").Waivers))
 		return s
 	}
 	hop, _ := c.hopOf(ctx, component, next) // Only a chart can be missing.
@@ -121,32 +134,63 @@ func (o *overview) findings() []checkFinding {
 	return all
 }
 
+// lags are the values of --fail-if-behind. Each also covers those after it.
+var lags = []string{"patch", "minor", "end-of-life"}
+
+func (s componentStatus) lags(least string) bool {
+	b := ptr.Deref(s.Behind, compat.Behind{})
+	return slices.Contains([]bool{ptr.Deref(b.Patches, 0) > 0, b.Minors > 0, b.Unsupported}[slices.Index(lags, least):], true)
+}
+
+func (o *overview) behindBy(least string) error {
+	var behind []string
+	for _, one := range o.Components {
+		if one.lags(least) {
+			behind = append(behind, one.title)
+		}
+	}
+	if len(behind) == 0 {
+		return nil
+	}
+	return exit{exitDrift, fmt.Sprintf("--fail-if-behind %s holds for %s", least, strings.Join(behind, ", "))}
+}
+
 func (o *overview) String() string {
 	var text strings.Builder
 	fmt.Fprintf(&text, "%s, with %s\n", report.Count(o.Nodes, "node"), report.Count(o.ControlPlanes, "control plane"))
 	if len(o.Health) == 0 {
 		fmt.Fprintf(&text, "Healthy: %s\n", strings.Join(o.Gates, ", "))
 	}
+	for _, unread := range o.Unread {
+		fmt.Fprintf(&text, "Not read: %s\n", unread)
+	}
 	text.WriteString(briefly(o.Health) + "\n")
 
-	table := tabwriter.NewWriter(&text, 0, 0, 3, ' ', 0)
-	fmt.Fprintln(table, "COMPONENT\tRUNS\tOWNER\tNEXT HOP\tIN ITS WAY")
+	hops, ages := [][]string{{"COMPONENT", "RUNS", "OWNER", "NEXT HOP", "IN ITS WAY"}}, [][]string{{"COMPONENT", "BEHIND", "SUPPORT"}}
 	var details, example string
 	for _, one := range o.Components {
 		way := "nothing"
-		if one.Next == "" {
-			way = "-"
-		} else if len(one.Obstacles) > 0 {
+		switch {
+		case one.Next == "":
+			way = ""
+		case len(one.Obstacles) > 0:
 			way = "see below"
 			details += fmt.Sprintf("\n%s %s\n%s", one.title, one.Next, briefly(one.Obstacles))
+		case len(o.Unread) > 0:
+			way = "not judged"
 		}
 		if _, hasFlag := route.ConfigKey(one.Component); hasFlag && one.Next != "" && example == "" {
 			example = fmt.Sprintf(", as in `hop check --%s %s`", one.Component, one.Next)
 		}
-		fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\n", one.title, one.Runs, cmp.Or(one.Owner, "-"), cmp.Or(one.Next, "none known"), way)
+		if hops = append(hops, []string{one.title, one.Runs, one.Owner, cmp.Or(one.Next, "none known"), way}); one.Behind != nil {
+			ages = append(ages, []string{one.title, one.Behind.Lag(), one.Behind.Support()})
+		}
 	}
-	table.Flush()
-	return text.String() + details + "\nCharts are judged here by version alone. Name a hop to see its plan, its diff and every finding" + example + "."
+	fmt.Fprintf(&text, "%s\n\n%s\n%s\n", report.Table(hops), report.Table(ages), details)
+	if len(o.Unread) > 0 {
+		return text.String() + "Each next hop is judged here by its version alone. The rest needs an administrator's credentials."
+	}
+	return text.String() + "Charts are judged here by version alone. Name a hop to see its plan, its diff and every finding" + example + "."
 }
 
 // briefly lists the gravest findings, without their next steps.

@@ -15,7 +15,7 @@ func pauseCommand(t *terminal) *cobra.Command {
 		Use:   "pause",
 		Short: "Stop the running hop after its open step",
 		Long: `Ask the hop that runs now, on any machine, to finish its open step and stop. It leaves no cordon and no lock,
-and goes on with the next "pulumi up".`,
+and goes on with the next update.`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			ctx := cmd.Context()

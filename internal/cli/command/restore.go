@@ -102,7 +102,7 @@ func (f *restoreFlags) restore(ctx context.Context, t *terminal, folder string) 
 			"This run changed no data. To lose what was written since that restore, run it again with --force.\n"
 	}
 	return t.print(text+"What the cluster had before is in "+result.Saved+".\n"+
-		"Set the stack's versions to those that `hop status` names, before the next `pulumi up`.", result)
+		"Set the versions in your config to those that `hop status` names, before the next update.", result)
 }
 
 func (f *restoreFlags) settingsFor(ctx context.Context, t *terminal, old *backup.Backup) (spec.Settings, error) {

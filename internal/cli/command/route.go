@@ -11,11 +11,12 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/hop-cluster/hop/internal/base/spelling"
-	"github.com/hop-cluster/hop/internal/cli/stack"
+	"github.com/hop-cluster/hop/internal/cli/project"
 	"github.com/hop-cluster/hop/internal/engine/session"
 	"github.com/hop-cluster/hop/internal/hops/versions"
 	"github.com/hop-cluster/hop/internal/model/catalog"
 	"github.com/hop-cluster/hop/internal/rules/compat"
+	"github.com/hop-cluster/hop/internal/spec"
 )
 
 type routeFlags struct {
@@ -45,12 +46,12 @@ config has all that the route needs.`,
 	}
 	flags := cmd.Flags()
 	f.addTargetFlags(cmd)
-	flags.StringToStringVar(&f.from, "from", nil, "plan from these versions, as `name=version`, and read no stack or cluster")
+	flags.StringToStringVar(&f.from, "from", nil, "plan from these versions, as `name=version`, and read no project or cluster")
 	flags.BoolVar(&f.noWaivers, "no-waivers", false, "go only as far as no waiver is needed")
-	flags.BoolVar(&f.run, "run", false, "make the hops, through Pulumi")
+	flags.BoolVar(&f.run, "run", false, "make the hops")
 	flags.BoolVarP(&f.yes, "yes", "y", false, "with --run, do not ask before each hop")
 	f.addFlags(cmd)
-	// The provider reads only the stack's settings, so the plan must not come from others.
+	// The provider reads only the project's settings, so the plan must not come from others.
 	for _, other := range append([]string{"from"}, settingFlags...) {
 		cmd.MarkFlagsMutuallyExclusive("run", other)
 	}
@@ -99,11 +100,11 @@ func (f *routeFlags) planGiven(wanted compat.State) (*routePlan, error) {
 			return nil, fmt.Errorf("--from: %w", spelling.Unknown("component", string(name), cat.Names()))
 		}
 	}
-	return newRoutePlan(cat, versions.Running{Lowest: from, Highest: from}, nil, wanted)
+	return newRoutePlan(cat, versions.Running{Lowest: from, Highest: from}, &spec.Cluster{}, wanted)
 }
 
 func (f *routeFlags) planLive(ctx context.Context, t *terminal, wanted compat.State) (*routePlan, error) {
-	config, settings, err := f.read(ctx, t)
+	p, settings, err := f.read(ctx, t)
 	if err != nil {
 		return nil, err
 	}
@@ -112,10 +113,14 @@ func (f *routeFlags) planLive(ctx context.Context, t *terminal, wanted compat.St
 		return nil, err
 	}
 	defer conn.Close()
-	return planFrom(ctx, conn, config, wanted)
+	return planFrom(ctx, conn, p, wanted)
 }
 
-func planFrom(ctx context.Context, conn *session.Session, config stack.Config, wanted compat.State) (*routePlan, error) {
+func planFrom(ctx context.Context, conn *session.Session, p project.Project, wanted compat.State) (*routePlan, error) {
+	config, err := specOf(p)
+	if err != nil {
+		return nil, err
+	}
 	at, err := readVersions(ctx, conn)
 	if err != nil {
 		return nil, err

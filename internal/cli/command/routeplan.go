@@ -6,7 +6,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/hop-cluster/hop/internal/cli/stack"
 	"github.com/hop-cluster/hop/internal/hops/versions"
 	"github.com/hop-cluster/hop/internal/model/catalog"
 	"github.com/hop-cluster/hop/internal/model/cluster"
@@ -15,16 +14,18 @@ import (
 	"github.com/hop-cluster/hop/internal/rules/compat"
 	"github.com/hop-cluster/hop/internal/rules/guard"
 	"github.com/hop-cluster/hop/internal/rules/route"
+	"github.com/hop-cluster/hop/internal/spec"
 )
 
 // routePlan is a route as one stack can walk it.
 type routePlan struct {
 	route route.Route
 	// start is each component's version once what is half-finished has been finished.
-	start   compat.State
-	onTrial bool
+	start compat.State
+	// onTrial is true of the cluster, and wantsTrial of the config.
+	onTrial, wantsTrial bool
 	// managed holds the components whose version hop may edit in the config.
-	managed map[cluster.Component][]stack.Version
+	managed map[cluster.Component][]spec.Version
 	// missing are the waivers that the route needs and the config lacks, ready to paste.
 	missing []string
 	// unwaived is the route as far as it needs no waiver, and cutShort is true once it has taken the route's place.
@@ -41,15 +42,15 @@ type routePlan struct {
 }
 
 // newRoutePlan plans the way to the wanted versions or, with none, to the newest known.
-func newRoutePlan(cat *catalog.Catalog, at versions.Running, config stack.Config, wanted compat.State) (*routePlan, error) {
-	it := &routePlan{cat: cat, onTrial: at.OnTrial, instead: map[cluster.Component][]string{}}
-	var err error
-	if it.waivers, err = config.Waivers(); err != nil {
+func newRoutePlan(cat *catalog.Catalog, at versions.Running, config *spec.Cluster, wanted compat.State) (*routePlan, error) {
+	policy := config.Policy(config.Dir)
+	it := &routePlan{cat: cat, onTrial: at.OnTrial, instead: map[cluster.Component][]string{}, waivers: policy.Waivers, managed: config.Versions(cat)}
+	err := guard.ValidateWaivers(policy.Waivers, policy.Checks)
+	if err != nil {
 		return nil, err
 	}
-	if it.managed, err = config.Versions(cat); err != nil {
-		return nil, err
-	}
+	kubernetes, _ := spec.Find[spec.KubernetesVersion](config)
+	it.wantsTrial = kubernetes.Trial
 	var finishing route.Route
 	finishing, it.start = at.Finish(cat, wanted)
 	it.assignOwners(at)
@@ -62,8 +63,7 @@ func newRoutePlan(cat *catalog.Catalog, at versions.Running, config stack.Config
 	if it.route, err = it.plan(to); err != nil {
 		return nil, err
 	}
-	confirm, _ := config.Lookup("rollout.confirmRollback")
-	it.waiveOnlyRollback(at, confirm != "false")
+	it.waiveOnlyRollback(at, policy.Rollout.ConfirmRollback)
 	if it.unwaived = it.route; it.route.NeedsWaivers() {
 		it.unwaived = it.route.Unwaived(cat, it.start, to)
 	}
@@ -87,7 +87,7 @@ func (it *routePlan) assignOwners(at versions.Running) {
 	it.owners, it.unescorted = map[cluster.Component]string{}, map[cluster.Component]string{}
 	adopted := len(it.managed) > 0
 	for component := range at.Lowest {
-		var entry stack.Version
+		var entry spec.Version
 		entries, managed := it.managed[component]
 		if managed {
 			entry = entries[0]
@@ -104,7 +104,7 @@ func (it *routePlan) assignOwners(at versions.Running) {
 			it.owners[component] = "whatever installed it"
 		}
 	}
-	maps.DeleteFunc(it.managed, func(component cluster.Component, _ []stack.Version) bool {
+	maps.DeleteFunc(it.managed, func(component cluster.Component, _ []spec.Version) bool {
 		return it.owners[component] != "" || it.start[component].IsZero()
 	})
 }
@@ -171,7 +171,7 @@ func (it *routePlan) String() string {
 		sections = append(sections, "It stops there: "+further)
 	}
 	if len(it.missing) > 0 {
-		sections = append(sections, "Add these to waivers in the stack config, each with your reason"+withCheck(it.missing)+":\n"+entries(it.missing), it.stop())
+		sections = append(sections, "Add these to waivers in the config, each with your reason"+withCheck(it.missing)+":\n"+entries(it.missing), it.stop())
 	}
 	for _, component := range slices.Sorted(maps.Keys(it.instead)) {
 		sections = append(sections, fmt.Sprintf("To leave %s as it is instead, add these waivers%s:\n%s",

@@ -15,29 +15,31 @@ const watchPause = 2 * time.Second
 
 func statusCommand(t *terminal) *cobra.Command {
 	var (
-		f     access
+		f     several
 		watch bool
 	)
 	cmd := &cobra.Command{
-		Use:   "status",
+		Use:   "status [PROJECT...]",
 		Short: "Say whether a hop runs, how far it is, and what to do next",
 		Long: `Show the state of the cluster's latest hop: idle, running, paused, interrupted or failed. It works from any
-machine, needs no stack, and writes nothing. Without the Kubernetes API it shows what Talos tells, and exits 1.`,
-		Args: cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error {
-			_, settings, err := f.read(cmd.Context(), t)
-			if err != nil {
+machine, needs no project, and writes nothing. Without the Kubernetes API it shows what Talos tells, and exits 1.
+For several projects or stacks it prints one table.`,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			ctx := cmd.Context()
+			all, err := f.openAll(ctx, t, args, false)
+			switch {
+			case err != nil:
 				return err
+			case len(all) > 1 && watch:
+				return errors.New("--watch takes one project")
+			case len(all) > 1:
+				return askAll(t, all, func(one opened) (*status.Status, error) { return readStatus(ctx, one) }, status.Header, (*status.Status).Cells)
+			case all[0].err != nil:
+				return all[0].err
+			case watch:
+				return watchStatus(ctx, t, all[0])
 			}
-			conn, err := settings.Open(cmd.Context(), session.ToRead)
-			if err != nil {
-				return err
-			}
-			defer conn.Close()
-			if watch {
-				return watchStatus(cmd.Context(), t, conn)
-			}
-			now, err := status.Read(cmd.Context(), conn)
+			now, err := readStatus(ctx, all[0])
 			if now == nil {
 				return err
 			}
@@ -45,14 +47,29 @@ machine, needs no stack, and writes nothing. Without the Kubernetes API it shows
 		},
 	}
 	cmd.Flags().BoolVarP(&watch, "watch", "w", false, "print it again whenever it changes, until Ctrl-C")
-	f.addFlags(cmd)
+	f.addProjectFlags(cmd)
+	f.addSettingFlags(cmd)
 	return cmd
 }
 
+func readStatus(ctx context.Context, one opened) (*status.Status, error) {
+	conn, err := one.settings.Open(ctx, session.ToRead)
+	if err != nil {
+		return nil, err
+	}
+	defer conn.Close()
+	return status.Read(ctx, conn, wordsOf(one.project))
+}
+
 // watchStatus outlasts an API that is unreachable, as it is at some point in most hops.
-func watchStatus(ctx context.Context, t *terminal, conn *session.Session) error {
+func watchStatus(ctx context.Context, t *terminal, one opened) error {
+	conn, err := one.settings.Open(ctx, session.ToRead)
+	if err != nil {
+		return err
+	}
+	defer conn.Close()
 	for shown := ""; ; {
-		now, err := status.Read(ctx, conn)
+		now, err := status.Read(ctx, conn, wordsOf(one.project))
 		switch {
 		case ctx.Err() != nil:
 			return nil //nolint:nilerr // Ctrl-C is how a watch ends.

@@ -30,7 +30,7 @@ func (r *Review) Markdown() string {
 }
 
 func (r *Review) markdown(planLines int) string {
-	parts := []string{"## " + cmp.Or(r.Title, r.verdict()) + "\n"}
+	parts := []string{"## " + strings.TrimPrefix(report.Escape(r.Cluster)+" · ", " · ") + cmp.Or(r.Title, r.verdict()) + "\n"}
 	section := func(title string, items []string) {
 		if len(items) > 0 {
 			parts = append(parts, "### "+title+"\n", report.Fence("text", strings.Join(items, "\n\n")))
@@ -72,6 +72,12 @@ func (h Hop) markdown(planLines int) []string {
 			rows.WriteString(report.Row{Label: finding.Level, Text: finding.Text}.String())
 		}
 		parts = append(parts, report.Fence("text", rows.String()))
+	}
+	if h.Undo != "" {
+		parts = append(parts, "**To roll back:** "+report.Escape(h.Undo)+"\n")
+	}
+	if h.ReleaseNotes != "" {
+		parts = append(parts, "[Release notes]("+h.ReleaseNotes+")\n")
 	}
 	if h.Plan == "" {
 		return parts

@@ -10,7 +10,6 @@ import (
 	"fmt"
 	"io"
 	"maps"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -26,7 +25,9 @@ import (
 type Review struct {
 	// Title, if set, heads the Markdown in the place of the preview's verdict.
 	Title string `json:"-"`
-	Hops  []Hop  `json:"hops"`
+	// Cluster is the name that the plans give. It is empty where there is no plan.
+	Cluster string `json:"cluster,omitempty"`
+	Hops    []Hop  `json:"hops"`
 	// Changes are the steps that do something, hop's own among them.
 	Changes []Change `json:"changes"`
 	// Reinstalls are the refusals of the reinstall guard, and Allowed names the resources that were let past it.
@@ -36,6 +37,9 @@ type Review struct {
 	Rollbacks []string `json:"rollbacks"`
 	Warnings  []string `json:"warnings"`
 	Errors    []string `json:"errors"`
+
+	// messages are the plans and the warnings as they came.
+	messages []string
 }
 
 // Hop is the plan of one of hop's resources.
@@ -45,6 +49,9 @@ type Hop struct {
 	// Plan holds the rows and the diff.
 	Plan     string    `json:"plan"`
 	Findings []Finding `json:"findings"`
+	// Undo says how to roll the hop back, and ReleaseNotes is the address of its target's notes.
+	Undo         string `json:"undo,omitempty"`
+	ReleaseNotes string `json:"releaseNotes,omitempty"`
 }
 
 // Finding is what a guard said. Level is warn, waived, block or refuse.
@@ -82,6 +89,11 @@ type preview struct {
 	ChangeSummary map[string]int
 }
 
+// New is the review of a preview that has said nothing yet.
+func New() *Review {
+	return &Review{Hops: []Hop{}, Changes: []Change{}, Reinstalls: []string{}, Allowed: []string{}, Rollbacks: []string{}, Warnings: []string{}, Errors: []string{}}
+}
+
 // Read parses a preview and judges its steps by the rule, to which the stack's own `reinstall` config is added.
 func Read(input io.Reader, rule reinstall.Rule) (*Review, error) {
 	p, err := parse(input)
@@ -91,7 +103,7 @@ func Read(input io.Reader, rule reinstall.Rule) (*Review, error) {
 	if rule, err = withStackRule(rule, p); err != nil {
 		return nil, err
 	}
-	r := &Review{Hops: []Hop{}, Changes: []Change{}, Reinstalls: []string{}, Allowed: []string{}, Rollbacks: []string{}, Warnings: []string{}, Errors: []string{}}
+	r := New()
 	r.readSteps(p, rule)
 	r.readDiagnostics(p)
 	return r, nil
@@ -179,42 +191,18 @@ func (r *Review) readDiagnostics(p preview) {
 		if diagnostic.URN.IsValid() && diagnostic.URN.Type() != "pulumi:pulumi:Stack" {
 			name, ours = diagnostic.URN.Name(), strings.HasPrefix(diagnostic.URN.Type().String(), "hop:")
 		}
-		switch named := strings.TrimPrefix(name+": "+text, ": "); {
+		switch {
 		case diagnostic.Severity == "error", strings.HasSuffix(text, report.NotCompared):
-			r.Errors = addOnce(r.Errors, named)
-		case ours && strings.HasPrefix(text, report.RollbackWarning):
-			r.Rollbacks = addOnce(r.Rollbacks, text)
+			r.AddError(name, text)
 		case diagnostic.Severity == "warning":
-			r.Warnings = addOnce(r.Warnings, named)
+			r.AddWarning(name, text)
 		case ours:
-			r.Hops = append(r.Hops, readPlan(name, text))
+			r.AddPlan(name, text)
 		}
 	}
 	if p.ChangeSummary == nil && len(r.Errors) == 0 {
 		r.Errors = append(r.Errors, "The preview has no summary, so it did not run to its end.")
 	}
-}
-
-// findingRow is how package report begins a finding. Only the diff follows the findings.
-var findingRow = regexp.MustCompile(`^  (warn   |waived |block  |refuse ) (\S.*)`)
-
-func readPlan(resource, text string) Hop {
-	headline, body, _ := strings.Cut(text, "\n")
-	hop := Hop{Resource: resource, Headline: headline, Findings: []Finding{}}
-	var plan []string
-	inDiff := false
-	for line := range strings.SplitSeq(body, "\n") {
-		switch row := findingRow.FindStringSubmatch(line); {
-		case row != nil && !inDiff:
-			hop.Findings = append(hop.Findings, Finding{Level: strings.TrimSpace(row[1]), Text: row[2]})
-		case len(hop.Findings) > 0 && !inDiff && (line == "" || strings.HasPrefix(line, "          ")):
-			hop.Findings[len(hop.Findings)-1].Text += "\n" + strings.TrimPrefix(line, "          ")
-		default:
-			plan, inDiff = append(plan, strings.TrimPrefix(line, "  ")), len(hop.Findings) > 0
-		}
-	}
-	hop.Plan = strings.Join(plan, "\n")
-	return hop
 }
 
 func addOnce(list []string, item string) []string {

@@ -28,12 +28,16 @@ func (c cli) command(ctx context.Context, dir string, args ...string) *exec.Cmd 
 	if _, bounded := ctx.Deadline(); !bounded {
 		ctx = context.WithoutCancel(ctx)
 	}
+	return c.commandUntil(ctx, dir, args...)
+}
+
+func (c cli) commandUntil(ctx context.Context, dir string, args ...string) *exec.Cmd {
 	cmd := exec.CommandContext(ctx, string(c), slices.Concat([]string{"--non-interactive"}, args)...)
 	cmd.Dir, cmd.Env = dir, append(os.Environ(), "PULUMI_SKIP_UPDATE_CHECK=true")
 	return cmd
 }
 
-// output runs a short command. Its error is what Pulumi said.
+// output runs a short command. Its error is what Pulumi said, and comes with what it has printed.
 func (c cli) output(ctx context.Context, dir string, stdin io.Reader, args ...string) (string, error) {
 	if ctx.Err() != nil {
 		return "", context.Cause(ctx)
@@ -45,20 +49,7 @@ func (c cli) output(ctx context.Context, dir string, stdin io.Reader, args ...st
 		err = errors.New(strings.TrimPrefix(strings.TrimSpace(string(failure.Stderr)), "error: "))
 	}
 	if err != nil {
-		return "", fmt.Errorf("pulumi %s: %w", args[0], err)
+		return string(out), fmt.Errorf("pulumi %s: %w", args[0], err)
 	}
 	return string(out), nil
-}
-
-// stream runs a preview or an update, which says for itself what went wrong.
-func (c cli) stream(ctx context.Context, dir string, out io.Writer, args ...string) error {
-	if ctx.Err() != nil {
-		return context.Cause(ctx)
-	}
-	cmd := c.command(ctx, dir, args...)
-	cmd.Stdout, cmd.Stderr = out, out
-	if err := cmd.Run(); err != nil {
-		return fmt.Errorf("pulumi %s failed (%w)", args[0], err)
-	}
-	return nil
 }

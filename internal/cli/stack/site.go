@@ -71,7 +71,7 @@ func Inspect(ctx context.Context, name string) (*Site, error) {
 	}
 	// Which of a project's stacks is meant is not for hop to guess.
 	hasStacks, _ := filepath.Glob(filepath.Join(site.Dir, "Pulumi.*.y*ml"))
-	switch existing, err := Open(ctx, name); {
+	switch existing, err := Open(ctx, site.Dir, name); {
 	case err == nil:
 		site.Stack, site.NewStack = existing, false
 	case !errors.Is(err, ErrNone) || name == "" && len(hasStacks) > 0:

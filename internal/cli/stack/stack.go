@@ -12,28 +12,27 @@ import (
 
 	"github.com/pulumi/pulumi/sdk/v3/go/common/workspace"
 
-	"github.com/hop-cluster/hop/internal/base/userfile"
 	"github.com/hop-cluster/hop/internal/spec/stackconfig"
 )
 
 // ErrNone means that there is no stack to read: no project here, no Pulumi, or none selected.
 var ErrNone = errors.New("no stack")
 
-// Stack is one stack of the project that the working folder lies in.
+// Stack is one stack of a project.
 type Stack struct {
 	Name string
 	// Dir is the project's folder.
-	Dir    string
-	Config Config
-	// Secrets are the values in the config that are secret.
-	Secrets []string
+	Dir string
+	// Config has the types of encoding/json, and any leaf may be a secret. The project's own keys have no namespace.
+	Config map[string]any
 
-	cli cli
+	cli       cli
+	namespace string
 }
 
 // Open reads the named stack or, without a name, the selected one.
-func Open(ctx context.Context, name string) (*Stack, error) {
-	s := &Stack{Name: name, Dir: userfile.ProjectDir()}
+func Open(ctx context.Context, dir, name string) (*Stack, error) {
+	s := &Stack{Name: name, Dir: dir}
 	project, err := loadProject(s.Dir)
 	if err != nil {
 		return nil, err
@@ -53,19 +52,23 @@ func Open(ctx context.Context, name string) (*Stack, error) {
 		}
 		s.Name = strings.TrimSpace(selected)
 	}
+	s.namespace = project.Name.String()
+	return s, s.Load(ctx)
+}
+
+// Load reads the config again.
+func (s *Stack) Load(ctx context.Context) error {
 	config, err := s.pulumi(ctx, nil, "config", "--json", "--show-secrets")
 	if err != nil && strings.Contains(err.Error(), "no stack named") {
-		return nil, fmt.Errorf("%w named %s; `pulumi stack ls` lists them", ErrNone, s.Name)
+		return fmt.Errorf("%w named %s; `pulumi stack ls` lists them", ErrNone, s.Name)
 	} else if err != nil {
-		return nil, err
+		return err
 	}
-	namespace := project.Name.String()
-	file, err := stackconfig.Open(s.Dir, namespace, filepath.Base(s.Name))
-	if err != nil {
-		return nil, err
+	file, err := stackconfig.Open(s.Dir, s.namespace, filepath.Base(s.Name))
+	if err == nil {
+		s.Config, err = parseConfig(s.namespace, file, []byte(config))
 	}
-	s.Config, s.Secrets, err = ParseConfig(namespace, file, []byte(config))
-	return s, err
+	return err
 }
 
 func loadProject(dir string) (*workspace.Project, error) {
@@ -76,7 +79,7 @@ func loadProject(dir string) (*workspace.Project, error) {
 		}
 		return workspace.LoadProject(file)
 	}
-	return nil, fmt.Errorf("%w: there is no Pulumi.yaml in %s or above it", ErrNone, dir)
+	return nil, fmt.Errorf("%w: there is no Pulumi.yaml or hop.yaml in %s or above it", ErrNone, dir)
 }
 
 func (s *Stack) pulumi(ctx context.Context, stdin io.Reader, args ...string) (string, error) {
@@ -103,19 +106,4 @@ func (s *Stack) set(ctx context.Context, path, value string, flags ...string) er
 func (s *Stack) Export(ctx context.Context) ([]byte, error) {
 	state, err := s.pulumi(ctx, nil, "stack", "export")
 	return []byte(state), err
-}
-
-// Preview runs `pulumi preview --diff`.
-func (s *Stack) Preview(ctx context.Context, out io.Writer) error {
-	return s.cli.stream(ctx, s.Dir, out, "preview", "--diff", "--stack", s.Name)
-}
-
-// PreviewJSON is what `pulumi preview --json` prints.
-func (s *Stack) PreviewJSON(ctx context.Context) (string, error) {
-	return s.pulumi(ctx, nil, "preview", "--json")
-}
-
-// Update runs `pulumi up`.
-func (s *Stack) Update(ctx context.Context, out io.Writer) error {
-	return s.cli.stream(ctx, s.Dir, out, "up", "--yes", "--skip-preview", "--diff", "--stack", s.Name)
 }

@@ -33,7 +33,8 @@ const (
 
 // Status is also what `hop status --json` prints, which is public.
 type Status struct {
-	State State `json:"state"`
+	Cluster string `json:"cluster,omitempty"`
+	State   State  `json:"state"`
 	// Holder is who runs the hop, or ran it until it died.
 	Holder string `json:"holder,omitempty"`
 	// Hop is the one that runs or is unfinished, and otherwise the last.
@@ -48,7 +49,17 @@ type Status struct {
 	// Backup is the latest that a hop names, on the machine that took it.
 	Backup string `json:"backup,omitempty"`
 	Next   string `json:"next"`
+	// Unread names what the credentials may not read.
+	Unread []string `json:"unread,omitempty"`
+
+	words Words
 }
+
+// Words are a front end's commands, and its name for the config.
+type Words struct{ Update, Preview, Config string }
+
+// Pulumi has the words of a stack.
+var Pulumi = Words{Update: "pulumi up", Preview: "pulumi preview --diff", Config: "the stack"}
 
 // Node is one node, and where it stands in the hop.
 type Node struct {
@@ -61,12 +72,12 @@ type Node struct {
 }
 
 // Read gives a status beside its error where only Talos answers, or nothing does.
-func Read(ctx context.Context, conn *session.Session) (*Status, error) {
-	s, err := read(ctx, conn)
+func Read(ctx context.Context, conn *session.Session, words Words) (*Status, error) {
+	s, err := read(ctx, conn, words)
 	if finding, ok := errors.AsType[guard.Finding](err); err == nil || ok && finding.Guard != guard.EtcdQuorum {
 		return s, err
 	}
-	s = &Status{State: Unknown, Nodes: []Node{}, LeftBehind: []string{}, Next: "hop status, once the Kubernetes API is back"}
+	s = &Status{Cluster: conn.ClusterName(ctx), State: Unknown, Nodes: []Node{}, LeftBehind: []string{}, Next: "hop status, once the Kubernetes API is back"}
 	for _, node := range conn.ObserveMachines(ctx, nil).Nodes {
 		s.Nodes = append(s.Nodes, nodeOf(node))
 	}
@@ -76,25 +87,29 @@ func Read(ctx context.Context, conn *session.Session) (*Status, error) {
 	return s, err
 }
 
-func read(ctx context.Context, conn *session.Session) (*Status, error) {
+func read(ctx context.Context, conn *session.Session, words Words) (*Status, error) {
 	if err := conn.Reach(ctx); err != nil {
 		return nil, err
 	}
 	// The lock comes first: a run that ends meanwhile has written its record by then.
 	holder, err := lock.Inspect(ctx, conn.Kube)
 	if err != nil {
-		return nil, err
+		return nil, cmp.Or(conn.Denied(err), err)
 	}
 	c, err := conn.Observe(ctx)
 	if err != nil {
 		return nil, err
 	}
-	return Of(c, holder), nil
+	s := of(c, holder, words)
+	if conn.Unread != "" {
+		s.Unread = []string{conn.Unread}
+	}
+	return s, nil
 }
 
-// Of tells the status from what was read. The holder is nil when the lock is free.
-func Of(c *cluster.Cluster, holder *lock.Holder) *Status {
-	s := &Status{State: Idle, Nodes: []Node{}, LeftBehind: []string{}, Next: "hop check"}
+// of tells the status from what was read. The holder is nil when the lock is free.
+func of(c *cluster.Cluster, holder *lock.Holder, words Words) *Status {
+	s := &Status{Cluster: c.Name, words: words, State: Idle, Nodes: []Node{}, LeftBehind: []string{}, Next: "hop check"}
 	var record cluster.Record
 	keys := slices.SortedFunc(maps.Keys(c.Progress), func(a, b cluster.Component) int { return c.Progress[a].Started.Compare(c.Progress[b].Started) })
 	for _, key := range keys {
@@ -107,7 +122,7 @@ func Of(c *cluster.Cluster, holder *lock.Holder) *Status {
 		}
 	}
 	if trial := c.Trial(); !trial.IsZero() {
-		s.Trial, s.Next = trial.Line().String(), "pulumi up, with kubeTrial false or the old kubeVersion"
+		s.Trial, s.Next = trial.Line().String(), words.Update+", with kubeTrial false or the old kubeVersion"
 	}
 
 	latest := record
@@ -150,21 +165,23 @@ func (s *Status) run(holder *lock.Holder) {
 }
 
 func (s *Status) stop(record cluster.Record) {
-	update := "pulumi up"
+	update := s.words.Update
 	if _, err := version.Parse(record.To); err == nil {
 		// A stack without that version has nothing to go on with.
-		update += fmt.Sprintf(", with %s %s in the stack", s.Hop.Component.Title(), record.To)
+		update += fmt.Sprintf(", with %s %s in %s", s.Hop.Component.Title(), record.To, s.words.Config)
 	}
 	switch s.Message, s.Next = record.Message, update; record.State() {
 	case cluster.Paused:
 		s.State, s.Message = Paused, record.Paused
 	case cluster.Killed:
 		s.State, s.Message = Interrupted, "its run died, and last said: "+record.Message
-		s.Next += " (after pulumi cancel, if Pulumi says that the stack is locked)"
+		if s.words == Pulumi {
+			s.Next += " (after pulumi cancel, if Pulumi says that the stack is locked)"
+		}
 	case cluster.Interrupted:
 		s.State = Interrupted
 	default:
-		s.State, s.Next = Failed, "fix the cause, then pulumi preview --diff and "+update
+		s.State, s.Next = Failed, "fix the cause, then "+s.words.Preview+" and "+update
 	}
 }
 
@@ -180,7 +197,7 @@ func (s *Status) restored(c *cluster.Cluster, latest cluster.Record) {
 			kubernetes = server
 		}
 	}
-	s.Next = fmt.Sprintf("set Talos %s and Kubernetes %s in the stack, take out any other change since the backup, and run pulumi preview --diff", talos.Tag(), kubernetes.Tag())
+	s.Next = fmt.Sprintf("set Talos %s and Kubernetes %s in %s, take out any other change since the backup, and run %s", talos.Tag(), kubernetes.Tag(), s.words.Config, s.words.Preview)
 	if !latest.Unfinished() {
 		s.Hop, s.Message = nil, c.Summary.Message
 	}

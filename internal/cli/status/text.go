@@ -1,11 +1,9 @@
 package status
 
 import (
-	"cmp"
 	"fmt"
+	"slices"
 	"strings"
-	"text/tabwriter"
-	"time"
 
 	"k8s.io/utils/ptr"
 
@@ -20,6 +18,7 @@ func (s *Status) String() string {
 			text.WriteString(report.Row{Label: label, Text: value}.String())
 		}
 	}
+	text.WriteString(report.Heading(s.Cluster))
 	hop := ptr.Deref(s.Hop, cluster.Live{})
 	title := fmt.Sprintf("%s %s -> %s", hop.Component.Title(), hop.From, hop.To)
 	switch {
@@ -35,10 +34,10 @@ func (s *Status) String() string {
 	row("run by", s.Holder)
 	row("at", hop.Place)
 	if hop.Awaited != "" {
-		row("awaits", fmt.Sprintf("%s (for %s)", hop.Awaited, seconds(hop.AwaitedSeconds)))
+		row("awaits", fmt.Sprintf("%s (for %s)", hop.Awaited, report.Seconds(hop.AwaitedSeconds)))
 	}
 	if hop.LeftSeconds > 0 {
-		row("left", fmt.Sprintf("about %s, going by the steps so far", seconds(hop.LeftSeconds)))
+		row("left", fmt.Sprintf("about %s, going by the steps so far", report.Seconds(hop.LeftSeconds)))
 	}
 	if s.PauseAsked {
 		row("pause", "asked for, and comes after this step")
@@ -48,18 +47,15 @@ func (s *Status) String() string {
 		row("trial", "Kubernetes is on trial, and behaves as "+s.Trial)
 	}
 	row("backup", s.Backup)
+	row("unread", strings.Join(s.Unread, "\n"))
 
 	text.WriteString("\n")
-	table := tabwriter.NewWriter(&text, 0, 0, 3, ' ', 0)
-	fmt.Fprintln(table, "NODE\tTALOS\tKUBERNETES\tSTEP\tPROBLEM")
+	rows := [][]string{{"NODE", "TALOS", "KUBERNETES", "STEP", "PROBLEM"}}
 	for _, n := range s.Nodes {
-		fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\n", n.Name, cmp.Or(n.Talos, "-"), cmp.Or(n.Kubernetes, "-"), cmp.Or(n.Step, "-"), cmp.Or(n.Problem, "-"))
+		rows = append(rows, []string{n.Name, n.Talos, n.Kubernetes, n.Step, n.Problem})
 	}
-	table.Flush()
-	return text.String() + "\nNext: " + s.Next
+	return text.String() + report.Table(rows) + "\n\nNext: " + s.Next
 }
-
-func seconds(n int) time.Duration { return time.Duration(n) * time.Second }
 
 // WithoutTimers is the text without what the mere passing of time changes.
 func (s Status) WithoutTimers() string {
@@ -68,4 +64,23 @@ func (s Status) WithoutTimers() string {
 		hop.AwaitedSeconds, hop.LeftSeconds, s.Hop = 0, 0, &hop
 	}
 	return s.String()
+}
+
+// Header heads a table of several clusters, and Cells is a cluster's row in it.
+var Header = []string{"CLUSTER", "STATE", "TALOS", "KUBERNETES", "HOP"}
+
+// Cells gives each version that some node runs.
+func (s *Status) Cells() []string {
+	var talos, kubernetes []string
+	for _, n := range s.Nodes {
+		talos, kubernetes = append(talos, n.Talos), append(kubernetes, n.Kubernetes)
+	}
+	distinct := func(versions []string) string {
+		return strings.Trim(strings.Join(slices.Compact(slices.Sorted(slices.Values(versions))), ", "), ", ")
+	}
+	hop := ""
+	if s.Hop != nil && s.State != Idle {
+		hop = fmt.Sprintf("%s %s -> %s", s.Hop.Component.Title(), s.Hop.From, s.Hop.To)
+	}
+	return []string{s.Cluster, string(s.State), distinct(talos), distinct(kubernetes), hop}
 }

@@ -2,6 +2,7 @@
 package upstream
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -22,6 +23,8 @@ import (
 type Feeds struct {
 	Factory, Kubernetes string
 	Charts              map[cluster.Component]string
+	// Only, if set, leaves out every other component.
+	Only []cluster.Component
 }
 
 // News is what a refresh found, a sentence for each thing.
@@ -29,6 +32,8 @@ type News struct {
 	Changes []string `json:"changes"`
 	// Notes are what is left to a person.
 	Notes []string `json:"notes"`
+	// Same is true if only the date would change, and that is recent.
+	Same bool `json:"-"`
 }
 
 func (n News) String() string {
@@ -45,6 +50,8 @@ func (f Feeds) Refresh(ctx context.Context, cat *catalog.Catalog, overlay []byte
 		Read:   catalog.Day(time.Now().UTC().Format(time.DateOnly)),
 		Newest: map[cluster.Component][]version.Version{}, Withdrawn: map[cluster.Component][]version.Version{},
 	}
+	now.Known = map[cluster.Component][]catalog.Known{}
+	maps.Copy(now.Known, cat.Upstream.Known)
 	maps.Copy(now.Newest, cat.Upstream.Newest)
 	maps.Copy(now.Withdrawn, cat.Upstream.Withdrawn)
 	addresses := map[cluster.Component]string{cluster.Talos: f.Factory, cluster.Kubernetes: f.Kubernetes}
@@ -52,7 +59,7 @@ func (f Feeds) Refresh(ctx context.Context, cat *catalog.Catalog, overlay []byte
 	var read []cluster.Component
 	for _, name := range slices.Sorted(maps.Keys(addresses)) {
 		component := cat.Components[name]
-		if addresses[name] == "" || len(component.Releases) == 0 {
+		if addresses[name] == "" || len(component.Releases) == 0 || f.Only != nil && !slices.Contains(f.Only, name) {
 			continue
 		}
 		offered, withdrawn, err := ask(ctx, name, component, addresses[name])
@@ -66,6 +73,9 @@ func (f Feeds) Refresh(ctx context.Context, cat *catalog.Catalog, overlay []byte
 			return nil, news, fmt.Errorf("the releases of %s: its feed lists none from %s on", component.Title, oldest)
 		default:
 			now.Newest[name], read = newest, append(read, name)
+			if known := cat.Seen(name, newest, time.Now()); len(known) > 0 {
+				now.Known[name] = known
+			}
 			// A mirror that knows nothing of withdrawals does not bring a release back.
 			if gone := releases(withdrawn, oldest); len(gone) > 0 {
 				now.Withdrawn[name] = gone
@@ -74,6 +84,12 @@ func (f Feeds) Refresh(ctx context.Context, cat *catalog.Catalog, overlay []byte
 	}
 	if len(read) == 0 {
 		return nil, news, errors.New("every feed was left out")
+	}
+	const recent = 30 * 24 * time.Hour
+	undated := now
+	undated.Read = cat.Upstream.Read
+	if same, err := catalog.WithUpstream(overlay, undated); err == nil {
+		news.Same = bytes.Equal(same, overlay) && time.Since(undated.Read.Time()) < recent
 	}
 	overlay, err := catalog.WithUpstream(overlay, now)
 	if err != nil {

@@ -53,7 +53,8 @@ func (c *Client) Objects(ctx context.Context, kind schema.GroupVersionResource, 
 		return List[unstructured.Unstructured](ctx, c.Dynamic.Resource(kind).Namespace(namespace).List, metav1.ListOptions{LabelSelector: selector})
 	}
 	objects, err := list(kind)
-	if !apierrors.IsNotFound(err) {
+	// The API server checks a role before it looks for the resource.
+	if !apierrors.IsNotFound(err) && !apierrors.IsForbidden(err) {
 		return objects, err
 	}
 	served, err := c.Mapper.ResourceFor(kind.GroupResource().WithVersion(""))

@@ -62,7 +62,8 @@ func decodeRecord(text string) (cluster.Record, error) {
 }
 
 // WriteProgress replaces the summary and, unless record is nil, the record under a key. Other keys stay.
-func (c *Client) WriteProgress(ctx context.Context, summary cluster.Summary, key cluster.Component, record *cluster.Record) error {
+// The hop whose record it replaces, if one is given, goes into the history with the same write.
+func (c *Client) WriteProgress(ctx context.Context, summary cluster.Summary, key cluster.Component, record *cluster.Record, replaced ...cluster.Entry) error {
 	data := map[string]string{
 		"format":         progressFormat,
 		"component":      string(summary.Component),
@@ -78,6 +79,11 @@ func (c *Client) WriteProgress(ctx context.Context, summary cluster.Summary, key
 			return err
 		}
 		data[recordPrefix+string(key)] = string(encoded)
+	}
+	for _, entry := range replaced {
+		if err := c.addToHistory(ctx, data, entry); err != nil {
+			return err
+		}
 	}
 	whole := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Name: progressName, Labels: Labels()}, Data: data}
 	patch, err := json.Marshal(whole)

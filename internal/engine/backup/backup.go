@@ -79,6 +79,8 @@ func (s *Store) Encrypted() bool { return len(s.recipients) > 0 }
 
 // Hop is what a backup precedes. It is zero for one that was taken on demand.
 type Hop struct {
+	// Command is what the operator runs for an update.
+	Command   string
 	Component cluster.Component
 	From, To  string
 	// Irreversible says why From cannot be had back, and Undo is a command that brings it back. Both may be empty.
@@ -193,9 +195,24 @@ func machineConfigs(c *cluster.Cluster) map[string][]byte {
 // ConfigFile is where a backup has a node's machine config.
 func ConfigFile(node string) string { return "machine-configs/" + fileName(node) + ".yaml" }
 
-// Report puts a hop's report beside its backup. It holds no secret, and is not encrypted.
-func (s *Store) Report(folder string, markdown []byte) error {
-	return write(filepath.Join(folder, "REPORT.md"), markdown)
+// Report puts a hop's report beside its backup, and beside those of its earlier runs that are still here, which are given
+// by name. compose gets the latest report among those. A report holds no secret, and is not encrypted.
+func (s *Store) Report(folder string, earlier []string, compose func(last []byte) []byte) error {
+	const name = "REPORT.md"
+	var last []byte
+	files := []string{filepath.Join(folder, name)}
+	for _, other := range earlier {
+		// The names come from the cluster.
+		file := filepath.Join(s.dir, fileName(other), name)
+		if text, err := os.ReadFile(file); err == nil && datedName.MatchString(other) {
+			last, files = text, append(files, file)
+		}
+	}
+	var errs []error
+	for text := compose(last); len(files) > 0; files = files[1:] {
+		errs = append(errs, write(files[0], text))
+	}
+	return errors.Join(errs...)
 }
 
 func write(path string, content []byte) error { return stream(path, writing(content)) }

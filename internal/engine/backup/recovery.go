@@ -40,11 +40,11 @@ func (p *page) withHop() {
 	if p.Component == "" {
 		return
 	}
-	p.section("Go on", "Fix what stopped the hop, and run `pulumi up` again. "+report.Escape(p.Irreversible))
+	p.section("Go on", "Fix what stopped the hop, and run `"+p.Command+"` again. "+report.Escape(p.Irreversible))
 	if _, err := version.Parse(p.From); err != nil || p.Irreversible != "" || p.From == p.To {
 		return
 	}
-	prose := fmt.Sprintf("Set the version to %s in the stack config, and run `pulumi up`.", report.Escape(p.From))
+	prose := fmt.Sprintf("Set the version to %s in the config, and run `%s`.", report.Escape(p.From), p.Command)
 	if p.Revert != "" {
 		prose = "First " + report.Escape(p.Revert) + ". " + prose
 	}
@@ -59,7 +59,7 @@ func (p *page) withHop() {
 
 func (p *page) byHand() {
 	const title, when = "Go back by hand", "For when hop cannot. None of its checks watch this. "
-	const afterwards = "Afterwards take the change out of the stack config, or the next update makes it again."
+	const afterwards = "Afterwards take the change out of the config, or the next update makes it again."
 	if p.Undo != "" {
 		p.section(title, when+afterwards, p.Undo)
 		return

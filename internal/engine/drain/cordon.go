@@ -48,7 +48,7 @@ func (d *Drainer) Lift(ctx context.Context, name string) (lifted bool, err error
 		return d.patchCordon(ctx, node.ObjectMeta, "null", "null")
 	})
 	if err != nil && !apierrors.IsNotFound(err) {
-		return false, fmt.Errorf("%s is still cordoned, until the next `pulumi up` or `kubectl uncordon %[1]s`: %w", name, err)
+		return false, fmt.Errorf("%s is still cordoned, until the next update or `kubectl uncordon %[1]s`: %w", name, err)
 	}
 	return lifted, nil
 }

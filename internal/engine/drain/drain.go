@@ -77,7 +77,7 @@ func (d *Drainer) Drain(ctx context.Context, node cluster.Node, mode policy.Drai
 	}
 	if timeout := (*wait.Timeout)(nil); errors.As(err, &timeout) {
 		err = fmt.Errorf("%s is not drained %w\nIt was not rebooted. Free those pods, add their budget to rollout.deleteBehind, "+
-			"or raise rollout.timeouts.drain; then run `pulumi up` again", node.Name, err)
+			"or raise rollout.timeouts.drain; then run the update again", node.Name, err)
 	}
 	ctx, cancel := urgent.CleanUp(ctx)
 	defer cancel()

@@ -59,3 +59,11 @@ type Unanswered struct{ Err error }
 func (u Unanswered) Error() string { return u.Err.Error() }
 
 func (u Unanswered) Unwrap() error { return u.Err }
+
+// ReadOnly is the error of Kubeconfig where the credentials only let hop look. Read then leaves out what they cannot see.
+type ReadOnly struct {
+	// Unread names that, and the role which it needs.
+	Unread string
+}
+
+func (r ReadOnly) Error() string { return "the credentials cannot read " + r.Unread }

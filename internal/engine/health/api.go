@@ -30,7 +30,9 @@ func (g Gates) readAPIs(ctx context.Context, judged phase) (listings []listing, 
 			continue
 		}
 		services, err := kube.List[corev1.Service](ctx, g.Kube.Core.CoreV1().Services("").List, metav1.ListOptions{LabelSelector: api.Selector})
-		if err != nil {
+		if kube.Denied(err) && g.SkipForbidden {
+			listings = append(listings, listing{addon: name, err: err})
+		} else if err != nil {
 			return nil, err
 		}
 		for _, service := range services {

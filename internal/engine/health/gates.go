@@ -36,6 +36,8 @@ type Gates struct {
 	Began time.Time
 	// OldAlerts is what FiringAlerts gave at that time.
 	OldAlerts []string
+	// SkipForbidden makes Evaluate list what the credentials may not read, where it would count that as unhealthy.
+	SkipForbidden bool
 	// Awaiting, if set, hears what a wait is for.
 	Awaiting func(string)
 }
@@ -48,6 +50,8 @@ type Verdict struct {
 	Findings []guard.Finding
 	// Unhealthy holds the keys of all that is red now: the baseline.
 	Unhealthy []string
+	// Unread names what SkipForbidden has left out.
+	Unread []string
 }
 
 // Evaluate runs every gate once. A preview leaves out the checks that run a command or a pod.
@@ -62,7 +66,11 @@ func (g Gates) Evaluate(ctx context.Context, c *cluster.Cluster, w *cluster.Work
 		}
 	}
 
-	verdict := Verdict{Gates: append([]string{"etcd", "nodes", "workloads"}, s.addonsFound()...)}
+	var verdict Verdict
+	if g.SkipForbidden {
+		verdict.Unread = s.dropForbidden()
+	}
+	verdict.Gates = append([]string{"etcd", "nodes", "workloads"}, s.addonsFound()...)
 	var run []policy.Check
 	for _, check := range g.Policy.Checks {
 		name := fmt.Sprintf("check %q", check.Name)

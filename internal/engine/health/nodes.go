@@ -22,7 +22,7 @@ func nodeProblems(nodes []cluster.Node) (problems []cluster.Problem) {
 			add("ready", fmt.Sprintf("does not answer on the %s API (%s)", node.OS.Name, node.Unreachable), "unreachable", "NotReady", osUnready)
 		case !node.Ready():
 			add("ready", "is not Ready", "NotReady", osUnready)
-		case reported != node.BootID:
+		case reported != node.BootID && node.BootID != "":
 			add("ready", "has not reported to Kubernetes since it booted", "NotReady", osUnready)
 		case node.Unready != "":
 			add("ready", fmt.Sprintf("is not ready in %s (%s)", node.OS.Name, node.Unready), osUnready)

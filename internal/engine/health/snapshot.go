@@ -53,6 +53,21 @@ func (s *snapshot) problems() []cluster.Problem {
 	return problems
 }
 
+// dropForbidden takes out what the credentials may not read, and names it. A gate that is read in part does not count.
+func (s *snapshot) dropForbidden() (unread []string) {
+	var skipped []string
+	for _, l := range s.addons {
+		if kube.Denied(l.err) && !slices.Contains(skipped, l.addon) {
+			skipped, unread = append(skipped, l.addon), append(unread, "the health of "+l.addon)
+		}
+	}
+	s.addons = slices.DeleteFunc(s.addons, func(l listing) bool { return slices.Contains(skipped, l.addon) })
+	if kube.Denied(s.secretErr) {
+		s.secretErr, unread = nil, append(unread, "Secrets, and so whether they can be decrypted")
+	}
+	return unread
+}
+
 // read asks the machines first, so that the status which it then reads is judged against a boot that came before it.
 func (g Gates) read(ctx context.Context) (s *snapshot, err error) {
 	s = &snapshot{booted: map[string]time.Time{}}

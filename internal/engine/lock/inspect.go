@@ -49,6 +49,8 @@ func Inspect(ctx context.Context, k *kube.Client) (holder *Holder, err error) {
 		if apierrors.IsNotFound(err) {
 			holder = nil
 			return nil
+		} else if kube.Denied(err) {
+			return wait.Final(err)
 		} else if err != nil {
 			// Nobody can renew the lock while the API is unreachable.
 			since = time.Time{}
@@ -98,7 +100,7 @@ func AskPause(ctx context.Context, k *kube.Client) (*Holder, error) {
 		Op    string `json:"op"`
 		Path  string `json:"path"`
 		Value string `json:"value"`
-	}{{"test", "/spec/holderIdentity", holder.Who}, {"add", "/metadata/annotations/" + strings.Replace(pauseAnnotation, "/", "~1", 1), person()}})
+	}{{"test", "/spec/holderIdentity", holder.Who}, {"add", "/metadata/annotations/" + strings.Replace(pauseAnnotation, "/", "~1", 1), Person()}})
 	if err != nil {
 		return nil, err
 	}

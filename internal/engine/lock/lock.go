@@ -46,6 +46,9 @@ var ErrLost = errors.New("this run no longer holds the cluster's lock")
 
 // Lock is a held lock, which renews itself until it is released.
 type Lock struct {
+	// TakenFrom names the dead run that had left the lock behind, or is empty.
+	TakenFrom string
+
 	leases leasesv1.LeaseInterface
 	holder string
 	// renewed is when the last renewal was sent, by the wall clock, which also counts a laptop's sleep.
@@ -146,7 +149,7 @@ func (l *Lock) try(ctx context.Context, purpose string, watch *leaseWatch) error
 	if time.Since(watch.since) < staleAfter {
 		return errWatching
 	}
-	ours.ResourceVersion = found.ResourceVersion
+	ours.ResourceVersion, l.TakenFrom = found.ResourceVersion, ptr.Deref(found.Spec.HolderIdentity, "an earlier run")
 	_, err = l.leases.Update(ctx, ours, metav1.UpdateOptions{})
 	return err
 }
@@ -178,10 +181,11 @@ func (l *Lock) remove(ctx context.Context) {
 
 // identity tells a person whose run this is, and tells two runs of one person apart.
 func identity(run string) string {
-	return fmt.Sprintf("%s (process %d, run %s)", person(), os.Getpid(), run)
+	return fmt.Sprintf("%s (process %d, run %s)", Person(), os.Getpid(), run)
 }
 
-func person() string {
+// Person is the user and the machine.
+func Person() string {
 	who := "someone"
 	if current, err := user.Current(); err == nil {
 		who = current.Username

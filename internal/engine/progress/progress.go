@@ -29,7 +29,12 @@ type Tracker struct {
 	mu             sync.Mutex
 	place, awaited string
 	nodes          []string
-	awaitedSince   time.Time
+	// step and count are parts of the place, and doing is what happens there now.
+	step, count, doing string
+	// board gives the nodes for watch. Both are nil until Show.
+	board        func() Board
+	watch        func(Event)
+	awaitedSince time.Time
 	// soaking is true during a wait that is no trouble however long it lasts.
 	soaking  bool
 	estimate time.Duration
@@ -64,14 +69,36 @@ func (t *Tracker) show() {
 			return
 		case <-ticks:
 		}
-		if now := t.Where(); now != "" && (now != shown || time.Since(shownAt) > repeat) {
-			t.log.Status(report.Printable(fmt.Sprintf("[%s] %s", t.Elapsed(), strings.TrimLeft(now, ", "))))
+		if now := t.line(); now != "" && (now != shown || time.Since(shownAt) > repeat) {
+			t.log.Status(report.Printable(fmt.Sprintf("%s [%s]", now, t.Elapsed())))
 			shown, shownAt = now, time.Now()
 		}
+		t.showBoard()
 		if onSlow, waited := t.overdue(); onSlow != nil {
 			onSlow(waited)
 		}
 	}
+}
+
+// line begins with the node and the step, since Pulumi's display cuts the rest off.
+func (t *Tracker) line() string {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	subject, detail := strings.Join(t.nodes, " and "), []string{t.step, t.count}
+	if subject == "" {
+		subject, detail = t.step, detail[1:]
+	}
+	line := subject
+	if subject != "" || t.awaited == "" {
+		line = strings.TrimSpace(subject + " " + t.doing)
+	}
+	if detail = slices.DeleteFunc(detail, func(part string) bool { return part == "" }); len(detail) > 0 {
+		line += " (" + strings.Join(detail, ", ") + ")"
+	}
+	if t.awaited != "" {
+		line = strings.TrimPrefix(line+", waiting for: "+t.awaited, ", ")
+	}
+	return line
 }
 
 // WhenSlow sets what to call once one wait has lasted for some time.
@@ -112,11 +139,25 @@ func (t *Tracker) Live() cluster.Live {
 // Elapsed is in whole seconds.
 func (t *Tracker) Elapsed() time.Duration { return time.Since(t.Started).Round(time.Second) }
 
-// At sets the current step, as in "cp-2 (node 3 of 7)", and its nodes.
-func (t *Tracker) At(place string, nodes ...string) {
+// At sets the current step: its name, its count such as "node 3 of 7", and its nodes. Each may be empty.
+func (t *Tracker) At(step, count string, nodes ...string) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	t.place, t.nodes, t.awaited, t.slowReported = place, nodes, "", false
+	where := strings.Join(nodes, " and ")
+	if step != "" && where != "" {
+		where = "on " + where
+	}
+	if t.place = strings.TrimSpace(step + " " + where); count != "" {
+		t.place += " (" + count + ")"
+	}
+	t.step, t.count, t.nodes, t.doing, t.awaited, t.slowReported = step, count, nodes, "", "", false
+}
+
+// Doing says in a word what happens at the current step, such as "drain".
+func (t *Tracker) Doing(what string) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.doing = what
 }
 
 // Awaiting shows what the run waits for.

@@ -3,7 +3,6 @@ package runner
 import (
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/hop-cluster/hop/internal/engine/plan"
 	"github.com/hop-cluster/hop/internal/engine/session"
@@ -49,7 +48,6 @@ func (p *evaluatedPlan) arrange(s *session.Observation) []batch {
 	if len(resumed.tasks) == 0 {
 		return planned
 	}
-	resumed.place = strings.Join(resumed.nodes(), " and ")
 	if len(planned) > 0 && planned[0].first().Repairs {
 		return slices.Insert(planned, 1, resumed)
 	}
@@ -91,22 +89,16 @@ func namePlaces(batches []batch) {
 		nodes   []string
 	)
 	for i := range batches {
-		if batches[i].place = batches[i].first().Name; batches[i].first().Disruption != plan.None {
+		if batches[i].name = batches[i].first().Name; batches[i].first().Disruption != plan.None {
 			counted = append(counted, &batches[i])
 			nodes = append(nodes, slices.DeleteFunc(batches[i].nodes(), func(name string) bool { return slices.Contains(nodes, name) })...)
 		}
 	}
 	for i, b := range counted {
-		names := strings.Join(b.nodes(), " and ")
-		if b.place == "" {
-			b.place = fmt.Sprintf("%s (node %d of %d)", names, slices.Index(nodes, b.tasks[len(b.tasks)-1].Node.Name)+1, len(nodes))
-			continue
-		}
-		if names != "" {
-			b.place += " on " + names
-		}
-		if len(counted) > 1 {
-			b.place += fmt.Sprintf(" (step %d of %d)", i+1, len(counted))
+		if b.name == "" {
+			b.count = fmt.Sprintf("node %d of %d", slices.Index(nodes, b.tasks[len(b.tasks)-1].Node.Name)+1, len(nodes))
+		} else if len(counted) > 1 {
+			b.count = fmt.Sprintf("step %d of %d", i+1, len(counted))
 		}
 	}
 }

@@ -80,7 +80,7 @@ func size(bytes int64) string { return humanize.Bytes(uint64(max(bytes, 0))) }
 func (r *run) backUp(ctx context.Context) (err error) {
 	p := r.plan
 	hop := backup.Hop{
-		Component: r.Component, From: p.From, To: p.To, Irreversible: p.Rollback.Irreversible, Undo: p.Rollback.Command, Revert: p.Rollback.Revert,
+		Command: r.request.Command, Component: r.Component, From: p.From, To: p.To, Irreversible: p.Rollback.Irreversible, Undo: p.Rollback.Command, Revert: p.Rollback.Revert,
 		MovesEtcd: p.Rollback.MovesEtcd, Confirms: r.Policy.Rollout.ConfirmRollback && !p.rollback && p.Trial == "",
 	}
 	for _, node := range p.Disrupts(plan.Restart) {
@@ -134,6 +134,7 @@ type backups struct {
 
 // take returns the folder also if only the upload has failed.
 func (b backups) take(ctx context.Context, hop backup.Hop, saves map[string][]byte) (string, error) {
+	b.Doing("backup")
 	b.Awaiting("the backup")
 	files, err := b.files(ctx)
 	if err != nil {

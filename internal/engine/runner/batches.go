@@ -28,8 +28,8 @@ type task struct {
 // batch is the tasks between two passes of the gates.
 type batch struct {
 	tasks []*task
-	// place says where the run is, as in "cp-2 (node 3 of 7)".
-	place string
+	// name is that of its steps, if they have one, and count says how far the run is, as in "node 3 of 7".
+	name, count string
 }
 
 func (b batch) first() *task { return b.tasks[0] }
@@ -63,7 +63,7 @@ func (r *run) takeSteps(ctx context.Context) error {
 	if err != nil && !errors.As(err, new(pause)) {
 		return r.undoRegressed(ctx, err)
 	}
-	r.At("")
+	r.At("", "")
 	r.warnOfKeptCordons()
 	return cmp.Or(r.liftCordons(ctx, func(cluster.Node) bool { return false }), err)
 }
@@ -89,7 +89,7 @@ func (r *run) takeBatches(ctx context.Context, batches []batch) error {
 }
 
 func (r *run) takeBatch(ctx context.Context, b batch, later []batch) error {
-	r.At(b.place, b.nodes()...)
+	r.At(b.name, b.count, b.nodes()...)
 	if t := b.first(); t.Disruption == plan.None {
 		if err := t.do(ctx, t.Apply); err != nil {
 			return err

@@ -19,7 +19,7 @@ func isAbandoned(seen *session.Observation, status plan.Status) bool {
 	// Nodes that are left out, and a trial, keep the current version below the target.
 	reached := attempt.From != attempt.To && attempt.To == seen.Component.Spell(status.Current) ||
 		len(status.LeftOut) > 0 || attempt.To == seen.Last.To && seen.Last.State() == cluster.OnTrial
-	return found && summary.Component == seen.Component && (summary.Requester == "" || summary.Requester == seen.Requester || reached)
+	return found && summary.Component == seen.Component && (summary.Requester == "" || summary.Requester == seen.Requester || seen.Edit.Stateless || reached)
 }
 
 // CleanUpDue says why Apply has something to do although there is no hop to make, or is empty.

@@ -11,6 +11,7 @@ import (
 
 func (r *run) drain(ctx context.Context, t *task) error {
 	node := t.env.Node
+	r.Doing("drain")
 	r.Awaiting("the drain of " + node.Name)
 	moved, err := r.drainer.Drain(ctx, node, r.DrainMode(node))
 	r.mu.Lock()

@@ -13,6 +13,7 @@ import (
 	"github.com/hop-cluster/hop/internal/engine/session"
 	"github.com/hop-cluster/hop/internal/model/cluster"
 	"github.com/hop-cluster/hop/internal/model/policy"
+	"github.com/hop-cluster/hop/internal/model/version"
 	"github.com/hop-cluster/hop/internal/model/window"
 	"github.com/hop-cluster/hop/internal/rules/guard"
 	"github.com/hop-cluster/hop/internal/rules/report"
@@ -30,6 +31,7 @@ type evaluatedPlan struct {
 	baseline []string
 	// oldAlerts were firing when the hop began.
 	oldAlerts []string
+	gates     []string
 	shown     report.Plan
 	// window is nil where there is none, or this hop need not keep to it.
 	window *window.Window
@@ -73,14 +75,15 @@ func evaluate(ctx context.Context, s *session.Observation, request Request) (*ev
 	if err := errors.Join(upgradersErr, err); err != nil {
 		return nil, err
 	}
-	findings := slices.Concat(request.Findings, p.Findings, p.etcdFindings(s), now.Findings, shared, upgraders, ungated, p.holdFindings(s))
+	findings := slices.Concat(request.Findings, p.Findings, p.etcdFindings(s), now.Findings, shared, upgraders, ungated, p.holdFindings(s), p.leaderFindings(ctx, s, request))
 	if p.rollback {
 		guard.Soften(findings, append(healthGuards(), guard.LatestPatchFirst, guard.KnownBad, guard.UnknownVersion, guard.AddonWindow)...)
 	}
 
 	verdict := guard.Evaluate(p.waivable(s.Component), findings, waivers)
 	p.extendBaseline(s, now, verdict)
-	p.shown = report.Plan{Headline: p.headline(), Rows: p.rows(s, now.Gates), Verdict: verdict, Detail: p.Detail}
+	p.gates = now.Gates
+	p.shown = report.Plan{Cluster: s.Cluster.Name, Headline: p.headline(), Rows: p.rows(s), Verdict: verdict, Detail: p.Detail}
 	if p.rollback {
 		request.Log.Warn(report.Rollback(p.title))
 	}
@@ -108,6 +111,22 @@ func classify(s *session.Observation, planned *plan.Plan) *evaluatedPlan {
 	return p
 }
 
+// raises gives the target of a hop that raises a version.
+func (p *evaluatedPlan) raises() (to version.Version, ok bool) {
+	from, fromErr := version.Parse(p.From)
+	to, toErr := version.Parse(p.To)
+	return to, fromErr == nil && toErr == nil && from.Less(to)
+}
+
+// leaderFindings lets a hop that has begun finish, whatever the leader has done since.
+func (p *evaluatedPlan) leaderFindings(ctx context.Context, s *session.Observation, request Request) []guard.Finding {
+	to, raises := p.raises()
+	if request.Follows == nil || !raises || p.rollback || s.Last.To == p.To {
+		return nil
+	}
+	return request.Follows(ctx, s.Component, to)
+}
+
 // waivable is how a waiver names the hop. One written for the hop to a version must not cover later changes at it.
 func (p *evaluatedPlan) waivable(component cluster.Component) guard.Hop {
 	hop := guard.Hop{Component: component, Target: p.To, Digest: p.Digest}
@@ -125,7 +144,7 @@ func (p *evaluatedPlan) headline() string {
 	return headline
 }
 
-func (p *evaluatedPlan) rows(s *session.Observation, gates []string) []report.Row {
+func (p *evaluatedPlan) rows(s *session.Observation) []report.Row {
 	var rows []report.Row
 	switch {
 	case p.resuming && p.holder != nil && p.holder.Alive:
@@ -140,11 +159,46 @@ func (p *evaluatedPlan) rows(s *session.Observation, gates []string) []report.Ro
 		rows = append(rows, report.Row{Label: "back", Text: "this is a rollback, so what is unhealthy now does not hold it up"})
 	}
 	rows = slices.Concat(rows, p.Rows, []report.Row{{Label: "policy", Text: s.Policy.Rollout.String()}}, p.holdRows(s))
-	rows = append(rows, report.Row{Label: "backup", Text: p.backupSummary(s)}, report.Row{Label: "gates", Text: strings.Join(gates, ", ")})
+	rows = append(rows, report.Row{Label: "backup", Text: p.backupSummary(s)}, report.Row{Label: "gates", Text: strings.Join(p.gates, ", ")})
 	if len(s.Policy.Hooks) > 0 {
 		rows = append(rows, report.Row{Label: "hooks", Text: hookSummary(s.Policy.Hooks)})
 	}
+	if undo := p.undoSummary(s); undo != "" {
+		rows = append(rows, report.Row{Label: report.UndoLabel, Text: undo})
+	}
+	if to, raises := p.raises(); raises {
+		if address := s.Catalog.Components[s.Component].ReleaseNotesOf(to); address != "" {
+			rows = append(rows, report.Row{Label: report.NotesLabel, Text: address})
+		}
+	}
 	return rows
+}
+
+// undoSummary says how the hop can be rolled back once it has completed.
+func (p *evaluatedPlan) undoSummary(s *session.Observation) string {
+	back := p.Rollback
+	_, raises := p.raises()
+	switch _, unversioned := version.Parse(p.From); {
+	case back.Irreversible != "":
+		return back.Irreversible
+	case p.rollback:
+		return ""
+	case unversioned != nil:
+		// To take a patch out of the inputs leaves it on the nodes.
+		return "Apply the configs that the backup has. Its RECOVERY.md gives the commands."
+	case p.From == p.To && p.Digest != "":
+		return "Put the old settings back, and update again."
+	case !raises:
+		return ""
+	}
+	undo := "Set " + p.From + " again"
+	if back.Revert != "" {
+		undo = fmt.Sprintf("First %s. Then set %s again", back.Revert, p.From)
+	}
+	if s.Policy.Rollout.ConfirmRollback && p.Trial == "" {
+		undo += ", with the waiver that the preview then prints"
+	}
+	return strings.TrimSpace(undo + ".\n" + back.Requires)
 }
 
 // hookSummary leaves out the arguments, which may hold secrets.
@@ -185,7 +239,7 @@ func warnOnly(findings []guard.Finding) {
 func (p *evaluatedPlan) sharedFindings(ctx context.Context, s *session.Observation, workloads *cluster.Workloads) ([]guard.Finding, error) {
 	findings := slices.Concat(p.rebootFindings(s), backupFindings(s))
 	if s.Last.UndoneBy(p.To) {
-		findings = append(findings, guard.Rollback(s.Last, s.HadLastTarget(), s.Policy.Rollout.ConfirmRollback)...)
+		findings = append(findings, guard.Rollback(s.Last, s.HadLastTarget(), s.ConfirmsRollback())...)
 	}
 	if drains := slices.DeleteFunc(p.Disrupts(plan.Drain), func(n cluster.Node) bool { return !n.Ready() }); len(drains) > 0 {
 		predicted, err := newDrainer(s).Predict(ctx, s.Cluster, workloads, drains)

@@ -148,7 +148,8 @@ func (r *run) windowCloses(next *task) error {
 func (r *run) soakOrPause(ctx context.Context) error {
 	asked := func() error { return r.pauseAsked(ctx) }
 	if soak := r.Policy.Rollout.Soak; r.record.SoakDue && soak > 0 {
-		r.At("")
+		r.At("", "")
+		r.Doing("soak")
 		if err := r.gates().Soak(ctx, r.plan.baseline, soak, r.Soaking, asked); err != nil {
 			return err
 		}

@@ -11,6 +11,7 @@ import (
 
 	"github.com/hop-cluster/hop/internal/client/kube"
 	"github.com/hop-cluster/hop/internal/engine/plan"
+	"github.com/hop-cluster/hop/internal/engine/progress"
 	"github.com/hop-cluster/hop/internal/model/cluster"
 	"github.com/hop-cluster/hop/internal/rules/report"
 )
@@ -25,10 +26,7 @@ func (r *Runner) notify(ctx context.Context, request Request, text string) {
 	}
 	bounded, cancel := context.WithTimeout(context.WithoutCancel(ctx), time.Second)
 	defer cancel()
-	if name, err := r.Machines.ClusterName(bounded); err == nil {
-		r.name.Store(&name)
-	}
-	text = strings.TrimSpace("hop "+ptr.Deref(r.name.Load(), "")) + ": " + text
+	text = strings.TrimSpace("hop "+r.ClusterName(bounded)) + ": " + text
 	if err := r.Receivers.Send(report.Printable(request.Mask.Text(text))); err != nil {
 		request.Log.Warn(report.Printable(err.Error()))
 	}
@@ -53,9 +51,39 @@ func (r *run) publishStatus(ctx context.Context) {
 		live.Awaited = r.request.Mask.Text(live.Awaited)
 		return live
 	})
+	if watch := r.request.Watch; watch != nil {
+		r.Show(r.board, func(event progress.Event) {
+			event.Board.Awaited = r.request.Mask.Text(event.Board.Awaited)
+			watch(event)
+		})
+	}
 	r.WhenSlow(min(slowWaitAfter, r.Policy.Rollout.Timeouts.Gate/2), func(waited time.Duration) {
 		r.runner.notify(ctx, r.request, fmt.Sprintf("%s has been held for %s%s", r.plan.title, waited, r.Where()))
 	})
+}
+
+// board lists the nodes in the order of their first steps, after those that earlier runs have finished.
+func (r *run) board() progress.Board {
+	board := progress.Board{Cluster: r.Cluster.Name, Title: r.plan.title}
+	var planned []string
+	for _, b := range r.plan.batches {
+		planned = append(planned, b.nodes()...)
+	}
+	var earlier []string
+	if r.plan.resuming {
+		earlier = r.Last.Reached
+	}
+	waiting, listed := ptr.Deref(r.waiting.Load(), planned), map[string]bool{}
+	for _, name := range slices.Concat(earlier, planned) {
+		row := progress.Row{Node: name, State: progress.NodeDone}
+		if slices.Contains(waiting, name) {
+			row.State = progress.NodeWaiting
+		}
+		if !listed[name] {
+			listed[name], board.Rows = true, append(board.Rows, row)
+		}
+	}
+	return board
 }
 
 // updateEstimate notes what is left from a batch on: its nodes for the record, and its time for the status.
@@ -70,5 +98,6 @@ func (r *run) updateEstimate(left []batch) {
 		}
 	}
 	r.edit(func(record *cluster.Record) { record.Waiting = slices.Compact(slices.Sorted(slices.Values(waiting))) })
+	r.waiting.Store(&waiting)
 	r.Estimate(takes)
 }

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"strings"
-	"time"
 
 	"github.com/hop-cluster/hop/internal/base/urgent"
 	"github.com/hop-cluster/hop/internal/base/wait"
@@ -31,17 +30,17 @@ func (r *run) perform(ctx context.Context, before Outcome) (Outcome, error) {
 	after, err := r.sequence(ctx)
 	if err == nil {
 		r.result = "completed"
-		r.writeReport(cluster.PhaseCompleted, "")
+		r.writeReport(string(cluster.PhaseCompleted), "")
 		r.event(ctx, "HopCompleted", cluster.Node{}, r.plan.title+" is "+r.record.Message)
 		backups{r.Observation, r.Tracker}.prune(ctx)
 		return after, nil
 	}
-	if why, paused := errors.AsType[pause](err); paused {
+	if why, ok := errors.AsType[pause](err); ok {
 		if err = r.write(ctx, cluster.PhaseRunning, "paused: "+string(why), func(record *cluster.Record) { record.Paused = string(why) }); err == nil {
 			r.result = "paused"
 			r.writeReport("Paused", string(why))
 			r.event(ctx, "HopPaused", cluster.Node{}, r.plan.title+" is "+r.record.Message)
-			return r.lastSeen(ctx, before), fmt.Errorf("%s is paused: %s.\nNothing is wrong. The next `pulumi up` goes on from here.", r.plan.title, string(why)) //nolint:revive,staticcheck // a message for the operator
+			return r.lastSeen(ctx, before), paused{r.plan.title + " is paused: " + string(why), r.request.Command}
 		}
 	}
 	return r.fail(ctx, before, err)
@@ -88,7 +87,7 @@ func (r *run) fail(ctx context.Context, before Outcome, err error) (Outcome, err
 	} else if recordErr != nil {
 		r.request.Log.Warn("The progress record still says that this hop runs, as the API is unreachable. The next run resumes from it all the same.")
 	}
-	r.writeReport(cluster.PhaseFailed, err.Error())
+	r.writeReport(string(cluster.PhaseFailed), err.Error())
 	if r.record == nil {
 		return before, notStarted(r.plan.title, err)
 	}
@@ -97,10 +96,10 @@ func (r *run) fail(ctx context.Context, before Outcome, err error) (Outcome, err
 	if readErr == nil {
 		before = outcome
 	}
-	nextSteps := "Fix the cause and run `pulumi up` again: it goes on from here." + r.rollbackAdvice(cleanUp, now)
+	nextSteps := "Fix the cause and run `" + r.request.Command + "` again: it goes on from here." + r.rollbackAdvice(cleanUp, now)
 	if readErr != nil && ctx.Err() == nil {
 		if noQuorum := r.LostQuorum(ctx); noQuorum != nil {
-			nextSteps = noQuorum.Error() + "\nOnce etcd is back, run `pulumi up` again: it goes on from here."
+			nextSteps = noQuorum.Error() + "\nOnce etcd is back, run `" + r.request.Command + "` again: it goes on from here."
 		}
 	}
 	if lost != nil {
@@ -120,7 +119,10 @@ func (r *run) sequence(ctx context.Context) (seen Outcome, err error) {
 		func(ctx context.Context) error { return r.hook(ctx, policy.BeforeHop, cluster.Node{}) },
 		r.begin,
 		r.takeSteps,
-		func(ctx context.Context) error { return r.gates().Wait(ctx, r.lastBaseline()) },
+		func(ctx context.Context) error {
+			r.Doing("gates")
+			return r.gates().Wait(ctx, r.lastBaseline())
+		},
 		func(ctx context.Context) (err error) {
 			if seen, err = r.observeDone(ctx); err == nil {
 				r.reportPileUp(ctx)
@@ -135,7 +137,7 @@ func (r *run) sequence(ctx context.Context) (seen Outcome, err error) {
 			return Outcome{}, err
 		}
 	}
-	r.Say("%s is %s, after %s. Backup and report: %s", r.plan.title, r.record.Message, r.Elapsed(), r.backupDir)
+	r.Say("%s is %s, after %s. Backup and report: %s", r.plan.title, r.record.Message, report.Took(r.record.Account), r.backupDir)
 	seen.Last, seen.Touched = *r.record, true
 	return seen, nil
 }
@@ -144,6 +146,7 @@ func (r *run) prepare(ctx context.Context) error {
 	if err := r.write(ctx, cluster.PhasePending, "pulling images and backing up", nil); err != nil || r.plan.Prepare == nil {
 		return err
 	}
+	r.Doing("prepare")
 	return r.plan.Prepare(ctx, r.env(cluster.Node{}))
 }
 
@@ -186,23 +189,5 @@ func (r *run) rollbackAdvice(ctx context.Context, now *session.Observation) stri
 		return fmt.Sprintf(" To go back, %s, and set that version here too.", back.Revert)
 	default:
 		return " " + back.Irreversible + back.Requires
-	}
-}
-
-func (r *run) writeReport(phase cluster.Phase, message string) {
-	if r.backupDir == "" {
-		return
-	}
-	mask := r.request.Mask
-	hop := report.Hop{
-		Title: r.plan.title, Plan: r.plan.shown, Phase: phase, Message: mask.Text(message),
-		Started: r.Started, Ended: time.Now(), Events: r.Events(),
-	}
-	// Markdown's escapes would hide a secret from the mask.
-	for i := range hop.Events {
-		hop.Events[i].Text = mask.Text(hop.Events[i].Text)
-	}
-	if err := r.Backups.Report(r.backupDir, []byte(mask.Text(hop.Markdown()))); err != nil {
-		r.request.Log.Warn("Could not write the hop's report: " + err.Error())
 	}
 }

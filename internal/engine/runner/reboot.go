@@ -23,9 +23,11 @@ func (r *run) reboot(ctx context.Context, t *task) error {
 		action = cluster.Install
 	}
 
+	r.Doing("install")
 	if err := r.install(ctx, t); err != nil {
 		return r.clearStepIfRefused(ctx, node, err)
 	}
+	r.Doing("reboot")
 	if err := r.recordRebootIntent(ctx, node, action, image); err != nil {
 		if t.Install != nil && r.lock.Lost() == nil {
 			r.Warn("%s was not rebooted, but has the change in place for its next boot. The next run finishes that, or takes it back.", node.Name)

@@ -29,7 +29,10 @@ func (r *run) begin(ctx context.Context) error {
 		record.Requesters = slices.Compact(slices.Sorted(slices.Values(slices.Concat(last.Requesters, record.Requesters))))
 	}
 	record.FailedSteps, record.Failures = r.plan.failedSteps(last)
-	record.Alerts, r.record = r.plan.oldAlerts, record
+	record.Alerts, record.Account, r.record = r.plan.oldAlerts, r.account(), record
+	if key, _ := r.Cluster.Progress.RecordOf(r.request.Hop.Subject(r.Catalog)); !r.plan.resuming && last.State() != cluster.NoHop {
+		r.replaced = []cluster.Entry{last.Entry(key)}
+	}
 	return r.write(ctx, cluster.PhaseRunning, "starting", nil)
 }
 
@@ -97,10 +100,19 @@ func (r *run) write(ctx context.Context, phase cluster.Phase, message string, ch
 		if change != nil {
 			change(r.record)
 		}
+		result := ""
+		if state := r.record.State(); state != cluster.Killed {
+			result = state.String()
+		}
+		r.record.UpdateRun(r.lasted(), result)
 		if phase == cluster.PhaseCompleted && len(r.record.LeftOut) == 0 {
 			summary.Current = r.plan.To
 		}
 	}
 	key, _ := r.Cluster.Progress.RecordOf(r.request.Hop.Subject(r.Catalog))
-	return r.Kube.WriteProgress(ctx, summary, key, r.record)
+	err := r.Kube.WriteProgress(ctx, summary, key, r.record, r.replaced...)
+	if err == nil {
+		r.replaced = nil
+	}
+	return err
 }

@@ -3,6 +3,7 @@ package runner
 import (
 	"context"
 	"slices"
+	"sync/atomic"
 	"time"
 
 	"github.com/hop-cluster/hop/internal/base/wait"
@@ -28,6 +29,8 @@ type run struct {
 	drainer *drain.Drainer
 
 	backupDir string
+	// waiting names the nodes with a step ahead of them. The board must not wait for mu, which a write holds.
+	waiting atomic.Pointer[[]string]
 	// result is how the run has ended, for its last hooks.
 	result string
 	// passed are the steps that were verified, in order.
@@ -37,6 +40,8 @@ type run struct {
 	mu wait.Mutex
 	// record is this hop's own. It is nil until just before the first change.
 	record *cluster.Record
+	// replaced is the hop before this one, until the history has it.
+	replaced []cluster.Entry
 	// known holds each node as the plan saw it, or as this run has left it.
 	known map[string]cluster.Node
 	moved []drain.Moved
@@ -77,7 +82,10 @@ func (r *run) began() time.Time {
 }
 
 // awaitGates waits until the cluster is as healthy as it was before the hop, and the operator's checks pass.
-func (r *run) awaitGates(ctx context.Context) error { return r.gates().Wait(ctx, r.plan.baseline) }
+func (r *run) awaitGates(ctx context.Context) error {
+	r.Doing("gates")
+	return r.gates().Wait(ctx, r.plan.baseline)
+}
 
 func (r *run) hasHook(at policy.Moment) bool {
 	return slices.ContainsFunc(r.Policy.Hooks, func(h policy.Hook) bool { return h.At == at })
@@ -91,6 +99,7 @@ func (r *run) hook(ctx context.Context, at policy.Moment, node cluster.Node) err
 	if err := r.lock.Confirm(ctx); err != nil {
 		return err
 	}
+	r.Doing("hook")
 	r.Awaiting("the " + string(at) + " hook")
 	defer r.Awaiting("")
 	return r.RunHooks(ctx, r.Policy.Hooks, hook.Event{

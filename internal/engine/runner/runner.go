@@ -4,11 +4,13 @@
 package runner
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"strings"
 	"sync/atomic"
+	"time"
 
 	"github.com/hop-cluster/hop/internal/base/secret"
 	"github.com/hop-cluster/hop/internal/engine/lock"
@@ -25,11 +27,13 @@ import (
 // Runner makes the hops of one session, one after the other.
 type Runner struct {
 	*session.Session
+	// Version is hop's own, and Commit, if set, gives the project's. The record keeps both.
+	Version string
+	Commit  func() string
+
 	// turn queues the hops, so that they do not refuse each other as `locked`.
 	turn chan struct{}
 	held atomic.Pointer[lock.Lock]
-	// name is the cluster's, as the driver last gave it.
-	name atomic.Pointer[string]
 }
 
 // New fences the session's clients: during a hop they confirm its lock before every change.
@@ -61,6 +65,12 @@ type Request struct {
 	ClusterID string
 	// Findings are those that only the caller can make, from its state. They count even when there is no hop.
 	Findings []guard.Finding
+	// Follows, if set, judges the target of a new hop that raises a version.
+	Follows func(context.Context, cluster.Component, version.Version) []guard.Finding
+	// Command is what the operator runs for an update, for advice.
+	Command string
+	// Watch, if set, hears how an update goes.
+	Watch func(progress.Event)
 	// Mask covers all that the runner stores. Log must mask for itself.
 	Mask  secret.Mask
 	Log   report.Log
@@ -71,13 +81,16 @@ type Request struct {
 type Outcome struct {
 	plan.Status
 	Component cluster.Component
-	ClusterID string
+	// Cluster is the name of the cluster with that ID.
+	Cluster, ClusterID string
 	// Last is the subject's latest hop, or zero.
 	Last cluster.Record
 	// Leftovers say what other hops have left on the nodes. They are the same for every resource.
 	Leftovers []string
 	// abandoned is true if the requester has given up a hop whose run ended before its first change.
 	abandoned bool
+	// title is that of the hop that Apply has planned, if it got so far.
+	title string
 	// Touched is true once Apply has begun to change the cluster, even if it then failed.
 	Touched bool
 	// Shown is the plan that Preview has logged. It is nil where there is no hop, or none could be planned.
@@ -111,17 +124,46 @@ func (r *Runner) Preview(ctx context.Context, request Request) (Outcome, error) 
 func (r *Runner) Apply(ctx context.Context, request Request) (Outcome, error) {
 	defer request.Cache.Forget()
 	request.Cache = nil
+	start := time.Now()
 	outcome, err := r.apply(ctx, request)
 	if err != nil && ctx.Err() != nil && !outcome.Touched {
 		err = fmt.Errorf("the %s hop was interrupted before it started; nothing that runs was changed", request.Hop.Subject(r.Catalog).Component.Title())
 	}
-	// A job that runs outside the window on purpose is no news.
-	if stopped, blocked := errors.AsType[*report.BlockedError](err); err != nil && (!blocked || !stopped.Only(guard.OutsideWindow)) {
+	if err == nil && !outcome.Touched {
+		return outcome, nil
+	}
+	end := progress.End{
+		Cluster: outcome.Cluster, Title: cmp.Or(outcome.title, request.Hop.Subject(r.Catalog).Component.Title()),
+		Result: progress.Failed, Seconds: int(time.Since(start).Round(time.Second).Seconds()),
+	}
+	stopped, blocked := errors.AsType[*report.BlockedError](err)
+	switch {
+	case err == nil:
+		end.Result = progress.Done
+		r.notify(ctx, request, fmt.Sprintf("%s is %s.", end.Title, outcome.Last.Message))
+	case blocked && stopped.Only(guard.OutsideWindow):
+		// A job that runs outside the window on purpose is no news.
+		end.Result = progress.Waiting
+	case errors.As(err, new(paused)):
+		end.Result = progress.Waiting
+		fallthrough
+	default:
 		r.notify(ctx, request, err.Error())
-	} else if outcome.Touched {
-		r.notify(ctx, request, fmt.Sprintf("%s %s -> %s is %s.", outcome.Component.Title(), outcome.Last.From, outcome.Last.To, outcome.Last.Message))
+	}
+	if request.Watch != nil {
+		if err != nil {
+			end.Message = request.Mask.Text(err.Error())
+		}
+		request.Watch(progress.Event{End: &end})
 	}
 	return outcome, err
+}
+
+// paused is the error of an update that has stopped with nothing wrong.
+type paused struct{ what, command string }
+
+func (p paused) Error() string {
+	return fmt.Sprintf("%s.\nNothing is wrong. The next `%s` goes on from here.", p.what, p.command)
 }
 
 func (r *Runner) apply(ctx context.Context, request Request) (_ Outcome, err error) {
@@ -150,10 +192,12 @@ func (r *Runner) apply(ctx context.Context, request Request) (_ Outcome, err err
 	defer func(ctx context.Context) {
 		// A pause can be asked for until the lock is gone. Only an error holds back the resources after this one.
 		if held.Release(ctx); err == nil && held.PauseAskedBy() != "" {
-			err = fmt.Errorf("The %s hop is done, and the update is paused: %s ran `hop pause`.\nNothing is wrong. The next `pulumi up` goes on from here.", //nolint:revive,staticcheck // a message for the operator
-				outcome.Component.Title(), held.PauseAskedBy())
+			err = paused{fmt.Sprintf("The %s hop is done, and the update is paused: %s ran `hop pause`", outcome.Component.Title(), held.PauseAskedBy()), request.Command}
 		}
 	}(ctx)
+	if held.TakenFrom != "" {
+		r.notify(ctx, request, "The run of "+held.TakenFrom+" died with the cluster's lock. This run has taken the lock over.")
+	}
 	held.Show(func() cluster.Live { return cluster.Live{Component: outcome.Component} })
 	r.held.Store(held)
 	defer r.held.Store(nil)
@@ -177,10 +221,15 @@ func (r *Runner) apply(ctx context.Context, request Request) (_ Outcome, err err
 		return settled, nil
 	}
 	evaluated, err := evaluate(ctx, seen, request)
-	if err != nil {
+	if evaluated == nil {
 		return settled, unlessLost(err)
+	} else if err == nil {
+		settled, err = newRun(r, seen, request, evaluated, live).perform(ctx, settled)
+	} else {
+		err = unlessLost(err)
 	}
-	return newRun(r, seen, request, evaluated, live).perform(ctx, settled)
+	settled.title = evaluated.title
+	return settled, err
 }
 
 func purpose(component cluster.Component) string { return "a " + component.Title() + " hop" }
@@ -203,7 +252,7 @@ func needsHop(seen *session.Observation, request Request, outcome Outcome) (bool
 		return true, nil
 	}
 	title := strings.TrimSpace(seen.Component.Title() + " " + seen.Component.Spell(outcome.Current))
-	shown := report.Plan{Headline: title + ": nothing to change in the cluster", Verdict: guard.Evaluate(guard.Hop{}, request.Findings, nil)}
+	shown := report.Plan{Cluster: seen.Cluster.Name, Headline: title + ": nothing to change in the cluster", Verdict: guard.Evaluate(guard.Hop{}, request.Findings, nil)}
 	request.Log.Info(shown.String())
 	return false, report.Blocked("The change to "+seen.Component.Title(), shown.Verdict)
 }

@@ -71,7 +71,7 @@ func (r *run) silences(wanted *policy.Silence, b batch) (all []*alertmanager.Sil
 	}
 	for _, label := range wanted.NodeLabels {
 		silence := &alertmanager.Silence{
-			Comment:  r.plan.title + " at " + b.place,
+			Comment:  r.plan.title + " at " + strings.TrimPrefix(r.Place(), " at "),
 			Matchers: []policy.Matcher{{Name: label, Value: "(" + strings.Join(names, "|") + `)(:\d+)?`, IsRegex: true, IsEqual: true}},
 		}
 		for _, text := range wanted.Matchers {

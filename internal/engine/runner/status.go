@@ -12,6 +12,7 @@ import (
 	"github.com/hop-cluster/hop/internal/engine/progress"
 	"github.com/hop-cluster/hop/internal/engine/session"
 	"github.com/hop-cluster/hop/internal/model/cluster"
+	"github.com/hop-cluster/hop/internal/model/version"
 	"github.com/hop-cluster/hop/internal/rules/guard"
 )
 
@@ -25,6 +26,10 @@ func (r *Runner) observe(ctx context.Context, request Request) (*session.Observa
 	}
 	subject := request.Hop.Subject(r.Catalog)
 	_, last := c.Progress.RecordOf(subject)
+	if request.Edit.Stateless && last.State() == cluster.Completed {
+		request.Edit.From, _ = version.Parse(last.To)
+		request.Edit.Made = true
+	}
 	return &session.Observation{Session: r.Session, Cluster: c, Policy: request.Policy, Last: last, Component: subject.Component, Edit: request.Edit, Requester: request.Requester}, nil
 }
 
@@ -45,7 +50,7 @@ func statusOf(ctx context.Context, seen *session.Observation, hop plan.Hop) (Out
 	if last := seen.Last; last.Unfinished() {
 		status.Pending = append(status.Pending, fmt.Sprintf("the hop from %s to %s did not finish", last.From, last.To))
 	}
-	return Outcome{Status: status, abandoned: len(status.Pending) == 0 && isAbandoned(seen, status), Component: seen.Component, ClusterID: seen.ClusterID, Last: seen.Last, Leftovers: leftovers(seen)}, nil
+	return Outcome{Status: status, abandoned: len(status.Pending) == 0 && isAbandoned(seen, status), Component: seen.Component, Cluster: seen.Cluster.Name, ClusterID: seen.ClusterID, Last: seen.Last, Leftovers: leftovers(seen)}, nil
 }
 
 // leftovers names what outlives a hop whose resource has left the stack, and that no run would otherwise mention.

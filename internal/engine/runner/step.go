@@ -56,6 +56,7 @@ func (r *run) change(ctx context.Context, t *task) error {
 		err = r.changeInPlace(ctx, t)
 	}
 	if failed, ok := errors.AsType[failedChange](err); ok && ctx.Err() == nil {
+		r.Doing("undo")
 		return r.undo(ctx, t, failed)
 	} else if err != nil {
 		return err
@@ -133,6 +134,7 @@ func (r *run) readAgain(ctx context.Context, t *task) (due bool, err error) {
 }
 
 func (r *run) changeInPlace(ctx context.Context, t *task) error {
+	r.Doing("apply")
 	if err := r.awaitOtherAPIServer(ctx, t.env.Node); err != nil {
 		return err
 	}

@@ -36,6 +36,8 @@ type Edit struct {
 	Made bool
 	// From is the version that it had. A machine config has none.
 	From version.Version
+	// Stateless is true of a front end that keeps no state. The last hop's record then stands in for that.
+	Stateless bool
 }
 
 func (s *Observation) drainer() *drain.Drainer {
@@ -59,8 +61,20 @@ func (s *Observation) IsRollback(to string) bool {
 // HadLastTarget reports whether the requester has had the last hop's target. The state of a stack keeps no target whose
 // hop is unfinished, so the record names those stacks.
 func (s *Observation) HadLastTarget() bool {
+	if s.Edit.Stateless && s.MadeLastHop() {
+		return true
+	}
 	edited := s.Edit.Made && (s.Edit.From.IsZero() || s.Component.Spell(s.Edit.From) == s.Last.To)
-	return edited || s.Last.Unfinished() && (len(s.Last.Requesters) == 0 || slices.Contains(s.Last.Requesters, s.Requester))
+	return edited || s.Last.Unfinished() && (len(s.Last.Requesters) == 0 || s.MadeLastHop())
+}
+
+// MadeLastHop reports whether the requester has had a run of the last hop.
+func (s *Observation) MadeLastHop() bool { return slices.Contains(s.Last.Requesters, s.Requester) }
+
+// ConfirmsRollback reports whether undoing the last hop takes a waiver. Without state, a stale file looks like an edit, so
+// it always does for a hop that somebody else has made.
+func (s *Observation) ConfirmsRollback() bool {
+	return s.Policy.Rollout.ConfirmRollback || s.Edit.Stateless && !s.MadeLastHop()
 }
 
 // Resumes reports whether the last hop had this target, and did not finish.

@@ -29,7 +29,9 @@ func (s *Session) Observe(ctx context.Context) (*cluster.Cluster, error) {
 		}
 		return err
 	})
-	if err != nil {
+	if denied := s.Denied(err); denied != nil {
+		return nil, denied
+	} else if err != nil {
 		return nil, fmt.Errorf("%w: %w", ErrUnreachable, cmp.Or(s.LostQuorum(ctx), err))
 	}
 	controlPlanes := c.ControlPlanes()
@@ -39,6 +41,7 @@ func (s *Session) Observe(ctx context.Context) (*cluster.Cluster, error) {
 
 	var beside sync.WaitGroup
 	beside.Go(func() { c.Etcd = s.Etcd.Status(ctx, controlPlanes) })
+	beside.Go(func() { c.Name = s.ClusterName(ctx) })
 	asked := slices.Clone(c.Nodes)
 	beside.Go(func() { s.Kube.AskAPIServers(ctx, asked) })
 	var machines errgroup.Group
@@ -53,6 +56,9 @@ func (s *Session) Observe(ctx context.Context) (*cluster.Cluster, error) {
 	}
 	err = machines.Wait()
 	beside.Wait()
+	if err == nil && s.Unread != "" && !slices.ContainsFunc(c.Nodes, func(node cluster.Node) bool { return node.Nodename == node.Name }) {
+		return nil, s.otherCluster(s.Kube.Config)
+	}
 	mislabelled := false
 	for i := range asked {
 		node := &c.Nodes[i]
@@ -92,5 +98,5 @@ func (s *Session) readWorkloads(ctx context.Context) (workloads *cluster.Workloa
 		workloads, err = s.Kube.Workloads(ctx)
 		return err
 	})
-	return workloads, err
+	return workloads, cmp.Or(s.Denied(err), err)
 }

@@ -9,9 +9,11 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"k8s.io/client-go/rest"
+	"k8s.io/utils/ptr"
 
 	"github.com/hop-cluster/hop/internal/base/userfile"
 	"github.com/hop-cluster/hop/internal/base/wait"
@@ -63,7 +65,7 @@ type Backups interface {
 	Take(context.Context, backup.Source) (folder string, err error)
 	Upload(ctx context.Context, folder string) error
 	Attach(folder, name string, content []byte) error
-	Report(folder string, markdown []byte) error
+	Report(folder string, earlier []string, compose func(last []byte) []byte) error
 	Prune(ctx context.Context, clusterID string, needed []string) (removed []string, err error)
 	Newest(clusterID, authority string) string
 }
@@ -80,6 +82,8 @@ type Session struct {
 	Receivers notify.Receivers
 
 	ClusterID string
+	// Unread names what the machines' credentials cannot read. It is empty for an administrator's.
+	Unread string
 	// Run tells this process from any other: in the lock, and as the user agent in audit logs.
 	Run string
 	// BeforeChange, if set, can stop each change that the driver makes.
@@ -93,6 +97,7 @@ type Session struct {
 	direct    bool
 	// ownCA is the authority in the kubeconfig that the driver issued.
 	ownCA string
+	name  atomic.Pointer[string]
 }
 
 // Purpose is why a session is opened. Its user agent says so.
@@ -143,11 +148,7 @@ func (s *Session) ConnectKube(ctx context.Context) error {
 		s.Kube.Close()
 		s.Kube = nil
 	}
-	issued, err := s.Machines.Kubeconfig(ctx)
-	if err != nil {
-		return err
-	}
-	own, err := kube.ParseConfig(issued)
+	own, err := s.issuedConfig(ctx)
 	if err != nil {
 		return err
 	}
@@ -173,6 +174,49 @@ func (s *Session) ConnectKube(ctx context.Context) error {
 	return s.Reach(ctx)
 }
 
+// issuedConfig is empty where the machines' credentials only let hop look.
+func (s *Session) issuedConfig(ctx context.Context) (*rest.Config, error) {
+	issued, err := s.Machines.Kubeconfig(ctx)
+	limit, limited := errors.AsType[driver.ReadOnly](err)
+	switch {
+	case limited && s.settings.Kubeconfig == "":
+		return nil, guard.Finding{
+			Guard: guard.Credentials, Level: guard.Refuse,
+			Seen: s.Machines.Name() + " issues no kubeconfig to credentials that may only read.",
+			Next: "Pass --kubeconfig, or set hop:kubeconfig. Its user needs the ClusterRole hop-reader.",
+		}
+	case limited:
+		s.Unread = limit.Unread
+		return &rest.Config{}, nil
+	case err != nil:
+		return nil, err
+	}
+	return kube.ParseConfig(issued)
+}
+
+// ClusterName asks the machines once. It is empty until one has answered.
+func (s *Session) ClusterName(ctx context.Context) string {
+	if s.name.Load() == nil {
+		if name, err := s.Machines.ClusterName(ctx); err == nil {
+			s.name.Store(&name)
+		}
+	}
+	return ptr.Deref(s.name.Load(), "")
+}
+
+// Denied is the refusal for a call that the Kubernetes API turned away. It is nil for any other error.
+func (s *Session) Denied(err error) error {
+	if !kube.Denied(err) {
+		return nil
+	}
+	return guard.Finding{
+		Guard: guard.Credentials, Level: guard.Refuse,
+		Seen: fmt.Sprintf("The Kubernetes API at %s turned the kubeconfig away (%v).", s.Kube.Config.Host, err),
+		Next: "A hop needs a cluster administrator, and `hop check` and `hop status` need the ClusterRole hop-reader. " +
+			"Renew hop:kubeconfig, or remove the setting to have " + s.Machines.Name() + " issue one.",
+	}
+}
+
 // Authority is the fingerprint of the Kubernetes CA. It is known once ConnectKube has been called, even if that failed.
 func (s *Session) Authority() string {
 	if s.ownCA == "" {
@@ -193,7 +237,8 @@ func (s *Session) Reach(ctx context.Context) (err error) {
 	if findings := guard.SameCluster(s.ClusterID, "", s.settings.ClusterID); len(findings) > 0 {
 		return findings[0]
 	}
-	if s.direct {
+	// Without an authority to compare, Observe compares the nodes' names.
+	if s.direct || s.ownCA == "" {
 		return nil
 	}
 
@@ -227,11 +272,7 @@ func (s *Session) contact(ctx context.Context, config *rest.Config) (id string, 
 	case kube.Untrusted(err):
 		return "", s.otherCluster(config)
 	case kube.Denied(err):
-		return "", guard.Finding{
-			Guard: guard.Credentials, Level: guard.Refuse,
-			Seen: fmt.Sprintf("The Kubernetes API at %s turned the kubeconfig away (%v). A hop needs a cluster administrator.", config.Host, err),
-			Next: "Renew hop:kubeconfig, or remove the setting to have " + s.Machines.Name() + " issue one.",
-		}
+		return "", s.Denied(err)
 	}
 	if lost := s.LostQuorum(ctx); lost != nil {
 		return "", lost

@@ -100,7 +100,7 @@ data:
 		require.NoError(t, conn.Reach(t.Context()))
 		first := conn.Kube
 		// The cluster's record is in a format that hop refuses by now, which makes no difference here.
-		_, _ = status.Read(t.Context(), conn)
+		_, _ = status.Read(t.Context(), conn, status.Pulumi)
 		require.Same(t, first, conn.Kube)
 	})
 

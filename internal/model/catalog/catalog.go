@@ -46,6 +46,9 @@ type Catalog struct {
 	DataKinds map[string]string `yaml:"dataKinds"`
 	Charts    Charts            `yaml:"charts"`
 	Upstream  Upstream          `yaml:"upstream"`
+
+	// embedded has the newest patch of each minor before the overlay.
+	embedded map[minor]Known
 }
 
 // Load reads the embedded catalog and lays the overlay, which may be nil, over it.
@@ -62,6 +65,12 @@ func Load(overlay []byte) (*Catalog, error) {
 		}
 		if err != nil {
 			return nil, fmt.Errorf("embedded catalog %s: %w", file, err)
+		}
+	}
+	c.embedded = map[minor]Known{}
+	for name, component := range c.Components {
+		for line, release := range component.Releases {
+			c.embedded[minor{name, line}] = Known{release.Newest, c.Upstream.Read.Time()}
 		}
 	}
 	if err := c.layOverlay(overlay); err != nil {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/hop-cluster/hop/internal/model/cluster"
 	"github.com/hop-cluster/hop/internal/model/expr"
@@ -15,6 +16,10 @@ type Component struct {
 	Title string `yaml:"title"`
 	// Source is where upstream publishes the ranges. A release may name a better one.
 	Source string `yaml:"source"`
+	// ReleaseNotes is the address of a release's notes, with {version} and {minor} in it.
+	ReleaseNotes string `yaml:"releaseNotes"`
+	// SupportedMinors is how many of the newest minors upstream supports, where it goes by that and not by dates.
+	SupportedMinors int `yaml:"supportedMinors"`
 	// Critical marks the CNI and storage, on which everything else depends.
 	Critical bool `yaml:"critical"`
 	// Gated is true when a built-in health gate exercises it.
@@ -75,6 +80,8 @@ type Release struct {
 	// Newest is the newest patch known, if any is.
 	Newest version.Version `yaml:"newest"`
 	Traits `yaml:",inline"`
+	// EndOfLife is the day on which upstream's support ends.
+	EndOfLife Day `yaml:"endOfLife"`
 	// UpgradeFrom is the oldest version from which upstream supports a hop into this minor.
 	UpgradeFrom version.Version `yaml:"upgradeFrom"`
 	// Since holds the traits that change within the minor, by the first patch that has them.
@@ -174,4 +181,12 @@ func (c Component) Traits(v version.Version) Traits {
 func (c Component) Bad(v version.Version) (KnownBad, bool) {
 	bad, ok := c.Releases[v.Line()].KnownBad[v]
 	return bad, ok
+}
+
+// ReleaseNotesOf is the address of the notes for a hop's target, or is empty. A chart that is numbered apart has none.
+func (c Component) ReleaseNotesOf(v version.Version) string {
+	if c.ChartNumberedApart {
+		return ""
+	}
+	return strings.NewReplacer("{version}", v.String(), "{minor}", v.Line().String()).Replace(c.ReleaseNotes)
 }

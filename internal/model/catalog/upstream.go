@@ -24,6 +24,51 @@ type Upstream struct {
 	// Newest has the newest patch of each minor.
 	Newest    map[cluster.Component][]version.Version `yaml:"newest,omitempty"`
 	Withdrawn map[cluster.Component][]version.Version `yaml:"withdrawn,omitempty"`
+	// Known has the patches that were newer than the embedded catalog's when they were first seen.
+	Known map[cluster.Component][]Known `yaml:"known,omitempty"`
+}
+
+// Known is a patch, and since when hop has known of it.
+type Known struct {
+	Version version.Version `yaml:"version"`
+	Since   time.Time       `yaml:"since"`
+}
+
+// Patches lists the known patches of a minor that are not bad, the newest first. One that the operator has written into
+// the overlay counts as always known.
+func (c *Catalog) Patches(name cluster.Component, line version.Line) []Known {
+	component := c.Components[name]
+	newest := component.Releases[line].Newest
+	fallback := Known{Version: newest}
+	if slices.Contains(c.Upstream.Newest[name], newest) {
+		fallback.Since = c.Upstream.Read.Time()
+	}
+	patches := slices.DeleteFunc(slices.Concat([]Known{c.embedded[minor{name, line}]}, c.Upstream.Known[name], []Known{fallback}), func(k Known) bool {
+		_, bad := component.Bad(k.Version)
+		return bad || k.Version.IsZero() || k.Version.Pre != "" || k.Version.Line() != line || newest.Less(k.Version)
+	})
+	slices.SortStableFunc(patches, func(a, b Known) int { return b.Version.Compare(a.Version) })
+	return slices.CompactFunc(patches, func(a, b Known) bool { return a.Version == b.Version })
+}
+
+// knownKept is how many patches of one minor keep their dates.
+const knownKept = 8
+
+// Seen is a component's entry of Upstream.Known, once a feed has listed these newest patches.
+func (c *Catalog) Seen(name cluster.Component, newest []version.Version, now time.Time) (known []Known) {
+	for _, v := range newest {
+		seen := Known{v, now.UTC().Truncate(time.Second)}
+		if slices.Contains(c.Upstream.Newest[name], v) {
+			seen.Since = c.Upstream.Read.Time()
+		}
+		patches := slices.DeleteFunc(append(slices.Clone(c.Upstream.Known[name]), seen), func(k Known) bool {
+			return k.Version.Line() != v.Line() || !c.embedded[minor{name, v.Line()}].Version.Less(k.Version)
+		})
+		slices.SortStableFunc(patches, func(a, b Known) int { return a.Version.Compare(b.Version) })
+		patches = slices.CompactFunc(patches, func(a, b Known) bool { return a.Version == b.Version })
+		known = append(known, patches[max(0, len(patches)-knownKept):]...)
+	}
+	return known
 }
 
 // Day is a date, written as 2026-12-25.
@@ -36,6 +81,12 @@ func (d *Day) UnmarshalText(text []byte) error {
 		return fmt.Errorf("%q is not a date such as 2026-12-25", text)
 	}
 	return nil
+}
+
+// Time is the start of the day in UTC, or zero for no day.
+func (d Day) Time() time.Time {
+	day, _ := time.Parse(time.DateOnly, string(d))
+	return day
 }
 
 // Stale is the warning about a catalog that is over 90 days old, or empty.

@@ -46,6 +46,8 @@ func (c Component) Spell(v version.Version) string {
 type Cluster struct {
 	// ID is the UID of the kube-system namespace, which lasts as long as etcd's data does.
 	ID string
+	// Name is the one that its operator gave it. It is empty if no machine answers.
+	Name string
 	// Nodes are those that the driver owns, control planes first, each group by name.
 	Nodes []Node
 	// Foreign are the Kubernetes nodes of any other distribution. Only their names and their kubelets are known.

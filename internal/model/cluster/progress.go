@@ -108,6 +108,7 @@ type Record struct {
 	// Paused is why a hop waits for the next update. Its phase is then still Running.
 	Paused string `json:"paused,omitempty"`
 	RunState
+	Account
 }
 
 // Destination is the version that a stack must name to adopt a component whose nodes run from lowest to highest.

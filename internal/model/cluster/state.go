@@ -23,6 +23,11 @@ const (
 	Completed
 )
 
+// String is the state as the history stores it. A hop that looks killed may be running.
+func (s HopState) String() string {
+	return [...]string{"none", "paused", "unfinished", Interruption, "failed", "on trial", "completed"}[s]
+}
+
 // Interruption begins the stored message of a hop that Ctrl-C has stopped.
 const Interruption = "interrupted"
 

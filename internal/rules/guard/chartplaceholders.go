@@ -20,7 +20,7 @@ func ValuePlaceholders(hop ValuesHop) (findings []Finding) {
 		findings = append(findings, Finding{
 			Guard: ValuesDropped, Level: Block, Subject: key,
 			Seen: "it holds a placeholder that was never filled in, such as ${NAME} or ENC[...]. Helm would take that text as the value.",
-			Next: "Render or decrypt the values first, or give this one with `pulumi config set --secret --path`.",
+			Next: "Render or decrypt the values first, or give this one as a secret of the config.",
 		})
 	}
 	return findings

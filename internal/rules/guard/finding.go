@@ -55,6 +55,7 @@ const (
 	OutsideWindow       Name = "outside-window"
 	Retry               Name = "retry"
 	DataLoss            Name = "data-loss"
+	Follows             Name = "follows"
 )
 
 // Names lists every guard.
@@ -65,7 +66,7 @@ func Names() []Name {
 		LatestPatchFirst, AddonWindow, EtcdOneWay, ReleaseNote, NodeUnhealthy, StorageUnhealthy, WorkloadUnhealthy,
 		CheckFailed, Headroom, ExtensionLoss, DrainBlocked, Outage, ConfigDropped, ConfigHazard, RemovedAPI, RemovedFlag,
 		ValuesDropped, ValuesRemoved, DatapathChange, CiliumTalos, CiliumPolicy, Trial, ValuesUnseen, OutsideWindow, Retry,
-		DataLoss,
+		DataLoss, Follows,
 	}
 }
 

@@ -19,9 +19,12 @@ func Rollback(last cluster.Record, hadTarget, confirm bool) []Finding {
 	case !hadTarget && last.Unfinished():
 		finding.Seen = fmt.Sprintf("The cluster is in the middle of a hop from %s to %s, and this stack never had %[2]s. Its config looks stale, and would undo that hop.", last.From, last.To)
 		finding.Next = fmt.Sprintf("Set %s to finish the hop, or roll back from the stack that began it.", last.To)
+	case !hadTarget && last.State() == cluster.OnTrial:
+		finding.Seen = fmt.Sprintf("The cluster has a trial of %s open, and this stack never had %[1]s. Its config looks stale, and would end that trial.", last.To)
+		finding.Next = fmt.Sprintf("Set %s to keep the trial, or roll back from the stack that began it.", last.To)
 	case !hadTarget:
 		finding.Seen = fmt.Sprintf("The cluster has completed a hop from %s to %s, and this stack never had %[2]s. Its config looks stale, and would undo that hop.", last.From, last.To)
-		finding.Next = fmt.Sprintf("Set %s. To roll back from this stack, run `pulumi up` with that first, and then set %s again.", last.To, last.From)
+		finding.Next = fmt.Sprintf("Set %s. To roll back from this stack, run the update with that first, and then set %s again.", last.To, last.From)
 	case confirm && !last.Allows().RollBackUnconfirmed:
 		state := "completed"
 		if last.State() == cluster.Paused {

@@ -1,9 +1,11 @@
 package report
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
+	"text/tabwriter"
 	"unicode"
 
 	"github.com/hop-cluster/hop/internal/rules/guard"
@@ -20,8 +22,26 @@ const RollbackWarning = "This is a rollback: "
 // Rollback is that warning.
 func Rollback(title string) string { return RollbackWarning + title + " undoes the last hop." }
 
+// ClusterHeading begins the line that names the cluster, above a plan or a status.
+const ClusterHeading = "Cluster "
+
+// Heading is that line, or is empty for a cluster whose name is not known.
+func Heading(cluster string) string {
+	if cluster == "" {
+		return ""
+	}
+	return ClusterHeading + strings.Join(strings.Fields(cluster), " ") + "\n"
+}
+
+// The labels of the rows that a review takes out of a plan: how to roll back, and the address of the release notes.
+const (
+	UndoLabel  = "undo"
+	NotesLabel = "changes"
+)
+
 // Plan is a hop as the preview shows it.
 type Plan struct {
+	Cluster  string
 	Headline string
 	Rows     []Row
 	Verdict  guard.Verdict
@@ -31,7 +51,7 @@ type Plan struct {
 // String lays the plan out: the verdict, what will happen, what speaks against it, and last the diff, which may be long.
 func (p Plan) String() string {
 	var text strings.Builder
-	text.WriteString(p.Headline + "\n")
+	text.WriteString(Heading(p.Cluster) + p.Headline + "\n")
 	if p.Verdict.Hop.Component != "" {
 		text.WriteString(Row{"verdict", verdictLine(p.Verdict)}.String())
 	}
@@ -115,4 +135,19 @@ func Count(n int, noun string) string {
 		return "1 " + noun
 	}
 	return fmt.Sprintf("%d %ss", n, noun)
+}
+
+// Table aligns rows of cells. An empty cell becomes a dash, and each cell one line.
+func Table(rows [][]string) string {
+	var text strings.Builder
+	table := tabwriter.NewWriter(&text, 0, 0, 3, ' ', 0)
+	for _, row := range rows {
+		cells := make([]string, len(row))
+		for i, cell := range row {
+			cells[i] = cmp.Or(strings.Join(strings.Fields(cell), " "), "-")
+		}
+		fmt.Fprintln(table, strings.Join(cells, "\t"))
+	}
+	table.Flush()
+	return strings.TrimSuffix(text.String(), "\n")
 }

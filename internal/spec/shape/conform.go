@@ -153,8 +153,8 @@ func (c *conformer) scalar(at place, v property.Value, t reflect.Type) property.
 	switch kind := t.Kind(); {
 	case isScalar && kind == reflect.String:
 		return property.WithGoValue(v, c.text(at, text, t))
-	case isScalar && kind == reflect.Bool && (text == "true" || text == "false"):
-		return property.WithGoValue(v, text == "true")
+	case isScalar && kind == reflect.Bool && (strings.EqualFold(text, "true") || strings.EqualFold(text, "false")):
+		return property.WithGoValue(v, strings.EqualFold(text, "true"))
 	case isScalar && kind == reflect.Int:
 		if n, err := strconv.Atoi(strings.TrimSpace(text)); err == nil && math.Abs(float64(n)) <= math.MaxInt32 {
 			return property.WithGoValue(v, float64(n))

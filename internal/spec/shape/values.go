@@ -1,9 +1,13 @@
 package shape
 
 import (
+	"fmt"
+
 	"github.com/pulumi/pulumi/sdk/v3/go/common/resource"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/util/mapper"
 	"github.com/pulumi/pulumi/sdk/v3/go/property"
+
+	"github.com/hop-cluster/hop/internal/spec/stackconfig"
 )
 
 // Decode fills a T from conformed values, or from state. It passes over keys that T lacks, and leaves the field of
@@ -74,4 +78,31 @@ func Strings(list []string) property.Value {
 		items[i] = property.New(item)
 	}
 	return property.New(items)
+}
+
+// Marked is the reverse of Plain, for a config whose leaves may be a stackconfig.Secret.
+func Marked(config map[string]any) property.Map {
+	var mark func(any) (resource.PropertyValue, bool)
+	mark = func(value any) (resource.PropertyValue, bool) {
+		leaf, isSecret := value.(stackconfig.Secret)
+		if !isSecret {
+			return resource.PropertyValue{}, false
+		}
+		return resource.MakeSecret(resource.NewPropertyValueRepl(leaf.Value, nil, mark)), true
+	}
+	return resource.FromResourcePropertyMap(resource.NewPropertyMapFromMapRepl(config, nil, mark))
+}
+
+// Lookup finds the text at a key of such a config, or at a path in one such as addons[0].version.
+func Lookup(config map[string]any, path string) (string, bool) {
+	steps, err := resource.ParsePropertyPath(path)
+	if err != nil {
+		return "", false
+	}
+	value, found := steps.Get(resource.NewProperty(resource.ToResourcePropertyMap(Marked(config))))
+	if !found || value.IsNull() {
+		return "", false
+	}
+	text := fmt.Sprint(Plain(resource.FromResourcePropertyValue(value)))
+	return text, text != ""
 }

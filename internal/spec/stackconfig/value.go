@@ -29,6 +29,15 @@ var (
 	helmValues = regexp.MustCompile(`^(ciliumValues|addons\[\d+]\[values])\[`)
 )
 
+// IsDocument reports whether a path holds a YAML document. Paths are written as in addons[0][values].
+func IsDocument(path string) bool { return documents.MatchString(path) }
+
+// InHelmValues reports whether a path lies inside Helm values.
+func InHelmValues(path string) bool { return helmValues.MatchString(path) }
+
+// Below is the path of a mapping's entry.
+func Below(path, key string) string { return path + "[" + strings.ReplaceAll(key, "]", "") + "]" }
+
 // Value reads one key from Pulumi's text for it. It has the types of encoding/json, and any leaf may be a Secret.
 // A document that was written as a mapping comes as its text.
 //
@@ -66,7 +75,7 @@ func (r *reading) read(path string, value any, written *yaml.Node) any {
 	case map[string]any:
 		inFile := fields(written)
 		for _, key := range slices.Sorted(maps.Keys(value)) {
-			value[key] = r.read(path+"["+strings.ReplaceAll(key, "]", "")+"]", value[key], inFile[key])
+			value[key] = r.read(Below(path, key), value[key], inFile[key])
 		}
 		return value
 	case []any:
@@ -172,6 +181,3 @@ func Secrets(value any) (secrets []string) {
 	}
 	return secrets
 }
-
-// MarshalJSON writes the value in clear.
-func (s Secret) MarshalJSON() ([]byte, error) { return json.Marshal(s.Value) }

@@ -21,12 +21,12 @@ var addonKeys = []string{"chart", "version", "repository", "releaseName", "names
 
 // addon is an entry of `addons`. It goes by its release's name.
 type addon struct {
-	step
+	Step
 	dependsOn []string
 }
 
 // addons lists the add-ons as they are written, except that each comes after those it depends on.
-func (c Config) addons() ([]step, error) {
+func (c Config) addons() ([]Step, error) {
 	entries, isList := c[addonsKey].([]any)
 	if c[addonsKey] != nil && !isList {
 		return nil, errors.New("addons: it must be a list of mappings, each with a chart and a version")
@@ -34,14 +34,14 @@ func (c Config) addons() ([]step, error) {
 	var addons []addon
 	var names []string
 	for i, entry := range entries {
-		a, err := readAddon(entry)
+		a, err := readAddon(fmt.Sprintf("%s[%d]", addonsKey, i), entry)
 		if err != nil {
 			return nil, fmt.Errorf("addons[%d]: %w", i, err)
 		}
-		if slices.Contains(names, a.name) {
-			return nil, fmt.Errorf("addons[%d]: an earlier entry is also the release %q; list each once", i, a.name)
+		if slices.Contains(names, a.Name) {
+			return nil, fmt.Errorf("addons[%d]: an earlier entry is also the release %q; list each once", i, a.Name)
 		}
-		addons, names = append(addons, a), append(names, a.name)
+		addons, names = append(addons, a), append(names, a.Name)
 	}
 	for i, a := range addons {
 		for _, name := range a.dependsOn {
@@ -54,7 +54,7 @@ func (c Config) addons() ([]step, error) {
 	return ordered(addons)
 }
 
-func readAddon(entry any) (addon, error) {
+func readAddon(path string, entry any) (addon, error) {
 	fields, ok := entry.(map[string]any)
 	if !ok {
 		return addon{}, errors.New("it must be a mapping with a chart and a version")
@@ -73,31 +73,50 @@ func readAddon(entry any) (addon, error) {
 	}
 
 	inputs := maps.Clone(fields)
-	inputs["targetVersion"] = fields["version"]
+	inputs[targetInput] = fields["version"]
 	delete(inputs, "version")
 	delete(inputs, "dependsOn")
-	return addon{step{kind: addonKind, name: cmp.Or(release, chart), component: chart, inputs: inputs}, dependsOn}, nil
+	keys := map[string]string{targetInput: path + ".version"}
+	for _, key := range addonKeys {
+		keys[key] = path + "." + key
+	}
+	return addon{Step{Kind: addonKind, Name: cmp.Or(release, chart), Component: chart, Inputs: inputs, Keys: keys}, dependsOn}, nil
 }
 
-func ordered(waiting []addon) ([]step, error) {
-	var steps []step
+func ordered(waiting []addon) ([]Step, error) {
+	var steps []Step
 	isWaiting := func(name string) bool {
-		return slices.ContainsFunc(waiting, func(a addon) bool { return a.name == name })
+		return slices.ContainsFunc(waiting, func(a addon) bool { return a.Name == name })
 	}
 	for len(waiting) > 0 {
 		i := slices.IndexFunc(waiting, func(a addon) bool { return !slices.ContainsFunc(a.dependsOn, isWaiting) })
 		if i < 0 {
 			var names []string
 			for _, a := range waiting {
-				names = append(names, a.name)
+				names = append(names, a.Name)
 			}
 			return nil, fmt.Errorf("addons: dependsOn runs in a circle, so none of these can go first: %s", strings.Join(names, ", "))
 		}
 		// As with the other versions, one that is left out leaves the release alone.
-		if version := waiting[i].inputs["targetVersion"]; version != nil {
-			steps = append(steps, waiting[i].step)
+		if version := waiting[i].Inputs[targetInput]; version != nil {
+			steps = append(steps, waiting[i].Step)
 		}
 		waiting = slices.Delete(waiting, i, i+1)
 	}
 	return steps, nil
+}
+
+// Repositories gives the repository of Cilium and of each add-on, by chart. It is empty where the config names none.
+func (c Config) Repositories() map[string]string {
+	text := func(value any) string {
+		text, _ := stackconfig.Reveal(value).(string)
+		return text
+	}
+	repositories := map[string]string{cilium.name: text(c["ciliumRepository"])}
+	entries, _ := c[addonsKey].([]any)
+	for _, entry := range entries {
+		fields, _ := entry.(map[string]any)
+		repositories[text(fields["chart"])] = text(fields["repository"])
+	}
+	return repositories
 }

@@ -25,8 +25,11 @@ type Unknown struct{}
 // providerSettings are the keys that belong under `hop:`, where Pulumi hands them to the default provider.
 var providerSettings = []string{
 	"talosconfig", "talosContext", "kubeconfig", "kubeContext", "clusterId", "backupDir", "backupRecipients", "backupStore", "backupKeep",
-	"catalogFile", "notify",
+	"catalogFile", "notify", "heartbeat", "minAge",
 }
+
+// Settings lists those keys, without their namespace.
+func Settings() []string { return slices.Clone(providerSettings) }
 
 // Read takes all of a stack's config, as Pulumi hands it over, and the project's folder. A key of the project is an
 // error if it is none of hop's, unless Pulumi.yaml declares it.
@@ -55,7 +58,7 @@ func Read(ctx *pulumi.Context, dir string, all map[string]string) (Config, error
 // Add takes in a component's input.
 func (c Config) Add(key string, value any) error {
 	if key == reinstallKey || !IsKey(key) {
-		return spelling.Unknown("input", key, slices.DeleteFunc(knownKeys(), func(known string) bool { return known == reinstallKey }))
+		return spelling.Unknown("input", key, slices.DeleteFunc(Keys(), func(known string) bool { return known == reinstallKey }))
 	}
 	if c[key] != nil && value != nil {
 		return fmt.Errorf("%s is both an input and in the stack config; remove one", key)
@@ -80,10 +83,10 @@ func misplaced(project, namespace, key string) error {
 }
 
 func unknownKey(key string) error {
-	if meant := spelling.Nearest(key, slices.Concat(knownKeys(), providerSettings)); slices.Contains(providerSettings, meant) {
+	if meant := spelling.Nearest(key, slices.Concat(Keys(), providerSettings)); slices.Contains(providerSettings, meant) {
 		return fmt.Errorf("unknown key %q; did you mean %q?", key, "hop:"+meant)
 	}
-	return spelling.Unknown("key", key, knownKeys())
+	return spelling.Unknown("key", key, Keys())
 }
 
 // ReinstallRule is what the key `reinstall` adds to the built-in rule.

@@ -8,6 +8,7 @@ package wiring
 import (
 	"fmt"
 	"maps"
+	"slices"
 
 	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
 
@@ -28,9 +29,14 @@ type adopted struct {
 // Register chains the resources: each runs after the one before it, and is previewed against all versions before it.
 // Their names begin with the prefix. It returns what they observe, by the names of the stack's outputs.
 func (c Config) Register(ctx *pulumi.Context, prefix string, options ...pulumi.ResourceOption) (pulumi.Map, error) {
-	steps, warnings, err := c.steps()
+	steps, warnings, err := c.Steps()
 	if err != nil {
 		return nil, err
+	}
+	for _, step := range steps {
+		if path := findNull("values", step.Inputs["values"]); path != "" && step.Inputs["values"] != nil {
+			return nil, fmt.Errorf("%s: %s is null, which Pulumi would drop on the way; put it in a values file", step.Name, path)
+		}
 	}
 	if err := warn(ctx, warnings); err != nil {
 		return nil, err
@@ -40,33 +46,33 @@ func (c Config) Register(ctx *pulumi.Context, prefix string, options ...pulumi.R
 	planned, addonVersions := pulumi.StringMap{}, pulumi.StringMap{}
 	for _, step := range steps {
 		inputs := pulumi.Map{}
-		for name, value := range step.inputs {
+		for name, value := range step.Inputs {
 			inputs[name] = toInput(value)
 		}
 		if len(planned) > 0 {
 			inputs["planned"] = maps.Clone(planned)
 		}
 		resource := &adopted{}
-		if err := ctx.RegisterResource("hop:index:"+step.kind, prefix+step.name, inputs, resource, append(options, pulumi.DependsOn(before))...); err != nil {
-			return nil, fmt.Errorf("%s: %w", step.name, err)
+		if err := ctx.RegisterResource("hop:index:"+step.Kind, prefix+step.Name, inputs, resource, append(options, pulumi.DependsOn(before))...); err != nil {
+			return nil, fmt.Errorf("%s: %w", step.Name, err)
 		}
 
 		if before == nil {
 			outputs["clusterId"] = resource.ClusterID
 		}
 		before = []pulumi.Resource{resource}
-		if other, twice := planned[step.component]; twice {
-			planned[step.component] = pulumi.All(other, resource.TargetVersion).ApplyT(lowerVersion).(pulumi.StringOutput)
-		} else if step.component != "" {
-			planned[step.component] = resource.TargetVersion
+		if other, twice := planned[step.Component]; twice {
+			planned[step.Component] = pulumi.All(other, resource.TargetVersion).ApplyT(lowerVersion).(pulumi.StringOutput)
+		} else if step.Component != "" {
+			planned[step.Component] = resource.TargetVersion
 		}
-		if _, onTrial := step.inputs["trial"]; onTrial {
+		if _, onTrial := step.Inputs["trial"]; onTrial {
 			outputs["kubeEmulatedVersion"] = resource.Emulated
 		}
-		if step.kind == addonKind {
-			addonVersions[step.name] = resource.CurrentVersion
-		} else if step.versionKey != "" {
-			outputs[step.versionKey] = resource.CurrentVersion
+		if step.Kind == addonKind {
+			addonVersions[step.Name] = resource.CurrentVersion
+		} else if step.VersionKey() != "" {
+			outputs[step.VersionKey()] = resource.CurrentVersion
 		}
 	}
 	if len(addonVersions) > 0 {
@@ -113,4 +119,25 @@ func toInput(value any) pulumi.Input {
 		return items
 	}
 	return pulumi.Any(value)
+}
+
+// findNull gives the path of a null. To Helm that removes a default, so losing it would change the release.
+func findNull(path string, value any) string {
+	switch value := value.(type) {
+	case nil:
+		return path
+	case map[string]any:
+		for _, key := range slices.Sorted(maps.Keys(value)) {
+			if found := findNull(path+"."+key, value[key]); found != "" {
+				return found
+			}
+		}
+	case []any:
+		for i, item := range value {
+			if found := findNull(fmt.Sprintf("%s[%d]", path, i), item); found != "" {
+				return found
+			}
+		}
+	}
+	return ""
 }

@@ -7,13 +7,20 @@ import (
 	"strings"
 )
 
-// step is one resource to register.
-type step struct {
-	kind, name string
-	// component is its key in `planned`, and versionKey the stack key of its target. A machine config has neither.
-	component, versionKey string
-	inputs                map[string]any
+// Step is one resource.
+type Step struct {
+	Kind, Name string
+	// Component is its key in `planned`. A machine config has none.
+	Component string
+	Inputs    map[string]any
+	// Keys gives the key, or the path in one, that feeds each of its own inputs.
+	Keys map[string]string
 }
+
+const targetInput = "targetVersion"
+
+// VersionKey is the key or the path of its target. A machine config has none.
+func (s Step) VersionKey() string { return s.Keys[targetInput] }
 
 // part is a resource of which a cluster has one, and the stack keys that feed its inputs.
 type part struct {
@@ -52,10 +59,11 @@ var (
 
 	parts = []part{machineConfig, talos, cilium, kubernetes}
 	// policyKeys go to every resource under their own names.
-	policyKeys = []string{"rollout", "checks", "hooks", "waivers"}
+	policyKeys = []string{"rollout", "checks", "hooks", "waivers", "follows"}
 )
 
-func knownKeys() []string {
+// Keys lists the project's keys.
+func Keys() []string {
 	keys := append([]string{addonsKey, reinstallKey}, policyKeys...)
 	for _, part := range parts {
 		keys = slices.AppendSeq(keys, maps.Keys(part.inputs))
@@ -64,7 +72,7 @@ func knownKeys() []string {
 }
 
 // IsKey reports whether a key is one of the project's.
-func IsKey(key string) bool { return slices.Contains(knownKeys(), key) }
+func IsKey(key string) bool { return slices.Contains(Keys(), key) }
 
 // Inputs gives, for a kind of resource, the input that each key feeds.
 func Inputs(kind string) map[string]string {
@@ -80,8 +88,8 @@ func Inputs(kind string) map[string]string {
 	return inputs
 }
 
-// steps lists the resources in the order of one update: machine config, Talos, Cilium, add-ons, Kubernetes.
-func (c Config) steps() (steps []step, warnings []string, err error) {
+// Steps lists the resources in the order of one update: machine config, Talos, Cilium, add-ons, Kubernetes.
+func (c Config) Steps() (steps []Step, warnings []string, err error) {
 	addons, err := c.addons()
 	if err != nil {
 		return nil, nil, err
@@ -99,54 +107,40 @@ func (c Config) steps() (steps []step, warnings []string, err error) {
 		}
 	}
 	if len(steps) == 0 {
-		warnings = append(warnings, "The stack config names no version, so the cluster is left alone. `hop init` writes the config that adopts it.")
+		warnings = append(warnings, "The config names no version, so the cluster is left alone. `hop init` writes the config that adopts it.")
 	}
 
 	for _, step := range steps {
-		if path := findNull("values", step.inputs["values"]); path != "" && step.inputs["values"] != nil {
-			return nil, nil, fmt.Errorf("%s: %s is null, which Pulumi would drop on the way; put it in a values file", step.name, path)
-		}
-		for _, key := range policyKeys {
-			if value, ok := c[key]; ok {
-				step.inputs[key] = value
-			}
-		}
+		maps.Copy(step.Inputs, c.Policy())
 	}
 	return steps, warnings, nil
-}
-
-// findNull gives the path of a null. To Helm that removes a default, so losing it would change the release.
-func findNull(path string, value any) string {
-	switch value := value.(type) {
-	case nil:
-		return path
-	case map[string]any:
-		for _, key := range slices.Sorted(maps.Keys(value)) {
-			if found := findNull(path+"."+key, value[key]); found != "" {
-				return found
-			}
-		}
-	case []any:
-		for i, item := range value {
-			if found := findNull(fmt.Sprintf("%s[%d]", path, i), item); found != "" {
-				return found
-			}
-		}
-	}
-	return ""
 }
 
 func (c Config) given(p part) []string {
 	return slices.DeleteFunc(slices.Sorted(maps.Keys(p.inputs)), func(key string) bool { return c[key] == nil })
 }
 
-func (c Config) step(p part) step {
-	s := step{kind: p.kind, name: p.name, versionKey: p.versionKey, inputs: map[string]any{}}
+func (c Config) step(p part) Step {
+	s := Step{Kind: p.kind, Name: p.name, Inputs: map[string]any{}, Keys: map[string]string{}}
 	if p.versionKey != "" {
-		s.component = p.name
+		s.Component = p.name
+	}
+	for key, input := range p.inputs {
+		s.Keys[input] = key
 	}
 	for _, key := range c.given(p) {
-		s.inputs[p.inputs[key]] = c[key]
+		s.Inputs[p.inputs[key]] = c[key]
 	}
 	return s
+}
+
+// Policy holds the keys that go to every resource.
+func (c Config) Policy() map[string]any {
+	policy := map[string]any{}
+	for _, key := range policyKeys {
+		if value, ok := c[key]; ok {
+			policy[key] = value
+		}
+	}
+	return policy
 }

@@ -31,33 +31,32 @@ addons:
   - {chart: longhorn, version: 1.11.2, dependsOn: [cilium]}
   - {chart: cert-manager}
   - {chart: kyverno, version: 3.5.0}
-`).steps()
+`).Steps()
 	require.NoError(t, err)
 	assert.Empty(t, warnings)
 
 	var names []string
 	for _, step := range steps {
-		names = append(names, step.name)
-		assert.Equal(t, map[string]any{"drain": "none"}, step.inputs["rollout"], step.name)
+		names = append(names, step.Name)
+		assert.Equal(t, map[string]any{"drain": "none"}, step.Inputs["rollout"], step.Name)
 	}
 	assert.Equal(t, []string{"machine-config", "talos", "cilium", "longhorn", "cnpg", "kyverno", "kubernetes"}, names)
 	assert.Equal(t, map[string]any{
 		"chart": "cloudnative-pg", "releaseName": "cnpg", "targetVersion": "0.26.0", "rollout": map[string]any{"drain": "none"},
-	}, steps[4].inputs)
+	}, steps[4].Inputs)
 }
 
 func TestAVersionLeftOutIsAComponentLeftAlone(t *testing.T) {
-	steps, warnings, err := configOf(t, "{kubeVersion: v1.36.2, ciliumValuesFiles: [cilium.yaml]}").steps()
+	steps, warnings, err := configOf(t, "{kubeVersion: v1.36.2, ciliumValuesFiles: [cilium.yaml]}").Steps()
 	require.NoError(t, err)
 	require.Len(t, steps, 1)
-	assert.Equal(t, "KubernetesVersion", steps[0].kind)
+	assert.Equal(t, "KubernetesVersion", steps[0].Kind)
 	assert.Equal(t, []string{"ciliumVersion is not set, so cilium is left alone and these have no effect: ciliumValuesFiles."}, warnings)
 }
 
 func TestMistakesAreNamed(t *testing.T) {
 	for config, want := range map[string]string{
-		"addons: {chart: a}": "addons: it must be a list of mappings, each with a chart and a version",
-		"{ciliumVersion: 1.19.6, ciliumValues: {a: [{b: null}]}}": "cilium: values.a[0].b is null, which Pulumi would drop on the way; put it in a values file",
+		"addons: {chart: a}":                               "addons: it must be a list of mappings, each with a chart and a version",
 		"addons: [longhorn]":                               "addons[0]: it must be a mapping with a chart and a version",
 		"addons: [{version: 1.0.0}]":                       "addons[0]: it names no chart",
 		"addons: [{chart: a, targetVersion: 1.0.0}]":       `addons[0]: unknown key "targetVersion"; did you mean "version"?`,
@@ -66,11 +65,13 @@ func TestMistakesAreNamed(t *testing.T) {
 		"addons: [{chart: rook, dependsOn: [rok]}]":        `addons[0].dependsOn: unknown add-on "rok"; did you mean "rook"?`,
 		"addons: [{chart: a, dependsOn: [a]}, {chart: b}]": "addons: dependsOn runs in a circle, so none of these can go first: a",
 	} {
-		_, _, err := configOf(t, config).steps()
+		_, _, err := configOf(t, config).Steps()
 		assert.EqualError(t, err, want, config)
 	}
 
-	_, err := configOf(t, "reinstall: {alow: [a]}").ReinstallRule()
+	_, err := configOf(t, "{ciliumVersion: 1.19.6, ciliumValues: {a: [{b: null}]}}").Register(nil, "")
+	assert.EqualError(t, err, "cilium: values.a[0].b is null, which Pulumi would drop on the way; put it in a values file")
+	_, err = configOf(t, "reinstall: {alow: [a]}").ReinstallRule()
 	assert.EqualError(t, err, `reinstall: unknown key "alow"; did you mean "allow"?`)
 	assert.EqualError(t, unknownKey("kubernetesVersion"), `unknown key "kubernetesVersion"; did you mean "kubeVersion"?`)
 	assert.EqualError(t, unknownKey("talosConfig"), `unknown key "talosConfig"; did you mean "hop:talosconfig"?`)
@@ -102,7 +103,7 @@ func TestEveryInputOfTheProviderHasAKey(t *testing.T) {
 
 	manual, err := os.ReadFile("../../../docs/stack-config.md")
 	require.NoError(t, err)
-	for _, key := range knownKeys() {
+	for _, key := range Keys() {
 		assert.Contains(t, string(manual), "`"+key+"`")
 	}
 }

@@ -182,7 +182,7 @@ func (r *run) takeSteps(ctx context.Context, planned *rollout) (err error) {
 	}
 	steps := planned.steps()
 	for i, step := range steps {
-		r.At(fmt.Sprintf("%s (step %d of %d)", step.Name, i+1, len(steps)))
+		r.At(step.Name, fmt.Sprintf("step %d of %d", i+1, len(steps)))
 		if err := step.Apply.Do(ctx, env); err != nil {
 			return err
 		}

@@ -19,9 +19,13 @@ import (
 )
 
 // Open reads a talosconfig: a path, its content, or "" for the usual file.
-func Open(talosconfig, contextName string) driver.Open {
+func Open(talosconfig, contextName string, toRead bool) driver.Open {
+	connect := talos.Connect
+	if toRead {
+		connect = talos.ConnectToRead
+	}
 	return func(ctx context.Context, userAgent string, fence func(context.Context) error) (driver.Machines, driver.Etcd, error) {
-		client, err := talos.Connect(ctx, talosconfig, contextName, userAgent)
+		client, err := connect(ctx, talosconfig, contextName, userAgent)
 		if err != nil {
 			return nil, nil, err
 		}
@@ -53,6 +57,9 @@ func (machines) ComponentSelectors() []string {
 func (m machines) Kubernetes() kubehop.Driver { return kubedriver.New(m.Client) }
 
 func (m machines) Kubeconfig(ctx context.Context) ([]byte, error) {
+	if m.ReadOnly() {
+		return nil, driver.ReadOnly{Unread: "machine configs, component flags and files on the nodes, which need the Talos role os:admin"}
+	}
 	kubeconfig, err := m.Client.Kubeconfig(ctx)
 	if err != nil {
 		return nil, fmt.Errorf("cannot get a kubeconfig from Talos: %w; the talosconfig's endpoints must be control planes", err)
@@ -72,7 +79,7 @@ func (m machines) Read(ctx context.Context, node cluster.Node) (cluster.Machine,
 func (m machines) Inspect(ctx context.Context, node *cluster.Node) {
 	node.Unrendered = ""
 	config, err := machineconfig.Parse(node.Config)
-	if err != nil {
+	if err != nil || m.ReadOnly() {
 		return
 	}
 	if node.EtcdPinned = config.EtcdImage() != ""; config.Complete() {

@@ -12,6 +12,11 @@ import (
 
 const adminRole = "os:admin"
 
+// OnlyReads reports whether a certificate's roles let hop look at the nodes, and no more.
+func OnlyReads(roles []string) bool {
+	return !slices.Contains(roles, adminRole) && (slices.Contains(roles, "os:reader") || slices.Contains(roles, "os:operator"))
+}
+
 // TalosCertificate refuses a client certificate with which a hop could not be finished.
 func TalosCertificate(source string, roles []string, expires, now time.Time) []guard.Finding {
 	finding := guard.Finding{

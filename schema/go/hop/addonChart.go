@@ -26,6 +26,8 @@ type AddonChart struct {
 	ClusterId pulumi.StringOutput `pulumi:"clusterId"`
 	// The lowest version that was seen running.
 	CurrentVersion pulumi.StringOutput `pulumi:"currentVersion"`
+	// Another cluster that must have run a version first.
+	Follows FollowsPtrOutput `pulumi:"follows"`
 	// Commands to run at moments of a hop. One that fails stops the hop.
 	Hooks HookArrayOutput `pulumi:"hooks"`
 	// The component's latest hop, if it has made one.
@@ -112,6 +114,8 @@ type addonChartArgs struct {
 	Chart string `pulumi:"chart"`
 	// Your own tests. They must pass before the hop, between its steps and after it.
 	Checks []Check `pulumi:"checks"`
+	// Another cluster that must have run a version first.
+	Follows *Follows `pulumi:"follows"`
 	// Commands to run at moments of a hop. One that fails stops the hop.
 	Hooks []Hook `pulumi:"hooks"`
 	// The release's namespace. Default: the one namespace with a release of that name.
@@ -144,6 +148,8 @@ type AddonChartArgs struct {
 	Chart pulumi.StringInput
 	// Your own tests. They must pass before the hop, between its steps and after it.
 	Checks CheckArrayInput
+	// Another cluster that must have run a version first.
+	Follows FollowsPtrInput
 	// Commands to run at moments of a hop. One that fails stops the hop.
 	Hooks HookArrayInput
 	// The release's namespace. Default: the one namespace with a release of that name.
@@ -228,6 +234,11 @@ func (o AddonChartOutput) ClusterId() pulumi.StringOutput {
 // The lowest version that was seen running.
 func (o AddonChartOutput) CurrentVersion() pulumi.StringOutput {
 	return o.ApplyT(func(v *AddonChart) pulumi.StringOutput { return v.CurrentVersion }).(pulumi.StringOutput)
+}
+
+// Another cluster that must have run a version first.
+func (o AddonChartOutput) Follows() FollowsPtrOutput {
+	return o.ApplyT(func(v *AddonChart) FollowsPtrOutput { return v.Follows }).(FollowsPtrOutput)
 }
 
 // Commands to run at moments of a hop. One that fails stops the hop.

@@ -24,6 +24,8 @@ type CiliumChart struct {
 	ClusterId pulumi.StringOutput `pulumi:"clusterId"`
 	// The lowest version that was seen running.
 	CurrentVersion pulumi.StringOutput `pulumi:"currentVersion"`
+	// Another cluster that must have run a version first.
+	Follows FollowsPtrOutput `pulumi:"follows"`
 	// Commands to run at moments of a hop. One that fails stops the hop.
 	Hooks HookArrayOutput `pulumi:"hooks"`
 	// The component's latest hop, if it has made one.
@@ -103,6 +105,8 @@ type ciliumChartArgs struct {
 	AppliedBy *AppliedBy `pulumi:"appliedBy"`
 	// Your own tests. They must pass before the hop, between its steps and after it.
 	Checks []Check `pulumi:"checks"`
+	// Another cluster that must have run a version first.
+	Follows *Follows `pulumi:"follows"`
 	// Commands to run at moments of a hop. One that fails stops the hop.
 	Hooks []Hook `pulumi:"hooks"`
 	// The release's namespace. Default: the one namespace with a release of that name.
@@ -131,6 +135,8 @@ type CiliumChartArgs struct {
 	AppliedBy AppliedByPtrInput
 	// Your own tests. They must pass before the hop, between its steps and after it.
 	Checks CheckArrayInput
+	// Another cluster that must have run a version first.
+	Follows FollowsPtrInput
 	// Commands to run at moments of a hop. One that fails stops the hop.
 	Hooks HookArrayInput
 	// The release's namespace. Default: the one namespace with a release of that name.
@@ -208,6 +214,11 @@ func (o CiliumChartOutput) ClusterId() pulumi.StringOutput {
 // The lowest version that was seen running.
 func (o CiliumChartOutput) CurrentVersion() pulumi.StringOutput {
 	return o.ApplyT(func(v *CiliumChart) pulumi.StringOutput { return v.CurrentVersion }).(pulumi.StringOutput)
+}
+
+// Another cluster that must have run a version first.
+func (o CiliumChartOutput) Follows() FollowsPtrOutput {
+	return o.ApplyT(func(v *CiliumChart) FollowsPtrOutput { return v.Follows }).(FollowsPtrOutput)
 }
 
 // Commands to run at moments of a hop. One that fails stops the hop.

@@ -73,6 +73,8 @@ type clusterArgs struct {
 	CiliumValuesFiles []string `pulumi:"ciliumValuesFiles"`
 	// The chart version to run, such as `1.19.6`.
 	CiliumVersion *string `pulumi:"ciliumVersion"`
+	// Another cluster that must have run a version first.
+	Follows *Follows `pulumi:"follows"`
 	// Commands to run at moments of a hop. One that fails stops the hop.
 	Hooks []Hook `pulumi:"hooks"`
 	// What a hop does about Talos's bootstrap manifests. Default: `sync`.
@@ -125,6 +127,8 @@ type ClusterArgs struct {
 	CiliumValuesFiles pulumi.StringArrayInput
 	// The chart version to run, such as `1.19.6`.
 	CiliumVersion pulumi.StringPtrInput
+	// Another cluster that must have run a version first.
+	Follows FollowsPtrInput
 	// Commands to run at moments of a hop. One that fails stops the hop.
 	Hooks HookArrayInput
 	// What a hop does about Talos's bootstrap manifests. Default: `sync`.

@@ -26,6 +26,8 @@ type KubernetesVersion struct {
 	CurrentVersion pulumi.StringOutput `pulumi:"currentVersion"`
 	// The minor that the control plane behaves as, such as `1.35`. Empty unless a trial is open.
 	EmulatedVersion pulumi.StringPtrOutput `pulumi:"emulatedVersion"`
+	// Another cluster that must have run a version first.
+	Follows FollowsPtrOutput `pulumi:"follows"`
 	// Commands to run at moments of a hop. One that fails stops the hop.
 	Hooks HookArrayOutput `pulumi:"hooks"`
 	// The component's latest hop, if it has made one.
@@ -97,6 +99,8 @@ type kubernetesVersionArgs struct {
 	BootstrapManifests *BootstrapManifests `pulumi:"bootstrapManifests"`
 	// Your own tests. They must pass before the hop, between its steps and after it.
 	Checks []Check `pulumi:"checks"`
+	// Another cluster that must have run a version first.
+	Follows *Follows `pulumi:"follows"`
 	// Commands to run at moments of a hop. One that fails stops the hop.
 	Hooks []Hook `pulumi:"hooks"`
 	// Component (`talos`, `kubernetes`, `cilium` or an add-on's chart) to version, wired from other resources' `targetVersion`. It orders the resources, and lets a preview judge this hop against the cluster as it will be. An update judges live versions only. Alone, a change to it is no diff.
@@ -117,6 +121,8 @@ type KubernetesVersionArgs struct {
 	BootstrapManifests BootstrapManifestsPtrInput
 	// Your own tests. They must pass before the hop, between its steps and after it.
 	Checks CheckArrayInput
+	// Another cluster that must have run a version first.
+	Follows FollowsPtrInput
 	// Commands to run at moments of a hop. One that fails stops the hop.
 	Hooks HookArrayInput
 	// Component (`talos`, `kubernetes`, `cilium` or an add-on's chart) to version, wired from other resources' `targetVersion`. It orders the resources, and lets a preview judge this hop against the cluster as it will be. An update judges live versions only. Alone, a change to it is no diff.
@@ -191,6 +197,11 @@ func (o KubernetesVersionOutput) CurrentVersion() pulumi.StringOutput {
 // The minor that the control plane behaves as, such as `1.35`. Empty unless a trial is open.
 func (o KubernetesVersionOutput) EmulatedVersion() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v *KubernetesVersion) pulumi.StringPtrOutput { return v.EmulatedVersion }).(pulumi.StringPtrOutput)
+}
+
+// Another cluster that must have run a version first.
+func (o KubernetesVersionOutput) Follows() FollowsPtrOutput {
+	return o.ApplyT(func(v *KubernetesVersion) FollowsPtrOutput { return v.Follows }).(FollowsPtrOutput)
 }
 
 // Commands to run at moments of a hop. One that fails stops the hop.

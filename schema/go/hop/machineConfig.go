@@ -21,6 +21,8 @@ type MachineConfig struct {
 	ClusterId pulumi.StringOutput `pulumi:"clusterId"`
 	// Rendered configs, each a path or content, by node name, address, `controlplane` or `worker`.
 	Configs pulumi.StringMapOutput `pulumi:"configs"`
+	// Another cluster that must have run a version first.
+	Follows FollowsPtrOutput `pulumi:"follows"`
 	// Commands to run at moments of a hop. One that fails stops the hop.
 	Hooks HookArrayOutput `pulumi:"hooks"`
 	// The component's latest hop, if it has made one.
@@ -104,6 +106,8 @@ type machineConfigArgs struct {
 	Checks []Check `pulumi:"checks"`
 	// Rendered configs, each a path or content, by node name, address, `controlplane` or `worker`.
 	Configs map[string]string `pulumi:"configs"`
+	// Another cluster that must have run a version first.
+	Follows *Follows `pulumi:"follows"`
 	// Commands to run at moments of a hop. One that fails stops the hop.
 	Hooks []Hook `pulumi:"hooks"`
 	// Patches for some nodes, keyed as `configs` is. They follow `patches`: first the role's, then the node's.
@@ -124,6 +128,8 @@ type MachineConfigArgs struct {
 	Checks CheckArrayInput
 	// Rendered configs, each a path or content, by node name, address, `controlplane` or `worker`.
 	Configs pulumi.StringMapInput
+	// Another cluster that must have run a version first.
+	Follows FollowsPtrInput
 	// Commands to run at moments of a hop. One that fails stops the hop.
 	Hooks HookArrayInput
 	// Patches for some nodes, keyed as `configs` is. They follow `patches`: first the role's, then the node's.
@@ -188,6 +194,11 @@ func (o MachineConfigOutput) ClusterId() pulumi.StringOutput {
 // Rendered configs, each a path or content, by node name, address, `controlplane` or `worker`.
 func (o MachineConfigOutput) Configs() pulumi.StringMapOutput {
 	return o.ApplyT(func(v *MachineConfig) pulumi.StringMapOutput { return v.Configs }).(pulumi.StringMapOutput)
+}
+
+// Another cluster that must have run a version first.
+func (o MachineConfigOutput) Follows() FollowsPtrOutput {
+	return o.ApplyT(func(v *MachineConfig) FollowsPtrOutput { return v.Follows }).(FollowsPtrOutput)
 }
 
 // Commands to run at moments of a hop. One that fails stops the hop.

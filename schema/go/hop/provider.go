@@ -23,10 +23,14 @@ type Provider struct {
 	CatalogFile pulumi.StringPtrOutput `pulumi:"catalogFile"`
 	// The only cluster that this provider may touch, by the UID of its `kube-system` namespace.
 	ClusterId pulumi.StringPtrOutput `pulumi:"clusterId"`
+	// A URL that `hop up --yes` requests when it ends without a failure, for a monitor such as Healthchecks.
+	Heartbeat pulumi.StringPtrOutput `pulumi:"heartbeat"`
 	// The context of the kubeconfig to use. Default: its current one.
 	KubeContext pulumi.StringPtrOutput `pulumi:"kubeContext"`
 	// Path or content of a kubeconfig. Default: hop asks Talos for one, so that both name the same cluster.
 	Kubeconfig pulumi.StringPtrOutput `pulumi:"kubeconfig"`
+	// How long a patch must have been known before `hop up --take patches` takes it. Default: `168h`.
+	MinAge pulumi.StringPtrOutput `pulumi:"minAge"`
 	// The context of the talosconfig to use. Default: its current one.
 	TalosContext pulumi.StringPtrOutput `pulumi:"talosContext"`
 	// Path or content of a talosconfig with the role `os:admin`. Default: `TALOSCONFIG`, then Talos's usual file.
@@ -43,6 +47,9 @@ func NewProvider(ctx *pulumi.Context,
 	if args.BackupStore != nil {
 		args.BackupStore = pulumi.ToSecret(args.BackupStore).(pulumi.StringPtrInput)
 	}
+	if args.Heartbeat != nil {
+		args.Heartbeat = pulumi.ToSecret(args.Heartbeat).(pulumi.StringPtrInput)
+	}
 	if args.Kubeconfig != nil {
 		args.Kubeconfig = pulumi.ToSecret(args.Kubeconfig).(pulumi.StringPtrInput)
 	}
@@ -54,6 +61,7 @@ func NewProvider(ctx *pulumi.Context,
 	}
 	secrets := pulumi.AdditionalSecretOutputs([]string{
 		"backupStore",
+		"heartbeat",
 		"kubeconfig",
 		"talosconfig",
 	})
@@ -80,10 +88,14 @@ type providerArgs struct {
 	CatalogFile *string `pulumi:"catalogFile"`
 	// The only cluster that this provider may touch, by the UID of its `kube-system` namespace.
 	ClusterId *string `pulumi:"clusterId"`
+	// A URL that `hop up --yes` requests when it ends without a failure, for a monitor such as Healthchecks.
+	Heartbeat *string `pulumi:"heartbeat"`
 	// The context of the kubeconfig to use. Default: its current one.
 	KubeContext *string `pulumi:"kubeContext"`
 	// Path or content of a kubeconfig. Default: hop asks Talos for one, so that both name the same cluster.
 	Kubeconfig *string `pulumi:"kubeconfig"`
+	// How long a patch must have been known before `hop up --take patches` takes it. Default: `168h`.
+	MinAge *string `pulumi:"minAge"`
 	// URLs to tell when a hop starts, pauses, waits for long, fails and succeeds: a webhook's, or any that Shoutrrr takes.
 	Notify []string `pulumi:"notify"`
 	// The context of the talosconfig to use. Default: its current one.
@@ -106,10 +118,14 @@ type ProviderArgs struct {
 	CatalogFile pulumi.StringPtrInput
 	// The only cluster that this provider may touch, by the UID of its `kube-system` namespace.
 	ClusterId pulumi.StringPtrInput
+	// A URL that `hop up --yes` requests when it ends without a failure, for a monitor such as Healthchecks.
+	Heartbeat pulumi.StringPtrInput
 	// The context of the kubeconfig to use. Default: its current one.
 	KubeContext pulumi.StringPtrInput
 	// Path or content of a kubeconfig. Default: hop asks Talos for one, so that both name the same cluster.
 	Kubeconfig pulumi.StringPtrInput
+	// How long a patch must have been known before `hop up --take patches` takes it. Default: `168h`.
+	MinAge pulumi.StringPtrInput
 	// URLs to tell when a hop starts, pauses, waits for long, fails and succeeds: a webhook's, or any that Shoutrrr takes.
 	Notify pulumi.StringArrayInput
 	// The context of the talosconfig to use. Default: its current one.
@@ -175,6 +191,11 @@ func (o ProviderOutput) ClusterId() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v *Provider) pulumi.StringPtrOutput { return v.ClusterId }).(pulumi.StringPtrOutput)
 }
 
+// A URL that `hop up --yes` requests when it ends without a failure, for a monitor such as Healthchecks.
+func (o ProviderOutput) Heartbeat() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v *Provider) pulumi.StringPtrOutput { return v.Heartbeat }).(pulumi.StringPtrOutput)
+}
+
 // The context of the kubeconfig to use. Default: its current one.
 func (o ProviderOutput) KubeContext() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v *Provider) pulumi.StringPtrOutput { return v.KubeContext }).(pulumi.StringPtrOutput)
@@ -183,6 +204,11 @@ func (o ProviderOutput) KubeContext() pulumi.StringPtrOutput {
 // Path or content of a kubeconfig. Default: hop asks Talos for one, so that both name the same cluster.
 func (o ProviderOutput) Kubeconfig() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v *Provider) pulumi.StringPtrOutput { return v.Kubeconfig }).(pulumi.StringPtrOutput)
+}
+
+// How long a patch must have been known before `hop up --take patches` takes it. Default: `168h`.
+func (o ProviderOutput) MinAge() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v *Provider) pulumi.StringPtrOutput { return v.MinAge }).(pulumi.StringPtrOutput)
 }
 
 // The context of the talosconfig to use. Default: its current one.

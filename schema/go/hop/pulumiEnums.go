@@ -604,6 +604,8 @@ const (
 	GuardRetry = Guard("retry")
 	// The findings marked `[data-loss]`.
 	GuardDataLoss = Guard("data-loss")
+	// The findings marked `[follows]`.
+	GuardFollows = Guard("follows")
 )
 
 func (Guard) ElementType() reflect.Type {
@@ -770,6 +772,7 @@ func (o GuardPtrOutput) ToStringPtrOutputWithContext(ctx context.Context) pulumi
 //	GuardOutsideWindow
 //	GuardRetry
 //	GuardDataLoss
+//	GuardFollows
 type GuardInput interface {
 	pulumi.Input
 

@@ -544,6 +544,184 @@ func (o CheckArrayOutput) Index(i pulumi.IntInput) CheckOutput {
 	}).(CheckOutput)
 }
 
+// A hop that raises a version is blocked as `follows`, until the other cluster has run that version for some time.
+type Follows struct {
+	// How long every node there must have run the version, such as `48h`.
+	For string `pulumi:"for"`
+	// The folder of the other cluster's project, or its hop.yaml. Default: this project.
+	Project *string `pulumi:"project"`
+	// Its stack, which a Pulumi project needs.
+	Stack *string `pulumi:"stack"`
+}
+
+// FollowsInput is an input type that accepts FollowsArgs and FollowsOutput values.
+// You can construct a concrete instance of `FollowsInput` via:
+//
+//	FollowsArgs{...}
+type FollowsInput interface {
+	pulumi.Input
+
+	ToFollowsOutput() FollowsOutput
+	ToFollowsOutputWithContext(context.Context) FollowsOutput
+}
+
+// A hop that raises a version is blocked as `follows`, until the other cluster has run that version for some time.
+type FollowsArgs struct {
+	// How long every node there must have run the version, such as `48h`.
+	For pulumi.StringInput `pulumi:"for"`
+	// The folder of the other cluster's project, or its hop.yaml. Default: this project.
+	Project pulumi.StringPtrInput `pulumi:"project"`
+	// Its stack, which a Pulumi project needs.
+	Stack pulumi.StringPtrInput `pulumi:"stack"`
+}
+
+func (FollowsArgs) ElementType() reflect.Type {
+	return reflect.TypeOf((*Follows)(nil)).Elem()
+}
+
+func (i FollowsArgs) ToFollowsOutput() FollowsOutput {
+	return i.ToFollowsOutputWithContext(context.Background())
+}
+
+func (i FollowsArgs) ToFollowsOutputWithContext(ctx context.Context) FollowsOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(FollowsOutput)
+}
+
+func (i FollowsArgs) ToFollowsPtrOutput() FollowsPtrOutput {
+	return i.ToFollowsPtrOutputWithContext(context.Background())
+}
+
+func (i FollowsArgs) ToFollowsPtrOutputWithContext(ctx context.Context) FollowsPtrOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(FollowsOutput).ToFollowsPtrOutputWithContext(ctx)
+}
+
+// FollowsPtrInput is an input type that accepts FollowsArgs, FollowsPtr and FollowsPtrOutput values.
+// You can construct a concrete instance of `FollowsPtrInput` via:
+//
+//	        FollowsArgs{...}
+//
+//	or:
+//
+//	        nil
+type FollowsPtrInput interface {
+	pulumi.Input
+
+	ToFollowsPtrOutput() FollowsPtrOutput
+	ToFollowsPtrOutputWithContext(context.Context) FollowsPtrOutput
+}
+
+type followsPtrType FollowsArgs
+
+func FollowsPtr(v *FollowsArgs) FollowsPtrInput {
+	return (*followsPtrType)(v)
+}
+
+func (*followsPtrType) ElementType() reflect.Type {
+	return reflect.TypeOf((**Follows)(nil)).Elem()
+}
+
+func (i *followsPtrType) ToFollowsPtrOutput() FollowsPtrOutput {
+	return i.ToFollowsPtrOutputWithContext(context.Background())
+}
+
+func (i *followsPtrType) ToFollowsPtrOutputWithContext(ctx context.Context) FollowsPtrOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(FollowsPtrOutput)
+}
+
+// A hop that raises a version is blocked as `follows`, until the other cluster has run that version for some time.
+type FollowsOutput struct{ *pulumi.OutputState }
+
+func (FollowsOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((*Follows)(nil)).Elem()
+}
+
+func (o FollowsOutput) ToFollowsOutput() FollowsOutput {
+	return o
+}
+
+func (o FollowsOutput) ToFollowsOutputWithContext(ctx context.Context) FollowsOutput {
+	return o
+}
+
+func (o FollowsOutput) ToFollowsPtrOutput() FollowsPtrOutput {
+	return o.ToFollowsPtrOutputWithContext(context.Background())
+}
+
+func (o FollowsOutput) ToFollowsPtrOutputWithContext(ctx context.Context) FollowsPtrOutput {
+	return o.ApplyTWithContext(ctx, func(_ context.Context, v Follows) *Follows {
+		return &v
+	}).(FollowsPtrOutput)
+}
+
+// How long every node there must have run the version, such as `48h`.
+func (o FollowsOutput) For() pulumi.StringOutput {
+	return o.ApplyT(func(v Follows) string { return v.For }).(pulumi.StringOutput)
+}
+
+// The folder of the other cluster's project, or its hop.yaml. Default: this project.
+func (o FollowsOutput) Project() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v Follows) *string { return v.Project }).(pulumi.StringPtrOutput)
+}
+
+// Its stack, which a Pulumi project needs.
+func (o FollowsOutput) Stack() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v Follows) *string { return v.Stack }).(pulumi.StringPtrOutput)
+}
+
+type FollowsPtrOutput struct{ *pulumi.OutputState }
+
+func (FollowsPtrOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((**Follows)(nil)).Elem()
+}
+
+func (o FollowsPtrOutput) ToFollowsPtrOutput() FollowsPtrOutput {
+	return o
+}
+
+func (o FollowsPtrOutput) ToFollowsPtrOutputWithContext(ctx context.Context) FollowsPtrOutput {
+	return o
+}
+
+func (o FollowsPtrOutput) Elem() FollowsOutput {
+	return o.ApplyT(func(v *Follows) Follows {
+		if v != nil {
+			return *v
+		}
+		var ret Follows
+		return ret
+	}).(FollowsOutput)
+}
+
+// How long every node there must have run the version, such as `48h`.
+func (o FollowsPtrOutput) For() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v *Follows) *string {
+		if v == nil {
+			return nil
+		}
+		return &v.For
+	}).(pulumi.StringPtrOutput)
+}
+
+// The folder of the other cluster's project, or its hop.yaml. Default: this project.
+func (o FollowsPtrOutput) Project() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v *Follows) *string {
+		if v == nil {
+			return nil
+		}
+		return v.Project
+	}).(pulumi.StringPtrOutput)
+}
+
+// Its stack, which a Pulumi project needs.
+func (o FollowsPtrOutput) Stack() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v *Follows) *string {
+		if v == nil {
+			return nil
+		}
+		return v.Stack
+	}).(pulumi.StringPtrOutput)
+}
+
 // Holds when a GET request from your machine gets the status and the text.
 type HTTPCheck struct {
 	// Text that the body must hold.
@@ -3444,6 +3622,8 @@ func init() {
 	pulumi.RegisterInputType(reflect.TypeOf((*AlertsPtrInput)(nil)).Elem(), AlertsArgs{})
 	pulumi.RegisterInputType(reflect.TypeOf((*CheckInput)(nil)).Elem(), CheckArgs{})
 	pulumi.RegisterInputType(reflect.TypeOf((*CheckArrayInput)(nil)).Elem(), CheckArray{})
+	pulumi.RegisterInputType(reflect.TypeOf((*FollowsInput)(nil)).Elem(), FollowsArgs{})
+	pulumi.RegisterInputType(reflect.TypeOf((*FollowsPtrInput)(nil)).Elem(), FollowsArgs{})
 	pulumi.RegisterInputType(reflect.TypeOf((*HTTPCheckInput)(nil)).Elem(), HTTPCheckArgs{})
 	pulumi.RegisterInputType(reflect.TypeOf((*HTTPCheckPtrInput)(nil)).Elem(), HTTPCheckArgs{})
 	pulumi.RegisterInputType(reflect.TypeOf((*HookInput)(nil)).Elem(), HookArgs{})
@@ -3474,6 +3654,8 @@ func init() {
 	pulumi.RegisterOutputType(AlertsPtrOutput{})
 	pulumi.RegisterOutputType(CheckOutput{})
 	pulumi.RegisterOutputType(CheckArrayOutput{})
+	pulumi.RegisterOutputType(FollowsOutput{})
+	pulumi.RegisterOutputType(FollowsPtrOutput{})
 	pulumi.RegisterOutputType(HTTPCheckOutput{})
 	pulumi.RegisterOutputType(HTTPCheckPtrOutput{})
 	pulumi.RegisterOutputType(HookOutput{})

@@ -22,6 +22,8 @@ type TalosVersion struct {
 	ClusterId pulumi.StringOutput `pulumi:"clusterId"`
 	// The lowest version that was seen running.
 	CurrentVersion pulumi.StringOutput `pulumi:"currentVersion"`
+	// Another cluster that must have run a version first.
+	Follows FollowsPtrOutput `pulumi:"follows"`
 	// Commands to run at moments of a hop. One that fails stops the hop.
 	Hooks HookArrayOutput `pulumi:"hooks"`
 	// The version that the disks were first imaged with. It is recorded once, and changing it is refused as a `reinstall`. A forced replacement records it anew, since Pulumi shows that no state; hop itself never reinstalls.
@@ -97,6 +99,8 @@ func TalosVersionExists(ctx *pulumi.Context,
 type talosVersionArgs struct {
 	// Your own tests. They must pass before the hop, between its steps and after it.
 	Checks []Check `pulumi:"checks"`
+	// Another cluster that must have run a version first.
+	Follows *Follows `pulumi:"follows"`
 	// Commands to run at moments of a hop. One that fails stops the hop.
 	Hooks []Hook `pulumi:"hooks"`
 	// The version that the disks were first imaged with. It is recorded once, and changing it is refused as a `reinstall`. A forced replacement records it anew, since Pulumi shows that no state; hop itself never reinstalls.
@@ -121,6 +125,8 @@ type talosVersionArgs struct {
 type TalosVersionArgs struct {
 	// Your own tests. They must pass before the hop, between its steps and after it.
 	Checks CheckArrayInput
+	// Another cluster that must have run a version first.
+	Follows FollowsPtrInput
 	// Commands to run at moments of a hop. One that fails stops the hop.
 	Hooks HookArrayInput
 	// The version that the disks were first imaged with. It is recorded once, and changing it is refused as a `reinstall`. A forced replacement records it anew, since Pulumi shows that no state; hop itself never reinstalls.
@@ -191,6 +197,11 @@ func (o TalosVersionOutput) ClusterId() pulumi.StringOutput {
 // The lowest version that was seen running.
 func (o TalosVersionOutput) CurrentVersion() pulumi.StringOutput {
 	return o.ApplyT(func(v *TalosVersion) pulumi.StringOutput { return v.CurrentVersion }).(pulumi.StringOutput)
+}
+
+// Another cluster that must have run a version first.
+func (o TalosVersionOutput) Follows() FollowsPtrOutput {
+	return o.ApplyT(func(v *TalosVersion) FollowsPtrOutput { return v.Follows }).(FollowsPtrOutput)
 }
 
 // Commands to run at moments of a hop. One that fails stops the hop.

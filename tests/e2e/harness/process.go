@@ -60,6 +60,15 @@ func (r Result) Fails(texts ...string) Result {
 	return r.prints(texts)
 }
 
+// Exits ends the test unless the command had this status, and printed each text.
+func (r Result) Exits(status int, texts ...string) Result {
+	r.t.Helper()
+	if r.Status != status {
+		r.t.Fatalf("%s ended with status %d, and not %d:\n%s", r.command, r.Status, status, r.Output)
+	}
+	return r.prints(texts)
+}
+
 // HasNoWarning fails the test on any but the one about the catalog's age, which only says what day the test ran on.
 func (r Result) HasNoWarning() {
 	r.t.Helper()
@@ -155,6 +164,9 @@ func (p *Process) Interrupt() {
 		_ = syscall.Kill(-p.cmd.Process.Pid, syscall.SIGINT)
 	}
 }
+
+// Terminate signals the command alone, as a service manager does.
+func (p *Process) Terminate() { _ = p.cmd.Process.Signal(syscall.SIGTERM) }
 
 // Kill kills the command and all below it. Pulumi's stack then stays locked until `pulumi cancel`.
 func (p *Process) Kill() {

@@ -1,6 +1,7 @@
 package harness
 
 import (
+	"cmp"
 	"encoding/json"
 	"testing"
 
@@ -14,18 +15,20 @@ import (
 type Stack struct {
 	scratch   *stack.Stack
 	workspace *stack.Workspace
+	// hopFile is set for a Project.
+	hopFile string
 }
 
 // StackName is the stack's name.
 func (s *Stack) StackName() string { return s.scratch.Name }
 
 // StackFile is the path of the stack's config.
-func (s *Stack) StackFile() string { return s.scratch.File() }
+func (s *Stack) StackFile() string { return cmp.Or(s.hopFile, s.scratch.File()) }
 
 // Set sets one config key, such as talosVersion or hop:backupDir, to any value that YAML can hold. Nil removes it.
 func (s *Stack) Set(t testing.TB, key string, value any) {
 	t.Helper()
-	require.NoError(t, s.scratch.Set(map[string]any{key: value}))
+	require.NoError(t, s.set(map[string]any{key: value}))
 }
 
 // SetYAML sets each key of a YAML mapping.
@@ -33,7 +36,14 @@ func (s *Stack) SetYAML(t testing.TB, config string) {
 	t.Helper()
 	var values map[string]any
 	require.NoError(t, yaml.Unmarshal([]byte(config), &values))
-	require.NoError(t, s.scratch.Set(values))
+	require.NoError(t, s.set(values))
+}
+
+func (s *Stack) set(values map[string]any) error {
+	if s.hopFile != "" {
+		return s.setInFile(values)
+	}
+	return s.scratch.Set(values)
 }
 
 // Secret encrypts a string for Set, as the whole value or as a leaf of it.
@@ -47,6 +57,9 @@ func (s *Stack) Secret(t testing.TB, plain string) stack.Secret {
 // Preview runs `pulumi preview --diff`.
 func (s *Stack) Preview(t testing.TB, args ...string) Result {
 	t.Helper()
+	if s.hopFile != "" {
+		return s.Run(t, "hop", append([]string{"preview"}, args...)...)
+	}
 	return s.Pulumi(t, append([]string{"preview", "--diff"}, args...)...)
 }
 
@@ -59,6 +72,9 @@ func (s *Stack) Up(t testing.TB, args ...string) Result {
 // StartUp is Up in the background.
 func (s *Stack) StartUp(t testing.TB, args ...string) *Process {
 	t.Helper()
+	if s.hopFile != "" {
+		return s.Background(t, "hop", append([]string{"up", "--yes"}, args...)...)
+	}
 	return s.Background(t, "pulumi", append([]string{"up", "--yes", "--skip-preview", "--diff"}, args...)...)
 }
 

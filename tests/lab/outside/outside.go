@@ -14,6 +14,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -162,3 +163,26 @@ func (r *Receiver) Heard() []string {
 	defer r.mu.Unlock()
 	return slices.Clone(r.heard)
 }
+
+// Feed is an Image Factory that lists some Talos versions.
+type Feed struct {
+	// Flags have hop read this feed, and no other.
+	Flags    []string
+	versions atomic.Pointer[[]string]
+}
+
+// StartFeed runs until the test ends. It fails every request until Offer is called.
+func StartFeed(t testing.TB) *Feed {
+	f := &Feed{}
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		if versions := f.versions.Load(); versions == nil || json.NewEncoder(w).Encode(*versions) != nil {
+			w.WriteHeader(http.StatusBadGateway)
+		}
+	}))
+	t.Cleanup(server.Close)
+	f.Flags = []string{"--factory=" + server.URL, "--kubernetes-releases=", "--repository=cilium="}
+	return f
+}
+
+// Offer replaces the list.
+func (f *Feed) Offer(versions ...string) { f.versions.Store(&versions) }

@@ -41,6 +41,11 @@ func GetClusterId(ctx *pulumi.Context) string {
 	return config.Get(ctx, "hop:clusterId")
 }
 
+// A URL that `hop up --yes` requests when it ends without a failure, for a monitor such as Healthchecks.
+func GetHeartbeat(ctx *pulumi.Context) string {
+	return config.Get(ctx, "hop:heartbeat")
+}
+
 // The context of the kubeconfig to use. Default: its current one.
 func GetKubeContext(ctx *pulumi.Context) string {
 	return config.Get(ctx, "hop:kubeContext")
@@ -49,6 +54,11 @@ func GetKubeContext(ctx *pulumi.Context) string {
 // Path or content of a kubeconfig. Default: hop asks Talos for one, so that both name the same cluster.
 func GetKubeconfig(ctx *pulumi.Context) string {
 	return config.Get(ctx, "hop:kubeconfig")
+}
+
+// How long a patch must have been known before `hop up --take patches` takes it. Default: `168h`.
+func GetMinAge(ctx *pulumi.Context) string {
+	return config.Get(ctx, "hop:minAge")
 }
 
 // URLs to tell when a hop starts, pauses, waits for long, fails and succeeds: a webhook's, or any that Shoutrrr takes.

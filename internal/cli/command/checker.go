@@ -1,0 +1,164 @@
+package command
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"strings"
+
+	"github.com/hop-cluster/hop/internal/base/secret"
+	"github.com/hop-cluster/hop/internal/base/spelling"
+	"github.com/hop-cluster/hop/internal/client/gitops"
+	"github.com/hop-cluster/hop/internal/engine/plan"
+	"github.com/hop-cluster/hop/internal/engine/runner"
+	"github.com/hop-cluster/hop/internal/engine/session"
+	"github.com/hop-cluster/hop/internal/hops/charthop"
+	"github.com/hop-cluster/hop/internal/hops/kubehop"
+	"github.com/hop-cluster/hop/internal/model/cluster"
+	"github.com/hop-cluster/hop/internal/model/version"
+	"github.com/hop-cluster/hop/internal/rules/compat"
+	"github.com/hop-cluster/hop/internal/rules/guard"
+	"github.com/hop-cluster/hop/internal/rules/route"
+	"github.com/hop-cluster/hop/internal/spec"
+	"github.com/hop-cluster/hop/internal/talos/taloshop"
+)
+
+// checker previews hops that no config asks for yet.
+type checker struct {
+	*runner.Runner
+	// config is empty without a project.
+	config     *spec.Cluster
+	secrets    []string
+	follows    func(context.Context, cluster.Component, version.Version) []guard.Finding
+	cache      session.Cache
+	repository string
+	result     checkResult
+}
+
+// asked is a hop to judge, with what the command has found against it.
+type asked struct {
+	hop      plan.Hop
+	target   version.Version
+	findings []guard.Finding
+}
+
+// evaluateAll goes in the order of one update, so that each hop is judged with those before it made.
+func (c *checker) evaluateAll(ctx context.Context, wanted compat.State, files *gitops.Files) error {
+	proposed, err := c.proposed(ctx, files, wanted)
+	if err != nil {
+		return err
+	}
+	var hops []asked
+	for _, name := range route.InOrder(wanted) {
+		hop, err := c.hopOf(ctx, name, wanted[name])
+		if err != nil {
+			return err
+		}
+		if name == cluster.Kubernetes {
+			hops, proposed = append(hops, proposed...), nil
+		}
+		hops = append(hops, asked{hop: hop, target: wanted[name]})
+	}
+	planned := compat.State{}
+	for _, one := range append(hops, proposed...) {
+		c.result.Hops = append(c.result.Hops, c.evaluate(ctx, one, planned))
+		planned[one.hop.Subject(c.Catalog).Component] = one.target
+	}
+	return context.Cause(ctx)
+}
+
+func (c *checker) hopOf(ctx context.Context, name cluster.Component, target version.Version) (plan.Hop, error) {
+	switch name {
+	case cluster.Talos:
+		return c.asConfigured(taloshop.Hop{Target: target}, target), nil
+	case cluster.Kubernetes:
+		return c.asConfigured(kubehop.Hop{Target: target}, target), nil
+	}
+	if c.Unread != "" {
+		return charthop.Hop{Chart: cmp.Or(c.Catalog.Components[name].Chart, string(name)), Target: target}, nil
+	}
+	now, err := c.cache.Observe(ctx, c.Session)
+	if err != nil {
+		return nil, err
+	}
+	hop, err := charthop.Locate(ctx, &session.Observation{Session: c.Session, Cluster: now}, cmp.Or(c.Catalog.Components[name].Chart, string(name)))
+	if hop.Target = target; !hop.ByOwner {
+		hop = c.asConfigured(hop, target).(charthop.Hop)
+	}
+	hop.Repository = cmp.Or(c.repository, hop.Repository)
+	return hop, err
+}
+
+// asConfigured gives a hop the project's other inputs, such as its schematic or its values, if the project has its subject.
+func (c *checker) asConfigured(hop plan.Hop, target version.Version) plan.Hop {
+	subject := hop.Subject(c.Catalog)
+	for _, resource := range c.config.Resources {
+		own := resource.HopTo(target)
+		if its := own.Subject(c.Catalog); its.Component == subject.Component && its.Release == subject.Release && cmp.Or(its.Namespace, subject.Namespace) == subject.Namespace {
+			return own
+		}
+	}
+	return hop
+}
+
+// proposed lists the hops that files ask for. A version in wanted that is for one of their charts moves over to it.
+func (c *checker) proposed(ctx context.Context, files *gitops.Files, wanted compat.State) (hops []asked, err error) {
+	if files == nil {
+		return nil, nil
+	}
+	proposals, err := files.Proposals(ctx, c.Kube)
+	if err == nil && len(proposals) == 0 {
+		c.result.note("The files install no chart in this cluster, and no HelmRelease there takes its chart from them.")
+	}
+	var unchanged []string
+	for _, d := range proposals {
+		if d.Live == nil {
+			c.result.note("%s is new to this cluster. hop judges upgrades, and not installs.", d.Owner)
+			continue
+		}
+		hop := charthop.Proposed(d)
+		for _, name := range []cluster.Component{c.Catalog.OfChart(hop.Chart), cluster.Component(hop.Chart), cluster.Component(hop.ReleaseName)} {
+			hop.Target = cmp.Or(wanted[name], hop.Target)
+			delete(wanted, name)
+		}
+		same, unseen, err := d.Unchanged(ctx)
+		if err != nil {
+			return nil, err
+		} else if same && hop.Target == d.Exact() {
+			if unchanged = append(unchanged, d.Owner.Name); len(unseen) > 0 {
+				c.result.note("Of %s, hop cannot see %s.", d.Owner, strings.Join(unseen, "; "))
+			}
+			continue
+		}
+		hop.Repository = c.repository
+		one := asked{hop: hop, target: hop.Target}
+		if hop.Target.IsZero() && d.Version != d.Live.Version {
+			one.findings = []guard.Finding{guard.InexactVersion(d.VersionAt, d.Version, hop.Chart)}
+		}
+		hops = append(hops, one)
+	}
+	if len(unchanged) > 0 {
+		c.result.note("As in the cluster already: %s.", spelling.Some(unchanged, 10, ", "))
+	}
+	return hops, err
+}
+
+// evaluate previews a hop as that of a project in which somebody has just set its version.
+func (c *checker) evaluate(ctx context.Context, one asked, planned compat.State) checkedHop {
+	component := one.hop.Subject(c.Catalog).Component
+	if c.Unread != "" {
+		return newCheckedHop(component, runner.Outcome{}, errors.New("the credentials cannot read "+c.Unread))
+	}
+	outcome, err := c.Preview(ctx, runner.Request{
+		Hop: one.hop, Policy: c.config.Policy(c.config.Dir), Edit: session.Edit{Made: true}, Planned: planned, Findings: one.findings,
+		Follows: c.follows, Mask: secret.NewMask(c.secrets), Log: silence{}, Cache: &c.cache,
+	})
+	return newCheckedHop(component, outcome, err)
+}
+
+// silence is the log of a preview whose outcome holds all that it says.
+type silence struct{}
+
+func (silence) Info(string)   {}
+func (silence) Warn(string)   {}
+func (silence) Status(string) {}
