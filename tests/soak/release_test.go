@@ -6,6 +6,7 @@ import (
 	"path/filepath"
 	"slices"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
@@ -90,7 +91,9 @@ func (r released) recordChanges(t *testing.T) []string {
 	defer tp.release()
 	if result := r.Up(t, r.firstRun...); result.Status != 0 && r.version == "0.1.0" {
 		// It takes the scheduler's exits, while the API server restarts, for a crash loop.
+		// It then undoes that scheduler, which is not this checkout's doing.
 		result.Fails("kube-scheduler on", "it has exited")
+		r.failedAt = time.Now()
 	} else {
 		result.Succeeds()
 	}
