@@ -46,8 +46,11 @@ func (s scenario) begin() *play {
 	p.model = newModel(p.cluster)
 	for i, name := range []string{"main", "other"} {
 		p.stacks[i] = p.cluster.NewStack(name)
-		p.stacks[i].Rollout.MaxUnavailable = s.shape.MaxUnavailable
+		p.stacks[i].Rollout.MaxUnavailable, p.stacks[i].Stateless = s.shape.MaxUnavailable, s.stateless[i]
 		s.settings.apply(&p.stacks[i].Rollout, p.cluster.State().Nodes)
+		for component, adopted := range p.stacks[i].Versions {
+			p.model.had[target{p.stacks[i], component, adopted}] = !s.stateless[i]
+		}
 	}
 	return p
 }
@@ -62,7 +65,7 @@ func (p *play) doAll(actions []action) {
 }
 
 func (p *play) String() string {
-	return fmt.Sprintf("%+v\n%s\n%s", p.shape, set(p.settings), p.model.history())
+	return fmt.Sprintf("%+v, stateless: %v\n%s\n%s", p.shape, p.stateless, set(p.settings), p.model.history())
 }
 
 // set prints the fields of a struct that are not zero.

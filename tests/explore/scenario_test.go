@@ -24,7 +24,9 @@ var releases = map[cluster.Component][]string{
 type scenario struct {
 	shape    fake.Shape
 	settings settings
-	actions  []action
+	// stateless says which of the two stacks is a hop.yaml.
+	stateless [2]bool
+	actions   []action
 }
 
 // settings are a stack's rollout. The zero value is hop's default.
@@ -198,7 +200,7 @@ func drawScenario(t *rapid.T) scenario {
 			ControlPlanes: pick(t, "control planes", 1, 3, 1, 3, 1, 3, 5), Workers: pick(t, "workers", 0, 1, 2, 3), MaxUnavailable: pick(t, "maxUnavailable", 1, 2),
 			Talos: first(cluster.Talos), Kubernetes: first(cluster.Kubernetes), Chart: first(fake.Chart), Escorted: oneIn(t, 2, "escorted"),
 		},
-		settings: drawSettings(t),
-		actions:  rapid.SliceOfN(rapid.Custom(func(t *rapid.T) action { return drawAction(t, focus) }), 2, 8).Draw(t, "actions"),
+		settings: drawSettings(t), stateless: [2]bool{oneIn(t, 3, "main is stateless"), oneIn(t, 3, "other is stateless")},
+		actions: rapid.SliceOfN(rapid.Custom(func(t *rapid.T) action { return drawAction(t, focus) }), 2, 8).Draw(t, "actions"),
 	}
 }
