@@ -21,7 +21,7 @@ defaults:
 
 jobs:
   hop:
-    # The runner reaches the cluster, does not run on it, and has hop and jq on its PATH.
+    # The runner reaches the cluster, does not run on it, and has hop on its PATH.
     runs-on: self-hosted
     timeout-minutes: 360
     concurrency:
@@ -31,29 +31,22 @@ jobs:
       - uses: actions/checkout@v4
       - uses: pulumi/actions@v6
       - run: hop install
-      # An update that has nothing to change passes even while the cluster is away. This does not.
-      - name: Reach the cluster
-        run: hop status
-      - name: Take the newest patches
+      # The next checkout empties the working folder, so backups go to the runner's home unless they have a place.
+      - name: Keep the backups
+        run: pulumi config get hop:backupDir >/dev/null 2>&1 || pulumi config set hop:backupDir '~/hop-backups'
+      # Exit code 3 means that a hop waits for its window, or is paused. The next night goes on with it.
+      # GitHub cancels a step by signalling its shell alone.
+      - name: Hop
         run: |
-          hop route --json | jq -r '.hops | unique_by(.component)[] | select(.owner == "hop") | "\(.component) \(.to)"' |
-            while read -r component to; do
-              case $component in
-                talos | cilium) key=${component}Version ;;
-                kubernetes) key=kubeVersion ;;
-                *) continue ;;
-              esac
-              # Only a person changes the minor in the config.
-              now=$(pulumi config get "$key" </dev/null)
-              minor=${now%.*}
-              if [[ ${to#v} == "${minor#v}".* ]]; then
-                pulumi config set "$key" "$to" </dev/null
-              fi
-            done
-          if ! git diff --quiet; then
-            git -c user.name=hop -c user.email=hop@users.noreply.github.com commit -am "Take the newest patches"
+          hop up --take patches --yes &
+          trap 'kill -TERM $! && wait $!' INT TERM
+          wait $! || test $? = 3
+      # The catalog holds the day on which each patch was first seen, so it must be kept also after a failure.
+      - name: Commit
+        if: always()
+        run: |
+          git add -- 'Pulumi.*.yaml' catalog.yaml
+          if ! git diff --cached --quiet; then
+            git -c user.name=hop -c user.email=hop@users.noreply.github.com commit -m "Take the newest patches"
             git push
           fi
-      # A hop that pauses at the window's end fails this step, and goes on the next night.
-      - name: Hop
-        run: exec pulumi up --yes --skip-preview --diff

@@ -2,6 +2,7 @@ package e2e_test
 
 import (
 	"bufio"
+	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -31,18 +32,33 @@ func workflowStep(t *testing.T, file, job, name string) string {
 }
 
 // GitHub cancels a step by signalling its shell alone.
-func TestCancellingTheWorkflowReachesPulumi(t *testing.T) {
-	script := workflowStep(t, "hop.yml", "up", "Hop")
-	const pulumi = "#!/bin/bash\ntrap 'echo interrupted; exit' INT\necho started\nfor i in $(seq 50); do sleep .1; done\n"
-	require.NoError(t, os.WriteFile(filepath.Join(filepath.Dir(script), "pulumi"), []byte(pulumi), 0o700))
-	shell := exec.CommandContext(t.Context(), "env", "--default-signal=INT", "PATH="+filepath.Dir(script)+":"+os.Getenv("PATH"), "bash", "-eo", "pipefail", script)
-	output, err := shell.StdoutPipe()
-	require.NoError(t, err)
-	require.NoError(t, shell.Start())
-	lines := bufio.NewScanner(output)
-	require.True(t, lines.Scan())
-	require.NoError(t, shell.Process.Signal(os.Interrupt))
-	lines.Scan()
-	assert.Equal(t, "interrupted", lines.Text())
-	_ = shell.Wait() // Its status is that of the signal.
+func TestCancellingAWorkflowReachesItsUpdate(t *testing.T) {
+	for program, script := range map[string]string{"pulumi": workflowStep(t, "hop.yml", "up", "Hop"), "hop": workflowStep(t, "nightly.yml", "hop", "Hop")} {
+		// The shell sets its own trap after it has started the program.
+		const update = "#!/bin/bash\ntrap 'echo interrupted; exit' INT TERM\nsleep .5; echo started\nfor i in $(seq 50); do sleep .1; done\n"
+		shell := stepWith(t, script, program, update)
+		output, err := shell.StdoutPipe()
+		require.NoError(t, err)
+		require.NoError(t, shell.Start())
+
+		lines := bufio.NewScanner(output)
+		require.True(t, lines.Scan())
+		require.NoError(t, shell.Process.Signal(os.Interrupt))
+		lines.Scan()
+		assert.Equal(t, "interrupted", lines.Text(), program)
+		_ = shell.Wait() // Its status is that of the signal.
+	}
+}
+
+func TestANightThatWaitsPassesItsWorkflow(t *testing.T) {
+	script := workflowStep(t, "nightly.yml", "hop", "Hop")
+	for status, passes := range map[int]bool{0: true, 1: false, 3: true} {
+		assert.Equal(t, passes, stepWith(t, script, "hop", fmt.Sprint("#!/bin/sh\nexit ", status)).Run() == nil, status)
+	}
+}
+
+// stepWith is a step's shell, with a script in the place of one program.
+func stepWith(t *testing.T, step, program, script string) *exec.Cmd {
+	require.NoError(t, os.WriteFile(filepath.Join(filepath.Dir(step), program), []byte(script), 0o700))
+	return exec.CommandContext(t.Context(), "env", "--default-signal=INT", "PATH="+filepath.Dir(step)+":"+os.Getenv("PATH"), "bash", "-eo", "pipefail", step)
 }
