@@ -12,8 +12,21 @@ import (
 	"github.com/hop-cluster/hop/tests/lab/journal"
 )
 
-func TestHomelab(t *testing.T) {
+func TestHomelab(t *testing.T) { homelab(t, tell(t, "homelab")) }
+
+func TestHomelabWithoutPulumi(t *testing.T) {
 	s := tell(t, "homelab")
+	s.Stack, s.noPulumi = s.NewProject(t).Stack, true
+	s.Run(t, "sh", "-c", "command -v pulumi").Fails()
+	homelab(t, s)
+	assert.Equal(t, 8, strings.Count(s.Run(t, "hop", "history").Succeeds().Stdout, "completed"), "seven hops, and the drift")
+}
+
+func homelab(t *testing.T, s story) {
+	review, refresh, unchanged := "pulumi preview --json | hop review", []string{"--refresh"}, "unchanged"
+	if s.noPulumi {
+		review, refresh, unchanged = "hop review", nil, "No changes."
+	}
 	config := s.configure(t, nil)
 	inSync := func(t *testing.T) {
 		assert.Equal(t, 7, strings.Count(s.Run(t, "hop", "drift").Succeeds().Stdout, "in sync"))
@@ -45,7 +58,8 @@ func TestHomelab(t *testing.T) {
 	})
 
 	s.chapter(t, "a pull request shows the hop", func(t *testing.T) {
-		s.Run(t, "sh", "-c", "pulumi preview --json | hop review").Succeeds("### Talos v1.11.0", "v1.12.12", "[release-note]")
+		s.Run(t, "sh", "-c", review).Succeeds("## lab ", "### Talos v1.11.0", "v1.12.12", "[release-note]", "**To roll back:** Set v1.11.0 again",
+			"[Release notes](https://github.com/siderolabs/talos/releases/tag/v1.12.12)")
 	})
 
 	s.chapter(t, "Talos 1.12", func(t *testing.T) {
@@ -74,7 +88,7 @@ func TestHomelab(t *testing.T) {
 	s.chapter(t, "drift is found and fixed", func(t *testing.T) {
 		require.NoError(t, s.Node("worker-4").PatchConfig("machine: {sysctls: {fs.inotify.max_user_instances: '128'}}"))
 		assert.Equal(t, 2, s.Run(t, "hop", "drift").Fails("worker-4", "max_user_instances").Status)
-		s.Up(t, "--refresh").Succeeds()
+		s.Up(t, refresh...).Succeeds()
 		assert.Equal(t, []string{"worker-4"}, s.Journal.Nodes(journal.ApplyConfig))
 	})
 
@@ -90,6 +104,6 @@ func TestHomelab(t *testing.T) {
 
 	s.chapter(t, "in sync, seven times", func(t *testing.T) {
 		inSync(t)
-		s.Preview(t, "--expect-no-changes").Succeeds()
+		assert.NotContains(t, s.Preview(t).Succeeds(unchanged).Output, "update)")
 	})
 }

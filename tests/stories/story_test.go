@@ -1,4 +1,4 @@
-// Package stories_test carries out the upgrades in examples/ from start to end, through the real Pulumi CLI.
+// Package stories_test carries out the upgrades in examples/ from start to end, through the real Pulumi CLI or a hop.yaml.
 package stories_test
 
 import (
@@ -20,6 +20,8 @@ import (
 type story struct {
 	*harness.Harness
 	dir string
+	// noPulumi is true where the stack is a hop.yaml.
+	noPulumi bool
 }
 
 func needStories(t *testing.T) {
@@ -34,7 +36,7 @@ func tell(t *testing.T, name string) story {
 	needStories(t)
 	dir, err := filepath.Abs(filepath.Join("..", "..", "examples", name))
 	require.NoError(t, err)
-	return story{harness.StartFile(t, filepath.Join(dir, "scenario.yaml")), dir}
+	return story{Harness: harness.StartFile(t, filepath.Join(dir, "scenario.yaml")), dir: dir}
 }
 
 // configure sets the stack's config from the example's stack.yaml. Each ${NAME} in it stands for something that only
@@ -82,7 +84,11 @@ func (s story) hop(t *testing.T, key, version string, previewed ...string) harne
 	s.Preview(t).Succeeds(previewed...)
 	assert.Empty(t, since())
 	result := s.Up(t).Succeeds()
-	assert.Equal(t, version, s.Outputs(t)[key])
+	if s.noPulumi {
+		s.Run(t, "hop", "drift", "--versions").Succeeds()
+	} else {
+		assert.Equal(t, version, s.Outputs(t)[key])
+	}
 	return result
 }
 
