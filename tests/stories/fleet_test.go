@@ -76,7 +76,7 @@ func TestFleet(t *testing.T) {
 	editFile(t, filepath.Join(dir, "dev", "hop.yaml"), func(string) string { return devBefore })
 
 	fleet.Run(t, "hop", night...).Succeeds("Setting talosVersion to v1.13.12", "Talos v1.13.11 -> v1.13.12 is done", "in 2 runs",
-		"Talos v1.13.13 is not taken")
+		"Talos v1.13.13 is not taken", "Talos v1.13.12 is not taken. [follows] dev: It has run Talos v1.13.12 for")
 	assert.Equal(t, []string{"cp-1", "worker-1"}, dev.Journal.Nodes(journal.Reboot))
 	assert.Empty(t, prod.Journal.Entries())
 	assert.Contains(t, strings.Join(receiver.Heard(), "\n"), "died with the cluster's lock")

@@ -2,7 +2,6 @@
 package patches
 
 import (
-	"cmp"
 	"fmt"
 	"time"
 
@@ -67,11 +66,8 @@ func (n Night) Choose(written map[cluster.Component][]spec.Version) (Choice, err
 		if finish.Finishes = finish.Finishes || unfinished; base != config.Value {
 			finish.Edits = append(finish.Edits, Edit{component, config.Path, base, "the cluster has reached it, or is on its way there"})
 		}
-		to, note := n.newest(component, base)
-		if note != "" {
-			raise.Notes = append(raise.Notes, note)
-		}
-		if to != base {
+		to, notes := n.newest(component, base)
+		if raise.Notes = append(raise.Notes, notes...); to != base {
 			raise.Edits = append(raise.Edits, Edit{component, config.Path, to, "it is the newest patch that is due"})
 		} else if base != config.Value {
 			raise.Edits = append(raise.Edits, finish.Edits[len(finish.Edits)-1])
@@ -113,11 +109,11 @@ func (n Night) base(component cluster.Component, config version.Version) (base v
 	return reached, unfinished, nil
 }
 
-// newest is the newest patch above base that is due, or else base. The note is about the newest one that is not due.
-func (n Night) newest(component cluster.Component, base version.Version) (_ version.Version, note string) {
+// newest is the newest patch above base that is due, or else base. The notes are about the newer ones.
+func (n Night) newest(component cluster.Component, base version.Version) (_ version.Version, notes []string) {
 	// A minor that a person has asked for goes to the version that they chose.
 	if base.Line() != n.Running.Highest[component].Line() || component == cluster.Kubernetes && n.Running.OnTrial {
-		return base, ""
+		return base, nil
 	}
 	for _, patch := range n.Catalog.Patches(component, base.Line()) {
 		if !base.Less(patch.Version) {
@@ -125,11 +121,11 @@ func (n Night) newest(component cluster.Component, base version.Version) (_ vers
 		}
 		why := n.notDue(component, base, patch)
 		if why == "" {
-			return patch.Version, note
+			return patch.Version, notes
 		}
-		note = cmp.Or(note, fmt.Sprintf("%s is not taken. %s", compat.Name(n.Catalog, component, patch.Version), why))
+		notes = append(notes, fmt.Sprintf("%s is not taken. %s", compat.Name(n.Catalog, component, patch.Version), why))
 	}
-	return base, note
+	return base, notes
 }
 
 func (n Night) notDue(component cluster.Component, base version.Version, patch catalog.Known) string {
