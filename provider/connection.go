@@ -26,6 +26,8 @@ type connection struct {
 	// secrets are the settings that the operator has marked as secret.
 	secrets []string
 	cache   session.Cache
+	// stackLog names no resource.
+	stackLog p.Logger
 	// told holds the leftovers that a resource has mentioned.
 	told sync.Map
 
@@ -35,7 +37,8 @@ type connection struct {
 	failure *unreachable
 }
 
-func (c *connection) configure(_ context.Context, req p.ConfigureRequest) error {
+func (c *connection) configure(ctx context.Context, req p.ConfigureRequest) error {
+	c.stackLog = p.GetLogger(context.WithoutCancel(ctx))
 	s, err := shape.Decode[spec.Config](shape.FromJSON[spec.Config](req.Args))
 	c.secrets = shape.Leaves(req.Args, shape.SecretPaths[spec.Config](req.Args))
 	c.settings = s.Settings(userfile.ProjectDir())

@@ -47,7 +47,7 @@ func (r resource[I]) newCall(ctx context.Context, urn presource.URN, inputs, old
 		target.Previous = previous
 	}
 	request := target.Request(r.cluster.secrets)
-	c := &call[I]{name: name, inputs: inputs, oldInputs: oldInputs, state: state, target: target, log: newLog(ctx, request.Mask)}
+	c := &call[I]{name: name, inputs: inputs, oldInputs: oldInputs, state: state, target: target, log: r.cluster.newLog(ctx, request.Mask)}
 	request.ClusterID, request.Log, request.Cache = seen.ClusterID, c.log, &r.cluster.cache
 	request.Requester = fmt.Sprintf("%s/%s/%s", urn.Project(), urn.Stack(), name)
 	if request.Command = "pulumi up"; os.Getenv(stack.EventsVariable) != "" {
@@ -161,6 +161,10 @@ func (r resource[I]) apply(ctx context.Context, c *call[I]) (property.Map, error
 	}
 	c.follow(conn)
 	outcome, err := conn.Apply(ctx, c.request)
+	if err == nil && outcome.Touched && c.request.Watch == nil {
+		// The last status would stay in view while later resources run.
+		c.log.Status(outcome.Component.Title() + " is done")
+	}
 	if err != nil && !outcome.Touched {
 		return property.Map{}, err
 	}

@@ -15,19 +15,21 @@ import (
 // or a server has quoted.
 type log struct {
 	logger p.Logger
-	mask   secret.Mask
+	// stack speaks in the stack's row of Pulumi's table. A resource's row begins with its diff, which leaves no room in 80 columns.
+	stack p.Logger
+	mask  secret.Mask
 }
 
 // newLog outlives Ctrl-C, after which a hop still has to say where it stopped.
-func newLog(ctx context.Context, mask secret.Mask) log {
-	return log{logger: p.GetLogger(context.WithoutCancel(ctx)), mask: mask}
+func (c *connection) newLog(ctx context.Context, mask secret.Mask) log {
+	return log{logger: p.GetLogger(context.WithoutCancel(ctx)), stack: c.stackLog, mask: mask}
 }
 
 func (l log) Info(text string) { l.logger.Info(l.mask.Text(text)) }
 
 func (l log) Warn(text string) { l.logger.Warning(l.mask.Text(text)) }
 
-func (l log) Status(text string) { l.logger.InfoStatus(l.mask.Text(text)) }
+func (l log) Status(text string) { l.stack.InfoStatus(l.mask.Text(text)) }
 
 // event is for `hop up`. The runner has masked it.
 func (l log) event(event progress.Event) { l.logger.InfoStatus(stack.EncodeEvent(event)) }

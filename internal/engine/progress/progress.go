@@ -69,11 +69,11 @@ func (t *Tracker) show() {
 			return
 		case <-ticks:
 		}
+		t.showBoard()
 		if now := t.line(); now != "" && (now != shown || time.Since(shownAt) > repeat) {
 			t.log.Status(report.Printable(fmt.Sprintf("%s [%s]", now, t.Elapsed())))
 			shown, shownAt = now, time.Now()
 		}
-		t.showBoard()
 		if onSlow, waited := t.overdue(); onSlow != nil {
 			onSlow(waited)
 		}

@@ -52,12 +52,12 @@ func (h Hop) Markdown(earlier string) string {
 		after = "not reached yet; the target is " + h.To
 	}
 	for _, fact := range []Row{
-		{"Before", h.From}, {"After", after}, {"Scope", h.Summary},
+		{"Before", Escape(h.From)}, {"After", Escape(after)}, {"Scope", Escape(h.Summary)},
 		{"Started", h.Started.UTC().Format(format)}, {"Ended", h.Ended().UTC().Format(format)},
-		{"Gates and checks", strings.Join(h.Gates, ", ")}, {"Waivers", cmp.Or(strings.Join(h.Waivers, "; "), "none")},
+		{"Gates and checks", Escape(strings.Join(h.Gates, ", "))}, {"Waivers", Escape(cmp.Or(strings.Join(h.Waivers, "; "), "none"))},
 	} {
 		if fact.Text != "" {
-			fmt.Fprintf(&text, "- %s: %s\n", fact.Label, Escape(fact.Text))
+			fmt.Fprintf(&text, "- %s: %s\n", fact.Label, fact.Text)
 		}
 	}
 	text.WriteString("\n| Run started | Took | Result | Operator | Commit | hop | Backup |\n|---|---|---|---|---|---|---|\n")
