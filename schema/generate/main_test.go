@@ -90,7 +90,7 @@ func TestTheSchemaGeneratesSDKs(t *testing.T) {
 	typescript, err := nodejs.GeneratePackage(tool, pkg, nil, nil, false, nil)
 	require.NoError(t, err)
 	assert.Contains(t, string(typescript["talosVersion.ts"]), "export class TalosVersion")
-	assert.Contains(t, string(typescript["provider.ts"]), `additionalSecretOutputs: ["backupStore", "kubeconfig", "talosconfig"]`)
+	assert.Contains(t, string(typescript["provider.ts"]), `additionalSecretOutputs: ["backupStore", "heartbeat", "kubeconfig", "talosconfig"]`)
 
 	py, err := python.GeneratePackage(tool, pkg, nil, nil)
 	require.NoError(t, err)

@@ -62,7 +62,7 @@ func TestEveryRecoveryPageCanBeFollowed(t *testing.T) {
 }
 
 var (
-	versionAdvised = regexp.MustCompile(`Set the version to (\S+) in the stack config`)
+	versionAdvised = regexp.MustCompile(`Set the version to (\S+) in the config`)
 	commandBlock   = regexp.MustCompile("(?s)```sh\n(.*?)```")
 )
 

@@ -46,7 +46,12 @@ func TestAnInterruptedHopResumes(t *testing.T) {
 		require.Equal(t, "v1.13.11", node.State().Version)
 	}
 	last := record()
-	require.Equal(t, cluster.Record{Phase: cluster.PhaseCompleted, From: "v1.13.5", To: "v1.13.11", Requesters: []string{"test"}, Message: "done", Started: first.Started, Backup: first.Backup}, last)
+	require.Equal(t, cluster.Record{
+		Phase: cluster.PhaseCompleted, From: "v1.13.5", To: "v1.13.11", Requesters: []string{"test"}, Message: "done", Started: first.Started, Backup: first.Backup,
+		Runs: last.Runs, RunCount: 3, Seconds: last.Seconds, Gates: []string{"etcd", "nodes", "workloads"},
+	}, last)
+	require.Len(t, last.Runs, 3)
+	require.Equal(t, []string{"interrupted", "completed"}, []string{string(last.Runs[0].Result), string(last.Runs[2].Result)})
 	require.FileExists(t, last.Backup+"/etcd.snapshot")
 
 	t.Run("the old version put back while an image is installed and not booted", func(t *testing.T) {
