@@ -9,6 +9,8 @@ import (
 	"strings"
 	"sync"
 	"sync/atomic"
+	"testing"
+	"testing/synctest"
 	"time"
 
 	"filippo.io/age"
@@ -258,4 +260,21 @@ func (p *recovery) followAdviceAfterRestore() {
 		}
 	}
 	p.model.fail("advice", "hop is not idle after %d updates", mostRounds)
+}
+
+func TestARestoreUndoesTheInstallOfAStoppedOne(t *testing.T) {
+	s := restores{
+		scenario: scenario{
+			shape:   fake.Shape{ControlPlanes: 3, Workers: 1, Talos: version.MustParse("1.12.11"), Kubernetes: version.MustParse("1.34.9"), Chart: version.MustParse("1.0.0"), MaxUnavailable: 2},
+			actions: []action{{Stack: 1, Verb: upgrade, Component: cluster.Talos}, {Verb: waive, Component: cluster.Kubernetes}},
+		},
+		damage: []fake.Fault{fake.EtcdStops, fake.EtcdStops, fake.EtcdStops},
+		// The second is of the backup with the older Talos, and stops between an install and its reboot.
+		attempts: []attempt{{Force: true, Write: true, Mishap: kill, AtEvent: 7}, {Backup: 2, Write: true, Mishap: ctrlC}, {Force: true}},
+	}
+	synctest.Test(t, func(t *testing.T) {
+		if played := s.play(t.TempDir()); played.model.broken != nil {
+			t.Fatalf("%v\n\n%s", played.model.broken, played)
+		}
+	})
 }

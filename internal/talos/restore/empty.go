@@ -50,7 +50,10 @@ func askForContainers(env plan.Env, containers []*target) {
 	env.Warn("Talos cannot reboot a container, so this part is yours. Stop the containers of %s,%s and only then start them again. hop waits.", names(containers), between)
 }
 
-func (t *target) isEmpty() bool { return t.etcd.Waiting && t.runsWanted() }
+// isEmpty is false while an earlier run's install waits for a reboot: that run may have been of another backup's Talos.
+func (t *target) isEmpty() bool {
+	return t.etcd.Waiting && t.runsWanted() && (t.installedIn == "" || t.installedIn != t.BootID)
+}
 
 // readEtcd needs no answer about etcd from a node that is to be wiped, whose file system may be the reason for the restore.
 func (t *target) readEtcd(ctx context.Context, env plan.Env) error {
