@@ -102,7 +102,7 @@ func (hop advisedHop) follow(t *testing.T) {
 		if i == len(sections)-1 {
 			break
 		}
-		if strings.Contains(sections[i], "take the change out of the stack config") {
+		if strings.Contains(sections[i], "take the change out of the config") {
 			s.Set(t, hop.key, nil)
 			if advised := versionAdvised.FindStringSubmatch(sections[1]); advised != nil {
 				s.Set(t, hop.key, advised[1])

@@ -56,7 +56,7 @@ cilium: {version: 1.20.3, values: {operator: {replicas: 1}, upgradeCompatibility
 
 	t.Run("drift", func(t *testing.T) {
 		h.SetYAML(t, `{talosVersion: v1.13.11, machineConfigNodePatches: {worker-1: ["machine: {sysctls: {vm.swappiness: '7'}}"]}}`)
-		result := h.Run(t, "hop", "drift").Fails("cp-1: runs another version\n  Talos is v1.13.5, and the stack says v1.13.11", "vm.swappiness")
+		result := h.Run(t, "hop", "drift").Fails("cp-1: runs another version\n  Talos is v1.13.5, and the config says v1.13.11", "vm.swappiness")
 		assert.Equal(t, 2, result.Status)
 
 		h.SetYAML(t, "{talosVersion: v1.13.5}")
@@ -71,7 +71,7 @@ cilium: {version: 1.20.3, values: {operator: {replicas: 1}, upgradeCompatibility
 	t.Run("review", func(t *testing.T) {
 		h.Set(t, "talosVersion", "v1.14.1")
 		result := h.Run(t, "sh", "-c", "pulumi preview --json | hop review").
-			Fails("## hop: do not merge", `### Talos v1.13.5 -\> v1.14.1`, "  block   [known-bad] ")
+			Fails("## lab · hop: do not merge", `### Talos v1.13.5 -\> v1.14.1`, "  block   [known-bad] ")
 		assert.Equal(t, 1, result.Status)
 	})
 
@@ -135,7 +135,7 @@ outputs: {text: "${route.text}"}`)
 		require.NoError(t, err)
 		run.Interrupt()
 		hold.Release()
-		run.Wait(t).Fails("interrupted at cp-1", "the update was interrupted")
+		run.Wait(t).Fails("interrupted at cp-1", "stopped at hop 1 of 1", "run this command again")
 		node, err := h.Kube().CoreV1().Nodes().Get(t.Context(), "cp-1", metav1.GetOptions{})
 		require.NoError(t, err)
 		assert.False(t, node.Spec.Unschedulable)

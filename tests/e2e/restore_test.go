@@ -233,7 +233,7 @@ func TestARestoreWhenEtcdDoesNotStartAfterATalosHop(t *testing.T) {
 
 			// The backend may have lived in the cluster.
 			s.Run(t, "env", "PULUMI_BACKEND_URL=file://"+filepath.Join(t.TempDir(), "gone"), "hop", "restore", folder, "--yes").
-				Succeeds("the stack cannot be read", "cp-1 runs Talos "+from, "The cluster is restored")
+				Succeeds("the project cannot be read", "cp-1 runs Talos "+from, "The cluster is restored")
 			status := s.Run(t, "hop", "status").Succeeds("idle: restored from the backup "+filepath.Base(folder), "set Talos "+from+" and Kubernetes v1.35.9")
 			assert.NotContains(t, status.Output, "pulumi up")
 			s.leavesNothing(t)

@@ -34,7 +34,7 @@ func TestOnlyADeliberateEditUndoesACompletedHop(t *testing.T) {
 		s.waiveAsPrinted(t, s.Up(t).Fails("[unexpected-downgrade]", "An older commit looks the same"))
 		assert.Empty(t, since())
 		review := s.Run(t, "sh", "-c", "pulumi preview --json | hop review").Succeeds().Stdout
-		assert.Regexp(t, `^## hop: this is a rollback.*\s+### Rollback\s+\S+\s+This is a rollback: Talos v1.13.9 -> v1.13.5`, review)
+		assert.Regexp(t, `^## lab · hop: this is a rollback.*\s+### Rollback\s+\S+\s+This is a rollback: Talos v1.13.9 -> v1.13.5`, review)
 	}) && t.Run("a node that is left out is not forgotten", func(t *testing.T) {
 		s.SetYAML(t, "rollout: {only: [worker-1]}")
 		s.Up(t).Succeeds("warning: This is a rollback")

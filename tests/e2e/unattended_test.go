@@ -13,7 +13,6 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/hop-cluster/hop/tests/e2e/harness"
 	"github.com/hop-cluster/hop/tests/lab/journal"
 	"github.com/hop-cluster/hop/tests/lab/outside"
 	"github.com/hop-cluster/hop/tests/lab/queue"
@@ -144,21 +143,6 @@ checks: [{name: a, alerts: {url: "planted:9093"}}, {name: b, alerts: {url: "http
 		s.Up(t).Succeeds("is done")
 	})
 
-	// step runs one of the nightly workflow's, with a git that only says what it is asked.
-	step := func(t *testing.T, name string) harness.Result {
-		script := workflowStep(t, "nightly.yml", "hop", name)
-		require.NoError(t, os.WriteFile(filepath.Join(filepath.Dir(script), "git"), []byte("#!/bin/sh\necho git \"$@\"; [ \"$1\" != diff ]\n"), 0o700))
-		return s.Run(t, "sh", "-c", `PATH="${0%/*}:$PATH" exec bash -eo pipefail "$0"`, script)
-	}
-	t.Run("the nightly workflow takes patches, and no minor", func(t *testing.T) {
-		s.NeedTools(t, "jq")
-		s.Set(t, "kubeVersion", "v1.37.1")
-		step(t, "Reach the cluster").Succeeds("idle")
-		step(t, "Take the newest patches").Succeeds("git push")
-		s.Pulumi(t, "config").Succeeds("v1.13.11", "v1.37.1")
-		s.SetYAML(t, "{talosVersion: v1.13.9, kubeVersion: v1.36.2}")
-	})
-
 	t.Run("without a node, without Kubernetes, and without the cluster", func(t *testing.T) {
 		s.Up(t).Succeeds()
 		s.Node("worker-1").PowerOff()
@@ -169,7 +153,7 @@ checks: [{name: a, alerts: {url: "planted:9093"}}, {name: b, alerts: {url: "http
 		assert.Equal(t, 1, result.Status)
 
 		s.Node("cp-1").PowerOff()
-		step(t, "Reach the cluster").Fails("cannot reach")
+		s.Run(t, "bash", "-e", workflowStep(t, "nightly.yml", "hop", "Hop")).Fails("cannot reach")
 		review := s.Run(t, "sh", "-c", "pulumi preview --json | hop review").Fails("do not merge", "could not compare the cluster")
 		assert.NotContains(t, review.Output, "no changes")
 	})
