@@ -1,9 +1,8 @@
-# Copy to .github/workflows/hop-check.yml in the repository that Flux reads. docs/charts.md says what it needs.
+# Copy to .github/workflows/hop-check.yml in the repository that Flux or Argo CD reads. docs/charts.md says what it needs.
 name: hop check
 
 on:
   pull_request:
-    paths: ["kubernetes/**"]
 
 permissions:
   contents: read
@@ -22,21 +21,11 @@ jobs:
     steps:
       - uses: actions/checkout@v4
         with:
-          # The merge commit, and the base that is its first parent.
-          fetch-depth: 2
+          # hop reads the commit that Argo CD last synced. With Flux alone, 2 is enough.
+          fetch-depth: 0
+      # HEAD is the merge commit, and its first parent is the base.
       - name: Check
-        run: |
-          # A change to values or to a source counts together with the HelmRelease beside it.
-          declare -A folders=()
-          while IFS= read -r -d '' file; do
-            folder=${file%/*}
-            if grep -qsE '^kind: *"?(HelmRelease|OCIRepository)\b' "$folder"/*.y*ml; then
-              folders["--file=$folder"]=1
-            fi
-          done < <(git diff -z --name-only HEAD^ HEAD -- kubernetes)
-          if ((${#folders[@]} > 0)); then
-            hop check --markdown "${!folders[@]}" > "$RUNNER_TEMP/check.md"
-          fi
+        run: hop check --markdown --changed-since HEAD^ > "$RUNNER_TEMP/check.md"
       - name: Post the result
         if: ${{ !cancelled() }}
         env:

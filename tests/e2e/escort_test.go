@@ -14,6 +14,7 @@ import (
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/hop-cluster/hop/tests/e2e/harness"
 	"github.com/hop-cluster/hop/tests/lab/charts"
@@ -119,7 +120,7 @@ func TestCiliumThatFluxOwns(t *testing.T) {
 		o.check(t, "--file", o.file(t, "patch.yaml", helmRelease("1.18.12", ""))).Succeeds("Cilium 1.18.10 -> 1.18.12", "The check passed")
 		datapath := o.file(t, "datapath.yaml", helmRelease("1.18.12", "tunnelProtocol: geneve"))
 		result := o.check(t, "--file", datapath, "--markdown").
-			Fails("## hop: do not merge", `block   [datapath-change] tunnel-protocol`, `from "vxlan" to "geneve"`)
+			Fails("hop: do not merge", `block   [datapath-change] tunnel-protocol`, `from "vxlan" to "geneve"`)
 		assert.Equal(t, 1, result.Status)
 
 		rotated := o.file(t, "secret.yaml", helmRelease("1.18.10", "")+"---\n{apiVersion: v1, kind: Secret, metadata: {name: token}, stringData: {token: another-planted-one}}")
@@ -139,9 +140,18 @@ func TestCiliumThatFluxOwns(t *testing.T) {
 		}
 		commit("kubernetes/the cni/release.yaml", helmRelease("1.18.10", ""))
 		commit("kubernetes/web/service.yaml", "kind: Service")
-		assert.NotContains(t, workflow().Succeeds().Output, "## hop")
+		workflow().Succeeds("The files decide no Helm release")
 		commit("kubernetes/the cni/release.yaml", helmRelease("1.18.10", "tunnelProtocol: geneve"))
-		workflow().Fails("## hop: do not merge", "[datapath-change]")
+		workflow().Fails("hop: do not merge", "[datapath-change]")
+
+		commit("kubernetes/the cni/release.yaml", helmRelease("1.18.10", ""))
+		commit("kubernetes/the cni/helm/values.yaml", talosValues(t))
+		commit("kubernetes/the cni/kustomization.yaml", "{resources: [release.yaml], generatorOptions: {disableNameSuffixHash: true}, configMapGenerator: [{name: talos, files: [helm/values.yaml]}]}")
+		workflow().Succeeds("As in the cluster already: cilium")
+		commit("kubernetes/the cni/helm/values.yaml", `{"tunnelProtocol": "geneve", `+talosValues(t)[1:])
+		workflow().Fails("hop: do not merge", "[datapath-change]")
+		commit("kubernetes/the cni/release.yaml", strings.Replace(helmRelease("1.19.6", ""), "name: cilium", "name: cni", 1))
+		workflow().Fails("Cilium: not judged", "the files give its chart to another owner")
 	})
 
 	t.Run("Git gets there first", func(t *testing.T) {
@@ -186,6 +196,33 @@ spec:
 		o.check(t, "--cilium", "1.19.6").Succeeds("Cilium 1.18.12 -> 1.19.6", "warn    [values-unseen] Argo CD Application default/cni: hop cannot see the file in-git.yaml")
 		proposal := application("1.19.6", "valueFiles: [in-git.yaml], parameters: [{name: tunnelProtocol, value: geneve}]")
 		o.check(t, "--file", o.file(t, "app.yaml", proposal)).Fails("block   [datapath-change] tunnel-protocol")
+	})
+
+	t.Run("a values file is read at the synced commit and in the pull request", func(t *testing.T) {
+		repository := t.TempDir()
+		write := func(name, text string) {
+			require.NoError(t, os.WriteFile(filepath.Join(repository, name), []byte(text), 0o600))
+		}
+		inflating := func(version string) {
+			write("cni/kustomization.yaml", fmt.Sprintf("helmCharts: [{name: cilium, repo: %q, version: %s, releaseName: cilium, valuesFile: values.yaml}]", o.Repository, version))
+		}
+		require.NoError(t, os.Mkdir(filepath.Join(repository, "cni"), 0o700))
+		inflating("1.18.12")
+		write("cni/values.yaml", talosValues(t))
+		commit := o.Run(t, "sh", "-c", `cd "$0" && git init -q && git add . && git -c user.name=hop -c user.email=hop@example.com commit -qm first && git rev-parse HEAD`, repository).Succeeds().Stdout
+		// The stand-in knows no Git, so it is held while the Application says what Argo CD would.
+		o.Together(func() {
+			o.merge(t, fmt.Sprintf(`{apiVersion: argoproj.io/v1alpha1, kind: Application, metadata: {name: inflated, namespace: default},
+spec: {destination: {name: in-cluster, namespace: kube-system}, source: {path: cni}}, status: {sync: {status: Synced, revision: %q, comparedTo: {source: {path: cni}}}}}`, strings.TrimSpace(commit)))
+			check := func() harness.Result { return o.check(t, "--file", filepath.Join(repository, "cni")) }
+			check().Succeeds("As in the cluster already: inflated")
+			inflating("1.19.6")
+			check().Succeeds("Cilium 1.18.12 -> 1.19.6")
+			write("cni/values.yaml", `{"tunnelProtocol": "geneve", `+talosValues(t)[1:])
+			check().Fails("block   [datapath-change] tunnel-protocol")
+			applications := schema.GroupVersionResource{Group: "argoproj.io", Version: "v1alpha1", Resource: "applications"}
+			require.NoError(t, o.Plane.Dynamic().Resource(applications).Namespace("default").Delete(t.Context(), "inflated", metav1.DeleteOptions{}))
+		})
 	})
 
 	o.merge(t, application("1.18.12", inline))

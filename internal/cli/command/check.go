@@ -27,6 +27,7 @@ type checkFlags struct {
 	targetFlags
 	repository   string
 	files        []string
+	changedSince string
 	markdown     bool
 	failIfBehind string
 }
@@ -44,7 +45,8 @@ It exits 1 on a refusal or a block. For several projects or stacks it prints one
 		Example: `  hop check
   hop check --talos 1.13.9
   hop check --cilium 1.19.6 --addon longhorn=1.11.2
-  hop check --file kubernetes/apps/kube-system/cilium --markdown`,
+  hop check --file kubernetes/apps/kube-system/cilium
+  hop check --changed-since origin/main --markdown`,
 		RunE: func(cmd *cobra.Command, args []string) error { return f.check(cmd.Context(), t, args) },
 	}
 	f.addTargetFlags(cmd)
@@ -52,7 +54,8 @@ It exits 1 on a refusal or a block. For several projects or stacks it prints one
 	f.addSettingFlags(cmd)
 	flags := cmd.Flags()
 	flags.StringVar(&f.repository, "repository", "", "where charts come from: a `URL`, an oci:// reference or a folder (default: where their owner gets them)")
-	flags.StringArrayVarP(&f.files, "file", "f", nil, "a `path` with proposed HelmReleases, OCIRepositories or Applications: a file, a folder, or - for standard input")
+	flags.StringArrayVarP(&f.files, "file", "f", nil, "a `path` to judge as Flux or Argo CD would build it: a file, a folder, or - for standard input")
+	flags.StringVar(&f.changedSince, "changed-since", "", "judge what has changed in this Git repository since it parted from `REF`")
 	flags.BoolVar(&f.markdown, "markdown", false, "print the result as Markdown, for a pull request")
 	flags.StringVar(&f.failIfBehind, "fail-if-behind", "", "exit 2 if a component is behind by this `much`: patch, minor or end-of-life")
 	return cmd
@@ -60,19 +63,20 @@ It exits 1 on a refusal or a block. For several projects or stacks it prints one
 
 func (f *checkFlags) check(ctx context.Context, t *terminal, args []string) error {
 	wanted, err := f.wanted()
+	asks := len(wanted)+len(f.files) > 0 || f.changedSince != ""
 	switch {
 	case err != nil:
 		return err
 	case f.markdown && t.json:
 		return errors.New("choose one of --json and --markdown")
-	case f.repository != "" && len(wanted)+len(f.files) == 0:
+	case f.repository != "" && !asks:
 		return errors.New("--repository means nothing without --cilium, --addon or --file")
 	case f.failIfBehind != "" && !slices.Contains(lags, f.failIfBehind):
 		return fmt.Errorf("--fail-if-behind: %w", spelling.Unknown("value", f.failIfBehind, lags))
-	case f.failIfBehind != "" && len(wanted)+len(f.files) > 0:
+	case f.failIfBehind != "" && asks:
 		return errors.New("--fail-if-behind looks at the cluster as it is, and takes no version and no --file")
 	}
-	files, err := f.readFiles(t.In)
+	files, err := f.readFiles(ctx, t.In)
 	if err != nil {
 		return err
 	}
@@ -135,11 +139,16 @@ func (f *checkFlags) checkOne(ctx context.Context, one opened, wanted compat.Sta
 	return &c.result, c.result.conclude(f.failIfBehind)
 }
 
-func (f *checkFlags) readFiles(stdin io.Reader) (*gitops.Files, error) {
-	if len(f.files) == 0 {
+func (f *checkFlags) readFiles(ctx context.Context, stdin io.Reader) (*gitops.Files, error) {
+	if len(f.files) == 0 && f.changedSince == "" {
 		return nil, nil
 	}
 	files := &gitops.Files{}
+	if f.changedSince != "" {
+		if err := files.ReadChanges(ctx, fromHere("."), f.changedSince); err != nil {
+			return nil, fmt.Errorf("--changed-since: %w", err)
+		}
+	}
 	for _, name := range f.files {
 		var err error
 		if name == "-" {
@@ -150,9 +159,6 @@ func (f *checkFlags) readFiles(stdin io.Reader) (*gitops.Files, error) {
 		if err != nil {
 			return nil, err
 		}
-	}
-	if err := files.Check(); err != nil {
-		return nil, fmt.Errorf("%s: %w", spelling.Some(f.files, 3, ", "), err)
 	}
 	return files, nil
 }

@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/hop-cluster/hop/internal/base/secret"
@@ -106,12 +108,18 @@ func (c *checker) proposed(ctx context.Context, files *gitops.Files, wanted comp
 	if files == nil {
 		return nil, nil
 	}
-	proposals, err := files.Proposals(ctx, c.Kube)
-	if err == nil && len(proposals) == 0 {
-		c.result.note("The files install no chart in this cluster, and no HelmRelease there takes its chart from them.")
+	request, err := files.Request(ctx, c.Kube)
+	if err != nil {
+		return nil, err
+	} else if len(request.Proposals)+len(request.Gaps) == 0 {
+		c.result.note("The files decide no Helm release in this cluster.")
+	}
+	c.secrets = append(c.secrets, slices.DeleteFunc(request.Secrets, secret.Common)...)
+	for _, gap := range request.Gaps {
+		c.unjudged(gap)
 	}
 	var unchanged []string
-	for _, d := range proposals {
+	for _, d := range request.Proposals {
 		if d.Live == nil {
 			c.result.note("%s is new to this cluster. hop judges upgrades, and not installs.", d.Owner)
 			continue
@@ -121,12 +129,16 @@ func (c *checker) proposed(ctx context.Context, files *gitops.Files, wanted comp
 			hop.Target = cmp.Or(wanted[name], hop.Target)
 			delete(wanted, name)
 		}
-		same, unseen, err := d.Unchanged(ctx)
+		same, values, err := d.Unchanged(ctx)
 		if err != nil {
 			return nil, err
-		} else if same && hop.Target == d.Exact() {
-			if unchanged = append(unchanged, d.Owner.Name); len(unseen) > 0 {
-				c.result.note("Of %s, hop cannot see %s.", d.Owner, strings.Join(unseen, "; "))
+		} else if len(values.Missing) > 0 {
+			c.unjudged(gitops.Gap{Chart: hop.Chart, Why: fmt.Sprintf(
+				"%s: %s is neither in the cluster nor in the files. Name the folder that makes it with --file.", d.Owner, strings.Join(values.Missing, ", "))})
+		}
+		if same && hop.Target == d.Exact() {
+			if unchanged = append(unchanged, d.Owner.Name); len(values.Unseen) > 0 {
+				c.result.note("Of %s, hop cannot see %s.", d.Owner, strings.Join(values.Unseen, "; "))
 			}
 			continue
 		}
@@ -140,7 +152,21 @@ func (c *checker) proposed(ctx context.Context, files *gitops.Files, wanted comp
 	if len(unchanged) > 0 {
 		c.result.note("As in the cluster already: %s.", spelling.Some(unchanged, 10, ", "))
 	}
-	return hops, err
+	return hops, nil
+}
+
+// unjudged fails the check for a chart that the catalog or the project knows, and notes any other.
+func (c *checker) unjudged(gap gitops.Gap) {
+	component := c.Catalog.OfChart(gap.Chart)
+	_, guarded := c.Catalog.Components[component]
+	for _, resource := range c.config.Resources {
+		guarded = guarded || resource.HopTo(version.Version{}).Subject(c.Catalog).Component == component
+	}
+	if guarded {
+		c.result.Hops = append(c.result.Hops, newCheckedHop(component, runner.Outcome{}, errors.New(gap.Why)))
+	} else {
+		c.result.note("Not judged: %s", gap.Why)
+	}
 }
 
 // evaluate previews a hop as that of a project in which somebody has just set its version.

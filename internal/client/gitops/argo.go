@@ -4,16 +4,22 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
+	"io/fs"
 	"path"
 	"regexp"
+	"slices"
 	"strings"
 
 	"helm.sh/helm/v3/pkg/strvals"
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/utils/ptr"
 
 	"github.com/hop-cluster/hop/internal/client/chart"
+	"github.com/hop-cluster/hop/internal/client/checkout"
 	"github.com/hop-cluster/hop/internal/model/cluster"
 	"github.com/hop-cluster/hop/internal/model/version"
 )
@@ -21,17 +27,22 @@ import (
 // The types hold the fields that hop reads of Argo CD's pkg/apis/application/v1alpha1.
 
 type argoSource struct {
-	RepoURL, Chart, TargetRevision string
-	Helm                           struct {
+	RepoURL, Chart, TargetRevision, Path string
+	Directory                            struct{ Recurse bool }
+	Kustomize                            json.RawMessage
+	Plugin                               *struct{}
+	// read is nil without the repository.
+	read checkout.Reader
+	Helm struct {
 		ReleaseName, Namespace, Values string
 		ValuesObject                   json.RawMessage
 		ValueFiles                     []string
-		FileParameters                 []struct{ Name string }
+		FileParameters                 []struct{ Name, Path string }
 		Parameters                     []struct {
 			Name, Value string
 			ForceString bool
 		}
-		SkipCRDs bool
+		SkipCRDs, IgnoreMissingValueFiles bool
 	}
 }
 
@@ -55,6 +66,7 @@ type application struct {
 			Status     string
 			ComparedTo argoSources
 		}
+		Resources      []struct{ Kind string }
 		Health         struct{ Status string }
 		History        []argoSources
 		OperationState struct {
@@ -98,12 +110,12 @@ func (s argoSource) chart() string {
 	return s.Chart
 }
 
-func argo(object unstructured.Unstructured) (all []*Declaration, err error) {
+func (o objects) argo(object unstructured.Unstructured) (all []*Declaration, err error) {
 	var app application
 	if err := decode(object, &app); err != nil {
 		return nil, err
 	}
-	if to := app.Spec.Destination; to.Name != "in-cluster" && !strings.HasPrefix(to.Server, "https://kubernetes.default.svc") {
+	if !o.isLocal(app) {
 		return nil, nil
 	}
 	owner := cluster.Claim{Manager: cluster.ArgoApplication, Namespace: object.GetNamespace(), Name: object.GetName()}
@@ -118,6 +130,41 @@ func argo(object unstructured.Unstructured) (all []*Declaration, err error) {
 		all = append(all, d)
 	}
 	return all, nil
+}
+
+const localServer = "https://kubernetes.default.svc"
+
+func (o objects) isLocal(app application) bool {
+	to := app.Spec.Destination
+	return to.Name == "in-cluster" || slices.Contains(o.localNames, to.Name) || strings.HasPrefix(to.Server, localServer)
+}
+
+// registeredAsLocal reads Argo CD's list of clusters, if an Application names one that is not the default.
+func (o objects) registeredAsLocal(ctx context.Context) (names []string, err error) {
+	if !slices.ContainsFunc(o.live, func(object unstructured.Unstructured) bool {
+		name, _, _ := unstructured.NestedString(object.Object, "spec", "destination", "name")
+		return name != "" && name != "in-cluster"
+	}) {
+		return nil, nil
+	}
+	registered, err := o.kube.Objects(ctx, corev1.SchemeGroupVersion.WithResource("secrets"), "", "argocd.argoproj.io/secret-type=cluster")
+	if apierrors.IsForbidden(err) {
+		// Credentials that read no Secret judge no chart, and say so.
+		return nil, nil
+	}
+	for _, secret := range registered {
+		if fields, _ := contents(&secret); strings.HasPrefix(fields["server"], localServer) && fields["name"] != "" {
+			names = append(names, fields["name"])
+		}
+	}
+	return names, err
+}
+
+// makesOwners reports whether it has applied an object that installs charts.
+func (a application) makesOwners() bool {
+	return slices.ContainsFunc(a.Status.Resources, func(resource struct{ Kind string }) bool {
+		return slices.Contains([]string{applications.name, applicationSets.name, helmReleases.name}, resource.Kind)
+	})
 }
 
 // synced is what runs: a change that needed no sync leaves no entry in the history.
@@ -143,8 +190,18 @@ func (a application) declare(owner cluster.Claim, source argoSource) *Declaratio
 	if source.Helm.SkipCRDs {
 		d.SkipsCRDs = "the Application sets skipCrds"
 	}
+	if unread := slices.DeleteFunc(slices.Clone(source.Helm.ValueFiles), source.reads); len(unread) > 0 {
+		d.hide("valueFiles that are not in this repository", unread)
+	}
+	if len(source.Helm.FileParameters) > 0 {
+		d.hide("fileParameters", source.Helm.FileParameters)
+	}
 	d.progress = func(target version.Version) Progress { return a.progress(d, target) }
 	return d
+}
+
+func (s argoSource) reads(valuesFile string) bool {
+	return s.read != nil && s.valuesFile(valuesFile) != ""
 }
 
 var looseComma = regexp.MustCompile(`\\?,`)
@@ -152,7 +209,15 @@ var looseComma = regexp.MustCompile(`\\?,`)
 // values are those that Argo CD hands to `helm template`. There valuesObject replaces values, and is not laid over it.
 func (s argoSource) values() (v Values, err error) {
 	for _, file := range s.Helm.ValueFiles {
-		v.Unseen = append(v.Unseen, "the file "+file)
+		if !s.reads(file) {
+			v.Unseen = append(v.Unseen, "the file "+file)
+			continue
+		}
+		values, err := readValues(s.read, s.valuesFile(file))
+		if err != nil && (!s.Helm.IgnoreMissingValueFiles || !errors.Is(err, fs.ErrNotExist)) {
+			return v, err
+		}
+		v.Merged = laid(v.Merged, values)
 	}
 	for _, parameter := range s.Helm.FileParameters {
 		v.Unseen = append(v.Unseen, "the file parameter "+parameter.Name)
@@ -163,7 +228,7 @@ func (s argoSource) values() (v Values, err error) {
 		text = s.Helm.ValuesObject
 	}
 	values, err := chart.ParseValues(text)
-	v.Merged = laid(nil, values)
+	v.Merged = laid(v.Merged, values)
 	for _, parameter := range s.Helm.Parameters {
 		set, value := strvals.ParseInto, parameter.Value
 		if parameter.ForceString {
@@ -195,8 +260,9 @@ func (a application) progress(d *Declaration, target version.Version) Progress {
 	case operation.Phase == "Running" || operation.Phase == "Terminating":
 		p.Waiting = "is syncing"
 	case synced && health == "Degraded":
-		p.Failure = "is Degraded" + says
-	case synced && health != "Healthy":
+		// An autoscaler without metrics, or a CronJob's failed run, is enough for that, and passes.
+		p.Waiting = "is Degraded" + says
+	case synced && health != "Healthy" && health != "Suspended":
 		p.Waiting = "is " + cmp.Or(health, "of unknown health")
 	case synced:
 	case at(operation.SyncResult) && operation.Phase != "Succeeded":

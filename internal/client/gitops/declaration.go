@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
@@ -26,6 +25,8 @@ type Declaration struct {
 	Chart, Repository string
 	// Version is as it is written, and so may be a range. VersionAt says where that is.
 	Version, VersionAt string
+	// Digest pins an OCI artifact, whatever the version says.
+	Digest string
 	// Labels and Annotations are what the owner adds to every object.
 	Labels, Annotations map[string]string
 	// SkipsCRDs says why the chart's crds folder is not applied, or is empty.
@@ -41,15 +42,20 @@ type Declaration struct {
 
 	values   func(context.Context) (Values, error)
 	progress func(target version.Version) Progress
-	// proposed is true when it, or the source that holds its version, comes from a file.
-	proposed bool
+	// proposed are those of its sources, of the chart or of values, that come from a file.
+	proposed []*unstructured.Unstructured
+	// hidden holds what hop cannot judge, by its description.
+	hidden map[string]string
+	// built is true for one that Flux has built, or hop in its place: its variables are filled in already.
+	built bool
+	// moved is true where a proposal takes the chart from another repository.
+	moved bool
 }
 
 // Exact is the version, or zero where it is a range.
 func (d *Declaration) Exact() version.Version {
 	// Renovate pins a digest after the tag.
-	tag, _, _ := strings.Cut(d.Version, "@")
-	exact, _ := version.Parse(tag)
+	exact, _ := version.Parse(tag(d.Version))
 	return exact
 }
 
@@ -72,6 +78,8 @@ var (
 	helmCharts       = kind{"HelmChart", "source.toolkit.fluxcd.io", "helmcharts.source.toolkit.fluxcd.io"}
 	ociRepositories  = kind{"OCIRepository", "source.toolkit.fluxcd.io", "ocirepositories.source.toolkit.fluxcd.io"}
 	applications     = kind{"Application", "argoproj.io", "applications.argoproj.io"}
+	applicationSets  = kind{"ApplicationSet", "argoproj.io", "applicationsets.argoproj.io"}
+	kustomizations   = kind{"Kustomization", "kustomize.toolkit.fluxcd.io", "kustomizations.kustomize.toolkit.fluxcd.io"}
 	secrets          = kind{name: "Secret"}
 )
 
@@ -83,24 +91,27 @@ func (k kind) of(object unstructured.Unstructured) bool {
 type objects struct {
 	kube           *kube.Client
 	live, proposed []unstructured.Unstructured
+	// localNames are those under which Argo CD has registered the cluster that it runs in.
+	localNames []string
 }
 
-func readObjects(ctx context.Context, client *kube.Client) (o objects, err error) {
+func readObjects(ctx context.Context, client *kube.Client, more ...kind) (o objects, err error) {
 	o.kube = client
-	for _, k := range []kind{helmReleases, helmRepositories, helmCharts, ociRepositories, applications} {
+	for _, k := range append(more, helmReleases, helmRepositories, helmCharts, ociRepositories, applications) {
 		found, err := client.Named(ctx, k.resource, "")
 		if err != nil {
 			return o, err
 		}
 		o.live = append(o.live, found...)
 	}
-	return o, nil
+	o.localNames, err = o.registeredAsLocal(ctx)
+	return o, err
 }
 
 // named matches in any namespace where a file leaves that to its kustomization.
 func named(among []unstructured.Unstructured, k kind, namespace, name string) *unstructured.Unstructured {
 	i := slices.IndexFunc(among, func(object unstructured.Unstructured) bool {
-		return k.of(object) && object.GetName() == name && (object.GetNamespace() == namespace || object.GetNamespace() == "")
+		return object.GetName() == name && k.of(object) && (object.GetNamespace() == namespace || object.GetNamespace() == "")
 	})
 	if i < 0 {
 		return nil
@@ -108,16 +119,15 @@ func named(among []unstructured.Unstructured, k kind, namespace, name string) *u
 	return &among[i]
 }
 
-// get decodes an object, which stays zero if there is none.
-func (o objects) get(k kind, namespace, name string, into any) (proposed bool, err error) {
+// get decodes a source of a declaration. It stays zero if there is none.
+func (o objects) get(d *Declaration, k kind, namespace, name string, into any) error {
 	object := named(o.proposed, k, namespace, name)
-	if proposed = object != nil; !proposed {
-		object = named(o.live, k, namespace, name)
+	if object != nil {
+		d.proposed = append(d.proposed, object)
+	} else if object = named(o.live, k, namespace, name); object == nil {
+		return nil
 	}
-	if object == nil {
-		return false, nil
-	}
-	return proposed, decode(*object, into)
+	return decode(*object, into)
 }
 
 func decode(object unstructured.Unstructured, into any) error {
@@ -140,7 +150,7 @@ func (o objects) declare(object unstructured.Unstructured) ([]*Declaration, erro
 	case helmReleases.of(object):
 		return o.flux(object)
 	case applications.of(object):
-		return argo(object)
+		return o.argo(object)
 	}
 	return nil, nil
 }

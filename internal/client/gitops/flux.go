@@ -40,7 +40,7 @@ type helmRelease struct {
 		ValuesFrom                                     []valuesReference
 		Values                                         json.RawMessage
 		CommonMetadata                                 struct{ Labels, Annotations map[string]string }
-		PostRenderers                                  []struct{}
+		PostRenderers                                  []json.RawMessage
 		Upgrade                                        struct {
 			CRDs           string
 			PreserveValues bool
@@ -72,6 +72,7 @@ func (o objects) flux(object unstructured.Unstructured) ([]*Declaration, error) 
 		Labels: map[string]string{}, Annotations: spec.CommonMetadata.Annotations, Preserves: spec.Upgrade.PreserveValues,
 		RollsBack: spec.Upgrade.Strategy.Name != "RetryOnFailure" && (spec.Upgrade.Remediation.Retries != 0 || spec.Upgrade.Remediation.RemediateLastFailure),
 	}
+	d.built = builtBy(object).Name != ""
 	d.Uninstalls = d.RollsBack && spec.Upgrade.Remediation.Strategy == "uninstall"
 	maps.Copy(d.Labels, spec.CommonMetadata.Labels)
 	d.Labels[helmReleases.group+"/name"], d.Labels[helmReleases.group+"/namespace"] = d.Owner.Name, namespace
@@ -81,6 +82,12 @@ func (o objects) flux(object unstructured.Unstructured) ([]*Declaration, error) 
 	hidden, err := o.fluxSource(d, release)
 	if len(spec.PostRenderers) > 0 {
 		hidden = append(hidden, "what spec.postRenderers patch")
+		d.hide("spec.postRenderers", spec.PostRenderers)
+	}
+	for _, ref := range spec.ValuesFrom {
+		if source := named(o.proposed, kind{name: ref.Kind}, namespace, ref.Name); source != nil {
+			d.proposed = append(d.proposed, source)
+		}
 	}
 	d.values = func(ctx context.Context) (Values, error) { return o.fluxValues(ctx, d, release, hidden) }
 	d.progress = func(target version.Version) Progress { return release.progress(d, target) }
@@ -111,11 +118,11 @@ func (o objects) fluxSource(d *Declaration, release helmRelease) (hidden []strin
 				Ref struct{ Digest, SemVer, Tag string }
 			}
 		}
-		d.proposed, err = o.get(ociRepositories, namespace, ref.Name, &repository)
+		err = o.get(d, ociRepositories, namespace, ref.Name, &repository)
 		spec := repository.Spec
 		d.Version, d.VersionAt = cmp.Or(spec.Ref.SemVer, spec.Ref.Tag), "spec.ref"+source
-		if spec.Ref.Digest != "" {
-			d.Version = spec.Ref.Tag
+		if _, d.Digest, _ = strings.Cut(d.Version, "@"); spec.Ref.Digest != "" {
+			d.Version, d.Digest = cmp.Or(spec.Ref.Tag, spec.Ref.Digest), spec.Ref.Digest
 		}
 		if strings.HasPrefix(spec.URL, "oci://") {
 			d.Chart, d.Repository = path.Base(spec.URL), spec.URL
@@ -123,7 +130,7 @@ func (o objects) fluxSource(d *Declaration, release helmRelease) (hidden []strin
 		return nil, err
 	case helmCharts.name:
 		var object struct{ Spec helmChartSpec }
-		if d.proposed, err = o.get(helmCharts, namespace, ref.Name, &object); err != nil {
+		if err = o.get(d, helmCharts, namespace, ref.Name, &object); err != nil {
 			return nil, err
 		}
 		template, d.VersionAt = object.Spec, "spec.version"+source
@@ -137,13 +144,14 @@ func (o objects) fluxSource(d *Declaration, release helmRelease) (hidden []strin
 		return nil, nil
 	}
 	var repository struct{ Spec struct{ URL string } }
-	_, err = o.get(helmRepositories, cmp.Or(template.SourceRef.Namespace, namespace), template.SourceRef.Name, &repository)
+	err = o.get(d, helmRepositories, cmp.Or(template.SourceRef.Namespace, namespace), template.SourceRef.Name, &repository)
 	// Anything else would be taken for a folder on this machine.
 	if d.Chart, d.Version = template.Chart, template.Version; strings.Contains(repository.Spec.URL, "://") {
 		d.Repository = repository.Spec.URL
 	}
 	for _, file := range template.ValuesFiles {
 		hidden = append(hidden, "the chart's file "+file)
+		d.hide("the chart's valuesFiles", template.ValuesFiles)
 	}
 	return hidden, err
 }
@@ -162,6 +170,8 @@ func (r helmRelease) progress(d *Declaration, target version.Version) Progress {
 	case deployed && (r.Spec.Suspend || ready.Status == metav1.ConditionTrue && status.ObservedGeneration == r.Metadata.Generation):
 	case r.Spec.Suspend:
 		p.Waiting = "is suspended"
+	case failed && r.retries():
+		p.Waiting = fmt.Sprintf("has failed (%s), and will try again", ready.Reason)
 	case failed && is(status.LastAttemptedRevision) && status.LastAttemptedGeneration == r.Metadata.Generation:
 		p.Failure = fmt.Sprintf("has failed (%s); `kubectl describe helmrelease %s -n %s` says why", ready.Reason, d.Owner.Name, d.Owner.Namespace)
 	case ready.Status == metav1.ConditionTrue:
@@ -170,4 +180,10 @@ func (r helmRelease) progress(d *Declaration, target version.Version) Progress {
 		p.Waiting = fmt.Sprintf("is not ready (%s)", cmp.Or(ready.Reason, "no reason given"))
 	}
 	return p
+}
+
+// retries reports whether Flux goes on after a failure. It marks a release as stalled once it has no retry left.
+func (r helmRelease) retries() bool {
+	upgrade := r.Spec.Upgrade
+	return (upgrade.Strategy.Name == "RetryOnFailure" || upgrade.Remediation.Retries != 0) && !meta.IsStatusConditionTrue(r.Status.Conditions, "Stalled")
 }

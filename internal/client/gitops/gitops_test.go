@@ -1,7 +1,6 @@
 package gitops
 
 import (
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -22,7 +21,7 @@ const (
 	app     = "apiVersion: argoproj.io/v1alpha1\nkind: Application\nmetadata: {name: cni, namespace: argocd}\n"
 	sources = `
 ---
-{apiVersion: v1, kind: ConfigMap, metadata: {name: first}, data: {values.yaml: "{a: 1, b: {c: 1, d: 1}}", flag: "true", list: "x,y"}}
+{apiVersion: v1, kind: ConfigMap, metadata: {name: first}, data: {values.yaml: "{a: 1, b: {c: 1, d: 1}}", flag: "true", list: "x,y", two: "# a\n---\na: 1\n---\nb: 1"}}
 ---
 {apiVersion: v1, kind: Secret, metadata: {name: second}, data: {values.yaml: e2I6IHtjOiBodXNofX0=}}
 ---
@@ -70,6 +69,8 @@ func TestValues(t *testing.T) {
 		{text: from(first+"}, {kind: Secret, name: second}", "a: 2"), want: "{a: 2, b: {c: hush, d: 1}}"},
 		{text: from(first+", valuesKey: flag, targetPath: b.c}", ""), want: "{b: {c: true}}"},
 		{text: from(first+", valuesKey: list, targetPath: a, literal: true}", ""), want: "{a: 'x,y'}"},
+		{text: from(first+`, valuesKey: list, targetPath: 'a\.b', literal: true}`, ""), want: "{a.b: 'x,y'}"},
+		{text: from(first+", valuesKey: two}", ""), want: "{a: 1}"},
 		{text: from("{kind: Secret, name: none, optional: true}", "a: 1"), want: "{a: 1}"},
 		{text: from("{kind: Secret, name: none}", "a: 1"), want: "{a: 1}", unseen: "values.yaml of Secret none, which is neither in the cluster nor in a file"},
 		{text: release + fromOCI + "postRenderers: [{kustomize: {}}]}", want: "{}", unseen: "what spec.postRenderers patch"},
@@ -90,10 +91,10 @@ func TestValues(t *testing.T) {
 func TestASubstitutionKeepsItsPresentValue(t *testing.T) {
 	d := declared(t, release+fromOCI+"values: {cidr: '${POD_CIDR}'}}")
 	d.Live = declared(t, release+fromOCI+"values: {cidr: 10.0.0.0/16}}")
-	same, unseen, err := d.Unchanged(t.Context())
+	same, values, err := d.Unchanged(t.Context())
 	require.NoError(t, err)
 	assert.True(t, same)
-	assert.Equal(t, []string{"the substitution in cidr"}, unseen)
+	assert.Equal(t, []string{"the substitution in cidr"}, values.Unseen)
 }
 
 func TestProgress(t *testing.T) {
@@ -106,39 +107,39 @@ func TestProgress(t *testing.T) {
 		synced   = "sync: {status: Synced, revision: 1.19.6, comparedTo: {source: {chart: cilium}}}"
 	)
 	for text, want := range map[string]string{
-		flux("{type: Ready, status: 'True'}", deployed, "observedGeneration: 2"):                                                "",
-		flux("{type: Ready, status: 'True'}", deployed, "observedGeneration: 1"):                                                "has not begun",
-		flux("{type: Ready, status: 'True'}", "{chartVersion: 1.18.12, status: deployed}", "observedGeneration: 2"):             "has not begun",
-		flux(failed, "", "lastAttemptedRevision: 1.19.6, lastAttemptedGeneration: 2"):                                           "has failed (UpgradeFailed)",
-		flux(failed, "", "lastAttemptedRevision: 1.19.5, lastAttemptedGeneration: 2"):                                           "is not ready (UpgradeFailed)",
-		release + fromOCI + "suspend: true}":                                                                                    "is suspended",
-		app + inArgo + "}}\nstatus: {" + synced + ", health: {status: Healthy}}":                                                "",
-		app + inArgo + "}}\nstatus: {" + synced + ", health: {status: Degraded}}":                                               "is Degraded",
-		app + inArgo + "}}\nstatus: {" + synced + ", operationState: {phase: Running}}":                                         "is syncing",
-		app + inArgo + "}}\nstatus: {operationState: {phase: Failed, syncResult: {revision: 1.19.6, source: {chart: cilium}}}}": "has failed to sync",
+		flux("{type: Ready, status: 'True'}", deployed, "observedGeneration: 2"):                                                                                      "",
+		flux("{type: Ready, status: 'True'}", deployed, "observedGeneration: 1"):                                                                                      "has not begun",
+		flux("{type: Ready, status: 'True'}", "{chartVersion: 1.18.12, status: deployed}", "observedGeneration: 2"):                                                   "has not begun",
+		flux(failed, "", "lastAttemptedRevision: 1.19.6, lastAttemptedGeneration: 2"):                                                                                 "has failed (UpgradeFailed)",
+		flux(failed, "", "lastAttemptedRevision: 1.19.5, lastAttemptedGeneration: 2"):                                                                                 "is not ready (UpgradeFailed)",
+		release + fromOCI + "suspend: true}":                                                                                                                          "is suspended",
+		app + inArgo + "}}\nstatus: {" + synced + ", health: {status: Healthy}}":                                                                                      "",
+		app + inArgo + "}}\nstatus: {" + synced + ", health: {status: Suspended}}":                                                                                    "",
+		strings.Replace(flux(failed, "", "lastAttemptedRevision: 1.19.6, lastAttemptedGeneration: 2"), "spec: {", "spec: {upgrade: {remediation: {retries: 2}}, ", 1): "has failed (UpgradeFailed), and will try again",
+		app + inArgo + "}}\nstatus: {" + synced + ", health: {status: Degraded}}":                                                                                     "is Degraded",
+		app + inArgo + "}}\nstatus: {" + synced + ", operationState: {phase: Running}}":                                                                               "is syncing",
+		app + inArgo + "}}\nstatus: {operationState: {phase: Failed, syncResult: {revision: 1.19.6, source: {chart: cilium}}}}":                                       "has failed to sync",
 	} {
 		progress := declared(t, text).Progress(version.MustParse("1.19.6"))
 		got, _, _ := strings.Cut(progress.Waiting+progress.Failure, ";")
 		assert.Equal(t, want, got, text)
+		assert.Equal(t, strings.HasPrefix(want, "has failed") && !strings.HasSuffix(want, "again"), progress.Failure != "", text)
 		assert.True(t, progress.HasTarget)
 	}
 }
 
 func TestAFolder(t *testing.T) {
-	root := t.TempDir()
-	for name, text := range map[string]string{
-		"app/release.YML": "\ufeff" + strings.ReplaceAll(release, "\n", "\r\n"), "app/notes.txt": "{{", ".git/x.yaml": "{{",
-		"chart/Chart.yaml": "name: own", "chart/templates/x.yaml": "{{ .Values }}: {",
-	} {
-		require.NoError(t, os.MkdirAll(filepath.Dir(filepath.Join(root, name)), 0o700))
-		require.NoError(t, os.WriteFile(filepath.Join(root, name), []byte(text), 0o600))
+	s := newSite(t, map[string]string{
+		"app/release.YML": "\ufeff" + strings.ReplaceAll(release, "\n", "\r\n"), "app/notes.txt": "{{", ".hidden/x.yaml": "{{",
+		"chart/Chart.yaml": "name: own", "chart/templates/x.yaml": "{{ .Values }}: {", "empty/notes.txt": "",
+	}, "")
+	for folder, want := range map[string]string{".": "new cni", "empty": "found: nothing"} {
+		files := &Files{}
+		require.NoError(t, files.Read(filepath.Join(s.root, folder)))
+		assert.Contains(t, s.outcome(t, files), want)
 	}
-	files := &Files{}
-	require.NoError(t, files.Read(root))
-	require.NoError(t, files.Check())
-	assert.Len(t, files.objects, 1)
-	require.ErrorContains(t, files.ReadStream("broken.yaml", strings.NewReader("a: 1\n---\na: [")), "broken.yaml, document 2")
-	require.ErrorContains(t, (&Files{}).Check(), "found: nothing")
+	require.ErrorContains(t, (&Files{}).ReadStream("broken.yaml", strings.NewReader("a: 1\n---\na: [")), "broken.yaml, document 2")
+	require.ErrorContains(t, (&Files{}).ReadChanges(t.Context(), s.root, "--output=x"), "cannot find where HEAD parted")
 }
 
 func TestWhatFluxSubstitutedFromASecretStaysSecret(t *testing.T) {

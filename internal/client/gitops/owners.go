@@ -25,7 +25,7 @@ func ReadManagers(ctx context.Context, client *kube.Client) (managers Managers, 
 		cluster.Manager
 		resource string
 	}{
-		{cluster.FluxRelease, helmReleases.resource}, {cluster.FluxKustomization, "kustomizations.kustomize.toolkit.fluxcd.io"},
+		{cluster.FluxRelease, helmReleases.resource}, {cluster.FluxKustomization, kustomizations.resource},
 		{cluster.ArgoApplication, applications.resource},
 	} {
 		objects, err := client.Named(ctx, kind.resource, "")

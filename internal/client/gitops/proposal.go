@@ -1,188 +1,239 @@
 package gitops
 
 import (
-	"bufio"
-	"bytes"
 	"cmp"
 	"context"
-	"errors"
+	"encoding/json"
 	"fmt"
-	"io"
-	"io/fs"
 	"maps"
-	"os"
-	"path"
-	"path/filepath"
+	"reflect"
 	"slices"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	utilyaml "k8s.io/apimachinery/pkg/util/yaml"
 
 	"github.com/hop-cluster/hop/internal/base/spelling"
-	"github.com/hop-cluster/hop/internal/base/userfile"
-	"github.com/hop-cluster/hop/internal/client/chart"
 	"github.com/hop-cluster/hop/internal/client/kube"
 	"github.com/hop-cluster/hop/internal/rules/diff"
 )
 
-// maxFiles is several times what a large repository has. It stops a walk through a home folder.
-const maxFiles = 10000
-
-// Files are the Kubernetes objects of a pull request.
-type Files struct {
-	objects []unstructured.Unstructured
-	// others counts the documents that are no such objects.
-	others int
+// Request is what a pull request would have a cluster's owners do.
+type Request struct {
+	Proposals []*Declaration
+	// Gaps are the changes that hop cannot judge.
+	Gaps []Gap
+	// Secrets are the texts that were substituted from a Secret.
+	Secrets []string
 }
 
-// Read adds a file, or the YAML files below a folder. The templates of a chart are no YAML, and are passed over.
-func (f *Files) Read(root string) error {
-	if info, err := os.Stat(root); err != nil || !info.IsDir() {
-		return f.readFile(root)
-	}
-	seen := 0
-	return fs.WalkDir(os.DirFS(root), ".", func(name string, entry fs.DirEntry, err error) error {
-		if seen++; err != nil || seen > maxFiles {
-			return cmp.Or(err, fmt.Errorf("%s has more than the limit of %d files: name a folder below it", root, maxFiles))
-		}
-		full := filepath.Join(root, name)
-		_, noChart := os.Stat(filepath.Join(full, "Chart.yaml"))
-		switch {
-		case entry.IsDir() && name != "." && (strings.HasPrefix(entry.Name(), ".") || noChart == nil):
-			return fs.SkipDir
-		case entry.IsDir() || !slices.Contains([]string{".yaml", ".yml"}, strings.ToLower(path.Ext(name))):
-			return nil
-		}
-		return f.readFile(full)
-	})
+// Gap is a change to a release that hop could not read.
+type Gap struct {
+	Chart string
+	// Why is one or more sentences: what hop lacks, and what to do.
+	Why string
 }
 
-func (f *Files) readFile(name string) error {
-	text, err := userfile.Read(name)
-	if err != nil {
-		return err
+func (r *Request) gap(d *Declaration, why string) {
+	name := d.Chart
+	if d.Live != nil {
+		name = cmp.Or(name, d.Live.Chart)
 	}
-	return f.addText(name, text)
+	r.Gaps = append(r.Gaps, Gap{Chart: name, Why: fmt.Sprintf("%s: %s.", d.Owner, why)})
 }
 
-// ReadStream adds what a pipe gives.
-func (f *Files) ReadStream(name string, from io.Reader) error {
-	text, err := io.ReadAll(io.LimitReader(from, userfile.MaxSize+1))
-	if err == nil {
-		text, err = userfile.Clean(text)
-	}
-	if err != nil {
-		return fmt.Errorf("%s: %w", name, err)
-	}
-	return f.addText(name, text)
-}
-
-func (f *Files) addText(name string, text []byte) error {
-	documents := utilyaml.NewYAMLReader(bufio.NewReader(bytes.NewReader(text)))
-	for n := 1; ; n++ {
-		document, err := documents.Read()
-		if errors.Is(err, io.EOF) {
-			return nil
-		}
-		var content any
-		if err == nil {
-			err = utilyaml.Unmarshal(document, &content)
-		}
-		if err != nil {
-			return fmt.Errorf("%s, document %d: %w", name, n, chart.SyntaxError(err, document))
-		}
-		f.add(content)
-	}
-}
-
-func (f *Files) add(content any) {
-	fields, _ := content.(map[string]any)
-	object := unstructured.Unstructured{Object: fields}
-	switch items, isList := fields["items"].([]any); {
-	case content == nil:
-	case object.GetKind() == "":
-		f.others++
-	case isList:
-		for _, item := range items {
-			f.add(item)
-		}
-	default:
-		if strings.Contains(object.GetNamespace(), "${") {
-			object.SetNamespace("")
-		}
-		f.objects = append(f.objects, object)
-	}
-}
-
-// Check fails unless a document is of a kind that sets a chart's version.
-func (f *Files) Check() error {
-	count := map[string]int{}
-	for _, object := range f.objects {
-		if helmReleases.of(object) || ociRepositories.of(object) || applications.of(object) {
-			return nil
-		}
-		count[strings.TrimSpace(object.GetKind()+" "+object.GetAPIVersion())]++
-	}
-	var found []string
-	for _, name := range slices.Sorted(maps.Keys(count)) {
-		kind, apiVersion, _ := strings.Cut(name, " ")
-		found = append(found, fmt.Sprintf("%d %s (%s)", count[name], kind, cmp.Or(apiVersion, "no apiVersion")))
-	}
-	if f.others > 0 {
-		found = append(found, fmt.Sprintf("%d without a kind", f.others))
-	}
-	return fmt.Errorf("there is no HelmRelease, OCIRepository or Application among the documents; found: %s", cmp.Or(spelling.Some(found, 8, ", "), "nothing"))
-}
-
-// Proposals lists the declarations that the files make, or whose source they change.
-func (f *Files) Proposals(ctx context.Context, client *kube.Client) (proposals []*Declaration, err error) {
-	present, err := readObjects(ctx, client)
+// Request builds the files as their owners would, and pairs each release that they reach with the cluster's.
+func (f *Files) Request(ctx context.Context, client *kube.Client) (*Request, error) {
+	present, err := readObjects(ctx, client, kustomizations, applicationSets)
 	if err != nil {
 		return nil, err
 	}
-	future, declaring := present, []unstructured.Unstructured{}
-	future.proposed = f.objects
-	for _, object := range f.objects {
-		if helmReleases.of(object) || applications.of(object) {
-			if object, err = present.placed(object); err != nil {
-				return nil, err
-			} else if twin(declaring, object) != nil {
-				return nil, fmt.Errorf("%s is there twice; if one patches the other, pass what `kubectl kustomize` makes of them", diff.Of(&object))
-			}
-			declaring = append(declaring, object)
-		}
+	b, err := f.build(ctx, present)
+	if err != nil {
+		return nil, err
 	}
-	inFiles := len(declaring)
-	for _, object := range present.live {
-		if helmReleases.of(object) && twin(declaring, object) == nil {
-			declaring = append(declaring, object)
-		}
+	r := &Request{Secrets: b.secrets}
+	future := present
+	future.proposed = b.proposed()
+	declaring, inFiles, err := b.declaring(future.proposed)
+	if err != nil {
+		return nil, err
 	}
 	for i, object := range declaring {
-		declared, err := future.declare(object)
-		if err == nil {
+		var declared []*Declaration
+		inputs := b.inputsOf(object)
+		if len(inputs) > 0 && (i < inFiles || b.touch(inputs...)) {
+			declared, err = b.proposalsInGit(ctx, object, r.gap)
+		} else if declared, err = future.declare(object); err == nil {
+			declared = slices.DeleteFunc(declared, func(d *Declaration) bool { return i >= inFiles && len(d.proposed) == 0 })
 			err = present.pair(object, declared)
 		}
 		if err != nil {
 			return nil, err
 		}
-		proposals = append(proposals, slices.DeleteFunc(declared, func(d *Declaration) bool { return i >= inFiles && !d.proposed })...)
+		for _, d := range declared {
+			b.findUnread(r, d, append(slices.Clone(d.proposed), &object))
+		}
+		r.Proposals = append(r.Proposals, declared...)
 	}
-	return proposals, nil
+	return r, b.findDisplaced(r, declaring[:inFiles], future.proposed)
+}
+
+// declaring lists the HelmReleases and Applications: first those in the files, and then the cluster's others.
+func (b *build) declaring(proposed []unstructured.Unstructured) (all []unstructured.Unstructured, inFiles int, err error) {
+	seen := map[diff.ID]bool{}
+	for _, object := range proposed {
+		if helmReleases.of(object) || applications.of(object) {
+			if object, err = b.present.placed(object); err != nil {
+				return nil, 0, err
+			} else if seen[diff.Of(&object)] {
+				return nil, 0, fmt.Errorf("%s is there twice; if one patches the other, name the folder of their kustomization", diff.Of(&object))
+			}
+			all, seen[diff.Of(&object)] = append(all, object), true
+		}
+	}
+	inFiles = len(all)
+	for _, object := range b.present.live {
+		if (helmReleases.of(object) || applications.of(object)) && !seen[diff.Of(&object)] {
+			all = append(all, object)
+		}
+	}
+	return all, inFiles, nil
+}
+
+// findUnread names what changes for a release beyond its version and the values that hop can read.
+func (b *build) findUnread(r *Request, d *Declaration, from []*unstructured.Unstructured) {
+	if d.Live == nil {
+		return
+	}
+	for _, object := range from {
+		if sources, marked := object.Object[unreadVariables]; marked {
+			r.gap(d, fmt.Sprintf("hop cannot read the variables of %s. Apply that to the cluster first, and check again", sources))
+		} else if b.resealed(object) {
+			r.gap(d, fmt.Sprintf("%s is encrypted, and changes. Give hop its decrypted form alone: `sops -d FILE | hop check --file -`", diff.Of(object)))
+		}
+	}
+	both := map[string]string{}
+	maps.Copy(both, d.hidden)
+	maps.Copy(both, d.Live.hidden)
+	for _, what := range slices.Sorted(maps.Keys(both)) {
+		if d.hidden[what] != d.Live.hidden[what] {
+			r.gap(d, "hop cannot judge a change to "+what+". Review that by hand, in a pull request of its own")
+		}
+	}
+	// A new version that is only a digest, or a range, is answered where the version is.
+	if d.Digest != "" && d.Live.Digest != "" && (d.Digest == d.Live.Digest) != (tag(d.Version) == tag(d.Live.Version)) {
+		r.gap(d, "the digest overrules the tag, and only one of the two changes. Change both, or drop the digest")
+	}
+	if d.Repository != "" && d.Live.Repository != "" && strings.TrimRight(d.Repository, "/") != strings.TrimRight(d.Live.Repository, "/") {
+		d.moved = true
+	}
+}
+
+func tag(version string) string {
+	before, _, _ := strings.Cut(version, "@")
+	return before
+}
+
+// findDisplaced looks for the releases that the files take away, give to another owner, or reach where hop cannot follow.
+func (b *build) findDisplaced(r *Request, inFiles, proposed []unstructured.Unstructured) error {
+	for _, object := range b.present.live {
+		running, err := b.present.declare(object)
+		if err != nil {
+			return err
+		}
+		kept, made := twin(inFiles, object) != nil, b.made[b.ownerOf(object)]
+		for _, now := range running {
+			replaced := false
+			for _, d := range r.Proposals {
+				// A cluster has room for one Cilium.
+				if d.Live == nil && d.Chart == now.Chart && (d.Chart == "cilium" || made != nil && !kept || d.Name == now.Name && d.Namespace == now.Namespace) {
+					d.Live, replaced = now, true
+				}
+			}
+			switch {
+			case replaced:
+				r.gap(now, "the files give its chart to another owner, and removing this one may uninstall the release. Keep its name and its namespace")
+			case kept:
+			case made != nil && len(made.remotes) > 0:
+				r.gap(now, fmt.Sprintf("it may come from %s, which hop does not build. Give hop the rendered objects with --file", spelling.Some(made.remotes, 3, ", ")))
+			case made != nil:
+				r.gap(now, fmt.Sprintf("%s would no longer make it, and pruning it uninstalls the release. Put it back, or review its removal by hand", b.ownerOf(object)))
+			case b.losesOwner(object, proposed):
+				r.gap(now, fmt.Sprintf("%s, which makes it, would be removed or lose its folder. Put that back, or review the removal by hand", b.ownerOf(object)))
+			case b.regenerated(object, proposed):
+				r.gap(now, "its ApplicationSet changes, and hop does not generate Applications. Give hop the result: `argocd appset generate FILE -o yaml | hop check --file -`")
+			}
+		}
+	}
+	for _, listed := range b.loose.charts {
+		r.Gaps = append(r.Gaps, Gap{Chart: listed.Name, Why: fmt.Sprintf(
+			"Chart %s is under helmCharts in a folder that no Application of this cluster builds. Judge its version alone: `hop check --addon %[1]s=%s`.", listed.Name, listed.Version)})
+	}
+	return nil
+}
+
+// ownerOf names the Kustomization or the Application that has applied an object. It is zero if there is none.
+func (b *build) ownerOf(object unstructured.Unstructured) diff.ID {
+	if id := builtBy(object); id.Name != "" {
+		return id
+	}
+	for _, id := range sortedIDs(b.made) {
+		if live := named(b.present.live, applications, id.Namespace, id.Name); id.Kind == applications.name && live != nil && tracks(*live, diff.Objects{diff.Of(&object): &object}) {
+			return id
+		}
+	}
+	return diff.ID{}
+}
+
+// losesOwner reports whether a Kustomization above an object is pruned by its own, or is left without its folder.
+func (b *build) losesOwner(object unstructured.Unstructured, proposed []unstructured.Unstructured) bool {
+	for range maxRounds {
+		id := builtBy(object)
+		owner := named(b.present.live, kustomizations, id.Namespace, id.Name)
+		if owner == nil || b.repository == nil {
+			return false
+		}
+		written, _, _ := unstructured.NestedString(b.owners[id].Object, "spec", "path")
+		if folder, found := b.repository.Locate(written); !found && b.touch(folder) && len(b.changed) > 0 {
+			return true
+		} else if above := builtBy(*owner); above != id && b.made[above] != nil {
+			return len(b.made[above].remotes) == 0 && twin(proposed, *owner) == nil
+		}
+		object = *owner
+	}
+	return false
+}
+
+// regenerated reports whether the files change the ApplicationSet that made an Application.
+func (b *build) regenerated(object unstructured.Unstructured, proposed []unstructured.Unstructured) bool {
+	for _, reference := range object.GetOwnerReferences() {
+		next, now := named(proposed, applicationSets, object.GetNamespace(), reference.Name), named(b.present.live, applicationSets, object.GetNamespace(), reference.Name)
+		if next != nil && (now == nil || !reflect.DeepEqual(next.Object["spec"], now.Object["spec"])) {
+			return true
+		}
+	}
+	return false
+}
+
+// hide records something that decides the release, and of which hop can only tell whether it changes.
+func (d *Declaration) hide(what string, content any) {
+	if d.hidden == nil {
+		d.hidden = map[string]string{}
+	}
+	text, _ := json.Marshal(content) // It was all decoded from JSON.
+	d.hidden[what] = string(text)
 }
 
 // Unchanged reports whether a proposal tells its owner what that has been told already, as far as hop can see.
-func (d *Declaration) Unchanged(ctx context.Context) (same bool, unseen []string, err error) {
-	next, err := d.Values(ctx)
-	if err != nil {
-		return false, nil, err
+func (d *Declaration) Unchanged(ctx context.Context) (same bool, next Values, err error) {
+	if next, err = d.Values(ctx); err != nil {
+		return false, next, err
 	}
 	now, err := d.Live.Values(ctx)
 	gist := func(e *Declaration) [5]string {
 		return [5]string{e.Name, e.Namespace, e.Storage, cmp.Or(e.Chart, d.Live.Chart), e.Version}
 	}
-	return gist(d) == gist(d.Live) && next.Merged.Equal(now.Merged), next.Unseen, err
+	return gist(d) == gist(d.Live) && !d.moved && next.Merged.Equal(now.Merged), next, err
 }
 
 func twin(among []unstructured.Unstructured, of unstructured.Unstructured) *unstructured.Unstructured {
@@ -191,9 +242,12 @@ func twin(among []unstructured.Unstructured, of unstructured.Unstructured) *unst
 
 // placed gives an object without a namespace that of its namesake in the cluster.
 func (o objects) placed(object unstructured.Unstructured) (unstructured.Unstructured, error) {
+	if object.GetNamespace() != "" {
+		return object, nil
+	}
 	var namespaces []string
 	for _, live := range o.live {
-		if object.GetNamespace() == "" && live.GetKind() == object.GetKind() && live.GetName() == object.GetName() {
+		if live.GetKind() == object.GetKind() && live.GetName() == object.GetName() {
 			namespaces = append(namespaces, live.GetNamespace())
 		}
 	}
@@ -210,16 +264,21 @@ func (o objects) placed(object unstructured.Unstructured) (unstructured.Unstruct
 // pair sets what the cluster has in the place of each of an object's declarations.
 func (o objects) pair(object unstructured.Unstructured, declared []*Declaration) error {
 	live := twin(o.live, object)
-	if live == nil {
+	if live == nil || len(declared) == 0 {
 		return nil
 	}
 	present, err := o.declare(*live)
+	pair(declared, present)
+	return err
+}
+
+// pair goes by the chart, and by the release's name where one chart is there twice.
+func pair(declared, present []*Declaration) {
 	for _, d := range declared {
 		for _, other := range present {
-			if other.Chart == d.Chart || len(present) == 1 && len(declared) == 1 {
+			if other.Chart == d.Chart && (d.Live == nil || other.Name == d.Name) || len(present) == 1 && len(declared) == 1 {
 				d.Live = other
 			}
 		}
 	}
-	return err
 }

@@ -16,13 +16,11 @@ import (
 	"github.com/hop-cluster/hop/internal/model/cluster"
 )
 
-var kustomizations = schema.GroupVersionResource{Group: "kustomize.toolkit.fluxcd.io", Version: "v1", Resource: "kustomizations"}
-
 // substitutedSecrets lists the texts that a Kustomization has filled into a HelmRelease's values from its Secrets.
 // The HelmRelease holds them in clear, with nothing to tell them from other values.
 func (o objects) substitutedSecrets(ctx context.Context, release helmRelease, values cluster.Values) (found []string, err error) {
 	labels := release.Metadata.Labels
-	name, namespace := labels[kustomizations.Group+"/name"], labels[kustomizations.Group+"/namespace"]
+	name, namespace := labels[kustomizations.group+"/name"], labels[kustomizations.group+"/namespace"]
 	if name == "" {
 		return nil, nil
 	}
@@ -31,7 +29,7 @@ func (o objects) substitutedSecrets(ctx context.Context, release helmRelease, va
 			PostBuild struct{ SubstituteFrom []reference }
 		}
 	}
-	if err := o.readLive(ctx, kustomizations, namespace, name, &owner); err != nil {
+	if err := o.readLive(ctx, schema.GroupVersionResource{Group: kustomizations.group, Version: "v1", Resource: "kustomizations"}, namespace, name, &owner); err != nil {
 		return nil, err
 	}
 	leaves := texts(map[string]any(values))

@@ -3,10 +3,10 @@ package gitops
 import (
 	"cmp"
 	"context"
-	"encoding/base64"
 	"encoding/json"
 	"fmt"
 	"reflect"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -14,8 +14,10 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/hop-cluster/hop/internal/client/chart"
+	"github.com/hop-cluster/hop/internal/client/checkout"
 	"github.com/hop-cluster/hop/internal/model/cluster"
 )
 
@@ -27,13 +29,15 @@ type Values struct {
 	// Unseen names what hop cannot see. Partial is true where what runs now could not stand in for that.
 	Unseen  []string
 	Partial bool
+	// Missing names the sources without which the owner cannot make the values.
+	Missing []string
 }
 
 // Values reads them as the owner would.
 func (d *Declaration) Values(ctx context.Context) (Values, error) {
 	v, err := d.values(ctx)
 	if err == nil && d.Live != nil {
-		err = v.substitute(ctx, d.Live)
+		err = v.substitute(ctx, d)
 	}
 	if err != nil {
 		return v, fmt.Errorf("the values of %s: %w", d.Owner, err)
@@ -51,9 +55,11 @@ func laid(under, over cluster.Values) cluster.Values {
 }
 
 // substitute puts the present value in the place of each that Flux would fill in on its way from Git.
-func (v *Values) substitute(ctx context.Context, live *Declaration) error {
-	present, err := live.Values(ctx)
-	v.Secrets = append(v.Secrets, present.Secrets...)
+func (v *Values) substitute(ctx context.Context, d *Declaration) error {
+	present, err := d.Live.Values(ctx)
+	if v.Secrets = append(v.Secrets, present.Secrets...); d.built || d.Owner.Manager == cluster.ArgoApplication {
+		return err
+	}
 	for _, key := range v.Merged.Leaves() {
 		value, _ := v.Merged.At(key)
 		now, there := present.Merged.At(key)
@@ -80,14 +86,14 @@ func (o objects) fluxValues(ctx context.Context, d *Declaration, release helmRel
 	if err != nil {
 		return v, fmt.Errorf("spec.values: %w", err)
 	}
-	var missing bool
 	for _, ref := range release.Spec.ValuesFrom {
 		name := ref.Kind + " " + ref.Name
 		text, found, err := o.valuesText(ctx, d.Owner.Namespace, ref, &v)
 		switch {
 		case err != nil:
 		case !found && !ref.Optional:
-			v.Unseen, missing = append(v.Unseen, fmt.Sprintf("%s of %s, which is neither in the cluster nor in a file", ref.key(), name)), true
+			v.Missing = append(v.Missing, ref.key()+" of "+name)
+			v.Unseen = append(v.Unseen, fmt.Sprintf("%s of %s, which is neither in the cluster nor in a file", ref.key(), name))
 		case !found:
 		case ref.TargetPath != "":
 			v.Merged = laid(v.Merged, inline)
@@ -99,7 +105,7 @@ func (o objects) fluxValues(ctx context.Context, d *Declaration, release helmRel
 			return v, fmt.Errorf("%s: %w", name, err)
 		}
 	}
-	if v.Merged = laid(v.Merged, inline); missing && d.Live != nil {
+	if v.Merged = laid(v.Merged, inline); len(v.Missing) > 0 && d.Live != nil {
 		present, err := d.Live.Values(ctx)
 		v.Merged = laid(present.Merged, v.Merged)
 		return v, err
@@ -111,8 +117,17 @@ func (o objects) fluxValues(ctx context.Context, d *Declaration, release helmRel
 
 func (r valuesReference) key() string { return cmp.Or(r.ValuesKey, "values.yaml") }
 
+var (
+	documentStart  = regexp.MustCompile(`\A(\s*#.*\n|\s*\n)*---(\s|$)`)
+	laterDocuments = regexp.MustCompile(`(?ms)^---(\s.*)?\z`)
+	// setSyntax matches what Helm's --set would not take as text.
+	setSyntax = regexp.MustCompile(`[\\,\[\]{}]`)
+)
+
 func (v *Values) lay(ref valuesReference, text string) error {
-	values, err := chart.ParseValues([]byte(text))
+	// Flux reads the first document alone.
+	first := documentStart.ReplaceAllString(text, "")
+	values, err := chart.ParseValues([]byte(laterDocuments.ReplaceAllString(first, "")))
 	if v.Merged = laid(v.Merged, values); ref.Kind == secrets.name {
 		v.Secrets = append(v.Secrets, texts(map[string]any(values))...)
 	}
@@ -121,13 +136,15 @@ func (v *Values) lay(ref valuesReference, text string) error {
 
 func (v *Values) setAt(ref valuesReference, text string) error {
 	set := strvals.ParseInto
-	if ref.Literal {
-		set = strvals.ParseLiteralInto
-	} else if len(text) > 1 && text[0] == text[len(text)-1] && strings.ContainsAny(text[:1], `'"`) {
+	if !ref.Literal && len(text) > 1 && text[0] == text[len(text)-1] && strings.ContainsAny(text[:1], `'"`) {
 		set, text = strvals.ParseIntoString, strings.Trim(text, `'"`)
 	}
 	if ref.Kind == secrets.name {
 		v.Secrets = append(v.Secrets, text)
+	}
+	if ref.Literal {
+		// Unlike Helm's --set-literal, Flux lets the path escape a dot.
+		set, text = strvals.ParseIntoString, setSyntax.ReplaceAllString(text, `\$0`)
 	}
 	if set(ref.TargetPath+"="+text, v.Merged) != nil {
 		// The parser's error quotes the value.
@@ -155,30 +172,30 @@ func texts(value any) (all []string) {
 // valuesText prefers a file's ConfigMap or Secret to the cluster's, unless it is encrypted.
 func (o objects) valuesText(ctx context.Context, namespace string, ref valuesReference, v *Values) (text string, found bool, err error) {
 	object := named(o.proposed, kind{name: ref.Kind}, namespace, ref.Name)
-	if object != nil && object.Object["sops"] != nil {
+	if encrypted(object) {
 		v.Unseen, object = append(v.Unseen, fmt.Sprintf("the encrypted %s %s", ref.Kind, ref.Name)), nil
 	}
 	if object == nil {
-		resource := corev1.SchemeGroupVersion.WithResource("configmaps")
-		if ref.Kind == secrets.name {
-			resource.Resource = "secrets"
-		}
-		if object, err = o.kube.Dynamic.Resource(resource).Namespace(namespace).Get(ctx, ref.Name, metav1.GetOptions{}); apierrors.IsNotFound(err) {
-			return "", false, nil
-		} else if err != nil {
+		if object, err = o.holder(ctx, ref.Kind, namespace, ref.Name); err != nil {
 			return "", false, err
 		}
 	}
-	var holder struct{ Data, StringData map[string]string }
-	if err := decode(*object, &holder); err != nil {
-		return "", false, err
+	all, err := contents(object)
+	if text, found = all[ref.key()]; text == checkout.NotFetched {
+		return "", false, fmt.Errorf("%s comes from an address, and hop fetches nothing: copy it into the repository", ref.key())
 	}
-	if text, found = holder.StringData[ref.key()]; found {
-		return text, true, nil
+	return text, found, err
+}
+
+// holder reads a ConfigMap or a Secret of the cluster, and gives nil if there is none.
+func (o objects) holder(ctx context.Context, itsKind, namespace, name string) (*unstructured.Unstructured, error) {
+	resource := corev1.SchemeGroupVersion.WithResource("configmaps")
+	if itsKind == secrets.name {
+		resource.Resource = "secrets"
 	}
-	if text, found = holder.Data[ref.key()]; ref.Kind != secrets.name {
-		return text, found, nil
+	object, err := o.kube.Dynamic.Resource(resource).Namespace(namespace).Get(ctx, name, metav1.GetOptions{})
+	if apierrors.IsNotFound(err) {
+		return nil, nil
 	}
-	decoded, err := base64.StdEncoding.DecodeString(text)
-	return string(decoded), found, err
+	return object, err
 }

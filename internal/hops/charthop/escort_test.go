@@ -165,10 +165,10 @@ func escortUnmarked(t *testing.T, r *rig) {
 func escortMoved(t *testing.T, r *rig) {
 	files := &gitops.Files{}
 	require.NoError(t, files.ReadStream("pull request", strings.NewReader(fluxTakes("dial", "1.2.0", "targetNamespace: elsewhere"))))
-	proposals, err := files.Proposals(t.Context(), r.session.Kube)
+	request, err := files.Request(t.Context(), r.session.Kube)
 	require.NoError(t, err)
-	require.Len(t, proposals, 1)
-	hop := charthop.Proposed(proposals[0])
+	require.Len(t, request.Proposals, 1)
+	hop := charthop.Proposed(request.Proposals[0])
 	hop.Repository = r.Charts
 	r.preview(t, hop).fails("refuse  [reinstall] Flux HelmRelease default/dial: Flux would uninstall release default/dial", "warn    [values-dropped] settings.depth")
 }

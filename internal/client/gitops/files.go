@@ -1,0 +1,161 @@
+package gitops
+
+import (
+	"bufio"
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	utilyaml "k8s.io/apimachinery/pkg/util/yaml"
+
+	"github.com/hop-cluster/hop/internal/base/spelling"
+	"github.com/hop-cluster/hop/internal/base/userfile"
+	"github.com/hop-cluster/hop/internal/client/chart"
+	"github.com/hop-cluster/hop/internal/client/checkout"
+)
+
+// Files are what a pull request touches.
+type Files struct {
+	// documents came through a pipe, or from a file outside the repository.
+	documents
+	repository *checkout.Checkout
+	// named are the paths in the repository that the operator gave, and changed those that Git did.
+	named, changed []string
+	// given is all that the operator named, as it was typed.
+	given []string
+}
+
+// Read adds a file or a folder. The first one decides which repository is meant.
+func (f *Files) Read(name string) error {
+	f.given = append(f.given, name)
+	info, err := os.Stat(name)
+	if err == nil && (info.IsDir() || info.Mode().IsRegular()) {
+		folder := name
+		if !info.IsDir() {
+			folder = filepath.Dir(name)
+		}
+		if err := f.open(folder); err != nil {
+			return err
+		}
+		if inRepository, inside := f.repository.Name(name); inside {
+			f.named = append(f.named, inRepository)
+			return nil
+		} else if info.IsDir() {
+			return fmt.Errorf("%s is outside %s: judge one repository at a time", name, f.repository.Path("."))
+		}
+	}
+	text, err := userfile.Read(name)
+	if err != nil {
+		return err
+	}
+	return f.addText(name, text)
+}
+
+// ReadChanges adds what has changed in the repository around a folder since it parted from ref.
+func (f *Files) ReadChanges(ctx context.Context, folder, ref string) (err error) {
+	if err = f.open(folder); err == nil {
+		f.changed, err = f.repository.ChangedSince(ctx, ref)
+	}
+	return err
+}
+
+func (f *Files) open(folder string) (err error) {
+	if f.repository == nil {
+		f.repository, err = checkout.Around(folder)
+	}
+	return err
+}
+
+// ReadStream adds what a pipe gives.
+func (f *Files) ReadStream(name string, from io.Reader) error {
+	f.given = append(f.given, name)
+	text, err := io.ReadAll(io.LimitReader(from, userfile.MaxSize+1))
+	if err == nil {
+		text, err = userfile.Clean(text)
+	}
+	if err != nil {
+		return fmt.Errorf("%s: %w", name, err)
+	}
+	return f.addText(name, text)
+}
+
+// touch reports whether the pull request holds any of the paths, or a file below one.
+func (f *Files) touch(paths ...string) bool {
+	return slices.ContainsFunc(paths, func(path string) bool {
+		meets := func(name string) bool { return checkout.Within(name, path) || checkout.Within(path, name) }
+		return slices.ContainsFunc(f.named, meets) || slices.ContainsFunc(f.changed, meets)
+	})
+}
+
+// documents are Kubernetes objects as they were read.
+type documents struct {
+	objects []unstructured.Unstructured
+	// others counts the documents that are no such objects.
+	others int
+}
+
+func (d *documents) addText(name string, text []byte) error {
+	reader := utilyaml.NewYAMLReader(bufio.NewReader(bytes.NewReader(text)))
+	for n := 1; ; n++ {
+		document, err := reader.Read()
+		if errors.Is(err, io.EOF) {
+			return nil
+		}
+		var content any
+		if err == nil {
+			err = utilyaml.Unmarshal(document, &content)
+		}
+		if err != nil {
+			return fmt.Errorf("%s, document %d: %w", name, n, chart.SyntaxError(err, document))
+		}
+		d.add(content)
+	}
+}
+
+func (d *documents) add(content any) {
+	fields, _ := content.(map[string]any)
+	object := unstructured.Unstructured{Object: fields}
+	switch items, isList := fields["items"].([]any); {
+	case content == nil:
+	case object.GetKind() == "":
+		d.others++
+	case isList:
+		for _, item := range items {
+			d.add(item)
+		}
+	default:
+		if strings.Contains(object.GetNamespace(), "${") {
+			object.SetNamespace("")
+		}
+		d.objects = append(d.objects, object)
+	}
+}
+
+// check fails unless a document is of a kind that sets a chart's version.
+func (d *documents) check() error {
+	count := map[string]int{}
+	for _, object := range d.objects {
+		if helmReleases.of(object) || ociRepositories.of(object) || applications.of(object) || applicationSets.of(object) {
+			return nil
+		}
+		count[strings.TrimSpace(object.GetKind()+" "+object.GetAPIVersion())]++
+	}
+	var found []string
+	for _, name := range slices.Sorted(maps.Keys(count)) {
+		kind, apiVersion, _ := strings.Cut(name, " ")
+		found = append(found, fmt.Sprintf("%d %s (%s)", count[name], kind, cmp.Or(apiVersion, "no apiVersion")))
+	}
+	if d.others > 0 {
+		found = append(found, fmt.Sprintf("%d without a kind", d.others))
+	}
+	return fmt.Errorf("there is no HelmRelease, OCIRepository or Application among the documents; found: %s", cmp.Or(spelling.Some(found, 8, ", "), "nothing"))
+}
