@@ -48,7 +48,7 @@ func TestAnInterruptedHopResumes(t *testing.T) {
 	last := record()
 	require.Equal(t, cluster.Record{
 		Phase: cluster.PhaseCompleted, From: "v1.13.5", To: "v1.13.11", Requesters: []string{"test"}, Message: "done", Started: first.Started, Backup: first.Backup,
-		Runs: last.Runs, RunCount: 3, Summary: "3 nodes, one at a time", Seconds: last.Seconds, Gates: []string{"etcd", "nodes", "workloads"},
+		Account: cluster.Account{Summary: "3 nodes, one at a time", Runs: last.Runs, RunCount: 3, Seconds: last.Seconds, Gates: []string{"etcd", "nodes", "workloads"}},
 	}, last)
 	require.Len(t, last.Runs, 3)
 	require.Equal(t, []string{"interrupted", "completed"}, []string{string(last.Runs[0].Result), string(last.Runs[2].Result)})
