@@ -112,7 +112,7 @@ func (d nodeDrift) String() string {
 	if d.InSync() && len(d.Versions) > 0 {
 		line = d.Node + ": runs another version"
 	}
-	for _, detail := range append(d.Versions, d.Fields...) {
+	for _, detail := range slices.Concat(d.Versions, d.Fields, d.Stale) {
 		line += "\n  " + strings.ReplaceAll(detail, "\n", "\n  ")
 	}
 	return line

@@ -24,6 +24,8 @@ type NodeDrift struct {
 	Managed bool `json:"managed"`
 	// Fields has a line for each change that a hop would make.
 	Fields []string `json:"fields,omitempty"`
+	// Stale has a line for each image in the node's rendered config that is not the node's. hop never applies those.
+	Stale []string `json:"stale,omitempty"`
 	// Staged says that the node's next boot has another config than the one that it runs.
 	Staged bool `json:"staged,omitempty"`
 	// Unrendered says what of the node's config Talos has taken, but could not put into effect.
@@ -92,6 +94,15 @@ func (t target) drift() NodeDrift {
 	}
 	for _, change := range t.changes {
 		drift.Fields = append(drift.Fields, change.String())
+	}
+	for _, image := range t.overruled {
+		// A node that names no image runs Talos's default, which the file may well spell out.
+		if t.rendered && image.Kept != "" {
+			drift.Stale = append(drift.Stale, fmt.Sprintf("stale %s: the file has %s, and the node %s", image.Field, image.Asked, image.Kept))
+		}
+	}
+	if len(drift.Stale) > 0 && drift.InSync() {
+		drift.summary += " but for its file's images, to which `talosctl apply-config` would take it"
 	}
 	if drift.Staged && len(t.changes) == 0 {
 		drift.summary = "has another config staged for its next boot"

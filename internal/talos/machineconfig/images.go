@@ -76,6 +76,8 @@ func (c *Config) setImage(f field, image string) error {
 type Overruled struct {
 	// What is a Kubernetes component, or "installer".
 	What string
+	// Field is where the config has the image.
+	Field string
 	// Asked is what the config said, and Kept is what stays. Kept is empty when the live config names no image.
 	Asked, Kept string
 }
@@ -90,7 +92,7 @@ func (c *Config) KeepVersions(live *Config, running map[cluster.Process]cluster.
 			return nil
 		}
 		if asked != "" {
-			overruled = append(overruled, Overruled{What: what, Asked: showText(asked), Kept: showText(image)})
+			overruled = append(overruled, Overruled{What: what, Field: f.String(), Asked: showText(asked), Kept: showText(image)})
 		}
 		if image != "" {
 			return c.set(f, image)

@@ -128,7 +128,7 @@ func TestKeepVersions(t *testing.T) {
 			require.NoError(t, err)
 			assert.Equal(t, c.want, config.Image(cluster.Kubelet))
 			assert.Equal(t, "a.example/installer:v1.13.5", config.InstallImage())
-			assert.Contains(t, overruled, Overruled{"installer", "a.example/installer:v1.11.0", "a.example/installer:v1.13.5"})
+			assert.Contains(t, overruled, Overruled{"installer", "machine.install.image", "a.example/installer:v1.11.0", "a.example/installer:v1.13.5"})
 		})
 	}
 }
