@@ -58,6 +58,9 @@ func open(archive []byte, origin string) (*Chart, error) {
 	if err != nil {
 		return nil, fmt.Errorf("%s is not a valid chart archive (%w): fetch it again", origin, err)
 	}
+	if loaded.Metadata.APIVersion == "v3" {
+		return nil, fmt.Errorf("%s is a chart of apiVersion v3, which only Helm 4 renders; hop has Helm 3", origin)
+	}
 	c.Name, c.AppVersion, c.templates = loaded.Name(), appVersion(loaded), loaded.Templates
 	return c, nil
 }

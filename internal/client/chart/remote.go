@@ -1,6 +1,7 @@
 package chart
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -124,6 +125,10 @@ func (w wanted) fromIndex(ctx context.Context, address *url.URL) ([]byte, error)
 	if err != nil {
 		return nil, fmt.Errorf("%s has a broken link to %s", download.Public(indexAddress), w.file())
 	}
+	if !strings.Contains(links[i], "://") {
+		// As in Helm, a token in the repository's address also opens its charts.
+		link.RawQuery = cmp.Or(address.RawQuery, link.RawQuery)
+	}
 	if link.Scheme == "oci" {
 		link.Path, _, _ = strings.Cut(link.Path, ":")
 		return w.fromRegistry(ctx, link)
@@ -203,9 +208,12 @@ func (w wanted) pull(ctx context.Context, place string, plain bool) ([]byte, err
 	}
 	if errors.Is(err, errdef.ErrNotFound) {
 		tags, _ := client.Tags(place)
-		if _, missing := w.pick(tags, "oci://"+place); missing != nil {
+		i, missing := w.pick(tags, "oci://"+place)
+		if missing != nil {
 			return nil, missing
 		}
+		// The tag has build metadata.
+		pulled, err = client.Pull(place + ":" + tags[i])
 	}
 	if err != nil {
 		return nil, fmt.Errorf("cannot pull oci://%s %s (hop uses the credentials of `helm registry login`): %w", place, w.version, err)

@@ -16,6 +16,8 @@ import (
 	memoryregistry "github.com/google/go-containerregistry/pkg/registry"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	helmchart "helm.sh/helm/v3/pkg/chart"
+	"helm.sh/helm/v3/pkg/chartutil"
 	"helm.sh/helm/v3/pkg/helmpath"
 	"helm.sh/helm/v3/pkg/registry"
 
@@ -131,13 +133,31 @@ entries:
 	fetches(t, address+"/", "1.1.0")
 }
 
+func TestATokenInTheRepositorysAddress(t *testing.T) {
+	folder := ownHelmHome(t)
+	require.NoError(t, os.WriteFile(filepath.Join(folder, "index.yaml"), []byte("entries: {dial: [{version: 1.1.0, urls: [dial-1.1.0.tgz]}]}"), 0o600))
+	server := serve(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if assert.Equal(t, "sig=1", r.URL.RawQuery, r.URL.Path) {
+			http.FileServer(http.Dir(folder)).ServeHTTP(w, r)
+		}
+	}))
+	fetches(t, server.URL+"?sig=1", "1.1.0")
+}
+
+func TestAChartForHelm4IsRefused(t *testing.T) {
+	archive, err := chartutil.Save(&helmchart.Chart{Metadata: &helmchart.Metadata{APIVersion: "v3", Name: "dial", Version: "2.0.0"}}, t.TempDir())
+	require.NoError(t, err)
+	_, err = fetch(t, filepath.Dir(archive), "2.0.0")
+	assert.ErrorContains(t, err, "only Helm 4 renders")
+}
+
 func TestOCIRegistry(t *testing.T) {
 	folder := ownHelmHome(t)
 	server := serve(t, withLogin(memoryregistry.New(memoryregistry.Logger(log.New(io.Discard, "", 0)))))
 	host := strings.TrimPrefix(server.URL, "http://")
 	pusher, err := registry.NewClient(registry.ClientOptPlainHTTP(), registry.ClientOptBasicAuth("me", "hunter2"))
 	require.NoError(t, err)
-	for at, tag := range map[string]string{"1.1.0": "1.1.0", "1.2.0": "v1.2.0"} {
+	for at, tag := range map[string]string{"1.1.0": "1.1.0+up7", "1.2.0": "v1.2.0"} {
 		archive, err := os.ReadFile(charts.Archive(folder, "dial", at))
 		require.NoError(t, err)
 		_, err = pusher.Push(archive, host+"/dial/dial:"+tag, registry.PushOptStrictMode(false))
