@@ -123,6 +123,13 @@ func TestCiliumThatFluxOwns(t *testing.T) {
 			Fails("hop: do not merge", `block   [datapath-change] tunnel-protocol`, `from "vxlan" to "geneve"`)
 		assert.Equal(t, 1, result.Status)
 
+		talconfig := func(name string) harness.Result {
+			return o.check(t, "--file", o.file(t, "talconfig.yaml", "{clusterName: "+name+", talosVersion: v1.14.2, kubernetesVersion: v1.33.4}"))
+		}
+		talconfig("lab").Fails("Talos v1.12.6 -> v1.14.2", "[minor-skip]", "Kubernetes v1.33.4: nothing to change")
+		talconfig("other").Succeeds("which is for the cluster other")
+		o.check(t, "--file", o.file(t, "kept.yaml", helmRelease("1.18.12", "")+"  upgrade: {preserveValues: true}")).Fails("[version-skew]")
+
 		rotated := o.file(t, "secret.yaml", helmRelease("1.18.10", "")+"---\n{apiVersion: v1, kind: Secret, metadata: {name: token}, stringData: {token: another-planted-one}}")
 		assert.NotContains(t, o.check(t, "--file", rotated, "--json").Succeeds("extraConfig.token").Output, "planted")
 	})
@@ -151,7 +158,7 @@ func TestCiliumThatFluxOwns(t *testing.T) {
 		commit("kubernetes/the cni/helm/values.yaml", `{"tunnelProtocol": "geneve", `+talosValues(t)[1:])
 		workflow().Fails("hop: do not merge", "[datapath-change]")
 		commit("kubernetes/the cni/release.yaml", strings.Replace(helmRelease("1.19.6", ""), "name: cilium", "name: cni", 1))
-		workflow().Fails("Cilium: not judged", "the files give its chart to another owner")
+		workflow().Fails("not judged", "[reinstall]", "the files give its chart to another owner")
 	})
 
 	t.Run("Git gets there first", func(t *testing.T) {

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -111,12 +112,18 @@ func (c *checker) proposed(ctx context.Context, files *gitops.Files, wanted comp
 	request, err := files.Request(ctx, c.Kube)
 	if err != nil {
 		return nil, err
-	} else if len(request.Proposals)+len(request.Gaps) == 0 {
+	} else if len(request.Proposals)+len(request.Gaps)+len(request.Pins) == 0 {
 		c.result.note("The files decide no Helm release in this cluster.")
 	}
 	c.secrets = append(c.secrets, slices.DeleteFunc(request.Secrets, secret.Common)...)
 	for _, gap := range request.Gaps {
 		c.unjudged(gap)
+	}
+	if len(request.MachineConfigs) > 0 {
+		c.result.note("Not judged: the machine configs or patches %s. `hop drift --config` and `--patch` compare them with the nodes.", spelling.Some(request.MachineConfigs, 5, ", "))
+	}
+	if err := c.pin(request.Pins, wanted); err != nil {
+		return nil, err
 	}
 	var unchanged []string
 	for _, d := range request.Proposals {
@@ -153,6 +160,26 @@ func (c *checker) proposed(ctx context.Context, files *gitops.Files, wanted comp
 		c.result.note("As in the cluster already: %s.", spelling.Some(unchanged, 10, ", "))
 	}
 	return hops, nil
+}
+
+// pin adds the files' versions of Talos and Kubernetes to those that flags have named.
+func (c *checker) pin(pins []gitops.Pin, wanted compat.State) error {
+	flagged, first := maps.Clone(wanted), map[cluster.Component]string{}
+	for _, pin := range pins {
+		target, err := version.Parse(pin.Version)
+		switch _, overruled := flagged[pin.Component]; {
+		case overruled:
+		case pin.Cluster != "" && !strings.Contains(pin.Cluster, "$") && pin.Cluster != c.result.Name:
+			c.result.note("Not judged: %s in %s, which is for the cluster %s.", pin.Component.Title(), pin.At, pin.Cluster)
+		case err != nil:
+			return fmt.Errorf("%s: %q is no version of %s; name the one that it comes to with --%s", pin.At, pin.Version, pin.Component.Title(), pin.Component)
+		case first[pin.Component] != "" && wanted[pin.Component] != target:
+			return fmt.Errorf("%s and %s ask for different versions of %s; make them agree, or name one with --%s", first[pin.Component], pin.At, pin.Component.Title(), pin.Component)
+		default:
+			wanted[pin.Component], first[pin.Component] = target, pin.At
+		}
+	}
+	return nil
 }
 
 // unjudged fails the check for a chart that the catalog or the project knows, and notes any other.

@@ -94,7 +94,7 @@ func (b *build) applicationsOf(_ context.Context, owner unstructured.Unstructure
 	if before := b.made[diff.Of(&owner)]; err != nil || before != nil && before.from == string(from) {
 		return nil, err
 	}
-	made := &product{from: string(from)}
+	made := &product{from: string(from), parent: twin(b.present.live, owner)}
 	for _, source := range app.Spec.all() {
 		switch folder := source.folder(); {
 		case folder == "" || !b.repository.IsFolder(folder):

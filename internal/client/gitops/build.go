@@ -32,6 +32,8 @@ type build struct {
 	loose product
 	// secrets are the texts that were substituted from a Secret.
 	secrets []string
+	// holders finds what owners have built, for those that take variables from it.
+	holders map[diff.ID]*unstructured.Unstructured
 	// variables keeps those that were read from the cluster.
 	variables map[diff.ID]*unstructured.Unstructured
 }
@@ -40,7 +42,9 @@ type build struct {
 type product struct {
 	documents
 	// from sums up all but the files that went into it, and tells when it must be built again.
-	from    string
+	from string
+	// parent is the Application that made it, as the cluster has that.
+	parent  *unstructured.Unstructured
 	remotes []string
 	charts  []types.HelmChart
 	// sealed names the sources of variables whose new content hop cannot read.
@@ -51,6 +55,7 @@ func (f *Files) build(ctx context.Context, present objects) (*build, error) {
 	b := &build{
 		Files: f, present: present, owners: map[diff.ID]unstructured.Unstructured{}, made: map[diff.ID]*product{},
 		loose: product{documents: documents{slices.Clone(f.objects), f.others}}, variables: map[diff.ID]*unstructured.Unstructured{},
+		holders: map[diff.ID]*unstructured.Unstructured{},
 	}
 	b.adopt(present.live)
 	if f.repository != nil {
@@ -64,7 +69,7 @@ func (f *Files) build(ctx context.Context, present objects) (*build, error) {
 			return nil, err
 		}
 	}
-	if len(b.made)+len(b.loose.charts) == 0 && len(f.given) > 0 && len(f.changed) == 0 && !b.feedsAnApplication() {
+	if len(b.made)+len(b.loose.charts)+len(f.clusterFiles()) == 0 && len(f.given) > 0 && len(f.changed) == 0 && !b.feedsAnApplication() {
 		if err := b.loose.check(); err != nil {
 			return nil, fmt.Errorf("%s: %w", spelling.Some(f.given, 3, ", "), err)
 		}
@@ -103,6 +108,9 @@ func (b *build) settle(ctx context.Context) error {
 			} else if made != nil {
 				b.made[id], changed = made, true
 				b.adopt(made.objects)
+				for _, object := range made.objects {
+					b.holders[diff.Of(&object)] = &object
+				}
 			}
 		}
 		if !changed {
@@ -131,7 +139,7 @@ func (b *build) readLoose() error {
 	}
 	slices.Sort(names)
 	for _, name := range names {
-		if b.repository.WasRead(name) || b.feeds(name) {
+		if b.repository.WasRead(name) || b.feeds(name) || describesCluster(name) {
 			continue
 		}
 		if !b.repository.IsFolder(name) && b.repository.Kustomized(b.folderOf(name)) {

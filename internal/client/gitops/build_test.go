@@ -83,6 +83,12 @@ func (s site) outcome(t testing.TB, files *Files) string {
 	for _, gap := range request.Gaps {
 		lines = append(lines, "gap "+gap.Chart+": "+gap.Why)
 	}
+	for _, pin := range request.Pins {
+		lines = append(lines, fmt.Sprintf("%s %s in %s for %q", pin.Component, pin.Version, pin.At, pin.Cluster))
+	}
+	for _, name := range request.MachineConfigs {
+		lines = append(lines, "config "+name)
+	}
 	for _, d := range request.Proposals {
 		if d.Live == nil {
 			lines = append(lines, "new "+d.Name)
@@ -279,6 +285,22 @@ func TestAnApplicationIsFollowedIntoTheRepository(t *testing.T) {
 			"a version": {"apps/cni.yaml", "1.19.6", "1.20.0", "cilium 1.19.6 -> 1.20.0"},
 			"a removal": {"apps/cni.yaml", "", "", "Application argocd/root would no longer make it"},
 		})
+	})
+}
+
+func TestVersionsOfTalosAndKubernetes(t *testing.T) {
+	files := fluxFiles()
+	files["talos/talconfig.yaml"] = "clusterName: home\ntalosVersion: ${talosVersion}\nkubernetesVersion: v1.35.4\n"
+	files["talos/talenv.yaml"] = "talosVersion: v1.13.5\n"
+	newSite(t, files, fluxCluster).tries(t, "apps/cilium", map[string]edit{
+		"talhelper":     {"talos/talconfig.yaml", "1.35.4", "1.37.0", `kubernetes v1.37.0 in talos/talconfig.yaml for "home"`},
+		"its variables": {"talos/talenv.yaml", "1.13.5", "1.14.2", `talos v1.14.2 in talos/talconfig.yaml`},
+		"topf":          {"topf.yaml", "", "{clusterName: home, talosVersion: 1.14.2}", "talos 1.14.2 in topf.yaml"},
+		"a patch":       {"talos/patch.yaml", "", "machine:\n  env: {}", "config talos/patch.yaml"},
+		"tuppr": {
+			"apps/cilium/app/source.yaml", "apiVersion:", "{apiVersion: tuppr.home-operations.com/v1alpha1, kind: TalosUpgrade, metadata: {name: all}, spec: {talos: {version: v1.14.2}}}\n---\napiVersion:",
+			"talos v1.14.2 in TalosUpgrade",
+		},
 	})
 }
 

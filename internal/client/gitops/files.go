@@ -144,7 +144,7 @@ func (d *documents) add(content any) {
 func (d *documents) check() error {
 	count := map[string]int{}
 	for _, object := range d.objects {
-		if helmReleases.of(object) || ociRepositories.of(object) || applications.of(object) || applicationSets.of(object) {
+		if _, pins := pinOf(object); pins || helmReleases.of(object) || ociRepositories.of(object) || applications.of(object) || applicationSets.of(object) {
 			return nil
 		}
 		count[strings.TrimSpace(object.GetKind()+" "+object.GetAPIVersion())]++

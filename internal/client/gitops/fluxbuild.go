@@ -158,12 +158,7 @@ func (b *build) sources(ctx context.Context, namespace string, ref valuesReferen
 }
 
 func (b *build) proposedHolder(itsKind, namespace, name string) *unstructured.Unstructured {
-	for _, id := range sortedIDs(b.made) {
-		if found := named(b.made[id].objects, kind{name: itsKind}, namespace, name); found != nil {
-			return found
-		}
-	}
-	return named(b.loose.objects, kind{name: itsKind}, namespace, name)
+	return cmp.Or(b.holders[diff.ID{Kind: itsKind, Namespace: namespace, Name: name}], named(b.loose.objects, kind{name: itsKind}, namespace, name))
 }
 
 func (b *build) variablesChange(ctx context.Context, k kustomization) (bool, error) {

@@ -22,6 +22,9 @@ type Request struct {
 	Proposals []*Declaration
 	// Gaps are the changes that hop cannot judge.
 	Gaps []Gap
+	Pins []Pin
+	// MachineConfigs are the changed files of Talos's own.
+	MachineConfigs []string
 	// Secrets are the texts that were substituted from a Secret.
 	Secrets []string
 }
@@ -51,9 +54,12 @@ func (f *Files) Request(ctx context.Context, client *kube.Client) (*Request, err
 	if err != nil {
 		return nil, err
 	}
-	r := &Request{Secrets: b.secrets}
+	r := &Request{Secrets: b.secrets, MachineConfigs: f.machineConfigs()}
 	future := present
 	future.proposed = b.proposed()
+	if r.Pins, err = b.pins(future.proposed); err != nil {
+		return nil, err
+	}
 	declaring, inFiles, err := b.declaring(future.proposed)
 	if err != nil {
 		return nil, err
@@ -131,7 +137,8 @@ func (b *build) findUnread(r *Request, d *Declaration, from []*unstructured.Unst
 
 func tag(version string) string {
 	before, _, _ := strings.Cut(version, "@")
-	return before
+	// A tag cannot hold a plus sign, so Helm writes an underscore.
+	return strings.ReplaceAll(before, "_", "+")
 }
 
 // findDisplaced looks for the releases that the files take away, give to another owner, or reach where hop cannot follow.
@@ -140,6 +147,8 @@ func (b *build) findDisplaced(r *Request, inFiles, proposed []unstructured.Unstr
 		running, err := b.present.declare(object)
 		if err != nil {
 			return err
+		} else if len(running) == 0 {
+			continue
 		}
 		kept, made := twin(inFiles, object) != nil, b.made[b.ownerOf(object)]
 		for _, now := range running {
@@ -177,8 +186,8 @@ func (b *build) ownerOf(object unstructured.Unstructured) diff.ID {
 	if id := builtBy(object); id.Name != "" {
 		return id
 	}
-	for _, id := range sortedIDs(b.made) {
-		if live := named(b.present.live, applications, id.Namespace, id.Name); id.Kind == applications.name && live != nil && tracks(*live, diff.Objects{diff.Of(&object): &object}) {
+	for id, made := range b.made {
+		if made.parent != nil && tracks(*made.parent, diff.Objects{diff.Of(&object): &object}) {
 			return id
 		}
 	}

@@ -74,6 +74,10 @@ func (st *releaseState) readOwned(ctx context.Context, s *session.Observation) (
 	if o.declared == nil || cmp.Or(st.Proposal, o.declared).Preserves {
 		under = slices.Insert(under, 0, liveValues(st.release.Base()))
 	}
+	if base := st.release.Base(); o.declared != nil && cmp.Or(st.Proposal, o.declared).Preserves && !st.Target.IsZero() && st.Target != base.Version {
+		// That is Helm's --reuse-values, which puts the old chart's defaults in the place of the new one's.
+		under = slices.Insert(under, 0, chart.Layers{{Source: "the running chart's defaults, which upgrade.preserveValues keeps", Values: base.Defaults()}}...)
+	}
 	st.layers = slices.Concat(under, st.layers)
 	return nil
 }
