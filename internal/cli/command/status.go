@@ -72,7 +72,7 @@ func watchStatus(ctx context.Context, t *terminal, one opened) error {
 		now, err := status.Read(ctx, conn, wordsOf(one.project))
 		switch {
 		case ctx.Err() != nil:
-			return nil //nolint:nilerr // Ctrl-C is how a watch ends.
+			return nil // Ctrl-C is how a watch ends.
 		case now == nil:
 			return err
 		case now.WithoutTimers() != shown:

@@ -39,7 +39,7 @@ func TestAMistakeNamesItsLine(t *testing.T) {
 		"rollout:\n  timeouts:\n    drian: 1m":                     `line 4: rollout.timeouts: unknown key "drian"; did you mean "drain"?`,
 		"rollout:\n  maxUnavailable: 0":                            "line 3: rollout.maxUnavailable: it must be at least 1",
 		"addons:\n- {chart: a}\n- chart: b\n  version: x":          `line 5: addons[1].version: "x" is not a version`,
-		"addons:\n- chart: a\n  verison: 1.0.0":                    `line 4: addons[0]: unknown key "verison"; did you mean "version"?`,
+		"addons:\n- chart: a\n  vesrion: 1.0.0":                    `line 4: addons[0]: unknown key "vesrion"; did you mean "version"?`,
 		"hooks:\n- {at: afterHop, command: [./none]}":              "line 3: hooks[0]: cannot run ./none",
 		"ciliumVersion: 1.19.6\nciliumValuesFiles: [none.yaml]":    "line 3: ciliumValuesFiles: there is no file ",
 		"machineConfigPatches:\n- none.yaml":                       "line 3: machineConfigPatches[0]: there is no file ",

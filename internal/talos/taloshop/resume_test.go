@@ -51,7 +51,7 @@ func TestAnInterruptedHopResumes(t *testing.T) {
 		Account: cluster.Account{Summary: "3 nodes, one at a time", Runs: last.Runs, RunCount: 3, Seconds: last.Seconds, Gates: []string{"etcd", "nodes", "workloads"}},
 	}, last)
 	require.Len(t, last.Runs, 3)
-	require.Equal(t, []string{"interrupted", "completed"}, []string{string(last.Runs[0].Result), string(last.Runs[2].Result)})
+	require.Equal(t, []string{"interrupted", "completed"}, []string{last.Runs[0].Result, last.Runs[2].Result})
 	require.FileExists(t, last.Backup+"/etcd.snapshot")
 
 	t.Run("the old version put back while an image is installed and not booted", func(t *testing.T) {

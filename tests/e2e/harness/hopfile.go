@@ -100,7 +100,7 @@ func (h *Harness) Reader(t testing.TB) (flags []string) {
 	for _, user := range config.AuthInfos {
 		*user = clientcmdapi.AuthInfo{Token: token.Status.Token}
 	}
-	kubeconfig := filepath.Join(h.Lab.Dir, "reader-kubeconfig")
+	kubeconfig := filepath.Join(h.Dir, "reader-kubeconfig")
 	require.NoError(t, clientcmd.WriteToFile(*config, kubeconfig))
 	rest, err := clientcmd.BuildConfigFromFlags("", kubeconfig)
 	require.NoError(t, err)
