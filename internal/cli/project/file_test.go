@@ -51,7 +51,7 @@ func TestAMistakeNamesItsLine(t *testing.T) {
 		"follows: {for: 48h}":                                      "line 2: follows: name the other cluster",
 		"talosInstallVersion: v1.13.5":                             "line 2: talosInstallVersion: only Pulumi's state can record it",
 		"clusterId: b":                                             `line 2: mapping key "clusterId" already defined at line 1`,
-		"rollout:\n\tdrain: none":                                  "is not valid YAML: line 3",
+		"rollout:\n\tdrain: none":                                  "(line 3: YAML is indented with spaces, not tabs)",
 		"---\nkubeVersion: v1.36.2":                                "line 3: a second YAML document begins here",
 		"include: none.yaml":                                       "line 2: include: there is no file ",
 		"include: hop.yaml":                                        "line 2: include: an included file cannot include another",

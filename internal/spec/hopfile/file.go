@@ -169,7 +169,7 @@ func parse(path, text string) (*source, error) {
 		}
 		if err != nil {
 			cause := strings.NewReplacer("yaml: ", "", "unmarshal errors:\n  ", "").Replace(quoted.ReplaceAllString(err.Error(), "the value"))
-			return nil, fmt.Errorf("%s is not valid YAML: %s", path, cause)
+			return nil, fmt.Errorf("%s is not valid YAML: %s%s", path, cause, userfile.Hint([]byte(text)))
 		}
 		switch root := document.Content[0]; {
 		case root.ShortTag() == "!!null":

@@ -34,8 +34,8 @@ func (r *resolver) copy(node *yaml.Node, depth int) (*yaml.Node, error) {
 	if node.Kind == yaml.AliasNode {
 		return r.copy(node.Alias, depth+1)
 	}
-	if node.Style == 0 && strings.Contains(node.Value, pastedColon) {
-		return nil, fmt.Errorf("line %d: %s", node.Line, pastedColonHint)
+	if node.Style == 0 && strings.Contains(node.Value, userfile.PastedColon) {
+		return nil, fmt.Errorf("line %d: %s", node.Line, userfile.PastedColonHint)
 	}
 	out := &yaml.Node{Kind: node.Kind, Tag: node.Tag, Style: node.Style, Value: node.Value, Line: node.Line}
 	for _, child := range node.Content {
