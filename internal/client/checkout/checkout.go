@@ -97,7 +97,7 @@ func IsYAML(name string) bool {
 
 // Read reads a file of the working tree.
 func (c *Checkout) Read(name string) ([]byte, error) {
-	text, err := c.peek(name)
+	text, err := c.Peek(name)
 	if err == nil {
 		target, _ := c.Name(c.Path(name))
 		c.opened[name], c.opened[target] = true, true
@@ -107,7 +107,8 @@ func (c *Checkout) Read(name string) ([]byte, error) {
 
 func (c *Checkout) tree() fs.FS { return os.DirFS(c.root) }
 
-func (c *Checkout) peek(name string) ([]byte, error) {
+// Peek reads a file without counting it as judged.
+func (c *Checkout) Peek(name string) ([]byte, error) {
 	if !c.Has(name) {
 		return nil, fmt.Errorf("%s: %w", name, fs.ErrNotExist)
 	}

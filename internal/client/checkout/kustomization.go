@@ -104,8 +104,8 @@ func (c *Checkout) Reach(folder string) []string {
 	}
 	all := []string{folder}
 	c.reaches[folder] = all
-	// What cannot be read is for the build to report. Looking here does not count as having judged a file.
-	k, _ := Reader(c.peek).Kustomization(folder)
+	// What cannot be read is for the build to report.
+	k, _ := Reader(c.Peek).Kustomization(folder)
 	var names []string
 	if k == nil {
 		names, _ = c.Listing(folder, true)

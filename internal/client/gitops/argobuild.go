@@ -69,7 +69,7 @@ func (b *build) feeds(name string) bool {
 		if slices.ContainsFunc(b.inputsOf(owner), func(input string) bool { return checkout.Within(name, input) || checkout.Within(input, name) }) {
 			// A file beside the Application's own may still be one that it does not take.
 			var read documents
-			text, err := b.repository.Read(name)
+			text, err := b.repository.Peek(name)
 			return err != nil || read.addText(name, text) != nil || read.check() != nil
 		}
 	}

@@ -28,8 +28,8 @@ type build struct {
 	owners map[diff.ID]unstructured.Unstructured
 	// made holds what each has built, for those that the pull request reaches.
 	made map[diff.ID]*product
-	// loose is what was named, and no owner builds.
-	loose product
+	// given are the single files and pipes that no owner takes, and loose the folders.
+	given, loose product
 	// secrets are the texts that were substituted from a Secret.
 	secrets []string
 	// holders finds what owners have built, for those that take variables from it.
@@ -54,7 +54,7 @@ type product struct {
 func (f *Files) build(ctx context.Context, present objects) (*build, error) {
 	b := &build{
 		Files: f, present: present, owners: map[diff.ID]unstructured.Unstructured{}, made: map[diff.ID]*product{},
-		loose: product{documents: documents{slices.Clone(f.objects), f.others}}, variables: map[diff.ID]*unstructured.Unstructured{},
+		given: product{documents: documents{slices.Clone(f.objects), f.others}}, variables: map[diff.ID]*unstructured.Unstructured{},
 		holders: map[diff.ID]*unstructured.Unstructured{},
 	}
 	b.adopt(present.live)
@@ -69,12 +69,19 @@ func (f *Files) build(ctx context.Context, present objects) (*build, error) {
 			return nil, err
 		}
 	}
-	if len(b.made)+len(b.loose.charts)+len(f.clusterFiles()) == 0 && len(f.given) > 0 && len(f.changed) == 0 && !b.feedsAnApplication() {
-		if err := b.loose.check(); err != nil {
-			return nil, fmt.Errorf("%s: %w", spelling.Some(f.given, 3, ", "), err)
-		}
+	return b, cmp.Or(b.complete(ctx, b.given.objects), b.complete(ctx, b.loose.objects))
+}
+
+// nothingFound fails where the operator has named files that have no part in any release.
+func (b *build) nothingFound() error {
+	if len(b.typed) == 0 || len(b.made)+len(b.changed)+len(b.clusterFiles()) > 0 || b.feedsAnApplication() {
+		return nil
 	}
-	return b, b.completeLoose(ctx)
+	found := documents{slices.Concat(b.given.objects, b.loose.objects), b.given.others + b.loose.others}
+	if err := found.check(); err != nil {
+		return fmt.Errorf("%s: %w", spelling.Some(b.typed, 3, ", "), err)
+	}
+	return nil
 }
 
 func (b *build) adopt(objects []unstructured.Unstructured) {
@@ -93,6 +100,7 @@ func (b *build) adopt(objects []unstructured.Unstructured) {
 func (b *build) settle(ctx context.Context) error {
 	for range maxRounds {
 		b.adopt(b.loose.objects)
+		b.adopt(b.given.objects)
 		changed := false
 		for _, id := range sortedIDs(b.owners) {
 			if err := context.Cause(ctx); err != nil {
@@ -152,7 +160,11 @@ func (b *build) readLoose() error {
 				continue
 			}
 		}
-		if err := b.readInto(&b.loose, name, true); err != nil {
+		into := &b.given
+		if b.repository.IsFolder(name) {
+			into = &b.loose
+		}
+		if err := b.readInto(into, name, true); err != nil {
 			return err
 		}
 	}
@@ -213,25 +225,23 @@ func (p *product) take(folder string, built *checkout.Built) error {
 	return nil
 }
 
-// proposed lists all the objects. What an owner builds stands in for the same file as it was read by itself.
-func (b *build) proposed() (all []unstructured.Unstructured) {
+// proposed lists all the objects. One that the operator has given by itself stands in for what an owner builds, and
+// that stands in for what was found in a folder.
+func (b *build) proposed() []unstructured.Unstructured {
+	all, taken := slices.Clone(b.given.objects), map[diff.ID]bool{}
+	for _, object := range all {
+		taken[diff.Of(&object)] = true
+	}
 	built := map[diff.ID]bool{}
 	for _, id := range sortedIDs(b.made) {
 		for _, object := range b.made[id].objects {
-			if own := diff.Of(&object); !built[own] {
-				all, built[own] = append(all, object), true
-				own.Namespace = ""
-				built[own] = true
+			own := diff.Of(&object)
+			anywhere := own
+			if anywhere.Namespace = ""; !taken[own] && !taken[anywhere] && !built[own] {
+				all = append(all, object)
 			}
+			built[own], built[anywhere] = true, true
 		}
 	}
-	for _, object := range b.loose.objects {
-		if !built[diff.Of(&object)] {
-			all = append(all, object)
-		} else if slices.ContainsFunc(b.objects, func(piped unstructured.Unstructured) bool { return diff.Of(&piped) == diff.Of(&object) }) {
-			// Both were asked for, and the pairing refuses an object that is there twice.
-			all = append(all, object)
-		}
-	}
-	return all
+	return append(all, slices.DeleteFunc(slices.Clone(b.loose.objects), func(object unstructured.Unstructured) bool { return built[diff.Of(&object)] })...)
 }

@@ -221,6 +221,35 @@ func TestAFluxRepositoryIsBuilt(t *testing.T) {
 	assert.Equal(t, []string{"hunter2222"}, request.Secrets)
 }
 
+func TestADecryptedFileClosesItsGap(t *testing.T) {
+	s := newSite(t, fluxFiles(), fluxCluster)
+	s.write(t, "apps/hidden.yaml", strings.Replace(fluxFiles()["apps/hidden.yaml"], "first", "second", 1))
+	files := &Files{}
+	require.NoError(t, files.ReadChanges(t.Context(), s.root, "HEAD"))
+	require.NoError(t, files.ReadStream("sops", strings.NewReader("{apiVersion: v1, kind: Secret, metadata: {name: hidden}, stringData: {KEY: another}}")))
+	assert.Equal(t, `cilium 1.19.5 -> 1.19.5 {"debug":true,"ipam":{"mode":"kubernetes"},"key":"another"}`, s.outcome(t, files))
+
+	alone := &Files{}
+	require.NoError(t, alone.ReadStream("sops", strings.NewReader("{apiVersion: v1, kind: ConfigMap, metadata: {name: values-old}, data: {values.yaml: 'a: 1'}}")))
+	assert.Equal(t, `cilium 1.19.5 -> 1.19.5 {"a":1,"debug":true}`, s.outcome(t, alone))
+}
+
+func TestAFileThatNoOwnerTakesIsStillJudged(t *testing.T) {
+	const proposal = "apiVersion: helm.toolkit.fluxcd.io/v2\nkind: HelmRelease\nmetadata: {name: cilium}\nspec: {chartRef: {kind: OCIRepository, name: cilium}, values: {a: 1}}"
+	s := newSite(t, fluxFiles(), fluxCluster+"\n---\n"+fluxAPI+"metadata: {name: flux-system, namespace: flux}\nspec: {sourceRef: {kind: GitRepository, name: root}}")
+	elsewhere := site{root: t.TempDir()}
+	elsewhere.write(t, "unrelated.yaml", "{{")
+	for _, at := range []struct {
+		site
+		name string
+	}{{s, "apps/cilium/app/proposal.yaml"}, {s, "apps/proposal.yaml"}, {elsewhere, "proposal.yaml"}} {
+		at.write(t, at.name, proposal)
+		files := &Files{}
+		require.NoError(t, files.Read(filepath.Join(at.root, at.name)))
+		assert.Contains(t, s.outcome(t, files), `"a":1`, at.name)
+	}
+}
+
 func TestAFolderThatNoOwnerBuilds(t *testing.T) {
 	files := fluxFiles()
 	files["apps/cilium/app/helm/values.yaml"] = "{ipam: {mode: kubernetes}, key: hunter2222, debug: true}"

@@ -30,13 +30,13 @@ type Files struct {
 	repository *checkout.Checkout
 	// named are the paths in the repository that the operator gave, and changed those that Git did.
 	named, changed []string
-	// given is all that the operator named, as it was typed.
-	given []string
+	// typed is all that the operator named.
+	typed []string
 }
 
 // Read adds a file or a folder. The first one decides which repository is meant.
 func (f *Files) Read(name string) error {
-	f.given = append(f.given, name)
+	f.typed = append(f.typed, name)
 	info, err := os.Stat(name)
 	if err == nil && (info.IsDir() || info.Mode().IsRegular()) {
 		folder := name
@@ -77,7 +77,7 @@ func (f *Files) open(folder string) (err error) {
 
 // ReadStream adds what a pipe gives.
 func (f *Files) ReadStream(name string, from io.Reader) error {
-	f.given = append(f.given, name)
+	f.typed = append(f.typed, name)
 	text, err := io.ReadAll(io.LimitReader(from, userfile.MaxSize+1))
 	if err == nil {
 		text, err = userfile.Clean(text)

@@ -50,10 +50,10 @@ func (b *build) folder(k kustomization) string {
 	folder, found := b.repository.Locate(k.Spec.Path)
 	if !found || k.Spec.KubeConfig != nil {
 		return ""
-	} else if folder != "." || k.source().Name == "flux-system" {
+	} else if folder != "." || k.Metadata.Name == "flux-system" && b.repository.IsFolder("flux-system") {
 		return folder
 	}
-	// Every repository has a root. This one is meant if the same source has another folder here.
+	// Every repository has a root. This one is meant if Flux was bootstrapped into it, or if the source has another folder here.
 	for _, owner := range b.owners {
 		var other kustomization
 		if kustomizations.of(owner) && decode(owner, &other) == nil && other.source() == k.source() {
@@ -158,7 +158,10 @@ func (b *build) sources(ctx context.Context, namespace string, ref valuesReferen
 }
 
 func (b *build) proposedHolder(itsKind, namespace, name string) *unstructured.Unstructured {
-	return cmp.Or(b.holders[diff.ID{Kind: itsKind, Namespace: namespace, Name: name}], named(b.loose.objects, kind{name: itsKind}, namespace, name))
+	among := func(p product) *unstructured.Unstructured {
+		return named(p.objects, kind{name: itsKind}, namespace, name)
+	}
+	return cmp.Or(among(b.given), b.holders[diff.ID{Kind: itsKind, Namespace: namespace, Name: name}], among(b.loose))
 }
 
 func (b *build) variablesChange(ctx context.Context, k kustomization) (bool, error) {
@@ -187,7 +190,7 @@ func (b *build) resealed(object *unstructured.Unstructured) bool {
 	// The checksum is written anew at each edit, and no build alters it.
 	checksum, _, _ := unstructured.NestedString(object.Object, "sops", "mac")
 	return slices.ContainsFunc(slices.Concat(b.changed, b.named), func(name string) bool {
-		text, err := b.repository.Read(name)
+		text, err := b.repository.Peek(name)
 		return err == nil && strings.Contains(string(text), checksum)
 	})
 }
@@ -255,11 +258,11 @@ func (b *build) substitute(object *unstructured.Unstructured, v variables, made 
 	return nil
 }
 
-// completeLoose gives a HelmRelease that was read by itself what its Kustomization would: variables, and the settings
+// complete gives a HelmRelease that was read by itself what its Kustomization would: variables, and the settings
 // for an upgrade that are commonly patched into every release.
-func (b *build) completeLoose(ctx context.Context) error {
-	for i := range b.loose.objects {
-		object := &b.loose.objects[i]
+func (b *build) complete(ctx context.Context, objects []unstructured.Unstructured) error {
+	for i := range objects {
+		object := &objects[i]
 		placed, err := b.present.placed(*object)
 		live := twin(b.present.live, placed)
 		if err != nil || live == nil {

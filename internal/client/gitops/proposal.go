@@ -81,7 +81,10 @@ func (f *Files) Request(ctx context.Context, client *kube.Client) (*Request, err
 		}
 		r.Proposals = append(r.Proposals, declared...)
 	}
-	return r, b.findDisplaced(r, declaring[:inFiles], future.proposed)
+	if err := b.findDisplaced(r, declaring[:inFiles], future.proposed); err != nil || len(r.Proposals)+len(r.Gaps) > 0 {
+		return r, err
+	}
+	return r, b.nothingFound()
 }
 
 // declaring lists the HelmReleases and Applications: first those in the files, and then the cluster's others.
@@ -111,11 +114,12 @@ func (b *build) findUnread(r *Request, d *Declaration, from []*unstructured.Unst
 	if d.Live == nil {
 		return
 	}
+	const decrypted = "Add that in clear to this command, as in `sops -d FILE | hop check ... --file -`"
 	for _, object := range from {
 		if sources, marked := object.Object[unreadVariables]; marked {
-			r.gap(d, fmt.Sprintf("hop cannot read the variables of %s. Apply that to the cluster first, and check again", sources))
+			r.gap(d, fmt.Sprintf("hop cannot read the variables of %s. %s", sources, decrypted))
 		} else if b.resealed(object) {
-			r.gap(d, fmt.Sprintf("%s is encrypted, and changes. Give hop its decrypted form alone: `sops -d FILE | hop check --file -`", diff.Of(object)))
+			r.gap(d, fmt.Sprintf("%s is encrypted, and changes. %s", diff.Of(object), decrypted))
 		}
 	}
 	both := map[string]string{}

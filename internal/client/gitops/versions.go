@@ -111,7 +111,7 @@ func readYAML(repository *checkout.Checkout, name string, into any) error {
 // machineConfigs lists the changed files that look like Talos's configs or patches.
 func (f *Files) machineConfigs() []string {
 	return slices.DeleteFunc(slices.Clone(f.changed), func(name string) bool {
-		text, _ := f.repository.Read(name) // One that is gone or unreadable is no config.
+		text, _ := f.repository.Peek(name) // One that is gone or unreadable is no config.
 		lines := "\n" + string(text)
 		return !strings.Contains(lines, "\nmachine:") && !strings.Contains(lines, "\napiVersion: v1alpha1")
 	})
