@@ -67,7 +67,7 @@ explore: ## Play random sequences of actions and faults on fake nodes (SEQUENCES
 bench: build tools ## Time hop beside talosctl on real and simulated nodes, and time previews (needs root; ROUNDS=3)
 	cd tests/bench && HOP_BENCH_ROUNDS=$(ROUNDS) HOP_REAL=containers go test -count=1 -timeout 6h -run Real
 	cd tests/bench && HOP_BENCH_ROUNDS=$(ROUNDS) go test -count=1 -timeout 6h -skip Real
-	go test -run '^$$' -bench . ./internal/rules/route
+	go test -run '^$$' -bench . ./internal/rules/route ./internal/client/gitops
 
 lint: ## Run go vet and golangci-lint on all code
 	go vet ./...
