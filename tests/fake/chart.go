@@ -87,7 +87,7 @@ func (h chartHop) Plan(ctx context.Context, s *session.Observation) (*plan.Plan,
 	if h.cluster.shape.Escorted {
 		step.Repairs, step.Watches, step.Begun, step.Apply = true, true, before.told == h.target, h.awaitGit
 	} else {
-		step.Repairs, step.Begun = s.Last.Unfinished(), s.Last.Unfinished() && before.version == h.target
+		step.Repairs, step.Begun = s.Last.Unfinished(), s.Resumes(h.target.String()) && before.version == h.target
 		step.Apply = func(ctx context.Context, _ plan.Env) error { return h.apply(ctx, Change, h.target) }
 		if fallback, _ := version.Parse(cmp.Or(s.Last.Notes["fallback"], before.version.String())); fallback != h.target {
 			step.Undo = func(ctx context.Context, env plan.Env) (string, error) {

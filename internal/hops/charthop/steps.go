@@ -33,7 +33,9 @@ func (p *rollout) step(s *session.Observation) plan.Step {
 	return plan.Step{
 		Name: "release " + p.release.String(), Disruption: plan.Restart, AllChecks: true,
 		// What an unfinished hop left unready is this one's to fix or to roll back.
-		Repairs: s.Last.Unfinished(), Begun: p.release.Interrupted() || s.Last.Unfinished() && p.isTarget(p.base),
+		Repairs: s.Last.Unfinished(),
+		// The way back from a hop that never wrote the release is at its target too, and has nothing half made.
+		Begun: p.release.Interrupted() || s.Resumes(p.Target.String()) && p.isTarget(p.base),
 		Apply: p.masked(p.change), Verify: p.masked(p.verify), Commit: p.awaitOperands,
 		CannotUndo: p.cannotUndo, Undo: p.undo,
 	}
