@@ -72,7 +72,7 @@ func (o objects) flux(object unstructured.Unstructured) ([]*Declaration, error) 
 		Labels: map[string]string{}, Annotations: spec.CommonMetadata.Annotations, Preserves: spec.Upgrade.PreserveValues,
 		RollsBack: spec.Upgrade.Strategy.Name != "RetryOnFailure" && (spec.Upgrade.Remediation.Retries != 0 || spec.Upgrade.Remediation.RemediateLastFailure),
 	}
-	d.built = builtBy(object).Name != ""
+	d.built = builtBy(object.GetLabels()).Name != ""
 	d.Uninstalls = d.RollsBack && spec.Upgrade.Remediation.Strategy == "uninstall"
 	maps.Copy(d.Labels, spec.CommonMetadata.Labels)
 	d.Labels[helmReleases.group+"/name"], d.Labels[helmReleases.group+"/namespace"] = d.Owner.Name, namespace

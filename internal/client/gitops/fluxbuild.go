@@ -268,7 +268,7 @@ func (b *build) complete(ctx context.Context, objects []unstructured.Unstructure
 		if err != nil || live == nil {
 			continue
 		}
-		owner, found := b.owners[builtBy(*live)]
+		owner, found := b.owners[builtBy(live.GetLabels())]
 		if !found {
 			continue
 		}
@@ -293,8 +293,7 @@ func (b *build) complete(ctx context.Context, objects []unstructured.Unstructure
 	return nil
 }
 
-// builtBy names the Kustomization that has applied an object.
-func builtBy(object unstructured.Unstructured) diff.ID {
-	labels := object.GetLabels()
+// builtBy names the Kustomization that has applied an object with these labels.
+func builtBy(labels map[string]string) diff.ID {
 	return diff.ID{Group: kustomizations.group, Kind: kustomizations.name, Namespace: labels[kustomizations.group+"/namespace"], Name: labels[kustomizations.group+"/name"]}
 }

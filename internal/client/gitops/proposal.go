@@ -187,7 +187,7 @@ func (b *build) findDisplaced(r *Request, inFiles, proposed []unstructured.Unstr
 
 // ownerOf names the Kustomization or the Application that has applied an object. It is zero if there is none.
 func (b *build) ownerOf(object unstructured.Unstructured) diff.ID {
-	if id := builtBy(object); id.Name != "" {
+	if id := builtBy(object.GetLabels()); id.Name != "" {
 		return id
 	}
 	for id, made := range b.made {
@@ -201,7 +201,7 @@ func (b *build) ownerOf(object unstructured.Unstructured) diff.ID {
 // losesOwner reports whether a Kustomization above an object is pruned by its own, or is left without its folder.
 func (b *build) losesOwner(object unstructured.Unstructured, proposed []unstructured.Unstructured) bool {
 	for range maxRounds {
-		id := builtBy(object)
+		id := builtBy(object.GetLabels())
 		owner := named(b.present.live, kustomizations, id.Namespace, id.Name)
 		if owner == nil || b.repository == nil {
 			return false
@@ -209,7 +209,7 @@ func (b *build) losesOwner(object unstructured.Unstructured, proposed []unstruct
 		written, _, _ := unstructured.NestedString(b.owners[id].Object, "spec", "path")
 		if folder, found := b.repository.Locate(written); !found && b.touch(folder) && len(b.changed) > 0 {
 			return true
-		} else if above := builtBy(*owner); above != id && b.made[above] != nil {
+		} else if above := builtBy(owner.GetLabels()); above != id && b.made[above] != nil {
 			return len(b.made[above].remotes) == 0 && twin(proposed, *owner) == nil
 		}
 		object = *owner

@@ -19,16 +19,12 @@ import (
 // substitutedSecrets lists the texts that a Kustomization has filled into a HelmRelease's values from its Secrets.
 // The HelmRelease holds them in clear, with nothing to tell them from other values.
 func (o objects) substitutedSecrets(ctx context.Context, release helmRelease, values cluster.Values) (found []string, err error) {
-	labels := release.Metadata.Labels
-	name, namespace := labels[kustomizations.group+"/name"], labels[kustomizations.group+"/namespace"]
+	id := builtBy(release.Metadata.Labels)
+	name, namespace := id.Name, id.Namespace
 	if name == "" {
 		return nil, nil
 	}
-	var owner struct {
-		Spec struct {
-			PostBuild struct{ SubstituteFrom []reference }
-		}
-	}
+	var owner kustomization
 	if err := o.readLive(ctx, schema.GroupVersionResource{Group: kustomizations.group, Version: "v1", Resource: "kustomizations"}, namespace, name, &owner); err != nil {
 		return nil, err
 	}
