@@ -292,3 +292,20 @@ func TestARestoreFromAnotherTalos(t *testing.T) {
 	restore().Succeeds("cp-1 runs Talos v1.12.6")
 	isBack(t)
 }
+
+func TestARestoreWhereOneNodeRebootsSooner(t *testing.T) {
+	s := unadopted(t, "talos: v1.13.11, kubernetes: v1.35.9, controlPlanes: 3")
+	folder, isBack := s.backUpAndLose(t)
+	slow := []*journal.Hold{s.Journal.Hold(journal.On("cp-2", journal.Reboot)), s.Journal.Hold(journal.On("cp-3", journal.Reboot))}
+	run := s.Background(t, "hop", "restore", folder, "--yes", "--force")
+
+	require.Eventually(t, func() bool { return len(s.Journal.Entries(journal.Boot)) > 0 }, 3*time.Minute, 50*time.Millisecond)
+	assert.Never(t, func() bool { return !s.Plane.Member("cp-1").Empty() }, 8*time.Second, 50*time.Millisecond, "cp-1 has joined the old etcd")
+	for _, hold := range slow {
+		hold.Release()
+	}
+
+	run.Wait(t).Succeeds("etcd is healthy on cp-1, cp-2, cp-3")
+	isBack(t)
+	assert.Len(t, s.Journal.Entries(journal.Reboot), 3)
+}

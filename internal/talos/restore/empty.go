@@ -10,11 +10,11 @@ import (
 	"github.com/hop-cluster/hop/internal/talos"
 )
 
-// mostRounds allows for a node that came back so soon that it joined members which had yet to go down.
+// mostRounds allows for a node that came back so soon that it joined members which had yet to be wiped.
 const mostRounds = 4
 
 // empty ends when all control planes are seen empty in one round, so that none can join what is left of another.
-// It moves every folder before it restarts any node, so that all go down together.
+// It moves every folder before it restarts any node, which also freezes those members.
 func (r *rollout) empty(ctx context.Context, env plan.Env) error {
 	for round := 0; ; round++ {
 		if err := each(ctx, r.controlPlanes, func(ctx context.Context, t *target) error { return t.readEtcd(ctx, env) }); err != nil {

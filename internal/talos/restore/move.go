@@ -25,20 +25,30 @@ const (
 	moveTimeout = 5 * time.Minute
 )
 
-// mover is a static pod that renames etcd's folder, which Talos has no call for. It needs no API server and no CNI.
+// moveScript renames the folder $0 to $1, and freezes the etcd that has its database open. A second run changes nothing.
 //
-// A running etcd goes on in the renamed folder. The pod makes no new one, so that an etcd which restarts before the
-// reboot fails, and does not found an empty cluster. A second start of the pod changes nothing.
+// A running etcd would go on in the renamed folder, and a node that reboots sooner than the others would join it.
+// Talos would restart an etcd that was killed.
+const moveScript = `test -e "$1" || mv "$0" "$1" || exit
+for process in /proc/[0-9]*; do
+  read -r name <"$process/comm" && test "$name" = etcd || continue
+  for file in "$process"/fd/*; do
+    if test "$file" -ef "$1/member/snap/db"; then kill -STOP "${process##*/}"; fi
+  done
+done`
+
+// mover is a static pod that renames etcd's folder, which Talos has no call for. It needs no API server and no CNI.
+// It makes no new folder, so that an etcd which restarts before the reboot fails, and does not found an empty cluster.
 func mover(image, to string) corev1.Pod {
 	parent := path.Dir(talos.EtcdDataPath)
 	return corev1.Pod{
 		TypeMeta:   metav1.TypeMeta{APIVersion: "v1", Kind: "Pod"},
 		ObjectMeta: metav1.ObjectMeta{Name: moverName, Namespace: metav1.NamespaceSystem},
 		Spec: corev1.PodSpec{
-			HostNetwork: true, RestartPolicy: corev1.RestartPolicyOnFailure,
+			HostNetwork: true, HostPID: true, RestartPolicy: corev1.RestartPolicyOnFailure,
 			Containers: []corev1.Container{{
 				Name: "move", Image: image, WorkingDir: "/host",
-				Command:         []string{"sh", "-c", `test -e "$1" || mv "$0" "$1"`, path.Base(talos.EtcdDataPath), path.Base(to)},
+				Command:         []string{"sh", "-c", moveScript, path.Base(talos.EtcdDataPath), path.Base(to)},
 				SecurityContext: &corev1.SecurityContext{Privileged: new(true)},
 				VolumeMounts:    []corev1.VolumeMount{{Name: "host", MountPath: "/host"}},
 			}},
