@@ -12,14 +12,16 @@ import (
 	"github.com/hop-cluster/hop/tests/lab/journal"
 	"github.com/hop-cluster/hop/tests/lab/kubelet"
 	"github.com/hop-cluster/hop/tests/lab/plane"
+	"github.com/hop-cluster/hop/tests/lab/realkubeadm"
 	"github.com/hop-cluster/hop/tests/lab/realtalos"
 	"github.com/hop-cluster/hop/tests/lab/referee"
+	"github.com/hop-cluster/hop/tests/lab/rig"
 	"github.com/hop-cluster/hop/tests/lab/scenario"
 	"github.com/hop-cluster/hop/tests/lab/talos"
 	"github.com/hop-cluster/hop/tests/lab/workloads"
 )
 
-// machine is a node of either engine.
+// machine is a node of any engine.
 type machine interface {
 	PowerOff()
 	PowerOn()
@@ -28,6 +30,9 @@ type machine interface {
 }
 
 func (l *Lab) startCluster(ctx context.Context) (err error) {
+	if l.Scenario.Engine == scenario.Kubeadm {
+		return l.startKubeadm(ctx)
+	}
 	if l.secrets, err = talos.NewSecrets(); err != nil {
 		return err
 	}
@@ -82,21 +87,36 @@ func (l *Lab) startSimulated(ctx context.Context) (err error) {
 }
 
 func (l *Lab) startReal(ctx context.Context) (err error) {
-	// Nothing tells it what real nodes do, so it never objects.
-	l.Referee = referee.New(nil, l.Scenario.MaxUnavailable)
 	if l.Real, err = realtalos.Start(ctx, l.Scenario, l.secrets, filepath.Join(l.Dir, "nodes")); err != nil {
 		return err
 	}
-	l.cleanups = append(l.cleanups, func() {
-		if err := l.Real.Close(); err != nil {
-			fmt.Fprintln(os.Stderr, "stopping the real nodes:", err)
-		}
-	})
 	for _, n := range l.Real.Nodes() {
 		l.machines[n.Name] = n
 	}
 	l.endpoints = l.Real.Endpoints()
-	if err := os.WriteFile(l.Kubeconfig, l.Real.Kubeconfig, 0o600); err != nil {
+	return l.takeOver(l.Real.Rig, l.Real.Kubeconfig)
+}
+
+func (l *Lab) startKubeadm(ctx context.Context) (err error) {
+	if l.Kubeadm, err = realkubeadm.Start(ctx, l.Scenario, l.Dir); err != nil {
+		return err
+	}
+	for _, n := range l.Kubeadm.Nodes() {
+		l.machines[n.Name] = n
+	}
+	return l.takeOver(l.Kubeadm.Rig, l.Kubeadm.Kubeconfig)
+}
+
+// takeOver connects to real nodes that have started, and has Close end them.
+func (l *Lab) takeOver(nodes *rig.Rig, kubeconfig []byte) (err error) {
+	// Nothing tells it what real nodes do, so it never objects.
+	l.Referee = referee.New(nil, l.Scenario.MaxUnavailable)
+	l.cleanups = append(l.cleanups, func() {
+		if err := nodes.Close(); err != nil {
+			fmt.Fprintln(os.Stderr, "stopping the real nodes:", err)
+		}
+	})
+	if err := os.WriteFile(l.Kubeconfig, kubeconfig, 0o600); err != nil {
 		return err
 	}
 	if l.admin, err = l.RESTConfig(); err != nil {

@@ -1,5 +1,5 @@
-// Package lab runs a Talos cluster for tests: simulated nodes on loopback around a real etcd and control plane, or
-// real nodes in a sandbox. This package only wires the parts together; docs/lab.md describes them.
+// Package lab runs a cluster for tests: simulated Talos nodes on loopback around a real etcd and control plane, or real
+// Talos or kubeadm nodes in a sandbox. This package only wires the parts together; docs/lab.md describes them.
 package lab
 
 import (
@@ -21,6 +21,7 @@ import (
 	"github.com/hop-cluster/hop/tests/lab/journal"
 	"github.com/hop-cluster/hop/tests/lab/kubelet"
 	"github.com/hop-cluster/hop/tests/lab/plane"
+	"github.com/hop-cluster/hop/tests/lab/realkubeadm"
 	"github.com/hop-cluster/hop/tests/lab/realtalos"
 	"github.com/hop-cluster/hop/tests/lab/referee"
 	"github.com/hop-cluster/hop/tests/lab/scenario"
@@ -31,14 +32,15 @@ import (
 // Lab is a running cluster.
 type Lab struct {
 	Scenario *scenario.Scenario
-	// Dir holds the lab's files. Talosconfig, Kubeconfig and JournalFile are paths in it.
+	// Dir holds the lab's files. Talosconfig, Kubeconfig and JournalFile are paths in it. Kubeadm nodes have no Talosconfig.
 	Dir, Talosconfig, Kubeconfig, JournalFile string
 	// Charts is a chart folder. It has the scenario's Cilium; AddCilium adds versions.
 	Charts string
 
 	Journal *journal.Journal
 	Referee *referee.Referee
-	// Real is there with real nodes, and the others with simulated ones.
+	// Real is there with real Talos nodes, Kubeadm with kubeadm nodes, and the others with simulated ones.
+	Kubeadm   *realkubeadm.Cluster
 	Real      *realtalos.Cluster
 	Plane     *plane.Plane
 	Fleet     *kubelet.Fleet
@@ -64,7 +66,6 @@ func Start(ctx context.Context, s *scenario.Scenario, dir string) (*Lab, error) 
 	l := &Lab{
 		Scenario:    s,
 		Dir:         dir,
-		Talosconfig: filepath.Join(dir, "talosconfig"),
 		Kubeconfig:  filepath.Join(dir, "kubeconfig"),
 		JournalFile: filepath.Join(dir, "journal.jsonl"),
 		machines:    map[string]machine{},
@@ -139,6 +140,10 @@ func (l *Lab) openJournal(context.Context) (err error) {
 }
 
 func (l *Lab) writeTalosconfig(context.Context) error {
+	if l.Kubeadm != nil {
+		return nil
+	}
+	l.Talosconfig = filepath.Join(l.Dir, "talosconfig")
 	talosconfig, err := l.IssueTalosconfig(year, role.Admin)
 	if err != nil {
 		return err

@@ -18,9 +18,13 @@ func (h *Harness) Newcomer(t testing.TB, hop string) (s *Stack, dir string) {
 	home, path := t.TempDir(), t.TempDir()
 	w, err := stack.NewWorkspace(t.Context(), home, h.Talosconfig, h.Kubeconfig)
 	require.NoError(t, err)
-	pulumi, err := tools.LookPath(w.Getenv("PATH"), "pulumi")
-	require.NoError(t, err)
-	for _, program := range []string{pulumi, hop} {
+	programs := []string{hop}
+	for _, name := range append(h.clients(), "pulumi") {
+		program, err := tools.LookPath(w.Getenv("PATH"), name)
+		require.NoError(t, err)
+		programs = append(programs, program)
+	}
+	for _, program := range programs {
 		require.NoError(t, os.Symlink(program, filepath.Join(path, filepath.Base(program))))
 	}
 	w.Setenv("PATH", path)
@@ -29,6 +33,14 @@ func (h *Harness) Newcomer(t testing.TB, hop string) (s *Stack, dir string) {
 	dir = filepath.Join(home, "My cluster")
 	require.NoError(t, os.Mkdir(dir, 0o700))
 	return &Stack{scratch: &stack.Stack{Name: "prod", Dir: dir, Project: "my-cluster"}, workspace: w}, dir
+}
+
+// clients lists the programs that hop needs on PATH to reach the lab's nodes.
+func (h *Harness) clients() []string {
+	if h.Kubeadm != nil {
+		return []string{"ssh"}
+	}
+	return nil
 }
 
 // LogIn is `pulumi login --local`, but into a folder of the test's. That flag takes the user's home, whatever HOME says.

@@ -37,7 +37,7 @@ func (h *Harness) ProjectIn(t testing.TB, dir string) *Project {
 	home, path := t.TempDir(), t.TempDir()
 	w, err := stack.NewWorkspace(t.Context(), home, h.Talosconfig, h.Kubeconfig)
 	require.NoError(t, err)
-	for _, name := range []string{"hop", "sh", "git", "true", "sleep"} {
+	for _, name := range append(h.clients(), "hop", "sh", "git", "true", "sleep") {
 		program, err := tools.LookPath(w.Getenv("PATH"), name)
 		require.NoError(t, err)
 		require.NoError(t, os.Symlink(program, filepath.Join(path, name)))

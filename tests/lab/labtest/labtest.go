@@ -19,7 +19,8 @@ import (
 const patience = 20 * time.Minute
 
 // Start runs a scenario, given as YAML, until the test ends. It skips the test under -short, and fails it
-// if the referee objects; a test that provokes an objection collects it with Referee.Dismiss.
+// if the referee objects; a test that provokes an objection collects it with Referee.Dismiss. A test on kubeadm
+// nodes is skipped without RealVariable, and its package needs Main.
 func Start(t testing.TB, scenarioYAML string) *lab.Lab {
 	t.Helper()
 	s, err := scenario.Parse([]byte(scenarioYAML))
@@ -33,8 +34,11 @@ func Run(t testing.TB, s *scenario.Scenario) *lab.Lab {
 	if testing.Short() {
 		t.Skip("needs the lab")
 	}
-	if s.Engine == scenario.Simulated {
+	switch s.Engine {
+	case scenario.Simulated:
 		queue.Wait(t)
+	case scenario.Kubeadm:
+		needKubeadm(t)
 	}
 	ctx, cancel := context.WithTimeout(t.Context(), patience)
 	defer cancel()
@@ -49,6 +53,11 @@ func Run(t testing.TB, s *scenario.Scenario) *lab.Lab {
 		}
 		if t.Failed() {
 			t.Logf("journal: %v", l.Journal.Entries())
+		}
+		if t.Failed() && l.Kubeadm != nil {
+			for _, node := range l.Kubeadm.Nodes() {
+				t.Logf("the log of %s ends:\n%s", node.Name, node.LogTail())
+			}
 		}
 		assert.NoError(t, l.Close())
 	})

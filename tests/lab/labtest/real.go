@@ -9,7 +9,9 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/hop-cluster/hop/tests/lab"
+	"github.com/hop-cluster/hop/tests/lab/realkubeadm"
 	"github.com/hop-cluster/hop/tests/lab/realtalos"
+	"github.com/hop-cluster/hop/tests/lab/rig"
 	"github.com/hop-cluster/hop/tests/lab/scenario"
 )
 
@@ -31,7 +33,7 @@ func Main(m *testing.M) {
 	switch mode := os.Getenv(RealVariable); mode {
 	case "", adopted:
 	case containers, all:
-		status, ran, err := realtalos.Enter(context.Background(), mode == all)
+		status, ran, err := rig.Enter(context.Background(), realtalos.Needs(mode == all), realkubeadm.Needs())
 		if err != nil {
 			fmt.Fprintln(os.Stderr, err)
 			os.Exit(1)
@@ -48,7 +50,15 @@ func Main(m *testing.M) {
 // Real reports whether this run is one on real nodes.
 func Real() bool { return os.Getenv(RealVariable) != "" }
 
-// StartReal is Start on real nodes. It skips the test unless RealVariable allows those of the scenario.
+// needKubeadm skips the test unless RealVariable allows kubeadm nodes.
+func needKubeadm(t testing.TB) {
+	t.Helper()
+	if mode := os.Getenv(RealVariable); mode != containers && mode != all {
+		t.Skip("needs real nodes: make real")
+	}
+}
+
+// StartReal is Start on real Talos nodes. It skips the test unless RealVariable allows those of the scenario.
 func StartReal(t testing.TB, scenarioYAML string) *lab.Lab {
 	t.Helper()
 	s, err := scenario.Parse([]byte("engine: real\n" + scenarioYAML))

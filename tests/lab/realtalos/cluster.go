@@ -1,5 +1,5 @@
 // Package realtalos runs the lab's real nodes: Talos built from its source, as containers or QEMU machines on a bridge
-// that leads nowhere. Package image builds what they run, and package sandbox keeps them from the host.
+// that leads nowhere. Package image builds what they run, and package rig keeps them from the host.
 package realtalos
 
 import (
@@ -14,13 +14,14 @@ import (
 	"k8s.io/client-go/kubernetes"
 
 	"github.com/hop-cluster/hop/tests/lab/realtalos/image"
-	"github.com/hop-cluster/hop/tests/lab/realtalos/sandbox"
+	"github.com/hop-cluster/hop/tests/lab/rig"
 	"github.com/hop-cluster/hop/tests/lab/scenario"
 	"github.com/hop-cluster/hop/tests/lab/talos"
 )
 
 // Cluster is the real nodes of one scenario. A sandbox has room for one at a time.
 type Cluster struct {
+	*rig.Rig
 	// Kubeconfig is the administrator's, as Talos issues it.
 	Kubeconfig []byte
 
@@ -29,20 +30,16 @@ type Cluster struct {
 	store    *image.Store
 	nodes    []*Node
 	kube     kubernetes.Interface
-	cleanups []func() error
 }
 
 // Start boots a scenario's nodes with their files in dir, and returns when all are ready.
 func Start(ctx context.Context, s *scenario.Scenario, secrets *talos.Secrets, dir string) (c *Cluster, err error) {
-	if !sandbox.Inside() {
-		return nil, errors.New("real nodes run only under `hop-lab run` and `make real`, which keep them from the host")
-	}
 	c = &Cluster{scenario: s, secrets: secrets}
 	if c.store, err = image.Open(ctx, s.HasVM()); err != nil {
 		return nil, err
 	}
 	for _, m := range s.Machines() {
-		n := &Node{Machine: m, cluster: c, dir: filepath.Join(dir, m.Name), Console: filepath.Join(dir, m.Name+".log")}
+		n := &Node{Machine: m, cluster: c, dir: filepath.Join(dir, m.Name)}
 		if err := checkVersions(m); err != nil {
 			return nil, err
 		}
@@ -50,6 +47,9 @@ func Start(ctx context.Context, s *scenario.Scenario, secrets *talos.Secrets, di
 			return nil, fmt.Errorf("the machine config of %s: %w", m.Name, err)
 		}
 		c.nodes = append(c.nodes, n)
+	}
+	if c.Rig, err = rig.Start(s, c.store.Store); err != nil {
+		return nil, err
 	}
 	if err := c.start(ctx); err != nil {
 		return nil, errors.Join(err, c.Close())
@@ -68,10 +68,7 @@ func checkVersions(m scenario.Machine) error {
 }
 
 func (c *Cluster) start(ctx context.Context) error {
-	if err := c.startBridge(); err != nil {
-		return err
-	}
-	if err := errors.Join(c.startEndpoint(), c.startMirror(ctx)); err != nil {
+	if err := c.fillMirror(ctx); err != nil {
 		return err
 	}
 	for _, n := range c.nodes {
@@ -79,14 +76,14 @@ func (c *Cluster) start(ctx context.Context) error {
 		if n.VM {
 			build = c.buildVM
 		}
-		err := os.MkdirAll(n.dir, 0o755)
-		if err == nil {
-			n.hardware, err = build(ctx, n)
+		if err := os.MkdirAll(n.dir, 0o755); err != nil {
+			return err
 		}
+		hardware, err := build(ctx, n)
 		if err != nil {
 			return fmt.Errorf("%s: %w", n.Name, err)
 		}
-		c.onClose(func() error { n.PowerOff(); return nil })
+		n.Power = c.NewPower(hardware, n.dir+".log")
 	}
 	for _, n := range c.nodes {
 		n.PowerOn()
@@ -100,17 +97,6 @@ func (c *Cluster) start(ctx context.Context) error {
 		}
 	}
 	return nil
-}
-
-func (c *Cluster) onClose(cleanup func() error) { c.cleanups = append(c.cleanups, cleanup) }
-
-// Close ends the nodes and removes the network.
-func (c *Cluster) Close() error {
-	var errs []error
-	for _, cleanup := range slices.Backward(c.cleanups) {
-		errs = append(errs, cleanup())
-	}
-	return errors.Join(errs...)
 }
 
 // Nodes returns the nodes, control planes first.
@@ -127,11 +113,11 @@ func (c *Cluster) Endpoints() []string {
 
 // KubernetesURL is the cluster's endpoint.
 func (c *Cluster) KubernetesURL() string {
-	host := gateway
+	host := rig.Gateway
 	for _, m := range c.scenario.Machines() {
 		if m.Name == c.scenario.Endpoint {
 			host = m.Address.String()
 		}
 	}
-	return fmt.Sprintf("https://%s:%d", host, apiPort)
+	return fmt.Sprintf("https://%s:%d", host, rig.APIPort)
 }

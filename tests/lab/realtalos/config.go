@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/hop-cluster/hop/tests/lab/realtalos/image"
+	"github.com/hop-cluster/hop/tests/lab/rig"
 	"github.com/hop-cluster/hop/tests/lab/scenario"
 	"github.com/hop-cluster/hop/tests/lab/talos"
 	"github.com/hop-cluster/hop/tests/lab/talos/nodeconfig"
@@ -25,7 +26,7 @@ cluster:
 apiVersion: v1alpha1
 kind: RegistryMirrorConfig
 name: "*"
-endpoints: [{url: "http://` + mirror + `"}]
+endpoints: [{url: "http://` + rig.Mirror + `"}]
 skipFallback: true
 `
 
@@ -39,9 +40,9 @@ const vm = `
 machine:
   install: {disk: /dev/vda, grubUseUKICmdline: false}
   network:
-    nameservers: [` + gateway + `]
+    nameservers: [` + rig.Gateway + `]
     interfaces:
-      - {interface: eth0, addresses: [%s/%d], routes: [{network: 0.0.0.0/0, gateway: ` + gateway + `}]}
+      - {interface: eth0, addresses: [%s/%d], routes: [{network: 0.0.0.0/0, gateway: ` + rig.Gateway + `}]}
 ---
 apiVersion: v1alpha1
 kind: HostnameConfig
@@ -56,11 +57,11 @@ func (c *Cluster) generateConfig(m scenario.Machine) ([]byte, error) {
 		ControlPlane:            m.ControlPlane,
 		ClusterName:             talos.ClusterName,
 		Endpoint:                c.KubernetesURL(),
-		APIPort:                 apiPort,
+		APIPort:                 rig.APIPort,
 		Kubernetes:              m.Kubernetes,
 		InstallImage:            "factory.talos.dev/" + installerPath(m.Talos),
-		PodCIDR:                 podCIDR,
-		ServiceCIDR:             serviceCIDR,
+		PodCIDR:                 rig.PodCIDR,
+		ServiceCIDR:             rig.ServiceCIDR,
 		ScheduleOnControlPlanes: c.scenario.Workers == 0,
 	})
 	if err != nil {
@@ -68,7 +69,7 @@ func (c *Cluster) generateConfig(m scenario.Machine) ([]byte, error) {
 	}
 	patches := []string{offline, container}
 	if m.VM {
-		patches[1] = fmt.Sprintf(vm, m.Address, prefixBits, m.Name)
+		patches[1] = fmt.Sprintf(vm, m.Address, rig.PrefixBits, m.Name)
 	}
 	if m.ControlPlane {
 		patches = append(patches, pinnedEtcd)

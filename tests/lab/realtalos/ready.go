@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
 	"time"
 
 	"github.com/cosi-project/runtime/pkg/safe"
@@ -27,8 +26,6 @@ const (
 	askTimeout = 10 * time.Second
 	// vmSteadyFor outlasts the flapping of Talos's health checks while an emulated node is busy with its start.
 	vmSteadyFor = 20 * time.Second
-	// consoleShown is how much of a console an error shows.
-	consoleShown = 4000
 )
 
 // ask makes a connection for each question, since gRPC waits ever longer to try again one that has failed.
@@ -64,12 +61,6 @@ func (n *Node) await(ctx context.Context, steadyFor time.Duration, question func
 		return fmt.Errorf("waiting for %s: %w\nIts console ends:\n%s", n.Name, errors.Join(last, err), n.ConsoleTail())
 	}
 	return nil
-}
-
-// ConsoleTail is the last that the node has printed.
-func (n *Node) ConsoleTail() []byte {
-	console, _ := os.ReadFile(n.Console)
-	return console[max(0, len(console)-consoleShown):]
 }
 
 func (c *Cluster) bootstrap(ctx context.Context) error {

@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/hop-cluster/hop/tests/lab/realtalos/image"
+	"github.com/hop-cluster/hop/tests/lab/rig"
 	"github.com/hop-cluster/hop/tests/lab/tools"
 )
 
@@ -25,15 +26,15 @@ type vmNode struct {
 	bootFiles string
 }
 
-func (c *Cluster) buildVM(ctx context.Context, n *Node) (hardware, error) {
+func (c *Cluster) buildVM(ctx context.Context, n *Node) (rig.Hardware, error) {
 	bootFiles, err := c.store.Boot(ctx, image.Release{Version: n.Talos})
 	if err != nil {
 		return nil, err
 	}
-	if err := ip("tuntap add %s mode tap\nlink set %[1]s master %s up", n.Name, bridge); err != nil {
+	if err := rig.IP("tuntap add %s mode tap\nlink set %[1]s master %s up", n.Name, rig.Bridge); err != nil {
 		return nil, err
 	}
-	c.onClose(func() error { return ip("link delete %s", n.Name) })
+	c.OnClose(func() error { return rig.IP("link delete %s", n.Name) })
 	node := &vmNode{Node: n, bootFiles: bootFiles}
 	return node, errors.Join(os.WriteFile(node.disk(), nil, 0o600), os.Truncate(node.disk(), diskSize))
 }
@@ -52,7 +53,7 @@ func (n *vmNode) installed() bool {
 	return err == nil && string(signature) == "\x55\xaa"
 }
 
-func (n *vmNode) boot() *exec.Cmd {
+func (n *vmNode) Boot() *exec.Cmd {
 	address := n.Address.As4()
 	args := []string{
 		// Talos needs x86-64-v2. -no-reboot ends QEMU in place of a reset, so that the second boot can be from the disk.
@@ -67,11 +68,11 @@ func (n *vmNode) boot() *exec.Cmd {
 			"-append", strings.Join([]string{
 				"talos.platform=metal slab_nomerge pti=on console=ttyS0 net.ifnames=0 sysctl.kernel.kexec_load_disabled=1",
 				"talos.dashboard.disabled=1 talos.auditd.disabled=1 nopti mitigations=off panic=-1",
-				fmt.Sprintf("ip=%s::%s:255.255.0.0:%s:eth0:off:%[2]s::%[2]s", n.Address, gateway, n.Name),
-				fmt.Sprintf("talos.config=http://%s/config/%s", mirror, n.Name),
+				fmt.Sprintf("ip=%s::%s:255.255.0.0:%s:eth0:off:%[2]s::%[2]s", n.Address, rig.Gateway, n.Name),
+				fmt.Sprintf("talos.config=http://%s/config/%s", rig.Mirror, n.Name),
 			}, " "))
 	}
 	return exec.Command(qemu, args...)
 }
 
-func (*vmNode) cut(running *tools.Child) { running.Kill() }
+func (*vmNode) Cut(running *tools.Child) { running.Kill() }

@@ -25,7 +25,7 @@ var (
 // check reports every mistake at once.
 func (s *Scenario) check() error {
 	var p problems
-	p.unless(s.Talos != "", "talos: missing; give a version such as v1.13.5")
+	p.unless(s.Talos != "" || s.Engine == Kubeadm, "talos: missing; give a version such as v1.13.5")
 	p.unless(s.Kubernetes != "", "kubernetes: missing; give a version such as v1.36.2")
 	p.node("", Node{Talos: s.Talos, Kubernetes: s.Kubernetes})
 	p.node("defaults.", s.Defaults)
@@ -75,29 +75,5 @@ func (p *problems) node(prefix string, n Node) {
 	for _, fault := range n.Faults {
 		err := fault.Check()
 		p.unless(err == nil, "%sfaults: %w", prefix, err)
-	}
-}
-
-// engine refuses the keys that the scenario's engine would ignore.
-func (p *problems) engine(s *Scenario) {
-	if s.Engine != Real {
-		p.unless(s.Engine == Simulated, "engine: %q is neither %s nor %s", s.Engine, Simulated, Real)
-		p.unless(!s.HasVM(), "vm: only a real node can be a QEMU machine; set engine: real")
-		return
-	}
-	used := map[string]bool{
-		"cilium": s.Cilium != nil, "manifests": s.Manifests != nil, "workloads": s.Workloads != nil, "timings": s.Timings != defaultTimings, "contract": s.Contract != "",
-		"unpinnedImages": s.UnpinnedImages, "dualStack": s.DualStack, "schematics": s.Schematics != nil, "maxUnavailable": s.MaxUnavailable != 1,
-	}
-	for _, m := range s.Machines() {
-		for key, set := range map[string]bool{
-			"platform": m.Platform != "metal", "secureBoot": m.SecureBoot, "schematic": m.Schematic != "", "extensions": m.Extensions != nil,
-			"files": len(m.Files) > 0, "faults": len(m.Faults) > 0, "installImage": m.InstallImage != "",
-		} {
-			used[key] = used[key] || set
-		}
-	}
-	for _, key := range slices.Sorted(maps.Keys(used)) {
-		p.unless(!used[key], "%s: only simulated nodes have this, and the engine is real", key)
 	}
 }

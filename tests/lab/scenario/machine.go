@@ -33,7 +33,7 @@ func (s *Scenario) Machines() []Machine {
 
 // HasVM reports whether some node is a QEMU machine.
 func (s *Scenario) HasVM() bool {
-	return slices.ContainsFunc(s.Machines(), func(m Machine) bool { return m.VM })
+	return s.onSome(func(m Machine) bool { return m.VM })
 }
 
 func (s *Scenario) machine(name string, subnet, host byte) Machine {
@@ -57,7 +57,7 @@ func (s *Scenario) machine(name string, subnet, host byte) Machine {
 			InstallImage:  cmp.Or(own.InstallImage, common.InstallImage),
 		},
 	}
-	if s.Engine == Real {
+	if s.Engine != Simulated {
 		m.Address = netip.AddrFrom4([4]byte{10, 5, subnet, host})
 	}
 	if own.Schematic == "" && own.Extensions == nil {

@@ -20,11 +20,26 @@ type Engine string
 // The engines. The default is Simulated.
 const (
 	Simulated Engine = "simulated"
-	Real      Engine = "real"
+	// Real nodes run Talos.
+	Real Engine = "real"
+	// Kubeadm nodes are real too, and run Debian.
+	Kubeadm Engine = "kubeadm"
 )
 
-// Scenario describes the cluster that a lab starts with. Talos and Kubernetes are required, and the default is one
-// control plane with Flannel. Control planes are cp-1 at 127.0.0.11 and so on, and take pods where there is no worker.
+// Layout is how Kubernetes is installed on kubeadm nodes.
+type Layout string
+
+// The layouts. The default is Packages.
+const (
+	// Packages is held Debian packages, stacked etcd, and kubeadm's own add-ons.
+	Packages Layout = "packages"
+	// Kubespray is binaries in /usr/local/bin, etcd as a systemd unit, and a kubelet config and CoreDNS of its own.
+	Kubespray Layout = "kubespray"
+)
+
+// Scenario describes the cluster that a lab starts with. Kubernetes is required, and so is Talos unless the engine is
+// Kubeadm. The default is one control plane with Flannel.
+// Control planes are cp-1 at 127.0.0.11 and so on, and take pods where there is no worker.
 // Workers are worker-1 at 127.0.1.1 and so on.
 type Scenario struct {
 	Engine        Engine  `yaml:"engine"`
@@ -61,6 +76,11 @@ type Scenario struct {
 	MaxUnavailable int `yaml:"maxUnavailable"`
 	// Defaults holds per-node settings for the nodes that do not set them.
 	Defaults Node `yaml:"defaults"`
+
+	// Layout is for kubeadm nodes only.
+	Layout Layout `yaml:"layout"`
+	// OldEtcd gives kubeadm nodes Debian's etcd 3.5.16: as the external etcd, and under every 3.5 tag of the image.
+	OldEtcd bool `yaml:"oldEtcd"`
 }
 
 // PublishedVariable names the environment variable that holds a folder of Cilium's published charts.
@@ -157,6 +177,9 @@ func Parse(data []byte) (*Scenario, error) {
 	decoder.KnownFields(true)
 	if err := decoder.Decode(s); err != nil && !errors.Is(err, io.EOF) {
 		return nil, fmt.Errorf("invalid scenario: %w", err)
+	}
+	if s.Engine == Kubeadm && s.Layout == "" {
+		s.Layout = Packages
 	}
 	if err := s.check(); err != nil {
 		return nil, fmt.Errorf("invalid scenario: %w", err)

@@ -11,6 +11,7 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"github.com/hop-cluster/hop/tests/lab/charts"
+	"github.com/hop-cluster/hop/tests/lab/realkubeadm"
 	"github.com/hop-cluster/hop/tests/lab/scenario"
 )
 
@@ -41,6 +42,15 @@ func (w *Workspace) RootProgram() string { return filepath.Join(w.Root, "program
 func (w *Workspace) BackupDir() string { return filepath.Join(w.Dir, "backups") }
 
 func (w *Workspace) rootConfig(s *scenario.Scenario) (map[string]any, error) {
+	if s.Engine == scenario.Kubeadm {
+		return map[string]any{
+			"kubeVersion":    s.Kubernetes,
+			"hop:backupDir":  w.BackupDir(),
+			"hop:kubeconfig": w.Getenv("KUBECONFIG"),
+			"hop:ssh":        map[string]string{"config": filepath.Join(w.Dir, realkubeadm.SSHConfigFile)},
+			"hop:mirrors":    map[string]string{"binaries": realkubeadm.Base},
+		}, nil
+	}
 	values := map[string]any{
 		"talosVersion":        s.Talos,
 		"talosInstallVersion": s.Talos,

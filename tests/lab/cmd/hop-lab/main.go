@@ -1,4 +1,4 @@
-// Command hop-lab runs a command against a Talos cluster in the lab.
+// Command hop-lab runs a command against a cluster in the lab.
 package main
 
 import (
@@ -25,7 +25,7 @@ func say(format string, args ...any) { fmt.Fprintf(os.Stderr, "hop-lab: "+format
 func command(status *int) *cobra.Command {
 	root := &cobra.Command{
 		Use:               "hop-lab",
-		Short:             "Run a command against a Talos cluster in the lab",
+		Short:             "Run a command against a cluster in the lab",
 		SilenceUsage:      true,
 		SilenceErrors:     true,
 		CompletionOptions: cobra.CompletionOptions{DisableDefaultCmd: true},
@@ -37,7 +37,8 @@ func command(status *int) *cobra.Command {
 
 The command gets TALOSCONFIG, KUBECONFIG, HOP_LAB_DIR, a PATH with pulumi and hop, and a selected
 stack of the root program that holds the scenario's versions and has not been applied.
-$HOP_LAB_DIR/journal.jsonl lists what was done to the nodes.
+$HOP_LAB_DIR/journal.jsonl lists what was done to simulated nodes. Kubeadm nodes have
+no TALOSCONFIG, and are reached with ssh -F $HOP_LAB_DIR/ssh_config cp-1.
 
 The exit status is the command's, or 1 if the referee objects.`,
 		Example: "  bin/hop-lab run scenario.yaml -- pulumi preview --diff\n  bin/hop-lab run scenario.yaml -- bash",

@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/hop-cluster/hop/tests/lab"
+	"github.com/hop-cluster/hop/tests/lab/scenario"
 )
 
 const (
@@ -45,7 +46,7 @@ func servePower(l *lab.Lab) (io.Closer, error) {
 			return
 		}
 		patience := l.Scenario.Timings.Boot + l.Scenario.Timings.PodStart + bootPatience
-		if l.Real != nil {
+		if l.Scenario.Engine != scenario.Simulated {
 			patience = realBootPatience
 		}
 		ctx, cancel := context.WithTimeout(r.Context(), patience)

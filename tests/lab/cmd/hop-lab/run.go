@@ -9,7 +9,9 @@ import (
 	"syscall"
 
 	"github.com/hop-cluster/hop/tests/lab"
+	"github.com/hop-cluster/hop/tests/lab/realkubeadm"
 	"github.com/hop-cluster/hop/tests/lab/realtalos"
+	"github.com/hop-cluster/hop/tests/lab/rig"
 	"github.com/hop-cluster/hop/tests/lab/scenario"
 	"github.com/hop-cluster/hop/tests/lab/stack"
 	"github.com/hop-cluster/hop/tests/lab/tools"
@@ -23,8 +25,12 @@ func run(ctx context.Context, scenarioFile string, command []string) (status int
 	if err := buildMissing(ctx); err != nil {
 		return 0, err
 	}
-	if s.Engine == scenario.Real {
-		if status, ran, err := realtalos.Enter(ctx, s.HasVM()); ran || err != nil {
+	needs, system := realtalos.Needs(s.HasVM()), "Talos "+s.Talos
+	if s.Engine == scenario.Kubeadm {
+		needs, system = realkubeadm.Needs(), "kubeadm nodes"
+	}
+	if s.Engine != scenario.Simulated {
+		if status, ran, err := rig.Enter(ctx, needs); ran || err != nil {
 			return status, err
 		}
 	}
@@ -40,7 +46,7 @@ func run(ctx context.Context, scenarioFile string, command []string) (status int
 	}
 	defer os.RemoveAll(dir)
 
-	say("starting Talos %s with Kubernetes %s", s.Talos, s.Kubernetes)
+	say("starting %s with Kubernetes %s", system, s.Kubernetes)
 	l, err := lab.Start(starting, s, dir)
 	if err != nil {
 		return 0, err

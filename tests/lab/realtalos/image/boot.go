@@ -8,6 +8,8 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"github.com/hop-cluster/hop/tests/lab/rig/parts"
 )
 
 // Schematic is the image factory's ID of the schematic that changes nothing, which QEMU machines report.
@@ -39,79 +41,80 @@ func (r Release) String() string {
 
 // Boot returns a folder with the kernel and the initramfs of a release.
 func (s *Store) Boot(ctx context.Context, release Release) (string, error) {
-	return s.once(ctx, "boot-"+release.String(), func(out *tree) {
-		found, _ := filepath.Glob(s.tool("linux", "usr/lib/modules/*"))
+	return s.Once(ctx, "boot-"+release.String(), func(out *parts.Tree) {
+		found, _ := filepath.Glob(s.Tool("linux", "usr/lib/modules/*"))
 		if len(found) != 1 {
-			out.err = fmt.Errorf("%s should hold the modules of one kernel", s.tools["linux"])
+			out.Do(func() error { return fmt.Errorf("%s should hold the modules of one kernel", s.Tool("linux", "")) })
 			return
 		}
 		modules, linux := found[0], filepath.Base(found[0])
 
-		root := &tree{ctx: ctx, dir: out.path("root")}
+		root := parts.NewTree(ctx, out.Path("root"))
 		s.fillMachineRoot(root, release)
-		root.copy("usr/lib/modules/"+linux, modules)
-		root.remove("usr/lib/modules/" + linux + "/" + Kernel)
-		root.run("depmod", "--basedir", ".", linux)
+		root.Copy("usr/lib/modules/"+linux, modules)
+		root.Remove("usr/lib/modules/" + linux + "/" + Kernel)
+		root.Run("depmod", "--basedir", ".", linux)
 
-		early := &tree{ctx: ctx, dir: out.path("early"), err: root.err}
+		early := parts.NewTree(ctx, out.Path("early"))
+		early.Do(root.Err)
 		s.fillInitramfs(early, release)
-		addEarlyModules(early, root.dir, linux)
-		early.run("mksquashfs", root.dir, "rootfs.sqsh", "-quiet", "-comp", "zstd", "-Xcompression-level", "5", "-b", "256K")
-		early.run("sh", "-c", `find . | cpio --quiet --create --format=newc >"$0"`, out.path(Initramfs))
+		addEarlyModules(ctx, early, root.Path(""), linux)
+		early.Run("mksquashfs", root.Path(""), "rootfs.sqsh", "-quiet", "-comp", "zstd", "-Xcompression-level", "5", "-b", "256K")
+		early.Run("sh", "-c", `find . | cpio --quiet --create --format=newc >"$0"`, out.Path(Initramfs))
 
-		out.err = early.err
-		out.copy(Kernel, filepath.Join(modules, Kernel))
-		out.remove("root", "early")
+		out.Do(early.Err)
+		out.Copy(Kernel, filepath.Join(modules, Kernel))
+		out.Remove("root", "early")
 	})
 }
 
-func (s *Store) fillMachineRoot(t *tree, release Release) {
-	t.userland(s.tools["vm-userland"])
+func (s *Store) fillMachineRoot(t *parts.Tree, release Release) {
+	t.Userland(s.Tool("vm-userland", ""))
 	s.addTalos(t, release.Version)
 	if release.Broken {
-		t.own("etc/cri/conf.d/10-lab.part", "10-broken.part")
+		t.Embed("etc/cri/conf.d/10-lab.part", recipe, "10-broken.part")
 	}
-	t.link("udevadm", "usr/bin/systemd-udevd")
-	t.link("kmod", "usr/bin/modprobe")
+	t.Link("udevadm", "usr/bin/systemd-udevd")
+	t.Link("kmod", "usr/bin/modprobe")
 	// Talos asks for the defaults of its own kernel's series.
-	t.link("lts_6.12.conf", "usr/share/xfsprogs/mkfs/lts_6.18.conf")
+	t.Link("lts_6.12.conf", "usr/share/xfsprogs/mkfs/lts_6.18.conf")
 	// Debian's other rules run programs that are not there, which is slow under emulation.
 	const storage = "usr/lib/udev/rules.d/60-persistent-storage.rules"
-	t.remove(filepath.Dir(storage), "usr/lib/grub")
-	t.copy(storage, s.tool("vm-userland", storage))
+	t.Remove(filepath.Dir(storage), "usr/lib/grub")
+	t.Copy(storage, s.Tool("vm-userland", storage))
 }
 
-func (s *Store) fillInitramfs(t *tree, release Release) {
-	t.own("init", "vm-init")
-	t.copy("bin/busybox", s.tool("userland", "usr/bin/busybox"))
+func (s *Store) fillInitramfs(t *parts.Tree, release Release) {
+	t.Embed("init", recipe, "vm-init")
+	t.Copy("bin/busybox", s.Tool("userland", "usr/bin/busybox"))
 	for _, applet := range []string{"cat", "insmod", "rm"} {
-		t.link("busybox", "bin/"+applet)
+		t.Link("busybox", "bin/"+applet)
 	}
-	t.retagged("talos-init", s.tool("talos", "init"), release.Version)
+	retag(t, "talos-init", s.Tool("talos", "init"), release.Version)
 
 	// The factory marks its images with an extension that holds nothing, and whose version is the schematic.
-	t.write("extensions.yaml", fmt.Appendf(nil, "layers: [{image: schematic.sqsh, metadata: {name: schematic, version: %q}}]\n", Schematic))
-	t.mkdir("nothing")
-	t.run("mksquashfs", "nothing", "schematic.sqsh", "-quiet")
-	t.remove("nothing")
+	t.Write("extensions.yaml", fmt.Appendf(nil, "layers: [{image: schematic.sqsh, metadata: {name: schematic, version: %q}}]\n", Schematic))
+	t.Mkdir("nothing")
+	t.Run("mksquashfs", "nothing", "schematic.sqsh", "-quiet")
+	t.Remove("nothing")
 }
 
 // addEarlyModules adds the modules, and a list of them in which each follows those that it needs.
-func addEarlyModules(t *tree, root, linux string) {
+func addEarlyModules(ctx context.Context, t *parts.Tree, root, linux string) {
 	var order []string
-	t.do(func() error {
+	t.Do(func() error {
 		args := append([]string{"--dirname", root, "--set-version", linux, "--config", os.DevNull, "--show-depends", "--all"}, earlyModules...)
-		listed, err := exec.CommandContext(t.ctx, "modprobe", args...).Output()
+		listed, err := exec.CommandContext(ctx, "modprobe", args...).Output()
 		for line := range strings.Lines(string(listed)) {
 			if words := strings.Fields(line); words[0] == "insmod" && !slices.Contains(order, filepath.Base(words[1])) {
 				order = append(order, filepath.Base(words[1]))
-				t.copy("modules/"+filepath.Base(words[1]), words[1])
+				t.Copy("modules/"+filepath.Base(words[1]), words[1])
 			}
 		}
 		if err != nil {
 			return fmt.Errorf("listing the kernel's modules: %w", err)
 		}
-		return t.err
+		return t.Err()
 	})
-	t.write("modules/order", []byte(strings.Join(order, "\n")))
+	t.Write("modules/order", []byte(strings.Join(order, "\n")))
 }

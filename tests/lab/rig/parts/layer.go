@@ -1,4 +1,4 @@
-package image
+package parts
 
 import (
 	"encoding/json"

@@ -1,0 +1,4 @@
+metadata:
+  annotations:
+    prometheus.io/scrape: "true"
+    prometheus.io/port: "10257"
