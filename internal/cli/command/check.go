@@ -28,6 +28,7 @@ type checkFlags struct {
 	repository   string
 	files        []string
 	changedSince string
+	machineFlags
 	markdown     bool
 	failIfBehind string
 }
@@ -52,6 +53,7 @@ It exits 1 on a refusal or a block. For several projects or stacks it prints one
 	f.addTargetFlags(cmd)
 	f.addProjectFlags(cmd)
 	f.addSettingFlags(cmd)
+	f.addMachineFlags(cmd)
 	flags := cmd.Flags()
 	flags.StringVar(&f.repository, "repository", "", "where charts come from: a `URL`, an oci:// reference or a folder (default: where their owner gets them)")
 	flags.StringArrayVarP(&f.files, "file", "f", nil, "a `path` to judge as Flux or Argo CD would build it: a file, a folder, or - for standard input")
@@ -63,7 +65,7 @@ It exits 1 on a refusal or a block. For several projects or stacks it prints one
 
 func (f *checkFlags) check(ctx context.Context, t *terminal, args []string) error {
 	wanted, err := f.wanted()
-	asks := len(wanted)+len(f.files) > 0 || f.changedSince != ""
+	asks := len(wanted)+len(f.files)+len(f.configs)+len(f.patches) > 0 || f.changedSince != ""
 	switch {
 	case err != nil:
 		return err
@@ -140,7 +142,7 @@ func (f *checkFlags) checkOne(ctx context.Context, one opened, wanted compat.Sta
 }
 
 func (f *checkFlags) readFiles(ctx context.Context, stdin io.Reader) (*gitops.Files, error) {
-	if len(f.files) == 0 && f.changedSince == "" {
+	if len(f.files)+len(f.configs)+len(f.patches) == 0 && f.changedSince == "" {
 		return nil, nil
 	}
 	files := &gitops.Files{}
@@ -160,5 +162,5 @@ func (f *checkFlags) readFiles(ctx context.Context, stdin io.Reader) (*gitops.Fi
 			return nil, err
 		}
 	}
-	return files, nil
+	return files, f.readMachineFiles(files)
 }

@@ -65,7 +65,9 @@ func (c *checker) evaluateAll(ctx context.Context, wanted compat.State, files *g
 	planned := compat.State{}
 	for _, one := range append(hops, proposed...) {
 		c.result.Hops = append(c.result.Hops, c.evaluate(ctx, one, planned))
-		planned[one.hop.Subject(c.Catalog).Component] = one.target
+		if component := one.hop.Subject(c.Catalog).Component; component != cluster.MachineConfig {
+			planned[component] = one.target
+		}
 	}
 	return context.Cause(ctx)
 }
@@ -112,18 +114,22 @@ func (c *checker) proposed(ctx context.Context, files *gitops.Files, wanted comp
 	request, err := files.Request(ctx, c.Kube)
 	if err != nil {
 		return nil, err
-	} else if len(request.Proposals)+len(request.Gaps)+len(request.Pins) == 0 {
+	} else if len(request.Proposals)+len(request.Gaps)+len(request.Pins)+len(request.MachineFiles)+len(request.RenderedCilium) == 0 {
 		c.result.note("The files decide no Helm release in this cluster.")
 	}
 	c.secrets = append(c.secrets, slices.DeleteFunc(request.Secrets, secret.Common)...)
 	for _, gap := range request.Gaps {
 		c.unjudged(gap)
 	}
-	if len(request.MachineConfigs) > 0 {
-		c.result.note("Not judged: the machine configs or patches %s. `hop drift --config` and `--patch` compare them with the nodes.", spelling.Some(request.MachineConfigs, 5, ", "))
+	configs, err := c.machineConfigs(ctx, files, request)
+	if err == nil {
+		err = c.pin(request.Pins, wanted)
 	}
-	if err := c.pin(request.Pins, wanted); err != nil {
+	if err != nil {
 		return nil, err
+	}
+	if len(request.RenderedCilium) > 0 {
+		hops = append(hops, asked{hop: charthop.Rendered{Objects: request.RenderedCilium}})
 	}
 	var unchanged []string
 	for _, d := range request.Proposals {
@@ -159,7 +165,7 @@ func (c *checker) proposed(ctx context.Context, files *gitops.Files, wanted comp
 	if len(unchanged) > 0 {
 		c.result.note("As in the cluster already: %s.", spelling.Some(unchanged, 10, ", "))
 	}
-	return hops, nil
+	return append(hops, configs...), nil
 }
 
 // pin adds the files' versions of Talos and Kubernetes to those that flags have named.
@@ -169,7 +175,7 @@ func (c *checker) pin(pins []gitops.Pin, wanted compat.State) error {
 		target, err := version.Parse(pin.Version)
 		switch _, overruled := flagged[pin.Component]; {
 		case overruled:
-		case pin.Cluster != "" && !strings.Contains(pin.Cluster, "$") && pin.Cluster != c.result.Name:
+		case c.forAnother(pin):
 			c.result.note("Not judged: %s in %s, which is for the cluster %s.", pin.Component.Title(), pin.At, pin.Cluster)
 		case err != nil:
 			return fmt.Errorf("%s: %q is no version of %s; name the one that it comes to with --%s", pin.At, pin.Version, pin.Component.Title(), pin.Component)
@@ -180,6 +186,10 @@ func (c *checker) pin(pins []gitops.Pin, wanted compat.State) error {
 		}
 	}
 	return nil
+}
+
+func (c *checker) forAnother(pin gitops.Pin) bool {
+	return pin.Cluster != "" && !strings.Contains(pin.Cluster, "$") && pin.Cluster != c.result.Name
 }
 
 // unjudged fails the check for a chart that the catalog or the project knows, and notes any other.
@@ -206,7 +216,11 @@ func (c *checker) evaluate(ctx context.Context, one asked, planned compat.State)
 		Hop: one.hop, Policy: c.config.Policy(c.config.Dir), Edit: session.Edit{Made: true}, Planned: planned, Findings: one.findings,
 		Follows: c.follows, Mask: secret.NewMask(c.secrets), Log: silence{}, Cache: &c.cache,
 	})
-	return newCheckedHop(component, outcome, err)
+	checked := newCheckedHop(component, outcome, err)
+	if component == cluster.MachineConfig && outcome.Shown == nil && err == nil {
+		checked.Headline = component.Title() + ": nothing to change in the cluster"
+	}
+	return checked
 }
 
 // silence is the log of a preview whose outcome holds all that it says.

@@ -58,9 +58,13 @@ func tags(ctx context.Context, place string, plain bool) ([]string, error) {
 	if err != nil {
 		return nil, err
 	}
-	logins, err := credentials.NewStore(cli.New().RegistryConfig, credentials.StoreOptions{})
-	if err != nil {
+	var logins credentials.Store
+	if logins, err = credentials.NewStore(cli.New().RegistryConfig, credentials.StoreOptions{}); err != nil {
 		return nil, fmt.Errorf("reading Helm's registry credentials: %w", err)
+	}
+	// As in Helm, Docker's logins come second, and are done without if they cannot be read.
+	if docker, err := credentials.NewStoreFromDocker(credentials.StoreOptions{}); err == nil {
+		logins = credentials.NewStoreWithFallbacks(logins, docker)
 	}
 	repository, err := remote.NewRepository(place)
 	if err != nil {

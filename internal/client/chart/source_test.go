@@ -168,6 +168,12 @@ func TestOCIRegistry(t *testing.T) {
 	assert.ErrorContains(t, err, "helm registry login")
 
 	login := base64.StdEncoding.EncodeToString([]byte("me:hunter2"))
+	require.NoError(t, os.WriteFile(filepath.Join(os.Getenv("DOCKER_CONFIG"), "config.json"), fmt.Appendf(nil, `{"auths": {%q: {"auth": %q}}}`, host, login), 0o600))
+	offered, err := Offered(t.Context(), "oci://"+host+"/dial", "dial", false)
+	require.NoError(t, err, "with Docker's login")
+	assert.Contains(t, offered, "v1.2.0")
+
+	require.NoError(t, os.WriteFile(filepath.Join(os.Getenv("DOCKER_CONFIG"), "config.json"), []byte(`{"auths": {"registry.example": {}}}`), 0o600))
 	require.NoError(t, os.WriteFile(os.Getenv("HELM_REGISTRY_CONFIG"), fmt.Appendf(nil, `{"auths": {%q: {"auth": %q}}}`, host, login), 0o600))
 	fetches(t, "oci://"+host+"/dial/dial", "1.1.0")
 	fetches(t, "oci://"+host+"/dial", "1.2.0")

@@ -3,19 +3,16 @@
 package checkout
 
 import (
-	"bytes"
-	"cmp"
-	"context"
-	"errors"
 	"fmt"
 	"io/fs"
 	"os"
-	"os/exec"
 	"path"
 	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/fluxcd/pkg/sourceignore/gitignore"
 
 	"github.com/hop-cluster/hop/internal/base/userfile"
 )
@@ -26,6 +23,15 @@ type Checkout struct {
 	// opened holds the files that have been read.
 	opened  map[string]bool
 	reaches map[string][]string
+	// sealed holds those of them that sops has encrypted, by their checksum.
+	sealed map[string]string
+	// commits holds the names of each commit's files, and names those of the working tree.
+	commits map[string][]string
+	names   []string
+	// ignoreFiles holds the patterns of each folder's .sourceignore.
+	ignoreFiles map[string][]gitignore.Pattern
+	// ignored is nil unless this is the repository as Flux sees it.
+	ignored func(name string) bool
 }
 
 // Reader gives the content of a file. Its error is fs.ErrNotExist where there is none.
@@ -37,7 +43,10 @@ func Around(folder string) (*Checkout, error) {
 	if err != nil {
 		return nil, err
 	}
-	c := &Checkout{opened: map[string]bool{}, reaches: map[string][]string{}}
+	c := &Checkout{
+		opened: map[string]bool{}, reaches: map[string][]string{}, sealed: map[string]string{}, commits: map[string][]string{},
+		ignoreFiles: map[string][]gitignore.Pattern{},
+	}
 	for c.root = folder; c.root != filepath.Dir(c.root); c.root = filepath.Dir(c.root) {
 		if c.Has(".git") {
 			return c, nil
@@ -74,8 +83,8 @@ func (c *Checkout) Path(name string) string { return filepath.Join(c.root, filep
 
 // Has reports whether a file or a folder exists.
 func (c *Checkout) Has(name string) bool {
-	_, err := os.Stat(c.Path(name))
-	return err == nil
+	info, err := os.Stat(c.Path(name))
+	return err == nil && (info.IsDir() || c.ignored == nil || !c.ignored(name))
 }
 
 // IsFolder reports whether a folder exists.
@@ -101,8 +110,39 @@ func (c *Checkout) Read(name string) ([]byte, error) {
 	if err == nil {
 		target, _ := c.Name(c.Path(name))
 		c.opened[name], c.opened[target] = true, true
+		for _, checksum := range Checksums(string(text)) {
+			c.sealed[checksum] = target
+		}
 	}
 	return text, err
+}
+
+var sopsChecksum = regexp.MustCompile(`mac["']?[:=] ?["']?(ENC\[[^\]]*\])`)
+
+// Checksums finds those of sops in a text. It writes one anew at each edit of a file, and no build alters it.
+func Checksums(text string) (all []string) {
+	for _, match := range sopsChecksum.FindAllStringSubmatch(text, -1) {
+		all = append(all, match[1])
+	}
+	return all
+}
+
+// SealedIn names the file that was read with a checksum, or is empty.
+func (c *Checkout) SealedIn(checksum string) string { return c.sealed[checksum] }
+
+// Below lists a file, or the files below a folder but for hidden ones. It takes in those that Git ignores.
+func (c *Checkout) Below(top string) (names []string, err error) {
+	err = fs.WalkDir(c.tree(), top, func(name string, entry fs.DirEntry, err error) error {
+		switch {
+		case err != nil:
+		case entry.IsDir() && name != top && (strings.HasPrefix(entry.Name(), ".") || entry.Name() == "node_modules"):
+			return fs.SkipDir
+		case !entry.IsDir():
+			names = append(names, name)
+		}
+		return err
+	})
+	return names, err
 }
 
 func (c *Checkout) tree() fs.FS { return os.DirFS(c.root) }
@@ -124,6 +164,9 @@ func (c *Checkout) Peek(name string) ([]byte, error) {
 
 // WasRead reports whether a file, or any below a folder, has been read.
 func (c *Checkout) WasRead(name string) bool {
+	if c.opened[name] || !c.IsFolder(name) {
+		return c.opened[name]
+	}
 	for opened := range c.opened {
 		if Within(opened, name) {
 			return true
@@ -143,54 +186,4 @@ func (c *Checkout) Locate(written string) (folder string, found bool) {
 		return folder, false
 	}
 	return path.Join(tops[0].Name(), folder), true
-}
-
-func (c *Checkout) git(ctx context.Context, args ...string) ([]byte, error) {
-	var complaint bytes.Buffer
-	cmd := exec.CommandContext(ctx, "git", append([]string{"-C", c.root}, args...)...)
-	cmd.Stderr = &complaint
-	out, err := cmd.Output()
-	if err != nil {
-		first, _, _ := strings.Cut(complaint.String(), "\n")
-		return nil, errors.New("git: " + cmp.Or(first, err.Error()))
-	}
-	return out, nil
-}
-
-// ChangedSince lists the files that differ between the working tree and the commit at which it parted from ref.
-func (c *Checkout) ChangedSince(ctx context.Context, ref string) ([]string, error) {
-	base, err := c.git(ctx, "merge-base", "--end-of-options", ref, "HEAD")
-	if err != nil {
-		return nil, fmt.Errorf("cannot find where HEAD parted from %q; a shallow clone may lack that commit: %w", ref, err)
-	}
-	changed, err := c.git(ctx, "diff", "-z", "--name-only", "--no-renames", string(bytes.TrimSpace(base)), "--")
-	if err != nil {
-		return nil, err
-	}
-	added, err := c.git(ctx, "ls-files", "-z", "--others", "--exclude-standard")
-	return strings.FieldsFunc(string(changed)+string(added), func(r rune) bool { return r == 0 }), err
-}
-
-var commitID = regexp.MustCompile(`^[0-9a-f]{40,64}$`)
-
-// At reads files as a commit has them. It gives nil if the repository lacks that commit.
-func (c *Checkout) At(ctx context.Context, commit string) Reader {
-	if !commitID.MatchString(commit) {
-		return nil
-	}
-	listing, err := c.git(ctx, "ls-tree", "-r", "-z", "--name-only", commit)
-	if err != nil {
-		return nil
-	}
-	names := strings.Split(string(listing), "\x00")
-	return func(name string) ([]byte, error) {
-		if !slices.Contains(names, name) {
-			return nil, fmt.Errorf("%s of commit %.7s: %w", name, commit, fs.ErrNotExist)
-		}
-		text, err := c.git(ctx, "cat-file", "blob", commit+":"+name)
-		if err != nil {
-			return nil, err
-		}
-		return userfile.Clean(text)
-	}
 }

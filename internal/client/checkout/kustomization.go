@@ -2,6 +2,7 @@ package checkout
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -89,7 +90,7 @@ func (c *Checkout) Listing(folder string, deep bool) (names []string, err error)
 		case entry.IsDir() && c.Kustomized(name):
 			names = append(names, name)
 			return fs.SkipDir
-		case !entry.IsDir() && IsYAML(name) && !strings.HasPrefix(entry.Name(), "."):
+		case !entry.IsDir() && IsYAML(name) && !strings.HasPrefix(entry.Name(), ".") && (c.ignored == nil || !c.ignored(name)):
 			names = append(names, name)
 		}
 		return nil
@@ -110,13 +111,7 @@ func (c *Checkout) Reach(folder string) []string {
 	if k == nil {
 		names, _ = c.Listing(folder, true)
 	} else {
-		written := slices.Concat(k.Resources, Inputs(k))
-		for _, chart := range k.HelmCharts {
-			written = append(append(written, chart.ValuesFile), chart.AdditionalValuesFiles...)
-		}
-		for _, name := range written {
-			names = append(names, path.Join(folder, name))
-		}
+		names = takenBy(folder, k)
 	}
 	for _, name := range names {
 		if target, inside := c.Name(c.Path(name)); inside && target != name {
@@ -132,4 +127,34 @@ func (c *Checkout) Reach(folder string) []string {
 	slices.Sort(all)
 	c.reaches[folder] = slices.Compact(all)
 	return c.reaches[folder]
+}
+
+func takenBy(folder string, k *types.Kustomization) (names []string) {
+	written := slices.Concat(k.Resources, Inputs(k))
+	for _, chart := range k.HelmCharts {
+		written = append(append(written, chart.ValuesFile), chart.AdditionalValuesFiles...)
+	}
+	for _, name := range written {
+		names = append(names, path.Join(folder, name))
+	}
+	return names
+}
+
+// Takers maps each kustomization's file, and each file that it names, to its folder.
+func (c *Checkout) Takers(ctx context.Context) map[string][]string {
+	takers := map[string][]string{}
+	for _, file := range c.Names(ctx) {
+		if !slices.Contains(konfig.RecognizedKustomizationFileNames(), path.Base(file)) {
+			continue
+		}
+		folder, names := path.Dir(file), []string{file}
+		// What cannot be read is for the build to report.
+		if k, _ := Reader(c.Peek).Kustomization(folder); k != nil {
+			names = append(names, takenBy(folder, k)...)
+		}
+		for _, name := range names {
+			takers[name] = append(takers[name], folder)
+		}
+	}
+	return takers
 }

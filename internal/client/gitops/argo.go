@@ -15,6 +15,7 @@ import (
 	"helm.sh/helm/v3/pkg/strvals"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/utils/ptr"
 
@@ -26,9 +27,14 @@ import (
 
 // The types hold the fields that hop reads of Argo CD's pkg/apis/application/v1alpha1.
 
+type argoDirectory struct {
+	Recurse          bool
+	Include, Exclude string
+}
+
 type argoSource struct {
 	RepoURL, Chart, TargetRevision, Path string
-	Directory                            struct{ Recurse bool }
+	Directory                            argoDirectory
 	Kustomize                            json.RawMessage
 	Plugin                               *struct{}
 	// read is nil without the repository.
@@ -42,7 +48,9 @@ type argoSource struct {
 			Name, Value string
 			ForceString bool
 		}
-		SkipCRDs, IgnoreMissingValueFiles bool
+		SkipCRDs, IgnoreMissingValueFiles, SkipSchemaValidation bool
+		KubeVersion                                             string
+		APIVersions                                             []string
 	}
 }
 
@@ -55,7 +63,8 @@ type argoSources struct {
 }
 
 type application struct {
-	Spec struct {
+	Metadata metav1.ObjectMeta
+	Spec     struct {
 		argoSources
 		Destination struct{ Server, Name, Namespace string }
 		SyncPolicy  struct{ Automated *struct{ Enabled *bool } }
@@ -82,6 +91,8 @@ func (s argoSources) all() []argoSource {
 	}
 	return []argoSource{s.Source}
 }
+
+func (s argoSources) revisions() []string { return append(slices.Clone(s.Revisions), s.Revision) }
 
 // of finds the source of a chart, with its revision as the version.
 func (s argoSources) of(chart string) (source argoSource, found bool) {
@@ -182,7 +193,14 @@ func (a application) declare(owner cluster.Claim, source argoSource) *Declaratio
 	d := &Declaration{
 		Owner: owner, Name: cmp.Or(source.Helm.ReleaseName, owner.Name), Namespace: cmp.Or(source.Helm.Namespace, a.Spec.Destination.Namespace),
 		Chart: source.chart(), Repository: source.RepoURL, Version: source.TargetRevision, VersionAt: "targetRevision of " + owner.String(),
-		values: func(context.Context) (Values, error) { return source.values() },
+		values:      func(context.Context) (Values, error) { return source.values() },
+		SkipsSchema: source.Helm.SkipSchemaValidation, Kubernetes: source.Helm.KubeVersion, APIs: source.Helm.APIVersions,
+	}
+	for _, above := range a.Metadata.OwnerReferences {
+		// The ApplicationSet would undo an edit to its Application.
+		if above.Kind == applicationSets.name {
+			d.VersionAt = fmt.Sprintf("targetRevision in ApplicationSet %s/%s, which generates %s", owner.Namespace, above.Name, owner)
+		}
 	}
 	if !strings.Contains(d.Repository, "://") {
 		d.Repository = "oci://" + d.Repository

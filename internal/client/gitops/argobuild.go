@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"github.com/gobwas/glob"
 	"io/fs"
 	"path"
 	"slices"
@@ -43,6 +44,34 @@ func (s argoSource) valuesFile(written string) string {
 	return path.Join(s.folder(), written)
 }
 
+// recognize finds the addresses of this repository among those of Applications whose path is a root.
+func (b *build) recognize(ctx context.Context) {
+	for _, owner := range b.present.live {
+		var app application
+		if !applications.of(owner) || decode(owner, &app) != nil {
+			continue
+		}
+		synced := app.synced()
+		for i, source := range app.Spec.all() {
+			revision := synced.Revision
+			if i < len(synced.Revisions) {
+				revision = synced.Revisions[i]
+			}
+			if source.folder() == "." && !b.own[source.RepoURL] {
+				b.own[source.RepoURL] = b.repository.Holds(ctx, revision) || b.repository.ComesFrom(ctx, source.RepoURL)
+			}
+		}
+	}
+}
+
+// folderIn is empty for a source that is not in this repository. Every repository has a root, so there the address tells.
+func (b *build) folderIn(source argoSource) string {
+	if folder := source.folder(); folder != "" && b.repository.IsFolder(folder) && (folder != "." || b.own[source.RepoURL]) {
+		return folder
+	}
+	return ""
+}
+
 // inputsOf lists what an Application for this cluster takes from the repository.
 func (b *build) inputsOf(owner unstructured.Unstructured) (paths []string) {
 	var app application
@@ -50,8 +79,7 @@ func (b *build) inputsOf(owner unstructured.Unstructured) (paths []string) {
 		return nil
 	}
 	for _, source := range app.Spec.all() {
-		// Every repository has a root, so that tells nothing.
-		if folder := source.folder(); folder != "" && folder != "." && b.repository.IsFolder(folder) {
+		if folder := b.folderIn(source); folder != "" {
 			paths = append(paths, b.repository.Reach(folder)...)
 		}
 		for _, file := range source.Helm.ValueFiles {
@@ -82,11 +110,7 @@ func (b *build) feedsAnApplication() bool {
 
 // applicationsOf builds an Application that makes other Applications. It gives nil if that would bring nothing new.
 func (b *build) applicationsOf(_ context.Context, owner unstructured.Unstructured) (*product, error) {
-	var app, live application
-	err := decode(owner, &app)
-	if now := twin(b.present.live, owner); now != nil && err == nil {
-		err = decode(*now, &live)
-	}
+	app, live, now, err := bothOf[application](b, owner)
 	if err != nil || !live.makesOwners() || !b.touch(b.inputsOf(owner)...) {
 		return nil, err
 	}
@@ -94,14 +118,14 @@ func (b *build) applicationsOf(_ context.Context, owner unstructured.Unstructure
 	if before := b.made[diff.Of(&owner)]; err != nil || before != nil && before.from == string(from) {
 		return nil, err
 	}
-	made := &product{from: string(from), parent: twin(b.present.live, owner)}
+	made := &product{from: string(from), parent: now}
 	for _, source := range app.Spec.all() {
-		switch folder := source.folder(); {
-		case folder == "" || !b.repository.IsFolder(folder):
+		switch folder := b.folderIn(source); {
+		case folder == "":
 		case b.repository.Has(path.Join(folder, "Chart.yaml")) || source.Plugin != nil:
 			made.remotes = append(made.remotes, "the chart or plugin of "+folder)
 		default:
-			if err := b.readInto(made, folder, source.Directory.Recurse); err != nil {
+			if err := b.readDirectory(made, folder, source.Directory); err != nil {
 				return nil, err
 			}
 		}
@@ -110,6 +134,26 @@ func (b *build) applicationsOf(_ context.Context, owner unstructured.Unstructure
 		made.objects[i].SetNamespace(cmp.Or(made.objects[i].GetNamespace(), app.Spec.Destination.Namespace))
 	}
 	return made, nil
+}
+
+// readDirectory adds the files that Argo CD takes from a folder.
+func (b *build) readDirectory(p *product, folder string, directory argoDirectory) error {
+	if b.repository.Kustomized(folder) || directory.Include+directory.Exclude == "" {
+		return b.readInto(p, folder, directory.Recurse)
+	}
+	// In Argo CD a pattern that does not compile matches nothing, and a star takes in slashes.
+	matches := func(pattern, name string) bool {
+		compiled, err := glob.Compile(pattern)
+		return err == nil && compiled.Match(name)
+	}
+	names, err := b.repository.Below(folder)
+	for _, name := range names {
+		inside := strings.TrimPrefix(name, folder+"/")
+		if checkout.IsYAML(name) && (directory.Recurse || path.Dir(name) == folder) && matches(cmp.Or(directory.Include, "*"), inside) && !matches(directory.Exclude, inside) {
+			err = cmp.Or(err, b.readInto(p, name, false))
+		}
+	}
+	return err
 }
 
 // fromGit declares an Application's charts with what the repository says of them.
@@ -142,6 +186,7 @@ func (a application) fromFolder(owner cluster.Claim, source argoSource, folder s
 	for _, listed := range k.HelmCharts {
 		d := a.declare(owner, argoSource{RepoURL: listed.Repo, Chart: listed.Name, TargetRevision: listed.Version})
 		d.Name, d.Namespace = cmp.Or(listed.ReleaseName, "release-name"), cmp.Or(listed.Namespace, k.Namespace, d.Namespace)
+		d.Kubernetes, d.APIs = listed.KubeVersion, listed.ApiVersions
 		d.VersionAt = "the version under helmCharts in " + folder
 		if !listed.IncludeCRDs {
 			d.SkipsCRDs = "helmCharts does not set includeCRDs"
@@ -243,12 +288,7 @@ func (a application) fromUmbrella(owner cluster.Claim, source argoSource, text [
 
 // proposalsInGit declares an Application's charts from the working tree, each beside what the synced commit has.
 func (b *build) proposalsInGit(ctx context.Context, owner unstructured.Unstructured, gap func(*Declaration, string)) ([]*Declaration, error) {
-	var app, live application
-	err := decode(owner, &app)
-	now := twin(b.present.live, owner)
-	if now != nil && err == nil {
-		err = decode(*now, &live)
-	}
+	app, live, now, err := bothOf[application](b, owner)
 	if err != nil {
 		return nil, err
 	}
@@ -257,13 +297,7 @@ func (b *build) proposalsInGit(ctx context.Context, owner unstructured.Unstructu
 	if err != nil || now == nil {
 		return next, err
 	}
-	synced := live.synced()
-	var read checkout.Reader
-	for _, revision := range append(slices.Clone(synced.Revisions), synced.Revision) {
-		if read == nil {
-			read = b.repository.At(ctx, revision)
-		}
-	}
+	read := b.applied(ctx, *now)
 	if read == nil && len(b.inputsOf(*now)) > 0 {
 		for _, d := range next {
 			gap(d, "the clone lacks the commit that Argo CD last synced, so hop cannot tell what runs. Fetch the whole history (in GitHub Actions, fetch-depth: 0)")
@@ -272,7 +306,7 @@ func (b *build) proposalsInGit(ctx context.Context, owner unstructured.Unstructu
 	} else if read == nil {
 		return next, b.present.pair(owner, next)
 	}
-	running, err := live.fromGit(claim, synced, read)
+	running, err := live.fromGit(claim, live.synced(), read)
 	for _, d := range running {
 		d.Synced = d
 	}

@@ -5,7 +5,6 @@ import (
 	"context"
 	"fmt"
 	"maps"
-	"path"
 	"slices"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -36,6 +35,12 @@ type build struct {
 	holders map[diff.ID]*unstructured.Unstructured
 	// variables keeps those that were read from the cluster.
 	variables map[diff.ID]*unstructured.Unstructured
+	// unbuilt holds the text of the pull request's files that no owner takes.
+	unbuilt map[string][]byte
+	// own holds the addresses by which Applications know this repository.
+	own map[string]bool
+	// reseals holds the answers of resealed, by checksum.
+	reseals map[string]bool
 }
 
 // product is what was built from one folder.
@@ -55,14 +60,15 @@ func (f *Files) build(ctx context.Context, present objects) (*build, error) {
 	b := &build{
 		Files: f, present: present, owners: map[diff.ID]unstructured.Unstructured{}, made: map[diff.ID]*product{},
 		given: product{documents: documents{slices.Clone(f.objects), f.others}}, variables: map[diff.ID]*unstructured.Unstructured{},
-		holders: map[diff.ID]*unstructured.Unstructured{},
+		holders: map[diff.ID]*unstructured.Unstructured{}, unbuilt: map[string][]byte{}, own: map[string]bool{}, reseals: map[string]bool{},
 	}
 	b.adopt(present.live)
 	if f.repository != nil {
+		b.recognize(ctx)
 		if err := b.settle(ctx); err != nil {
 			return nil, err
 		}
-		if err := b.readLoose(); err != nil {
+		if err := cmp.Or(b.readUnbuilt(), b.readLoose(ctx)); err != nil {
 			return nil, err
 		}
 		if err := b.settle(ctx); err != nil {
@@ -128,73 +134,25 @@ func (b *build) settle(ctx context.Context) error {
 	return fmt.Errorf("the Kustomizations or Applications still change each other after %d builds", maxRounds)
 }
 
+// bothOf decodes an owner as it is to be, and as the cluster has it. There it may be missing, and is then zero.
+func bothOf[T any](b *build, owner unstructured.Unstructured) (next, live T, now *unstructured.Unstructured, err error) {
+	if now, err = twin(b.present.live, owner), decode(owner, &next); now != nil && err == nil {
+		err = decode(*now, &live)
+	}
+	return next, live, now, err
+}
+
 func sortedIDs[T any](of map[diff.ID]T) []diff.ID {
 	return slices.SortedFunc(maps.Keys(of), func(a, b diff.ID) int {
 		return cmp.Or(cmp.Compare(a.Kind, b.Kind), cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name))
 	})
 }
 
-// readLoose takes as they are the paths that no owner has read. Of Git's changes it does so only where the cluster
-// knows nothing of the repository: otherwise they are not this cluster's.
-func (b *build) readLoose() error {
-	names := slices.Clone(b.named)
-	if !b.knowsRepository() {
-		for _, name := range b.changed {
-			if folder := b.folderOf(name); checkout.IsYAML(name) && folder != "." && path.Dir(folder) != ".github" && b.repository.IsFolder(folder) {
-				names = append(names, folder)
-			}
-		}
-	}
-	slices.Sort(names)
-	for _, name := range names {
-		if b.repository.WasRead(name) || b.feeds(name) || describesCluster(name) {
-			continue
-		}
-		if !b.repository.IsFolder(name) && b.repository.Kustomized(b.folderOf(name)) {
-			// A values file or a patch means something only in its folder's build.
-			with := b.loose
-			if err := b.readInto(&with, b.folderOf(name), true); err != nil {
-				return err
-			} else if b.repository.WasRead(name) || len(with.charts) > len(b.loose.charts) {
-				b.loose = with
-				continue
-			}
-		}
-		into := &b.given
-		if b.repository.IsFolder(name) {
-			into = &b.loose
-		}
-		if err := b.readInto(into, name, true); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-// folderOf is the nearest folder above a file that has a kustomization, or else the file's own.
-func (b *build) folderOf(name string) string {
-	for folder := path.Dir(name); ; folder = path.Dir(folder) {
-		if b.repository.Kustomized(folder) {
-			return folder
-		} else if folder == "." {
-			return path.Dir(name)
-		}
-	}
-}
-
-func (b *build) knowsRepository() bool {
-	return slices.ContainsFunc(b.present.live, func(owner unstructured.Unstructured) bool {
-		if kustomizations.of(owner) {
-			var k kustomization
-			return decode(owner, &k) == nil && b.folder(k) != ""
-		}
-		return len(b.inputsOf(owner)) > 0
-	})
-}
-
 // readInto adds a file, or what a folder comes to by itself.
 func (b *build) readInto(p *product, name string, deep bool) error {
 	switch {
+	case b.forAnotherTool(name):
+		return nil
 	case !b.repository.IsFolder(name):
 		text, err := b.repository.Read(name)
 		if err != nil {

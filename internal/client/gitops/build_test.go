@@ -15,6 +15,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/dynamic/fake"
+	corefake "k8s.io/client-go/kubernetes/fake"
 	"sigs.k8s.io/yaml"
 
 	"github.com/hop-cluster/hop/internal/client/kube"
@@ -25,9 +26,12 @@ type mapper struct{ meta.RESTMapper }
 func (mapper) Reset() {}
 
 func clusterOf(objects []unstructured.Unstructured) *kube.Client {
-	known, lists := meta.NewDefaultRESTMapper(nil), map[schema.GroupVersionResource]string{{Version: "v1", Resource: "secrets"}: "SecretList"}
+	known, lists := meta.NewDefaultRESTMapper(nil), map[schema.GroupVersionResource]string{
+		{Version: "v1", Resource: "secrets"}: "SecretList", {Group: "apps", Version: "v1", Resource: "daemonsets"}: "DaemonSetList",
+	}
 	for k, version := range map[kind]string{
 		helmReleases: "v2", helmRepositories: "v1", helmCharts: "v1", ociRepositories: "v1", kustomizations: "v1", applications: "v1alpha1", applicationSets: "v1alpha1",
+		gitRepositories: "v1",
 	} {
 		known.Add(schema.GroupVersionKind{Group: k.group, Version: version, Kind: k.name}, meta.RESTScopeNamespace)
 		lists[schema.ParseGroupResource(k.resource).WithVersion(version)] = k.name + "List"
@@ -36,7 +40,7 @@ func clusterOf(objects []unstructured.Unstructured) *kube.Client {
 	for _, object := range objects {
 		all = append(all, &object)
 	}
-	return &kube.Client{Mapper: mapper{known}, Dynamic: fake.NewSimpleDynamicClientWithCustomListKinds(runtime.NewScheme(), lists, all...)}
+	return &kube.Client{Mapper: mapper{known}, Core: corefake.NewClientset(), Dynamic: fake.NewSimpleDynamicClientWithCustomListKinds(runtime.NewScheme(), lists, all...)}
 }
 
 // site is a repository with one commit, and a cluster that runs it.
@@ -86,8 +90,11 @@ func (s site) outcome(t testing.TB, files *Files) string {
 	for _, pin := range request.Pins {
 		lines = append(lines, fmt.Sprintf("%s %s in %s for %q", pin.Component, pin.Version, pin.At, pin.Cluster))
 	}
-	for _, name := range request.MachineConfigs {
-		lines = append(lines, "config "+name)
+	if len(request.RenderedCilium) > 0 {
+		lines = append(lines, fmt.Sprint("rendered ", request.RenderedCilium.IDs()))
+	}
+	for _, file := range request.MachineFiles {
+		lines = append(lines, "config "+file.Name)
 	}
 	for _, d := range request.Proposals {
 		if d.Live == nil {
@@ -172,8 +179,8 @@ func fluxFiles() map[string]string {
 }
 
 var fluxCluster = strings.Join([]string{
-	fluxAPI + "metadata: {name: apps, namespace: flux}\nspec: {path: ./apps, " + fluxSource + ", " + parentPatch + "}",
-	fluxAPI + "metadata: {name: cilium, namespace: flux, labels: {kustomize.toolkit.fluxcd.io/name: apps, kustomize.toolkit.fluxcd.io/namespace: flux}}\n" + childSpec + ", " + childPatch + "}",
+	fluxAPI + "metadata: {name: apps, namespace: flux}\nspec: {path: ./apps, " + fluxSource + ", " + parentPatch + "}\nstatus: {lastAppliedRevision: 'main@sha1:COMMIT'}",
+	fluxAPI + "metadata: {name: cilium, namespace: flux, labels: {kustomize.toolkit.fluxcd.io/name: apps, kustomize.toolkit.fluxcd.io/namespace: flux}}\n" + childSpec + ", " + childPatch + "}\nstatus: {lastAppliedRevision: 'main@sha1:COMMIT'}",
 	fluxAPI + "metadata: {name: others, namespace: flux}\nspec: {path: ./, sourceRef: {kind: GitRepository, name: elsewhere}}",
 	"{apiVersion: v1, kind: ConfigMap, metadata: {name: vars, namespace: flux}, data: {MODE: kubernetes}}",
 	"{apiVersion: v1, kind: Secret, metadata: {name: hidden, namespace: flux}, data: {KEY: aHVudGVyMjIyMg==}}",

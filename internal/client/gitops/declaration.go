@@ -35,6 +35,13 @@ type Declaration struct {
 	RollsBack, Preserves bool
 	// Uninstalls is true where the owner answers a failed upgrade by uninstalling the release.
 	Uninstalls bool
+	// Reinstalls is true where the owner answers another chart's name by uninstalling the release.
+	Reinstalls bool
+	// SkipsSchema is true where the owner does not check the values against the chart's schema.
+	SkipsSchema bool
+	// Kubernetes and APIs, if set, are what the owner tells the chart of the cluster.
+	Kubernetes string
+	APIs       []string
 	// Synced is what Argo CD last applied, if it tells.
 	Synced *Declaration
 	// Live is what the cluster has in the place of a proposal. It is nil for a new one.
@@ -77,6 +84,7 @@ var (
 	helmRepositories = kind{"HelmRepository", "source.toolkit.fluxcd.io", "helmrepositories.source.toolkit.fluxcd.io"}
 	helmCharts       = kind{"HelmChart", "source.toolkit.fluxcd.io", "helmcharts.source.toolkit.fluxcd.io"}
 	ociRepositories  = kind{"OCIRepository", "source.toolkit.fluxcd.io", "ocirepositories.source.toolkit.fluxcd.io"}
+	gitRepositories  = kind{"GitRepository", "source.toolkit.fluxcd.io", "gitrepositories.source.toolkit.fluxcd.io"}
 	applications     = kind{"Application", "argoproj.io", "applications.argoproj.io"}
 	applicationSets  = kind{"ApplicationSet", "argoproj.io", "applicationsets.argoproj.io"}
 	kustomizations   = kind{"Kustomization", "kustomize.toolkit.fluxcd.io", "kustomizations.kustomize.toolkit.fluxcd.io"}
@@ -164,6 +172,10 @@ func Declarations(ctx context.Context, client *kube.Client) (all []*Declaration,
 	}); err != nil {
 		return nil, err
 	}
+	return o.declarations()
+}
+
+func (o objects) declarations() (all []*Declaration, err error) {
 	for _, object := range o.live {
 		declared, err := o.declare(object)
 		if err != nil {

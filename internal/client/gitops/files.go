@@ -32,6 +32,10 @@ type Files struct {
 	named, changed []string
 	// typed is all that the operator named.
 	typed []string
+	// base is the commit from which Git's changes are counted.
+	base string
+	// streamed are Talos's files among the documents.
+	streamed []MachineFile
 }
 
 // Read adds a file or a folder. The first one decides which repository is meant.
@@ -57,13 +61,24 @@ func (f *Files) Read(name string) error {
 	if err != nil {
 		return err
 	}
-	return f.addText(name, text)
+	return f.addGiven(MachineFile{Name: name, Text: text, Piped: info == nil || !info.Mode().IsRegular()})
+}
+
+// addGiven takes a text that is no file of the repository.
+func (f *Files) addGiven(file MachineFile) error {
+	err := f.addText(file.Name, file.Text)
+	if !forTalos(file.Text) {
+		return err
+	}
+	file.Given = true
+	f.streamed = append(f.streamed, file)
+	return nil
 }
 
 // ReadChanges adds what has changed in the repository around a folder since it parted from ref.
 func (f *Files) ReadChanges(ctx context.Context, folder, ref string) (err error) {
 	if err = f.open(folder); err == nil {
-		f.changed, err = f.repository.ChangedSince(ctx, ref)
+		f.base, f.changed, err = f.repository.ChangedSince(ctx, ref)
 	}
 	return err
 }
@@ -85,13 +100,18 @@ func (f *Files) ReadStream(name string, from io.Reader) error {
 	if err != nil {
 		return fmt.Errorf("%s: %w", name, err)
 	}
-	return f.addText(name, text)
+	return f.addGiven(MachineFile{Name: name, Text: text, Piped: true})
 }
 
 // touch reports whether the pull request holds any of the paths, or a file below one.
 func (f *Files) touch(paths ...string) bool {
 	return slices.ContainsFunc(paths, func(path string) bool {
-		meets := func(name string) bool { return checkout.Within(name, path) || checkout.Within(path, name) }
+		meets := func(name string) bool {
+			if folder, file := filepath.Split(name); file == checkout.IgnoreFile {
+				name = filepath.ToSlash(filepath.Clean(folder))
+			}
+			return checkout.Within(name, path) || checkout.Within(path, name)
+		}
 		return slices.ContainsFunc(f.named, meets) || slices.ContainsFunc(f.changed, meets)
 	})
 }

@@ -42,10 +42,11 @@ type helmRelease struct {
 		CommonMetadata                                 struct{ Labels, Annotations map[string]string }
 		PostRenderers                                  []json.RawMessage
 		Upgrade                                        struct {
-			CRDs           string
-			PreserveValues bool
-			Strategy       struct{ Name string }
-			Remediation    struct {
+			CRDs                                    string
+			PreserveValues, DisableSchemaValidation bool
+			ChartNameChangeStrategy                 string
+			Strategy                                struct{ Name string }
+			Remediation                             struct {
 				Retries              int
 				RemediateLastFailure bool
 				Strategy             string
@@ -72,6 +73,7 @@ func (o objects) flux(object unstructured.Unstructured) ([]*Declaration, error) 
 		Labels: map[string]string{}, Annotations: spec.CommonMetadata.Annotations, Preserves: spec.Upgrade.PreserveValues,
 		RollsBack: spec.Upgrade.Strategy.Name != "RetryOnFailure" && (spec.Upgrade.Remediation.Retries != 0 || spec.Upgrade.Remediation.RemediateLastFailure),
 	}
+	d.SkipsSchema, d.Reinstalls = spec.Upgrade.DisableSchemaValidation, spec.Upgrade.ChartNameChangeStrategy != "InPlaceUpdate"
 	d.built = builtBy(object.GetLabels()).Name != ""
 	d.Uninstalls = d.RollsBack && spec.Upgrade.Remediation.Strategy == "uninstall"
 	maps.Copy(d.Labels, spec.CommonMetadata.Labels)

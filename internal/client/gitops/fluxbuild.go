@@ -16,6 +16,7 @@ import (
 	"github.com/fluxcd/pkg/envsubst"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/utils/ptr"
 	"sigs.k8s.io/kustomize/api/types"
 	"sigs.k8s.io/yaml"
 
@@ -67,11 +68,7 @@ func (b *build) folder(k kustomization) string {
 
 // kustomize builds a Flux Kustomization. It gives nil if that would bring nothing new.
 func (b *build) kustomize(ctx context.Context, owner unstructured.Unstructured) (*product, error) {
-	var k, live kustomization
-	err := decode(owner, &k)
-	if now := twin(b.present.live, owner); now != nil && err == nil {
-		err = decode(*now, &live)
-	}
+	k, live, _, err := bothOf[kustomization](b, owner)
 	folder := b.folder(k)
 	if err != nil || folder == "" {
 		return nil, err
@@ -85,7 +82,8 @@ func (b *build) kustomize(ctx context.Context, owner unstructured.Unstructured) 
 		reach = slices.Concat(reach, b.repository.Reach(path.Join(folder, name)))
 	}
 	before := b.made[diff.Of(&owner)]
-	if before == nil && reflect.DeepEqual(k.Spec, live.Spec) && !b.touch(reach...) {
+	ignore, ignored := b.ignoreRules(k)
+	if before == nil && reflect.DeepEqual(k.Spec, live.Spec) && ignore == ignored && !b.touch(reach...) {
 		if changed, err := b.variablesChange(ctx, k); !changed {
 			return nil, err
 		}
@@ -96,11 +94,11 @@ func (b *build) kustomize(ctx context.Context, owner unstructured.Unstructured) 
 	if err != nil {
 		return nil, err
 	}
-	from, err := json.Marshal([]any{k.Spec, variables.texts, made.sealed})
+	from, err := json.Marshal([]any{k.Spec, variables.texts, made.sealed, ignore})
 	if made.from = string(from); err != nil || before != nil && before.from == made.from {
 		return nil, err
 	}
-	built, err := b.repository.Build(folder, added)
+	built, err := b.repository.AsFluxSeesIt(ignore).Build(folder, added)
 	if err == nil {
 		err = made.take(folder, built)
 	}
@@ -112,6 +110,18 @@ func (b *build) kustomize(ctx context.Context, owner unstructured.Unstructured) 
 		object.SetLabels(labels)
 	}
 	return made, err
+}
+
+// ignoreRules are those of a Kustomization's source, as they are to be and as they are.
+func (b *build) ignoreRules(k kustomization) (next, now string) {
+	ref := k.source()
+	id := diff.ID{Group: gitRepositories.group, Kind: ref.Kind, Namespace: ref.Namespace, Name: ref.Name}
+	rules := func(source *unstructured.Unstructured) string {
+		text, _, _ := unstructured.NestedString(ptr.Deref(source, unstructured.Unstructured{}).Object, "spec", "ignore")
+		return text
+	}
+	live := named(b.present.live, kind{name: id.Kind, group: id.Group}, id.Namespace, id.Name)
+	return rules(cmp.Or(b.holders[id], live)), rules(live)
 }
 
 // variables are those of a Kustomization's postBuild.
@@ -140,10 +150,6 @@ func contents(object *unstructured.Unstructured) (map[string]string, error) {
 	}
 	maps.Copy(all, h.StringData)
 	return all, err
-}
-
-func encrypted(object *unstructured.Unstructured) bool {
-	return object != nil && object.Object["sops"] != nil
 }
 
 // sources gives a ConfigMap or Secret as the pull request has it and as the cluster does. Either may be nil.
@@ -175,24 +181,11 @@ func (b *build) variablesChange(ctx context.Context, k kustomization) (bool, err
 		}
 		next, _ := contents(proposed) // The build reports what cannot be decoded.
 		now, _ := contents(live)
-		if b.resealed(proposed) || !encrypted(proposed) && !maps.Equal(next, now) {
+		if b.resealed(ctx, proposed) || !encrypted(proposed) && !maps.Equal(next, now) {
 			return true, nil
 		}
 	}
 	return false, nil
-}
-
-// resealed reports whether an encrypted object is in a file that is known to have changed.
-func (b *build) resealed(object *unstructured.Unstructured) bool {
-	if !encrypted(object) || b.repository == nil {
-		return false
-	}
-	// The checksum is written anew at each edit, and no build alters it.
-	checksum, _, _ := unstructured.NestedString(object.Object, "sops", "mac")
-	return slices.ContainsFunc(slices.Concat(b.changed, b.named), func(name string) bool {
-		text, err := b.repository.Peek(name)
-		return err == nil && strings.Contains(string(text), checksum)
-	})
 }
 
 func (b *build) variablesOf(ctx context.Context, k kustomization, made *product) (v variables, err error) {
@@ -202,7 +195,7 @@ func (b *build) variablesOf(ctx context.Context, k kustomization, made *product)
 		if err != nil {
 			return v, err
 		}
-		if b.resealed(source) {
+		if b.resealed(ctx, source) {
 			made.sealed = append(made.sealed, ref.Kind+" "+ref.Name)
 		}
 		if source == nil || encrypted(source) {

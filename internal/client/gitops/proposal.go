@@ -21,10 +21,11 @@ import (
 type Request struct {
 	Proposals []*Declaration
 	// Gaps are the changes that hop cannot judge.
-	Gaps []Gap
-	Pins []Pin
-	// MachineConfigs are the changed files of Talos's own.
-	MachineConfigs []string
+	Gaps         []Gap
+	Pins         []Pin
+	MachineFiles []MachineFile
+	// RenderedCilium holds Cilium's agent and config, where the files have them as plain manifests.
+	RenderedCilium diff.Objects
 	// Secrets are the texts that were substituted from a Secret.
 	Secrets []string
 }
@@ -46,7 +47,7 @@ func (r *Request) gap(d *Declaration, why string) {
 
 // Request builds the files as their owners would, and pairs each release that they reach with the cluster's.
 func (f *Files) Request(ctx context.Context, client *kube.Client) (*Request, error) {
-	present, err := readObjects(ctx, client, kustomizations, applicationSets)
+	present, err := readObjects(ctx, client, kustomizations, applicationSets, gitRepositories)
 	if err != nil {
 		return nil, err
 	}
@@ -54,7 +55,7 @@ func (f *Files) Request(ctx context.Context, client *kube.Client) (*Request, err
 	if err != nil {
 		return nil, err
 	}
-	r := &Request{Secrets: b.secrets, MachineConfigs: f.machineConfigs()}
+	r := &Request{Secrets: b.secrets, MachineFiles: b.machineFiles(ctx)}
 	future := present
 	future.proposed = b.proposed()
 	if r.Pins, err = b.pins(future.proposed); err != nil {
@@ -77,12 +78,18 @@ func (f *Files) Request(ctx context.Context, client *kube.Client) (*Request, err
 			return nil, err
 		}
 		for _, d := range declared {
-			b.findUnread(r, d, append(slices.Clone(d.proposed), &object))
+			d.proposed = append(d.proposed, &object)
 		}
 		r.Proposals = append(r.Proposals, declared...)
 	}
-	if err := b.findDisplaced(r, declaring[:inFiles], future.proposed); err != nil || len(r.Proposals)+len(r.Gaps) > 0 {
-		return r, err
+	if err := cmp.Or(b.findDisplaced(r, declaring[:inFiles], future.proposed), b.findUnowned(ctx, r)); err != nil {
+		return nil, err
+	}
+	for _, d := range r.Proposals {
+		b.findUnread(ctx, r, d)
+	}
+	if len(r.Proposals)+len(r.Gaps)+len(r.Pins)+len(r.MachineFiles)+len(r.RenderedCilium) > 0 {
+		return r, nil
 	}
 	return r, b.nothingFound()
 }
@@ -110,16 +117,19 @@ func (b *build) declaring(proposed []unstructured.Unstructured) (all []unstructu
 }
 
 // findUnread names what changes for a release beyond its version and the values that hop can read.
-func (b *build) findUnread(r *Request, d *Declaration, from []*unstructured.Unstructured) {
+func (b *build) findUnread(ctx context.Context, r *Request, d *Declaration) {
 	if d.Live == nil {
 		return
 	}
-	const decrypted = "Add that in clear to this command, as in `sops -d FILE | hop check ... --file -`"
-	for _, object := range from {
+	decrypted := "Add that in clear to this command, as in `sops -d FILE | hop check ... --file -`"
+	if b.base == "" {
+		decrypted += ". If it has not changed, --changed-since tells hop so"
+	}
+	for _, object := range d.proposed {
 		if sources, marked := object.Object[unreadVariables]; marked {
 			r.gap(d, fmt.Sprintf("hop cannot read the variables of %s. %s", sources, decrypted))
-		} else if b.resealed(object) {
-			r.gap(d, fmt.Sprintf("%s is encrypted, and changes. %s", diff.Of(object), decrypted))
+		} else if b.resealed(ctx, object) {
+			r.gap(d, fmt.Sprintf("%s is encrypted, and may have changed. %s", diff.Of(object), decrypted))
 		}
 	}
 	both := map[string]string{}
@@ -239,12 +249,9 @@ func (d *Declaration) hide(what string, content any) {
 
 // Unchanged reports whether a proposal tells its owner what that has been told already, as far as hop can see.
 func (d *Declaration) Unchanged(ctx context.Context) (same bool, next Values, err error) {
-	if next, err = d.Values(ctx); err != nil {
-		return false, next, err
-	}
-	now, err := d.Live.Values(ctx)
-	gist := func(e *Declaration) [5]string {
-		return [5]string{e.Name, e.Namespace, e.Storage, cmp.Or(e.Chart, d.Live.Chart), e.Version}
+	next, now, err := d.valuesBesideLive(ctx)
+	gist := func(e *Declaration) [7]string {
+		return [7]string{e.Name, e.Namespace, e.Storage, cmp.Or(e.Chart, d.Live.Chart), e.Version, e.Kubernetes, strings.Join(e.APIs, " ")}
 	}
 	return gist(d) == gist(d.Live) && !d.moved && next.Merged.Equal(now.Merged), next, err
 }

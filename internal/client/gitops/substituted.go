@@ -1,15 +1,11 @@
 package gitops
 
 import (
+	"cmp"
 	"context"
-	"encoding/base64"
-	"fmt"
 	"slices"
 	"strings"
 
-	corev1 "k8s.io/api/core/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/hop-cluster/hop/internal/base/secret"
@@ -25,7 +21,11 @@ func (o objects) substitutedSecrets(ctx context.Context, release helmRelease, va
 		return nil, nil
 	}
 	var owner kustomization
-	if err := o.readLive(ctx, schema.GroupVersionResource{Group: kustomizations.group, Version: "v1", Resource: "kustomizations"}, namespace, name, &owner); err != nil {
+	object, err := o.read(ctx, schema.GroupVersionResource{Group: kustomizations.group, Version: "v1", Resource: "kustomizations"}, namespace, name)
+	if object != nil {
+		err = decode(*object, &owner)
+	}
+	if err != nil {
 		return nil, err
 	}
 	leaves := texts(map[string]any(values))
@@ -33,29 +33,18 @@ func (o objects) substitutedSecrets(ctx context.Context, release helmRelease, va
 		if ref.Kind != secrets.name {
 			continue
 		}
-		var source struct{ Data map[string]string }
-		if err := o.readLive(ctx, corev1.SchemeGroupVersion.WithResource("secrets"), namespace, ref.Name, &source); err != nil {
+		source, err := o.holder(ctx, ref.Kind, namespace, ref.Name)
+		variables, undecoded := contents(source)
+		if err := cmp.Or(err, undecoded); err != nil {
 			return nil, err
 		}
-		for _, encoded := range source.Data {
-			decoded, _ := base64.StdEncoding.DecodeString(encoded)
+		for _, variable := range variables {
 			// Flux drops the line breaks of a variable.
-			text := strings.ReplaceAll(string(decoded), "\n", "")
+			text := strings.ReplaceAll(variable, "\n", "")
 			if slices.ContainsFunc(leaves, func(leaf string) bool { return leaf == text || !secret.Common(text) && strings.Contains(leaf, text) }) {
 				found = append(found, text)
 			}
 		}
 	}
 	return found, nil
-}
-
-// readLive decodes an object of the cluster, which stays zero if there is none.
-func (o objects) readLive(ctx context.Context, resource schema.GroupVersionResource, namespace, name string, into any) error {
-	object, err := o.kube.Dynamic.Resource(resource).Namespace(namespace).Get(ctx, name, metav1.GetOptions{})
-	if apierrors.IsNotFound(err) {
-		return nil
-	} else if err != nil {
-		return fmt.Errorf("finding out which of them are secret: %w", err)
-	}
-	return decode(*object, into)
 }

@@ -15,6 +15,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/hop-cluster/hop/internal/client/chart"
 	"github.com/hop-cluster/hop/internal/client/checkout"
@@ -35,30 +36,40 @@ type Values struct {
 
 // Values reads them as the owner would.
 func (d *Declaration) Values(ctx context.Context) (Values, error) {
-	v, err := d.values(ctx)
-	if err == nil && d.Live != nil {
-		err = v.substitute(ctx, d)
+	v, _, err := d.valuesBesideLive(ctx)
+	return v, err
+}
+
+// valuesBesideLive also gives the values of the declaration that a proposal would replace.
+func (d *Declaration) valuesBesideLive(ctx context.Context) (v, present Values, err error) {
+	if v, err = d.values(ctx); err != nil {
+		return v, present, fmt.Errorf("the values of %s: %w", d.Owner, err)
 	}
-	if err != nil {
-		return v, fmt.Errorf("the values of %s: %w", d.Owner, err)
+	if d.Live != nil {
+		if present, err = d.Live.Values(ctx); err != nil {
+			return v, present, err
+		}
+		v.fillFrom(present, d)
 	}
 	// Helm's --set makes integers, where its record and its files have floats.
 	text, err := json.Marshal(v.Merged)
 	if v.Merged = nil; err == nil {
 		err = json.Unmarshal(text, &v.Merged)
 	}
-	return v, err
+	return v, present, err
 }
 
 func laid(under, over cluster.Values) cluster.Values {
 	return chart.Layers{{Values: under}, {Values: over}}.Merged()
 }
 
-// substitute puts the present value in the place of each that Flux would fill in on its way from Git.
-func (v *Values) substitute(ctx context.Context, d *Declaration) error {
-	present, err := d.Live.Values(ctx)
-	if v.Secrets = append(v.Secrets, present.Secrets...); d.built || d.Owner.Manager == cluster.ArgoApplication {
-		return err
+// fillFrom puts the present values in the place of a missing source, and of each that Flux would fill in on its way from Git.
+func (v *Values) fillFrom(present Values, d *Declaration) {
+	if len(v.Missing) > 0 {
+		v.Merged = laid(present.Merged, v.Merged)
+	}
+	if v.Secrets = append(v.Secrets, present.Secrets...); d.built || d.Owner.Manager != cluster.FluxRelease {
+		return
 	}
 	for _, key := range v.Merged.Leaves() {
 		value, _ := v.Merged.At(key)
@@ -70,7 +81,6 @@ func (v *Values) substitute(ctx context.Context, d *Declaration) error {
 			v.Merged = v.Merged.With(key, now)
 		}
 	}
-	return err
 }
 
 type valuesReference struct {
@@ -105,14 +115,13 @@ func (o objects) fluxValues(ctx context.Context, d *Declaration, release helmRel
 			return v, fmt.Errorf("%s: %w", name, err)
 		}
 	}
-	if v.Merged = laid(v.Merged, inline); len(v.Missing) > 0 && d.Live != nil {
-		present, err := d.Live.Values(ctx)
-		v.Merged = laid(present.Merged, v.Merged)
-		return v, err
-	}
+	v.Merged = laid(v.Merged, inline)
 	substituted, err := o.substitutedSecrets(ctx, release, v.Merged)
+	if err != nil {
+		return v, fmt.Errorf("finding out which of them are secret: %w", err)
+	}
 	v.Secrets = append(v.Secrets, substituted...)
-	return v, err
+	return v, nil
 }
 
 func (r valuesReference) key() string { return cmp.Or(r.ValuesKey, "values.yaml") }
@@ -193,6 +202,10 @@ func (o objects) holder(ctx context.Context, itsKind, namespace, name string) (*
 	if itsKind == secrets.name {
 		resource.Resource = "secrets"
 	}
+	return o.read(ctx, resource, namespace, name)
+}
+
+func (o objects) read(ctx context.Context, resource schema.GroupVersionResource, namespace, name string) (*unstructured.Unstructured, error) {
 	object, err := o.kube.Dynamic.Resource(resource).Namespace(namespace).Get(ctx, name, metav1.GetOptions{})
 	if apierrors.IsNotFound(err) {
 		return nil, nil

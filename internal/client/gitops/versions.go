@@ -5,10 +5,11 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"maps"
 	"os"
 	"path"
+	"regexp"
 	"slices"
-	"strings"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"sigs.k8s.io/yaml"
@@ -78,6 +79,7 @@ func (b *build) pins(proposed []unstructured.Unstructured) (all []Pin, err error
 			}
 		}
 	}
+	all = append(all, b.omniPins()...)
 	slices.SortStableFunc(all, func(a, b Pin) int { return cmp.Compare(a.Component, b.Component) })
 	return all, nil
 }
@@ -108,11 +110,33 @@ func readYAML(repository *checkout.Checkout, name string, into any) error {
 	return nil
 }
 
-// machineConfigs lists the changed files that look like Talos's configs or patches.
-func (f *Files) machineConfigs() []string {
-	return slices.DeleteFunc(slices.Clone(f.changed), func(name string) bool {
-		text, _ := f.repository.Peek(name) // One that is gone or unreadable is no config.
-		lines := "\n" + string(text)
-		return !strings.Contains(lines, "\nmachine:") && !strings.Contains(lines, "\napiVersion: v1alpha1")
-	})
+// omniCluster is the document of an Omni cluster template that holds the versions.
+type omniCluster struct {
+	APIVersion, Kind, Name string
+	Talos, Kubernetes      struct{ Version string }
+}
+
+var clusterKind = regexp.MustCompile(`(?m)^kind: *Cluster\s*$`)
+
+func omniTemplate(text []byte) (c omniCluster, found bool) {
+	if !clusterKind.Match(text) {
+		return c, false
+	}
+	var read documents
+	_ = read.addText("", text) // A file that does not parse is no such template.
+	for _, object := range read.objects {
+		if object.GetKind() == "Cluster" && decode(object, &c) == nil && c.APIVersion == "" && c.Talos.Version != "" {
+			return c, true
+		}
+	}
+	return c, false
+}
+
+func (b *build) omniPins() (all []Pin) {
+	for _, name := range slices.Sorted(maps.Keys(b.unbuilt)) {
+		if c, found := omniTemplate(b.unbuilt[name]); found {
+			all = append(all, Pin{cluster.Talos, c.Talos.Version, name, c.Name}, Pin{cluster.Kubernetes, c.Kubernetes.Version, name, c.Name})
+		}
+	}
+	return all
 }
