@@ -41,7 +41,7 @@ func (h *Helm) Upgrade(r *Release, change Change) error {
 	if err != nil {
 		return err
 	}
-	loaded, err := change.Chart.load()
+	loaded, err := h.load(change.Chart)
 	if err != nil {
 		return err
 	}
@@ -56,7 +56,10 @@ func (h *Helm) Upgrade(r *Release, change Change) error {
 		}
 		return errors.Join(change.matches(objects), unchanged(config, r))
 	})
-	_, err = upgrade.Run(r.Name, loaded, change.Values)
+	written, err := upgrade.Run(r.Name, loaded, change.Values)
+	if err == nil {
+		h.passOnMethod(r, written.Manifest)
+	}
 	return plain(err)
 }
 
@@ -124,7 +127,10 @@ func (h *Helm) Rollback(r *Release, to Revision, hookTimeout time.Duration) erro
 	}
 	rollback := action.NewRollback(config)
 	rollback.Version, rollback.MaxHistory, rollback.Timeout = to.Number, maxHistory, hookTimeout
-	return plain(rollback.Run(r.Name))
+	if err = rollback.Run(r.Name); err == nil {
+		h.passOnMethod(r, to.Manifest())
+	}
+	return plain(err)
 }
 
 // Abandon marks the newest revision as failed. While it is pending, Helm refuses to touch the release.
@@ -144,7 +150,7 @@ func (h *Helm) Install(name string, chart *Chart, values cluster.Values) error {
 	if err != nil {
 		return err
 	}
-	loaded, err := chart.load()
+	loaded, err := h.load(chart)
 	if err != nil {
 		return err
 	}

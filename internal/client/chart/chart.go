@@ -38,6 +38,8 @@ type Chart struct {
 
 	files     []*loader.BufferedFile
 	templates []*helmchart.File
+	// stored stands in for the files, for a chart from a release's record.
+	stored *helmchart.Chart
 }
 
 func open(archive []byte, origin string) (*Chart, error) {
@@ -66,7 +68,14 @@ func open(archive []byte, origin string) (*Chart, error) {
 }
 
 // load gives a chart that nothing else uses, since Helm changes the one that it renders.
-func (c *Chart) load() (*helmchart.Chart, error) { return loader.LoadFiles(c.files) }
+func (c *Chart) load() (*helmchart.Chart, error) {
+	if c.stored == nil {
+		return loader.LoadFiles(c.files)
+	}
+	loaded, metadata := *c.stored, *c.stored.Metadata
+	loaded.Metadata, metadata.Dependencies, loaded.Templates = &metadata, nil, slices.Clone(loaded.Templates)
+	return &loaded, nil
+}
 
 func defaults(loaded *helmchart.Chart) (cluster.Values, error) {
 	values, err := chartutil.MergeValues(loaded, nil)

@@ -33,6 +33,8 @@ type Helm struct {
 	kube         *kube.Client
 	namespace    string
 	capabilities *chartutil.Capabilities
+	// dropsNulls is true for a release of Helm 4.2 or later.
+	dropsNulls bool
 }
 
 // New learns what the cluster serves now. Charts are rendered for the given Kubernetes, or else for the API server's.
@@ -65,7 +67,7 @@ func (h *Helm) actions(capabilities *chartutil.Capabilities) (*action.Configurat
 	if err := config.Init(access{h.kube, h.namespace}, h.namespace, "secret", func(string, ...any) {}); err != nil {
 		return nil, err
 	}
-	config.Releases.Driver = marking{config.Releases.Driver}
+	config.Releases.Driver = marking{driver.NewSecrets(keepingMethod{h.kube.Core.CoreV1().Secrets(h.namespace)})}
 	return config, nil
 }
 

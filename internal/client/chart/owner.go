@@ -1,10 +1,13 @@
 package chart
 
 import (
+	"fmt"
 	"maps"
+	"slices"
 	"strings"
 
 	helmchart "helm.sh/helm/v3/pkg/chart"
+	"helm.sh/helm/v3/pkg/chartutil"
 	"helm.sh/helm/v3/pkg/release"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/utils/ptr"
@@ -24,6 +27,28 @@ type Owner struct {
 	Partial bool
 	// Labels and Annotations go on every object.
 	Labels, Annotations map[string]string
+	// Build is what it appends to the chart's version, after a plus sign.
+	Build       string
+	SkipsSchema bool
+	// Kubernetes and APIs, if set, are what it tells the chart in the place of the cluster's.
+	Kubernetes string
+	APIs       []string
+}
+
+// told is what a chart learns of the cluster.
+func (h *Helm) told() (*chartutil.Capabilities, error) {
+	capabilities, owner := h.capabilities.Copy(), h.owner()
+	if len(owner.APIs) > 0 {
+		capabilities.APIVersions = slices.Concat(chartutil.DefaultVersionSet, owner.APIs)
+	}
+	if owner.Kubernetes != "" {
+		parsed, err := chartutil.ParseKubeVersion(owner.Kubernetes)
+		if err != nil {
+			return nil, fmt.Errorf("kubeVersion %q: %w", owner.Kubernetes, err)
+		}
+		capabilities.KubeVersion = *parsed
+	}
+	return capabilities, nil
 }
 
 func (h *Helm) owner() Owner { return ptr.Deref(h.Owner, Owner{}) }

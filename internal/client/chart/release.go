@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"k8s.io/apimachinery/pkg/labels"
 	"maps"
 	"slices"
 	"strconv"
@@ -51,6 +52,8 @@ type Revision struct {
 	Values cluster.Values
 
 	stored *release.Release
+	// record is the revision as its Secret holds it.
+	record []byte
 }
 
 // Deployed reports whether Helm applied the revision to the end, and none after it.
@@ -64,6 +67,14 @@ func (r Revision) Defaults() cluster.Values { return r.stored.Chart.Values }
 
 // Mentions reports whether a template of the revision's chart names the value.
 func (r Revision) Mentions(key cluster.ValueKey) bool { return mentions(r.stored.Chart.Templates, key) }
+
+// Build is what follows the plus sign in the version of the revision's chart.
+func (r Revision) Build() (build string) {
+	if metadata := r.stored.Chart.Metadata; metadata != nil {
+		_, build, _ = strings.Cut(metadata.Version, "+")
+	}
+	return build
+}
 
 // Manifest is the text of the revision's objects. It holds their Secrets.
 func (r Revision) Manifest() string { return r.stored.Manifest }
@@ -126,32 +137,36 @@ func All(ctx context.Context, client *kube.Client) ([]*Release, error) {
 	return releases(ctx, client, "", map[string]string{"status": release.StatusDeployed.String()})
 }
 
-// secrets gives Helm's storage the context that it does not take.
-type secrets struct {
+// oneSecret has Helm's storage decode a record that has been read already.
+type oneSecret struct {
 	typedcorev1.SecretInterface
-	ctx context.Context
+	secret corev1.Secret
 }
 
-func (s secrets) List(_ context.Context, options metav1.ListOptions) (*corev1.SecretList, error) {
-	items, err := kube.List[corev1.Secret](s.ctx, s.SecretInterface.List, options)
-	return &corev1.SecretList{Items: items}, err
+func (s oneSecret) List(context.Context, metav1.ListOptions) (*corev1.SecretList, error) {
+	return &corev1.SecretList{Items: []corev1.Secret{s.secret}}, nil
 }
 
-func releases(ctx context.Context, client *kube.Client, namespace string, labels map[string]string) ([]*Release, error) {
-	labels["owner"] = "helm"
-	stored, err := driver.NewSecrets(secrets{client.Core.CoreV1().Secrets(namespace), ctx}).Query(labels)
-	if err != nil && !errors.Is(err, driver.ErrReleaseNotFound) {
+func releases(ctx context.Context, client *kube.Client, namespace string, selected labels.Set) ([]*Release, error) {
+	selected["owner"] = "helm"
+	records, err := kube.List[corev1.Secret](ctx, client.Core.CoreV1().Secrets(namespace).List, metav1.ListOptions{LabelSelector: selected.String()})
+	if err != nil {
 		return nil, fmt.Errorf("reading Helm releases: %w", err)
 	}
-	slices.SortFunc(stored, func(a, b *release.Release) int { return cmp.Compare(a.Version, b.Version) })
-	byName := map[string]*Release{}
-	for _, one := range stored {
-		if one.Chart == nil || one.Chart.Metadata == nil || one.Info == nil {
-			continue
+	var revisions []Revision
+	for _, secret := range records {
+		// Helm passes over a record that it cannot decode.
+		if stored, _ := driver.NewSecrets(oneSecret{secret: secret}).Query(nil); len(stored) == 1 && stored[0].Chart != nil && stored[0].Chart.Metadata != nil && stored[0].Info != nil {
+			revisions = append(revisions, revisionOf(stored[0], secret.Data[recordKey]))
 		}
+	}
+	slices.SortFunc(revisions, func(a, b Revision) int { return cmp.Compare(a.Number, b.Number) })
+	byName := map[string]*Release{}
+	for _, revision := range revisions {
+		one := revision.stored
 		key := one.Namespace + "/" + one.Name
 		byName[key] = cmp.Or(byName[key], &Release{Name: one.Name, Namespace: one.Namespace})
-		byName[key].History = append(byName[key].History, revisionOf(one))
+		byName[key].History = append(byName[key].History, revision)
 	}
 	var found []*Release
 	for _, key := range slices.Sorted(maps.Keys(byName)) {
@@ -160,12 +175,12 @@ func releases(ctx context.Context, client *kube.Client, namespace string, labels
 	return found, nil
 }
 
-func revisionOf(stored *release.Release) Revision {
+func revisionOf(stored *release.Release, record []byte) Revision {
 	// A chart whose version is none stays at the zero Version, which passes no guard.
 	v, _ := version.Parse(stored.Chart.Metadata.Version)
 	return Revision{
 		Number: stored.Version, Chart: stored.Chart.Name(), Version: v, AppVersion: appVersion(stored.Chart),
 		Status: stored.Info.Status, Since: stored.Info.LastDeployed.Time, ByHop: stored.Labels[markLabel] == strconv.Itoa(stored.Version),
-		Values: stored.Config, stored: stored,
+		Values: stored.Config, stored: stored, record: record,
 	}
 }

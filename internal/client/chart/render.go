@@ -42,7 +42,11 @@ type schemaError struct {
 
 // Render renders the release's next revision as `helm upgrade --reset-values` would, lookups included.
 func (h *Helm) Render(r *Release, chart *Chart, values cluster.Values) (*Rendering, error) {
-	loaded, err := chart.load()
+	capabilities, err := h.told()
+	if err != nil {
+		return nil, err
+	}
+	loaded, err := h.load(chart)
 	if err == nil {
 		err = chartutil.ProcessDependenciesWithMerge(loaded, chartutil.Values(values))
 	}
@@ -50,17 +54,17 @@ func (h *Helm) Render(r *Release, chart *Chart, values cluster.Values) (*Renderi
 		return nil, err
 	}
 	title := chart.Name + " " + chart.Version.String()
-	if needs := loaded.Metadata.KubeVersion; needs != "" && !chartutil.IsCompatibleRange(needs, h.capabilities.KubeVersion.String()) {
-		return nil, fmt.Errorf("chart %s needs Kubernetes %s, not %s: upgrade Kubernetes first", title, needs, h.capabilities.KubeVersion.String())
+	if needs := loaded.Metadata.KubeVersion; needs != "" && !chartutil.IsCompatibleRange(needs, capabilities.KubeVersion.String()) {
+		return nil, fmt.Errorf("chart %s needs Kubernetes %s, not %s: upgrade Kubernetes first", title, needs, capabilities.KubeVersion.String())
 	}
 
-	rendering := &Rendering{Objects: diff.Objects{}, CRDs: diff.Objects{}, Recreated: diff.Objects{}, capabilities: h.capabilities.Copy()}
+	rendering := &Rendering{Objects: diff.Objects{}, CRDs: diff.Objects{}, Recreated: diff.Objects{}, capabilities: capabilities}
 	for _, crd := range loaded.CRDObjects() {
 		if err := h.parse(string(crd.File.Data), rendering.CRDs); err != nil {
 			return nil, fmt.Errorf("chart %s: %s: %w", title, crd.Filename, err)
 		}
 	}
-	rendering.capabilities.APIVersions = slices.Concat(h.capabilities.APIVersions, servedBy(rendering.CRDs))
+	rendering.capabilities.APIVersions = slices.Concat(capabilities.APIVersions, servedBy(rendering.CRDs))
 
 	options := chartutil.ReleaseOptions{Name: r.Name, Namespace: r.Namespace, Revision: r.Last().Number + 1, IsUpgrade: true}
 	renderer := engine.New(h.kube.Config)
@@ -72,7 +76,7 @@ func (h *Helm) Render(r *Release, chart *Chart, values cluster.Values) (*Renderi
 		return nil, fmt.Errorf("the values do not fit chart %s: %w", title, err)
 	}
 	coalesced, _ := top["Values"].(chartutil.Values)
-	if err := chartutil.ValidateAgainstSchema(loaded, coalesced); err != nil {
+	if err := chartutil.ValidateAgainstSchema(loaded, coalesced); err != nil && !h.owner().SkipsSchema {
 		return nil, schemaError{err, title}
 	}
 	files, err := renderer.Render(loaded, top)

@@ -60,7 +60,7 @@ func (p *rollout) baseObjects() (diff.Objects, error) {
 	if p.baseChart == nil {
 		return p.helm.Objects(p.base.Manifest())
 	}
-	rendering, err := p.helm.Render(p.release, p.baseChart, p.base.Values)
+	rendering, err := p.baseHelm.Render(p.release, p.baseChart, p.base.Values)
 	if err != nil {
 		return nil, err
 	}

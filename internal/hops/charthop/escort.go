@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 
 	"github.com/hop-cluster/hop/internal/base/wait"
 	"github.com/hop-cluster/hop/internal/client/chart"
@@ -32,10 +33,18 @@ func (st *releaseState) gitWasFirst(s *session.Observation) bool {
 }
 
 // ownersHelm says how the owner would render and apply the chart.
-func (p *rollout) ownersHelm() *chart.Owner {
+func (p *rollout) ownersHelm(d *gitops.Declaration, at version.Version) *chart.Owner {
 	way := &chart.Owner{Templates: p.owner.unrecorded, Partial: p.owner.declaredValues.Partial}
-	if d := cmp.Or(p.Proposal, p.owner.declared); d != nil {
-		way.Labels, way.Annotations = d.Labels, d.Annotations
+	if d == nil {
+		return way
+	}
+	way.Labels, way.Annotations, way.SkipsSchema, way.Kubernetes, way.APIs = d.Labels, d.Annotations, d.SkipsSchema, d.Kubernetes, d.APIs
+	// Flux appends the start of an artifact's digest to its version, unless that is turned off.
+	const short = 12
+	if _, digest, _ := strings.Cut(d.Digest, ":"); at == p.base.Version {
+		way.Build = p.base.Build()
+	} else if len(p.base.Build()) == short && len(digest) >= short && at == d.Exact() {
+		way.Build = digest[:short]
 	}
 	return way
 }

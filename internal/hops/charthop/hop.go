@@ -135,7 +135,7 @@ func (h Hop) readState(ctx context.Context, s *session.Observation) (*releaseSta
 	st.base, st.values = release.Base(), st.layers.Merged()
 	st.Target = cmp.Or(st.Target, st.base.Version)
 	if st.base.Chart != h.chartName() {
-		return nil, fmt.Errorf("release %s is of chart %s, not %s: check chart and releaseName", release, st.base.Chart, h.chartName())
+		return nil, st.otherChart()
 	}
 	if st.base.Version.IsZero() {
 		return nil, fmt.Errorf("the chart of release %s is not numbered major.minor.patch, so hop cannot judge a hop from it", release)
@@ -148,6 +148,17 @@ func (h Hop) readState(ctx context.Context, s *session.Observation) (*releaseSta
 		err = st.readCilium(ctx, s.Kube)
 	}
 	return st, err
+}
+
+func (st *releaseState) otherChart() error {
+	switch from, to := st.base.Chart, st.chartName(); {
+	case st.Proposal == nil:
+		return fmt.Errorf("release %s is of chart %s, not %s: check chart and releaseName", st.release, from, to)
+	case st.Proposal.Reinstalls:
+		return fmt.Errorf("as its chart changes from %s to %s, Flux would uninstall release %s. Keep the chart, or set upgrade.chartNameChangeStrategy to InPlaceUpdate", from, to, st.release)
+	default:
+		return fmt.Errorf("release %s would go from chart %s to chart %s, whose versions hop cannot compare: review that by hand", st.release, from, to)
+	}
 }
 
 func liveValues(base chart.Revision) chart.Layer {

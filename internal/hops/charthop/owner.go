@@ -40,6 +40,14 @@ func (o *owner) String() string {
 	return o.claim.String()
 }
 
+// applied is the declaration that made what runs, if there is one.
+func (o *owner) applied() *gitops.Declaration {
+	if o.declared == nil {
+		return nil
+	}
+	return cmp.Or(o.declared.Synced, o.declared)
+}
+
 // versionAt names the place in Git that sets the version.
 func (o *owner) versionAt() string {
 	if o.declared == nil {

@@ -15,6 +15,7 @@ import (
 	"github.com/hop-cluster/hop/internal/engine/session"
 	"github.com/hop-cluster/hop/internal/hops/versions"
 	"github.com/hop-cluster/hop/internal/model/catalog"
+	"github.com/hop-cluster/hop/internal/model/cluster"
 	"github.com/hop-cluster/hop/internal/model/policy"
 	"github.com/hop-cluster/hop/internal/model/version"
 	"github.com/hop-cluster/hop/internal/rules/guard"
@@ -30,7 +31,9 @@ type rollout struct {
 	chart *chart.Chart
 	// baseChart is the chart that runs, where its objects have to be rendered again.
 	baseChart *chart.Chart
-	mask      secret.Mask
+	// baseHelm renders it as its owner did.
+	baseHelm chart.Helm
+	mask     secret.Mask
 	// forwards is true when a failed revision runs that the add-on cannot return from.
 	forwards bool
 	// rollback is true when the hop undoes the last one.
@@ -90,11 +93,20 @@ func (p *rollout) fetch(ctx context.Context) (err error) {
 }
 
 func (p *rollout) fill(ctx context.Context, s *session.Observation, out *plan.Plan) (err error) {
-	if p.helm, err = chart.New(s.Kube, p.release.Namespace, versions.Kubernetes(s)); err != nil {
+	kubernetes := versions.Kubernetes(s)
+	if p.ByOwner {
+		// An owner asks the API server, which in a trial gives its own version and not the one that it emulates.
+		kubernetes = s.Planned[cluster.Kubernetes]
+	}
+	if p.helm, err = chart.New(s.Kube, p.release.Namespace, kubernetes); err != nil {
 		return err
 	}
 	if p.ByOwner {
-		p.helm.Owner = p.ownersHelm()
+		p.helm.Owner = p.ownersHelm(p.owner.applied(), p.base.Version)
+	}
+	p.helm.Imitate(p.release, p.baseChart)
+	if p.baseHelm = *p.helm; p.ByOwner {
+		p.helm.Owner = p.ownersHelm(cmp.Or(p.Proposal, p.owner.declared), p.Target)
 	}
 	if p.comparison, err = p.compare(ctx); err != nil {
 		return err
