@@ -120,6 +120,20 @@ linters:
             - github.com/hop-cluster/hop/internal/engine
             - github.com/hop-cluster/hop/internal/hops
             - github.com/hop-cluster/hop/internal/talos
+        kubeadm:
+          files: ["**/internal/kubeadm/**", "**/internal/kubeonly/**", "!$test"]
+          list-mode: lax
+          deny:
+            - {pkg: github.com/hop-cluster/hop/internal, desc: *down}
+            - {pkg: github.com/hop-cluster/hop/internal/engine/runner, desc: a hop gives its plan to the runner and never calls it}
+          allow:
+            - github.com/hop-cluster/hop/internal/base
+            - github.com/hop-cluster/hop/internal/model
+            - github.com/hop-cluster/hop/internal/rules
+            - github.com/hop-cluster/hop/internal/client
+            - github.com/hop-cluster/hop/internal/engine
+            - github.com/hop-cluster/hop/internal/hops
+            - github.com/hop-cluster/hop/internal/kubeadm
         wiring:
           files: ["**/internal/spec/wiring/**", "**/internal/spec/stackconfig/**", "**/internal/spec/shape/**", "!$test", "!**/*test/**"]
           list-mode: lax

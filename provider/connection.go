@@ -42,6 +42,7 @@ func (c *connection) configure(ctx context.Context, req p.ConfigureRequest) erro
 	s, err := shape.Decode[spec.Config](shape.FromJSON[spec.Config](req.Args))
 	c.secrets = shape.Leaves(req.Args, shape.SecretPaths[spec.Config](req.Args))
 	c.settings = s.Settings(userfile.ProjectDir())
+	c.settings.Awaiting = c.stackLog.InfoStatus
 	return err
 }
 

@@ -26,6 +26,8 @@ type Config struct {
 	TalosContext     string         `pulumi:"talosContext,optional"`
 	Kubeconfig       shape.Document `pulumi:"kubeconfig,optional" provider:"secret"`
 	KubeContext      string         `pulumi:"kubeContext,optional"`
+	SSH              *SSH           `pulumi:"ssh,optional"`
+	Mirrors          *Mirrors       `pulumi:"mirrors,optional"`
 	ClusterID        string         `pulumi:"clusterId,optional"`
 	BackupDir        string         `pulumi:"backupDir,optional"`
 	BackupRecipients []string       `pulumi:"backupRecipients,optional"`
@@ -42,7 +44,9 @@ func (s *Config) Annotate(a infer.Annotator) {
 	a.Describe(s, "How hop reaches the cluster, and where it keeps backups. Changing a setting never replaces a resource.")
 	a.Describe(&s.Talosconfig, "Path or content of a talosconfig with the role `os:admin`. Default: `TALOSCONFIG`, then Talos's usual file.")
 	a.Describe(&s.TalosContext, "The context of the talosconfig to use. Default: its current one.")
-	a.Describe(&s.Kubeconfig, "Path or content of a kubeconfig. Default: hop asks Talos for one, so that both name the same cluster.")
+	a.Describe(&s.Kubeconfig, "Path or content of a kubeconfig. Default: on Talos, hop asks for one, so that both name the same cluster; elsewhere, kubectl's own.")
+	a.Describe(&s.SSH, "Makes this a kubeadm cluster, whose hosts hop reaches with the system's `ssh`. `{}` goes by your SSH config alone.")
+	a.Describe(&s.Mirrors, "Where the hosts of a kubeadm cluster download from.")
 	a.Describe(&s.KubeContext, "The context of the kubeconfig to use. Default: its current one.")
 	a.Describe(&s.ClusterID, "The only cluster that this provider may touch, by the UID of its `kube-system` namespace.")
 	a.Describe(&s.BackupDir, "The folder for backups and hop reports. Default: `.hop/backups` in the project, which ignores itself in git.")
@@ -64,8 +68,13 @@ func (s Config) Settings(dir string) Settings {
 		}
 		return userfile.In(dir, strings.TrimSpace(setting))
 	}
+	talosconfig := cmp.Or(string(s.Talosconfig), os.Getenv("TALOSCONFIG"))
+	if s.SSH != nil {
+		talosconfig, s.SSH = string(s.Talosconfig), &SSH{Config: in(s.SSH.Config), User: s.SSH.User, Hosts: s.SSH.Hosts}
+	}
 	return Settings{
-		Talosconfig: in(cmp.Or(string(s.Talosconfig), os.Getenv("TALOSCONFIG"))), TalosContext: s.TalosContext,
+		SSH: s.SSH, Mirrors: valueOr(s.Mirrors, Mirrors{}),
+		Talosconfig: in(talosconfig), TalosContext: s.TalosContext,
 		Heartbeat: notify.Heartbeat(s.Heartbeat), MinAge: s.MinAge.or(defaultMinAge),
 		Settings: session.Settings{
 			Dir: dir, Kubeconfig: in(string(s.Kubeconfig)), KubeContext: s.KubeContext,
@@ -86,7 +95,7 @@ func CheckConfig(raw property.Map) (checked property.Map, problems []string) {
 	if s.BackupStore == "" {
 		s.BackupRecipients = nil
 	}
-	if err = errors.Join(s.Settings("").Validate(), notify.Heartbeat(s.Heartbeat).Validate()); s.BackupKeep != nil && *s.BackupKeep == 0 {
+	if err = errors.Join(s.Settings("").Validate(), s.Settings("").validateDriver(), notify.Heartbeat(s.Heartbeat).Validate()); s.BackupKeep != nil && *s.BackupKeep == 0 {
 		err = errors.Join(err, errors.New("hop:backupKeep must be at least 1; remove it to keep every backup"))
 	}
 	for _, err := range each(err) {

@@ -5,15 +5,20 @@
 package spec
 
 import (
+	"cmp"
 	"context"
 	"os/exec"
 	"strings"
 	"sync"
 	"time"
 
+	"github.com/hop-cluster/hop/internal/client/kube"
 	"github.com/hop-cluster/hop/internal/engine/notify"
 	"github.com/hop-cluster/hop/internal/engine/runner"
 	"github.com/hop-cluster/hop/internal/engine/session"
+	"github.com/hop-cluster/hop/internal/kubeonly"
+	"github.com/hop-cluster/hop/internal/model/cluster"
+	"github.com/hop-cluster/hop/internal/talos"
 	"github.com/hop-cluster/hop/internal/talos/talosdriver"
 )
 
@@ -21,15 +26,51 @@ import (
 type Settings struct {
 	session.Settings
 	Talosconfig, TalosContext string
-	Heartbeat                 notify.Heartbeat
-	MinAge                    time.Duration
+	// SSH is nil unless the cluster is kubeadm's.
+	SSH       *SSH
+	Mirrors   Mirrors
+	Heartbeat notify.Heartbeat
+	MinAge    time.Duration
 	// Unresolved names the settings that were left out because their secrets are not on this machine.
 	Unresolved error
 }
 
 // Open reaches only the machines.
 func (s Settings) Open(ctx context.Context, purpose session.Purpose) (*session.Session, error) {
+	if err := s.validateDriver(); err != nil {
+		return nil, err
+	}
+	switch {
+	case s.SSH != nil:
+		return s.openKubeadm(ctx, purpose)
+	case s.Talosconfig+s.TalosContext != "":
+	case !talos.HasUsualConfig():
+		if s.Kubeconfig = cmp.Or(s.Kubeconfig, kube.UsualFile()); s.Kubeconfig != "" {
+			return s.openKubeOnly(ctx, purpose)
+		}
+	case s.Kubeconfig != "" && s.runsNoTalos(ctx):
+		// The usual talosconfig is for another of the operator's clusters.
+		return s.openKubeOnly(ctx, purpose)
+	}
 	return session.Open(ctx, s.Settings, purpose, talosdriver.Open(s.Talosconfig, s.TalosContext, purpose == session.ToRead))
+}
+
+func (s Settings) openKubeOnly(ctx context.Context, purpose session.Purpose) (*session.Session, error) {
+	return session.Open(ctx, s.Settings, purpose, kubeonly.Open(kube.ContextName(s.Kubeconfig, s.KubeContext)))
+}
+
+// runsNoTalos is false where the API does not say.
+func (s Settings) runsNoTalos(ctx context.Context) bool {
+	conn, err := s.openKubeOnly(ctx, session.ToRead)
+	if err != nil {
+		return false
+	}
+	defer conn.Close()
+	if conn.ConnectKube(ctx) != nil {
+		return false
+	}
+	nodes, _, err := conn.Kube.Nodes(ctx, conn.Machines)
+	return err == nil && !(&cluster.Cluster{Nodes: nodes}).RunsTalos()
 }
 
 // Connect reaches the machines and Kubernetes.

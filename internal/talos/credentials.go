@@ -33,13 +33,26 @@ type credentials struct {
 	readOnly bool
 }
 
+func usualConfig() (string, error) {
+	dir, err := clientconfig.GetTalosDirectory()
+	return filepath.Join(dir, constants.TalosconfigFilename), err
+}
+
+// HasUsualConfig reports whether there is a talosconfig where talosctl keeps it.
+func HasUsualConfig() bool {
+	file, err := usualConfig()
+	if err == nil {
+		_, err = os.Stat(file)
+	}
+	return err == nil
+}
+
 func loadCredentials(talosconfig, contextName string) (*credentials, error) {
 	if talosconfig = cmp.Or(talosconfig, os.Getenv(constants.TalosConfigEnvVar)); talosconfig == "" {
-		dir, err := clientconfig.GetTalosDirectory()
-		if err != nil {
+		var err error
+		if talosconfig, err = usualConfig(); err != nil {
 			return nil, fmt.Errorf("cannot find a talosconfig: %w; set hop:talosconfig", err)
 		}
-		talosconfig = filepath.Join(dir, constants.TalosconfigFilename)
 	}
 	// Machinery's own Open would create a missing file.
 	text, err := userfile.PathOrContent(talosconfig)

@@ -19,10 +19,10 @@ import (
 
 	"github.com/hop-cluster/hop/internal/cli/status"
 	"github.com/hop-cluster/hop/internal/engine/backup"
+	engine "github.com/hop-cluster/hop/internal/engine/recovery"
 	"github.com/hop-cluster/hop/internal/model/cluster"
 	"github.com/hop-cluster/hop/internal/model/version"
 	"github.com/hop-cluster/hop/internal/rules/report"
-	"github.com/hop-cluster/hop/internal/talos/restore"
 	"github.com/hop-cluster/hop/tests/fake"
 )
 
@@ -98,7 +98,7 @@ func (s restores) play(dir string) *play {
 	p.model.note(fmt.Sprintf("damage: %q", s.damage))
 
 	last := s.attempts[len(s.attempts)-1]
-	var result restore.Result
+	var result engine.Result
 	for _, a := range append(slices.Clone(s.attempts), attempt{Backup: last.Backup, Force: true}) {
 		result = p.restore(backups[a.Backup%len(backups)], a)
 	}
@@ -126,7 +126,7 @@ func open(folder string) *backup.Backup {
 	return b
 }
 
-func (p *recovery) restore(folder string, a attempt) (result restore.Result) {
+func (p *recovery) restore(folder string, a attempt) (result engine.Result) {
 	if p.model.broken != nil {
 		return result
 	}

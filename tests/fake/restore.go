@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/hop-cluster/hop/internal/engine/backup"
+	"github.com/hop-cluster/hop/internal/engine/recovery"
 	"github.com/hop-cluster/hop/internal/model/cluster"
 	"github.com/hop-cluster/hop/internal/talos"
 	"github.com/hop-cluster/hop/internal/talos/restore"
@@ -58,7 +59,7 @@ func (c *Cluster) join() {
 }
 
 // Restore is `hop restore`, in a process of its own. started gets that process before it does anything.
-func (s *Stack) Restore(from *backup.Backup, force bool, started func(*Run)) (restore.Result, error) {
+func (s *Stack) Restore(from *backup.Backup, force bool, started func(*Run)) (recovery.Result, error) {
 	r := s.connect()
 	defer r.Interrupt()
 	unfenced := func(context.Context) error { return nil }
@@ -66,10 +67,10 @@ func (s *Stack) Restore(from *backup.Backup, force bool, started func(*Run)) (re
 	// The referee goes by the user agent of the latest change.
 	s.cluster.Referee.Change(nil, "hop/restore-"+r.ID, "")
 	started(r)
-	return restore.Restore{Backup: from, Store: s.cluster.Store, Force: force, Log: &r.Log, Confirm: func(_ context.Context, shown string) error {
+	return restore.Restore{Request: recovery.Request{Backup: from, Store: s.cluster.Store, Force: force, Log: &r.Log, Confirm: func(_ context.Context, shown string) error {
 		r.Log.Info(shown)
 		return nil
-	}}.Run(r.ctx, r.session)
+	}}}.Run(r.ctx, r.session)
 }
 
 // BackUp is `hop backup`.

@@ -49,6 +49,9 @@ func (s site) fillVolumes(t *testing.T) {
 func (s site) restartContainers(t *testing.T, restore *harness.Process) {
 	restore.WaitFor(t, "Stop the containers of cp-1, cp-2, cp-3, and only then start them again")
 	for _, node := range s.controlPlanes {
+		assert.Regexp(t, `(?m)\sT\s.*/usr/local/bin/etcd `, s.talosctl(t, node, "processes"), "its old etcd is frozen")
+	}
+	for _, node := range s.controlPlanes {
 		require.NoError(t, s.StopNode(node.Name))
 	}
 	for _, node := range s.controlPlanes {

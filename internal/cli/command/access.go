@@ -20,13 +20,14 @@ type access struct {
 	project.Ref
 	talosconfig, talosContext string
 	kubeconfig, kubeContext   string
+	sshConfig, sshUser        string
 	catalog                   string
 	// quiet is true once the operator knows that there is no project, or need not.
 	quiet bool
 }
 
 // settingFlags are those that stand for a provider setting.
-var settingFlags = []string{"talosconfig", "talos-context", "kubeconfig", "kube-context", "catalog"}
+var settingFlags = []string{"talosconfig", "talos-context", "kubeconfig", "kube-context", "ssh-config", "ssh-user", "catalog"}
 
 func (a *access) addFlags(cmd *cobra.Command) {
 	a.addProjectFlags(cmd)
@@ -42,8 +43,10 @@ func (a *access) addSettingFlags(cmd *cobra.Command) {
 	flags := cmd.Flags()
 	flags.StringVar(&a.talosconfig, "talosconfig", "", "talosconfig `file` (default: hop:talosconfig, $TALOSCONFIG, Talos's usual file)")
 	flags.StringVar(&a.talosContext, "talos-context", "", "context of the talosconfig (default: hop:talosContext, its current one)")
-	flags.StringVar(&a.kubeconfig, "kubeconfig", "", "kubeconfig `file` (default: hop:kubeconfig, one issued by Talos)")
+	flags.StringVar(&a.kubeconfig, "kubeconfig", "", "kubeconfig `file` (default: hop:kubeconfig, one issued by Talos, kubectl's own)")
 	flags.StringVar(&a.kubeContext, "kube-context", "", "context of the kubeconfig (default: hop:kubeContext, its current one)")
+	flags.StringVar(&a.sshConfig, "ssh-config", "", "reach the hosts of a kubeadm cluster with this SSH config `file` (default: hop:ssh.config)")
+	flags.StringVar(&a.sshUser, "ssh-user", "", "reach the hosts of a kubeadm cluster as this `user` (default: hop:ssh.user)")
 	flags.StringVar(&a.catalog, "catalog", "", "catalog overlay `file` (default: hop:catalogFile)")
 }
 
@@ -91,6 +94,9 @@ func wordsOf(p project.Project) status.Words {
 func (a *access) alone() spec.Settings { return a.over(spec.Config{}.Settings(userfile.ProjectDir())) }
 
 func (a *access) over(s spec.Settings) spec.Settings {
+	if a.sshConfig+a.sshUser != "" {
+		s = s.WithSSH(fromHere(a.sshConfig), a.sshUser)
+	}
 	s.Talosconfig, s.TalosContext = cmp.Or(fromHere(a.talosconfig), s.Talosconfig), cmp.Or(a.talosContext, s.TalosContext)
 	s.Kubeconfig, s.KubeContext = cmp.Or(fromHere(a.kubeconfig), s.Kubeconfig), cmp.Or(a.kubeContext, s.KubeContext)
 	s.CatalogFile = cmp.Or(fromHere(a.catalog), s.CatalogFile)

@@ -41,7 +41,7 @@ func checkCommand(t *terminal) *cobra.Command {
 		Long: `With no flags, show what runs, its health, how far each component is behind, and what stands in its next hop's way.
 With a version, or the files of a pull request, judge that hop as a preview would, whoever owns the chart.
 
-It needs only a talosconfig, and writes nothing. In a project it applies that project's policy and waivers.
+It needs only a talosconfig or, on any cluster, a kubeconfig, and writes nothing. In a project it applies that project's policy and waivers.
 It exits 1 on a refusal or a block. For several projects or stacks it prints one table.`,
 		Example: `  hop check
   hop check --talos 1.13.9

@@ -51,6 +51,9 @@ func (c *checker) evaluateAll(ctx context.Context, wanted compat.State, files *g
 	if err != nil {
 		return err
 	}
+	if c.NoMachines {
+		c.result.note("Not read: %s.", c.Unread)
+	}
 	var hops []asked
 	for _, name := range route.InOrder(wanted) {
 		hop, err := c.hopOf(ctx, name, wanted[name])
@@ -79,7 +82,7 @@ func (c *checker) hopOf(ctx context.Context, name cluster.Component, target vers
 	case cluster.Kubernetes:
 		return c.asConfigured(kubehop.Hop{Target: target}, target), nil
 	}
-	if c.Unread != "" {
+	if c.Unread != "" && !c.NoMachines {
 		return charthop.Hop{Chart: cmp.Or(c.Catalog.Components[name].Chart, string(name)), Target: target}, nil
 	}
 	now, err := c.cache.Observe(ctx, c.Session)
@@ -209,7 +212,7 @@ func (c *checker) unjudged(gap gitops.Gap) {
 // evaluate previews a hop as that of a project in which somebody has just set its version.
 func (c *checker) evaluate(ctx context.Context, one asked, planned compat.State) checkedHop {
 	component := one.hop.Subject(c.Catalog).Component
-	if c.Unread != "" {
+	if c.Unread != "" && !c.NoMachines {
 		return newCheckedHop(component, runner.Outcome{}, errors.New("the credentials cannot read "+c.Unread))
 	}
 	outcome, err := c.Preview(ctx, runner.Request{

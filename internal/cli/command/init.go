@@ -3,6 +3,7 @@ package command
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -163,7 +164,7 @@ func (f *initFlags) adoptIntoFile(ctx context.Context, t *terminal, path string)
 
 // observe reads what is to be written, for a stack or, without one, for a hop.yaml.
 func (f *initFlags) observe(ctx context.Context, settings spec.Settings, stack string) (*adoption, error) {
-	conn, err := f.over(settings).Connect(ctx, session.ToChange)
+	conn, err := f.connect(ctx, f.over(settings))
 	if err != nil {
 		return nil, err
 	}
@@ -184,11 +185,42 @@ func (f *initFlags) observe(ctx context.Context, settings spec.Settings, stack s
 	a.set("hop:kubeconfig", inProject(settings.Dir, f.kubeconfig))
 	a.set("hop:kubeContext", f.kubeContext)
 	a.set("hop:catalogFile", inProject(settings.Dir, f.catalog))
-	a.setVersion(at, cluster.Talos)
+	if c.RunsTalos() {
+		a.setVersion(at, cluster.Talos)
+	} else if settings.SSH == nil {
+		f.addSSH(a, settings, c.Name)
+	}
 	if a.setVersion(at, cluster.Kubernetes); at.OnTrial {
 		a.set("kubeTrial", "true")
 	}
 	return a, a.addCilium(ctx, conn, at, workloads)
+}
+
+// connect reaches the hosts of a cluster that turns out to be kubeadm's.
+func (f *initFlags) connect(ctx context.Context, settings spec.Settings) (*session.Session, error) {
+	conn, err := settings.Connect(ctx, session.ToChange)
+	if err != nil || !conn.NoMachines {
+		return conn, err
+	}
+	defer conn.Close()
+	if is, err := spec.IsKubeadm(ctx, conn.Kube); !is {
+		return nil, cmp.Or(err, errors.New("nothing was written: hop found no talosconfig, and kubeadm has not set up the kubeconfig's cluster. "+
+			"For a Talos cluster, pass --talosconfig. On any other, `hop check` and `hop route` work without a project"))
+	}
+	return settings.WithSSH("", "").Connect(ctx, session.ToChange)
+}
+
+func (f *initFlags) addSSH(a *adoption, settings spec.Settings, contextName string) {
+	if f.kubeContext+settings.KubeContext == "" {
+		// kubectl's current context changes from day to day.
+		a.set("hop:kubeContext", contextName)
+	}
+	if f.sshConfig+f.sshUser == "" {
+		a.set("hop:ssh", "{}")
+	}
+	a.set("hop:ssh.config", inProject(settings.Dir, f.sshConfig))
+	a.set("hop:ssh.user", f.sshUser)
+	a.note("kubeadm has set up this cluster, and every host answers over SSH.")
 }
 
 func (a *adoption) setVersion(at versions.Running, component cluster.Component) {

@@ -36,6 +36,8 @@ type overview struct {
 	Components []componentStatus `json:"components"`
 	// Unread names what the credentials may not read. Each next hop is then judged by its version alone.
 	Unread []string `json:"unread,omitempty"`
+	// noMachines is true where Kubernetes's next hop is judged by all that its API tells.
+	noMachines bool
 }
 
 // componentStatus is one component, and its next hop.
@@ -72,7 +74,7 @@ func (c *checker) survey(ctx context.Context) error {
 	o := &overview{Nodes: len(now.Nodes), ControlPlanes: len(now.ControlPlanes()), Components: make([]componentStatus, len(components))}
 	gates := health.Gates{Machines: c.Machines, Etcd: c.Etcd, Kube: c.Kube, Catalog: c.Catalog, Policy: c.config.Policy(c.config.Dir), SkipForbidden: true}
 	if c.Unread != "" {
-		o.Unread = []string{c.Unread}
+		o.Unread, o.noMachines = []string{c.Unread}, c.NoMachines
 		gates.Policy.Checks = slices.DeleteFunc(gates.Policy.Checks, func(check policy.Check) bool { return check.NodeFile != nil })
 	}
 	verdict, err := gates.Evaluate(ctx, now, workloads, true)
@@ -80,7 +82,9 @@ func (c *checker) survey(ctx context.Context) error {
 	o.Gates, o.Health = verdict.Gates, checkFindings(slices.Concat(guard.EtcdHealthy(now.Etcd, now.ControlPlanes()), verdict.Findings))
 	var judging sync.WaitGroup
 	for i, component := range components {
-		judging.Go(func() { o.Components[i] = c.statusOf(ctx, at, component, len(o.Unread) == 0) })
+		judging.Go(func() {
+			o.Components[i] = c.statusOf(ctx, at, component, len(verdict.Unread) == 0 && (c.Unread == "" || c.NoMachines && component != cluster.Talos))
+		})
 	}
 	judging.Wait()
 	for i := range o.Components {
@@ -176,6 +180,8 @@ func (o *overview) String() string {
 		case len(one.Obstacles) > 0:
 			way = "see below"
 			details += fmt.Sprintf("\n%s %s\n%s", one.title, one.Next, briefly(one.Obstacles))
+		case o.noMachines:
+			way = "nothing seen"
 		case len(o.Unread) > 0:
 			way = "not judged"
 		}
@@ -187,7 +193,7 @@ func (o *overview) String() string {
 		}
 	}
 	fmt.Fprintf(&text, "%s\n\n%s\n%s\n", report.Table(hops), report.Table(ages), details)
-	if len(o.Unread) > 0 {
+	if len(o.Unread) > 0 && !o.noMachines {
 		return text.String() + "Each next hop is judged here by its version alone. The rest needs an administrator's credentials."
 	}
 	return text.String() + "Charts are judged here by version alone. Name a hop to see its plan, its diff and every finding" + example + "."

@@ -11,10 +11,10 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/hop-cluster/hop/internal/engine/backup"
+	"github.com/hop-cluster/hop/internal/engine/recovery"
 	"github.com/hop-cluster/hop/internal/engine/session"
 	"github.com/hop-cluster/hop/internal/rules/guard"
 	"github.com/hop-cluster/hop/internal/spec"
-	"github.com/hop-cluster/hop/internal/talos/restore"
 )
 
 type restoreFlags struct {
@@ -30,7 +30,7 @@ func restoreCommand(t *terminal) *cobra.Command {
 		Short: "Take the cluster back to a backup, when etcd is lost",
 		Long: `Empty etcd on every control plane, and recover it from a backup's snapshot. All that was written to Kubernetes since
 is lost. Volumes are kept. It shows its plan and asks first, and saves the present data as another backup. It needs
-only the Talos API. If it stops, run it again.
+only the Talos API, or SSH on kubeadm. If it stops, run it again.
 
 BACKUP is a folder, the name of a backup in the bucket, or "latest" for the newest there.`,
 		Example: "  hop restore .hop/backups/20260105T100407Z-talos-v1.14.2 --dry-run",
@@ -45,7 +45,7 @@ BACKUP is a folder, the name of a backup in the bucket, or "latest" for the newe
 	cmd.Flags().BoolVar(&f.dryRun, "dry-run", false, "show the plan, and change nothing")
 	cmd.Flags().BoolVarP(&f.yes, "yes", "y", false, "do not ask for the cluster's name")
 	cmd.Flags().BoolVar(&f.force, "force", false, "go ahead although etcd has a quorum, or most control planes are unreachable")
-	cmd.Flags().StringSliceVar(&f.wipe, "wipe", nil, "wipe the EPHEMERAL partition of these `nodes`, with the local volumes on it")
+	cmd.Flags().StringSliceVar(&f.wipe, "wipe", nil, "on Talos, wipe the EPHEMERAL partition of these `nodes`, with the local volumes on it")
 	f.addSourceFlags(cmd)
 	return cmd
 }
@@ -82,14 +82,14 @@ func (f *restoreFlags) restore(ctx context.Context, t *terminal, folder string) 
 	defer conn.Close()
 
 	var result restored
-	request := restore.Restore{Backup: old, Store: store, Force: f.force, Wipe: f.wipe, Log: t, Confirm: func(ctx context.Context, shown string) error {
+	request := recovery.Request{Backup: old, Store: store, Force: f.force, Log: t, Confirm: func(ctx context.Context, shown string) error {
 		if result.Plan = shown; f.dryRun {
 			return errDryRun
 		}
 		t.tell("%s", shown)
 		return f.confirm(ctx, t, conn)
 	}}
-	ended, err := request.Run(ctx, conn)
+	ended, err := spec.Restore(ctx, conn, request, f.wipe)
 	if errors.Is(err, errDryRun) {
 		return t.print(result.Plan, result)
 	} else if err != nil {

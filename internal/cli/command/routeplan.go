@@ -22,6 +22,8 @@ type routePlan struct {
 	route route.Route
 	// start is each component's version once what is half-finished has been finished.
 	start compat.State
+	// externalEtcd is zero where the hops move etcd.
+	externalEtcd version.Version
 	// onTrial is true of the cluster, and wantsTrial of the config.
 	onTrial, wantsTrial bool
 	// managed holds the components whose version hop may edit in the config.
@@ -44,7 +46,7 @@ type routePlan struct {
 // newRoutePlan plans the way to the wanted versions or, with none, to the newest known.
 func newRoutePlan(cat *catalog.Catalog, at versions.Running, config *spec.Cluster, wanted compat.State) (*routePlan, error) {
 	policy := config.Policy(config.Dir)
-	it := &routePlan{cat: cat, onTrial: at.OnTrial, instead: map[cluster.Component][]string{}, waivers: policy.Waivers, managed: config.Versions(cat)}
+	it := &routePlan{cat: cat, onTrial: at.OnTrial, externalEtcd: at.ExternalEtcd, instead: map[cluster.Component][]string{}, waivers: policy.Waivers, managed: config.Versions(cat)}
 	err := guard.ValidateWaivers(policy.Waivers, policy.Checks)
 	if err != nil {
 		return nil, err
@@ -167,6 +169,10 @@ func (it *routePlan) String() string {
 		return "Nothing to do: the cluster runs those versions."
 	}
 	sections := []string{it.route.WithWarnings()}
+	if due := it.cat.Kubeadm.At(it.route.End()[cluster.Kubernetes].Line()).Etcd; !it.externalEtcd.IsZero() && it.externalEtcd.Line().Less(due) {
+		seen, next := compat.ExternalEtcd(it.cat.Etcd, it.externalEtcd, due)
+		sections = append(sections, seen+"\n"+next)
+	}
 	if it.cutShort {
 		sections = append(sections, "It stops there: "+further)
 	}

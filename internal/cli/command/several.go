@@ -43,7 +43,7 @@ func (s *several) openAll(ctx context.Context, t *terminal, args []string, requi
 		return list
 	}
 	paths, stacks := orDefault(slices.Concat(s.paths, args)), orDefault(s.stacks)
-	if len(paths)*len(stacks) > 1 && s.talosconfig+s.talosContext+s.kubeconfig+s.kubeContext != "" {
+	if len(paths)*len(stacks) > 1 && s.talosconfig+s.talosContext+s.kubeconfig+s.kubeContext+s.sshConfig+s.sshUser != "" {
 		return nil, errors.New("a flag for the credentials names one cluster; with several projects, each has its own settings")
 	}
 	open := s.read

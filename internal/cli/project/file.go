@@ -115,6 +115,7 @@ func (f file) each(ctx context.Context, log report.Log, step func(*runner.Runner
 	if err := errors.Join(settingsErr, err); err != nil {
 		return err
 	}
+	settings.Awaiting = log.Status
 	conn, err := settings.Connect(ctx, session.ToChange)
 	if err != nil {
 		return err

@@ -197,7 +197,11 @@ func (s *Status) restored(c *cluster.Cluster, latest cluster.Record) {
 			kubernetes = server
 		}
 	}
-	s.Next = fmt.Sprintf("set Talos %s and Kubernetes %s in %s, take out any other change since the backup, and run %s", talos.Tag(), kubernetes.Tag(), s.words.Config, s.words.Preview)
+	versions := "Kubernetes " + kubernetes.Tag()
+	if c.RunsTalos() {
+		versions = "Talos " + talos.Tag() + " and " + versions
+	}
+	s.Next = fmt.Sprintf("set %s in %s, take out any other change since the backup, and run %s", versions, s.words.Config, s.words.Preview)
 	if !latest.Unfinished() {
 		s.Hop, s.Message = nil, c.Summary.Message
 	}

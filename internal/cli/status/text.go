@@ -54,6 +54,11 @@ func (s *Status) String() string {
 	for _, n := range s.Nodes {
 		rows = append(rows, []string{n.Name, n.Talos, n.Kubernetes, n.Step, n.Problem})
 	}
+	if !slices.ContainsFunc(s.Nodes, func(n Node) bool { return n.Talos != "" }) {
+		for i := range rows {
+			rows[i] = slices.Delete(rows[i], 1, 2)
+		}
+	}
 	return text.String() + report.Table(rows) + "\n\nNext: " + s.Next
 }
 

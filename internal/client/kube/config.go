@@ -12,6 +12,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
+	"k8s.io/client-go/tools/clientcmd/api"
 	"k8s.io/client-go/util/cert"
 
 	"github.com/hop-cluster/hop/internal/base/spelling"
@@ -29,14 +30,9 @@ func ParseConfig(kubeconfig []byte) (*rest.Config, error) {
 
 // LoadConfig reads the operator's kubeconfig, given by path or content.
 func LoadConfig(setting, contextName string) (*rest.Config, error) {
-	text, err := userfile.PathOrContent(setting)
+	file, err := loadFile(setting)
 	if err != nil {
-		return nil, fmt.Errorf("cannot read hop:kubeconfig: %w", err)
-	}
-	file, err := clientcmd.Load(userfile.SkipEmptyDocuments(text))
-	if err != nil {
-		// The parser's message may quote a private key.
-		return nil, errors.New("hop:kubeconfig does not parse as a kubeconfig")
+		return nil, err
 	}
 	contextName = cmp.Or(contextName, file.CurrentContext)
 	if file.Contexts[contextName] == nil {
@@ -79,3 +75,34 @@ func Untrusted(err error) bool { return errors.As(err, new(x509.UnknownAuthority
 
 // Denied reports whether the server turned the credentials away.
 func Denied(err error) bool { return apierrors.IsUnauthorized(err) || apierrors.IsForbidden(err) }
+
+func loadFile(setting string) (*api.Config, error) {
+	text, err := userfile.PathOrContent(setting)
+	if err != nil {
+		return nil, fmt.Errorf("cannot read hop:kubeconfig: %w", err)
+	}
+	file, err := clientcmd.Load(userfile.SkipEmptyDocuments(text))
+	if err != nil {
+		// The parser's message may quote a private key.
+		return nil, errors.New("hop:kubeconfig does not parse as a kubeconfig")
+	}
+	return file, nil
+}
+
+// ContextName is the context of a kubeconfig that is meant. It is empty if the file cannot be read.
+func ContextName(setting, contextName string) string {
+	if file, err := loadFile(setting); err == nil {
+		return cmp.Or(contextName, file.CurrentContext)
+	}
+	return ""
+}
+
+// UsualFile is the first kubeconfig that kubectl would read, or empty.
+func UsualFile() string {
+	for _, file := range clientcmd.NewDefaultClientConfigLoadingRules().GetLoadingPrecedence() {
+		if _, err := os.Stat(file); err == nil {
+			return file
+		}
+	}
+	return ""
+}

@@ -5,13 +5,13 @@ import (
 	"context"
 	"fmt"
 	"maps"
+	"regexp"
 	"slices"
 	"sync"
 
 	"golang.org/x/sync/errgroup"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	utilversion "k8s.io/apimachinery/pkg/util/version"
 
 	"github.com/hop-cluster/hop/internal/model/cluster"
 	"github.com/hop-cluster/hop/internal/model/imageref"
@@ -26,6 +26,11 @@ type Distribution interface {
 	Owns(*corev1.Node) (cluster.OS, bool)
 	// ComponentSelectors are label selectors that together find the pods of the control plane and of kube-proxy.
 	ComponentSelectors() []string
+}
+
+// UsualComponents are the ComponentSelectors of kubeadm, and of most who run a control plane as pods.
+func UsualComponents() []string {
+	return []string{"component in (kube-apiserver,kube-controller-manager,kube-scheduler)", "k8s-app in (kube-apiserver,kube-controller-manager,kube-scheduler,kube-proxy)"}
 }
 
 // Nodes is Kubernetes's view of a distribution's nodes, and the names of any others.
@@ -57,11 +62,18 @@ func (c *Client) Nodes(ctx context.Context, of Distribution) (nodes, foreign []c
 // KnowRole has a node's machine type overrule its label, which a config can leave out and anyone can add.
 func (c *Client) KnowRole(address string, controlPlane bool) { c.roles.Store(address, controlPlane) }
 
+var upstreamVersion = regexp.MustCompile(`^v?[\d.]+(-(alpha|beta|rc)\.\d+)?`)
+
+// kubeletVersion drops the suffix that a distribution adds, as in v1.33.4-eks-99d6cc0 or v1.33.4+k3s1.
+func kubeletVersion(node *corev1.Node) version.Version {
+	v, _ := version.Parse(upstreamVersion.FindString(node.Status.NodeInfo.KubeletVersion))
+	return v
+}
+
 func foreignNode(object corev1.Node) cluster.Node {
 	node := cluster.Node{Name: object.Name}
-	// Distributions add their own suffix. A virtual kubelet's version says nothing about the API that it needs.
-	if v, err := utilversion.ParseGeneric(object.Status.NodeInfo.KubeletVersion); err == nil && object.Labels["type"] != "virtual-kubelet" {
-		kubelet, _ := version.Parse(v.String())
+	// A virtual kubelet's version says nothing about the API that it needs.
+	if kubelet := kubeletVersion(&object); !kubelet.IsZero() && object.Labels["type"] != "virtual-kubelet" {
 		node.Runs = map[cluster.Process]cluster.Running{cluster.Kubelet: {Version: kubelet}}
 	}
 	return node
@@ -79,7 +91,7 @@ func ownNodes(objects []corev1.Node, of Distribution, roles *sync.Map) (nodes, f
 		if known, ok := roles.Load(address(&object)); ok {
 			controlPlane = known.(bool)
 		}
-		kubelet, _ := version.Parse(object.Status.NodeInfo.KubeletVersion)
+		kubelet := kubeletVersion(&object)
 		node := cluster.Node{Name: object.Name, Address: address(&object), ControlPlane: controlPlane, Object: object}
 		node.OS = os
 		node.Runs = map[cluster.Process]cluster.Running{cluster.Kubelet: {Version: kubelet, Ready: node.Ready()}}

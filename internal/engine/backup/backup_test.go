@@ -152,7 +152,7 @@ func TestAnEncryptedBackupIsNeverOnDiskInClear(t *testing.T) {
 	watched.Snapshot = func(_ context.Context, to io.Writer) error { return sendAndLook(to) }
 	_, err = store.Take(t.Context(), watched)
 	require.NoError(t, err)
-	_, err = store.KeepRemains(watched.Cluster, func(_ cluster.Node, to io.Writer) error { return sendAndLook(to) })
+	_, err = store.KeepRemains(watched.Cluster, watched.Cluster.ControlPlanes(), func(_ cluster.Node, to io.Writer) error { return sendAndLook(to) })
 	require.NoError(t, err)
 
 	flipped := bytes.Clone(good)

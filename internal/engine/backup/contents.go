@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"fmt"
 	"io"
-	"strings"
 
 	"filippo.io/age"
 
@@ -16,9 +15,9 @@ import (
 // DiagnosticsFile begins with a table of the nodes.
 const DiagnosticsFile = "diagnostics.txt"
 
-// ReadNodes gives the cluster's nodes as they were, with the config of each that answered.
-func (b *Backup) ReadNodes() (nodes []cluster.Node, err error) {
-	for _, saved := range b.Nodes {
+// ListedNodes needs no key. It is empty for a backup of 0.1.0 or 0.2.0.
+func (m Manifest) ListedNodes() (nodes []cluster.Node) {
+	for _, saved := range m.Nodes {
 		node := cluster.Node{Name: saved.Name, Address: saved.Address, ControlPlane: saved.ControlPlane}
 		node.OS.Version, _ = version.Parse(saved.OSVersion)
 		if kubernetes, err := version.Parse(saved.Kubernetes); err == nil {
@@ -26,23 +25,33 @@ func (b *Backup) ReadNodes() (nodes []cluster.Node, err error) {
 		}
 		nodes = append(nodes, node)
 	}
-	if nodes == nil {
-		var diagnostics strings.Builder
-		if err := b.read(DiagnosticsFile, &diagnostics); err != nil {
-			return nil, fmt.Errorf("%s: %w", b.stored(DiagnosticsFile), err)
+	return nodes
+}
+
+// File gives one of the backup's files in clear.
+func (b *Backup) File(name string) ([]byte, error) {
+	var content bytes.Buffer
+	if err := b.read(name, &content); err != nil {
+		return nil, fmt.Errorf("%s: %w", b.stored(name), err)
+	}
+	return content.Bytes(), nil
+}
+
+// ReadNodes gives the cluster's nodes as they were, with the config of each that answered.
+func (b *Backup) ReadNodes() (nodes []cluster.Node, err error) {
+	if nodes = b.ListedNodes(); nodes == nil {
+		diagnostics, err := b.File(DiagnosticsFile)
+		if err != nil {
+			return nil, err
 		}
-		nodes = report.DiagnosedNodes(diagnostics.String())
+		nodes = report.DiagnosedNodes(string(diagnostics))
 	}
 	for i, node := range nodes {
-		if name := ConfigFile(node.Name); b.Files[name] != "" {
-			var text bytes.Buffer
-			if err := b.read(name, &text); err != nil {
-				return nil, fmt.Errorf("%s: %w", b.stored(name), err)
-			}
-			nodes[i].Config = text.Bytes()
+		if name := ConfigFile(node.Name); b.Files[name] != "" && err == nil {
+			nodes[i].Config, err = b.File(name)
 		}
 	}
-	return nodes, nil
+	return nodes, err
 }
 
 // Snapshot streams etcd's snapshot in clear.

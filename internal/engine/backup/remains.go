@@ -11,7 +11,7 @@ import (
 )
 
 // KeepRemains saves the configs, and each database that can be read at all, where none makes a backup that restores.
-func (s *Store) KeepRemains(c *cluster.Cluster, database func(cluster.Node, io.Writer) error) (string, error) {
+func (s *Store) KeepRemains(c *cluster.Cluster, hosts []cluster.Node, database func(cluster.Node, io.Writer) error) (string, error) {
 	dir := filepath.Join(s.dir, folderName(time.Now(), beforeRestore+"-remains"))
 	if err := ignoreInGit(dir); err != nil {
 		return "", err
@@ -21,7 +21,7 @@ func (s *Store) KeepRemains(c *cluster.Cluster, database func(cluster.Node, io.W
 			return "", err
 		}
 	}
-	for _, node := range c.ControlPlanes() {
+	for _, node := range hosts {
 		path := filepath.Join(dir, fileName(node.Name)+".db")
 		if _, unread := s.save(path, func(to io.Writer) error { return database(node, to) }); unread == nil {
 			continue

@@ -5,6 +5,7 @@ package driver
 
 import (
 	"context"
+	"errors"
 	"io"
 
 	"github.com/hop-cluster/hop/internal/client/kube"
@@ -64,6 +65,23 @@ func (u Unanswered) Unwrap() error { return u.Err }
 type ReadOnly struct {
 	// Unread names that, and the role which it needs.
 	Unread string
+	// NoMachines says that hop has a kubeconfig alone. It then judges hops by what the Kubernetes API tells.
+	NoMachines bool
 }
 
 func (r ReadOnly) Error() string { return "the credentials cannot read " + r.Unread }
+
+// ErrNoIssuer is the error of Kubeconfig where the distribution goes by the operator's kubeconfig alone.
+var ErrNoIssuer = errors.New("the distribution issues no kubeconfig")
+
+// Saver is a Machines whose nodes have files for the backup, in place of a machine config.
+type Saver interface {
+	// Saves gives them by relative path.
+	Saves(context.Context, *cluster.Cluster) (map[string][]byte, error)
+}
+
+// Detached is a Machines whose changes go on when hop ends, and restart etcd and the API meanwhile.
+type Detached interface {
+	// Busy names a change that still runs on a control plane. It is nil if there is none, or no host answers.
+	Busy(context.Context) error
+}

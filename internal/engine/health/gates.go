@@ -71,6 +71,9 @@ func (g Gates) Evaluate(ctx context.Context, c *cluster.Cluster, w *cluster.Work
 		verdict.Unread = s.dropForbidden()
 	}
 	verdict.Gates = append([]string{"etcd", "nodes", "workloads"}, s.addonsFound()...)
+	if c.Etcd.Unseen {
+		verdict.Gates = verdict.Gates[1:]
+	}
 	var run []policy.Check
 	for _, check := range g.Policy.Checks {
 		name := fmt.Sprintf("check %q", check.Name)

@@ -1,6 +1,7 @@
 package health
 
 import (
+	"cmp"
 	"fmt"
 	"strings"
 
@@ -19,7 +20,7 @@ func nodeProblems(nodes []cluster.Node) (problems []cluster.Problem) {
 		// Each state has the causes of the milder ones, through which a node passes as it recovers.
 		switch reported := node.Object.Status.NodeInfo.BootID; {
 		case node.Unreachable != "":
-			add("ready", fmt.Sprintf("does not answer on the %s API (%s)", node.OS.Name, node.Unreachable), "unreachable", "NotReady", osUnready)
+			add("ready", fmt.Sprintf("does not answer %s (%s)", node.OS.Access(), node.Unreachable), "unreachable", "NotReady", osUnready)
 		case !node.Ready():
 			add("ready", "is not Ready", "NotReady", osUnready)
 		case reported != node.BootID && node.BootID != "":
@@ -44,10 +45,8 @@ func nodeProblems(nodes []cluster.Node) (problems []cluster.Problem) {
 
 func etcdProblems(etcd cluster.Etcd, controlPlanes []cluster.Node) (problems []cluster.Problem) {
 	for _, member := range etcd.Members {
-		if member.Node != "" && member.Problem != "" {
-			problems = append(problems, cluster.Problem{
-				Key: memberKey(member), Causes: []string{"etcd member"}, Subject: member.Node, Node: member.Node, Seen: fmt.Sprintf("has an unhealthy etcd member (%s)", member.Problem),
-			})
+		if (member.Node != "" || etcd.External) && member.Problem != "" {
+			problems = append(problems, memberProblem(member, fmt.Sprintf("has an unhealthy etcd member (%s)", member.Problem)))
 		}
 	}
 	for _, finding := range guard.EtcdHealthy(etcd, controlPlanes) {
@@ -59,7 +58,10 @@ func etcdProblems(etcd cluster.Etcd, controlPlanes []cluster.Node) (problems []c
 	return problems
 }
 
-func memberKey(member cluster.Member) string { return "node/" + member.Node + "/etcd" }
+func memberProblem(member cluster.Member, seen string) cluster.Problem {
+	host := cmp.Or(member.Node, member.Hostname)
+	return cluster.Problem{Key: "node/" + host + "/etcd", Causes: []string{"etcd member"}, Subject: host, Node: member.Node, Seen: seen}
+}
 
 // raftMark is where the log stood when the rest of the cluster was first seen healthy. The log never rests, so members
 // are held to that mark and not to each other.
@@ -72,10 +74,8 @@ func (m *raftMark) behind(etcd cluster.Etcd) (problems []cluster.Problem) {
 		}
 	}
 	for _, member := range etcd.Members {
-		if member.Node != "" && member.AppliedIndex < uint64(*m) {
-			problems = append(problems, cluster.Problem{
-				Key: memberKey(member), Causes: []string{"etcd member"}, Subject: member.Node, Node: member.Node, Seen: fmt.Sprintf("has not caught up with etcd's raft index %d", *m),
-			})
+		if (member.Node != "" || etcd.External) && member.AppliedIndex < uint64(*m) {
+			problems = append(problems, memberProblem(member, fmt.Sprintf("has not caught up with etcd's raft index %d", *m)))
 		}
 	}
 	return append(problems, etcdProblems(etcd, nil)...)

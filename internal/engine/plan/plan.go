@@ -24,6 +24,12 @@ type Hop interface {
 	Plan(ctx context.Context, s *session.Observation) (*Plan, error)
 }
 
+// Particular is a Hop that only one distribution has.
+type Particular interface {
+	// Distribution is that one's name, and Inputs names what asks for the hop.
+	Distribution() (name, inputs string)
+}
+
 // Status is where a component stands.
 type Status struct {
 	// Current is the lowest version observed. A machine config has none.

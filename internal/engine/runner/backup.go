@@ -16,6 +16,7 @@ import (
 	"github.com/hop-cluster/hop/internal/client/chart"
 	"github.com/hop-cluster/hop/internal/client/kube"
 	"github.com/hop-cluster/hop/internal/engine/backup"
+	"github.com/hop-cluster/hop/internal/engine/driver"
 	"github.com/hop-cluster/hop/internal/engine/lock"
 	"github.com/hop-cluster/hop/internal/engine/plan"
 	"github.com/hop-cluster/hop/internal/engine/progress"
@@ -40,6 +41,9 @@ func leaderLast(etcd cluster.Etcd) []cluster.Member {
 }
 
 func (p *evaluatedPlan) backupSummary(s *session.Observation) string {
+	if s.NoMachines {
+		return "none is possible with a kubeconfig alone, so hop can only judge this hop"
+	}
 	summary := "etcd"
 	if members := p.toDefragment(s.Cluster.Etcd); len(members) > 0 {
 		m := members[0]
@@ -47,7 +51,7 @@ func (p *evaluatedPlan) backupSummary(s *session.Observation) string {
 	} else if members := leaderLast(s.Cluster.Etcd); len(members) > 0 {
 		summary += " (" + size(members[0].DBSize) + ")"
 	}
-	summary += ", " + report.Count(len(s.Cluster.Nodes), "machine config")
+	summary += ", " + report.Count(len(s.Cluster.Nodes), nodeFiles(s))
 	if s.Backups.Encrypted() {
 		summary += ", encrypted"
 	}
@@ -57,8 +61,19 @@ func (p *evaluatedPlan) backupSummary(s *session.Observation) string {
 	return summary
 }
 
+// nodeFiles is what a backup has of each node.
+func nodeFiles(s *session.Observation) string {
+	if _, ok := s.Machines.(driver.Saver); ok {
+		return "node archive"
+	}
+	return "machine config"
+}
+
 // backupFindings only warns in a preview, which may run on another machine than the update.
 func backupFindings(s *session.Observation) []guard.Finding {
+	if s.NoMachines {
+		return nil
+	}
 	var largest int64
 	for _, member := range s.Cluster.Etcd.Members {
 		largest = max(largest, member.DBSize)
@@ -95,6 +110,9 @@ func (r *run) backUp(ctx context.Context) (err error) {
 // BackUp takes a backup outside any hop, and returns its folder. It holds the lock, so that the configs and the snapshot
 // are of one moment.
 func (r *Runner) BackUp(ctx context.Context, log report.Log) (string, error) {
+	if err := r.RequireMachines(); err != nil {
+		return "", err
+	}
 	live := progress.Start(log)
 	defer live.Stop()
 	held, err := lock.Take(ctx, r.Kube, r.Run, "a backup", live.Awaiting)
@@ -114,8 +132,8 @@ func (r *Runner) BackUp(ctx context.Context, log report.Log) (string, error) {
 	}
 	taking := backups{seen, live}
 	for _, node := range seen.Cluster.Nodes {
-		if node.Config == nil {
-			taking.Warn("The backup lacks the machine config of %s, which does not answer: %s", node.Name, node.Unreachable)
+		if node.Unreachable != "" {
+			taking.Warn("The backup lacks the %s of %s, which does not answer: %s", nodeFiles(seen), node.Name, node.Unreachable)
 		}
 	}
 	folder, err := taking.take(ctx, backup.Hop{}, nil)
@@ -217,6 +235,13 @@ func (b backups) files(ctx context.Context) (files map[string][]byte, err error)
 	})
 	if err != nil {
 		return nil, err
+	}
+	if machines, ok := b.Machines.(driver.Saver); ok {
+		ofNodes, err := machines.Saves(ctx, b.Cluster)
+		if err != nil {
+			return nil, err
+		}
+		maps.Copy(files, ofNodes)
 	}
 	files[backup.DiagnosticsFile] = []byte(report.Diagnostics(b.Cluster, workloads))
 	return files, nil

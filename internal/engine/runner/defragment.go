@@ -1,6 +1,7 @@
 package runner
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -30,18 +31,18 @@ func (p *evaluatedPlan) toDefragment(etcd cluster.Etcd) []cluster.Member {
 
 func (r *run) defragment(ctx context.Context) error {
 	for _, member := range r.plan.toDefragment(r.Cluster.Etcd) {
-		node, _ := r.Cluster.Node(member.Node)
-		r.Awaiting("etcd on " + node.Name + " to defragment")
+		name := cmp.Or(member.Node, member.Hostname)
+		r.Awaiting("etcd on " + name + " to defragment")
 		if err := r.Etcd.Defragment(ctx, member); err != nil {
-			return fmt.Errorf("defragmenting etcd on %s: %w", node.Name, err)
+			return fmt.Errorf("defragmenting etcd on %s: %w", name, err)
 		}
 		err := wait.For(ctx, r.Policy.Rollout.Timeouts.Gate, r.Awaiting, func(ctx context.Context) error {
 			etcd := r.Etcd.Status(ctx, r.Cluster.ControlPlanes())
 			if !allVote(etcd) {
-				return fmt.Errorf("not every etcd member is healthy since %s was defragmented", node.Name)
+				return fmt.Errorf("not every etcd member is healthy since %s was defragmented", name)
 			}
-			now, _ := etcd.On(node.Name)
-			r.Say("%s: defragmented etcd from %s to %s", node.Name, size(member.DBSize), size(now.DBSize))
+			now := etcd.Member(member.ID)
+			r.Say("%s: defragmented etcd from %s to %s", name, size(member.DBSize), size(now.DBSize))
 			return nil
 		})
 		if err != nil {

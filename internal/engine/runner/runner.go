@@ -181,6 +181,8 @@ func (r *Runner) apply(ctx context.Context, request Request) (_ Outcome, err err
 		return outcome, err
 	} else if !needed {
 		return outcome, r.cleanUp(ctx, request, outcome)
+	} else if err := r.RequireMachines(); err != nil {
+		return outcome, err
 	}
 
 	live := progress.Start(request.Log)

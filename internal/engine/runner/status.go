@@ -20,6 +20,11 @@ func (r *Runner) observe(ctx context.Context, request Request) (*session.Observa
 	if findings := guard.SameCluster(r.ClusterID, request.ClusterID, ""); len(findings) > 0 {
 		return nil, findings[0]
 	}
+	if hop, ok := request.Hop.(plan.Particular); ok {
+		if err := r.Require(hop.Distribution()); err != nil {
+			return nil, err
+		}
+	}
 	c, err := request.Cache.Observe(ctx, r.Session)
 	if err != nil {
 		return nil, err
@@ -67,6 +72,9 @@ func leftovers(seen *session.Observation) (notes []string) {
 // readStatusAfterReboots waits until no recorded node is on its way down or up. One that never settles is left for the
 // guards to name.
 func (r *Runner) readStatusAfterReboots(ctx context.Context, request Request, live *progress.Tracker) (*session.Observation, Outcome, error) {
+	if err := r.AwaitIdle(ctx, live.Awaiting); err != nil {
+		return nil, Outcome{}, err
+	}
 	seen, outcome, err := r.readStatus(ctx, request)
 	if err != nil || rebooting(seen) == nil {
 		return seen, outcome, err

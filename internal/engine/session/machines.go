@@ -9,6 +9,8 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/hop-cluster/hop/internal/base/wait"
+	"github.com/hop-cluster/hop/internal/engine/driver"
 	"github.com/hop-cluster/hop/internal/model/cluster"
 	"github.com/hop-cluster/hop/internal/rules/guard"
 )
@@ -56,6 +58,9 @@ func (s *Session) identify(ctx context.Context, node *cluster.Node) {
 
 // LostQuorum says how each member stands and what to do, if none of them has a leader. It needs no Kubernetes API.
 func (s *Session) LostQuorum(ctx context.Context) error {
+	if s.busy(ctx) != nil {
+		return nil
+	}
 	peers := s.Machines.Known(ctx)
 	var members []cluster.Node
 	for _, peer := range peers {
@@ -88,4 +93,32 @@ func (s *Session) LostQuorum(ctx context.Context) error {
 	}
 	slices.Sort(lines)
 	return guard.LostQuorum(slices.Compact(lines), s.Backups.Newest(cmp.Or(s.ClusterID, s.settings.ClusterID), s.Authority()))
+}
+
+func (s *Session) busy(ctx context.Context) error {
+	if machines, ok := s.Machines.(driver.Detached); ok {
+		return machines.Busy(ctx)
+	}
+	return nil
+}
+
+// AwaitIdle waits for the end of a change that an earlier run has left running. What is read before that is in flux.
+func (s *Session) AwaitIdle(ctx context.Context, awaiting func(string)) error {
+	return wait.For(ctx, busyTimeout, awaiting, s.busy)
+}
+
+// Require refuses what only one distribution has, unless hop reaches the machines of that one.
+func (s *Session) Require(distribution, inputs string) error {
+	if s.Machines.Name() == distribution {
+		return nil
+	}
+	return guard.OtherDistribution(inputs, distribution, s.Machines.Name(), s.NoMachines)
+}
+
+// RequireMachines refuses a change to a cluster of which hop can take no backup.
+func (s *Session) RequireMachines() error {
+	if s.NoMachines {
+		return guard.NoMachines()
+	}
+	return nil
 }

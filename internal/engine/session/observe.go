@@ -56,7 +56,7 @@ func (s *Session) Observe(ctx context.Context) (*cluster.Cluster, error) {
 	}
 	err = machines.Wait()
 	beside.Wait()
-	if err == nil && s.Unread != "" && !slices.ContainsFunc(c.Nodes, func(node cluster.Node) bool { return node.Nodename == node.Name }) {
+	if err == nil && s.Unread != "" && !s.NoMachines && !slices.ContainsFunc(c.Nodes, func(node cluster.Node) bool { return node.Nodename == node.Name }) {
 		return nil, s.otherCluster(s.Kube.Config)
 	}
 	mislabelled := false

@@ -31,6 +31,8 @@ const (
 	defaultBackupDir = ".hop/backups"
 	// contactTimeout keeps "the cluster is down" a quick answer.
 	contactTimeout = 6 * time.Second
+	// busyTimeout outlasts a change in which every component of a control plane is slow to start.
+	busyTimeout = 25 * time.Minute
 )
 
 // Settings are the provider's settings. An empty field takes its default.
@@ -43,6 +45,8 @@ type Settings struct {
 	Backups                 backup.Options
 	CatalogFile             string
 	Notify                  notify.Receivers
+	// Awaiting, if set, makes a connection wait for an API that an earlier run's change is restarting, and hears of that.
+	Awaiting func(string)
 }
 
 // Folder is where backups go.
@@ -84,6 +88,8 @@ type Session struct {
 	ClusterID string
 	// Unread names what the machines' credentials cannot read. It is empty for an administrator's.
 	Unread string
+	// NoMachines is true where hop has a kubeconfig alone.
+	NoMachines bool
 	// Run tells this process from any other: in the lock, and as the user agent in audit logs.
 	Run string
 	// BeforeChange, if set, can stop each change that the driver makes.
@@ -95,6 +101,8 @@ type Session struct {
 	// userAgent keeps "hop" before the slash, which Kubernetes takes for the field manager.
 	userAgent string
 	direct    bool
+	// issues is true of a driver that can issue a kubeconfig.
+	issues bool
 	// ownCA is the authority in the kubeconfig that the driver issued.
 	ownCA string
 	name  atomic.Pointer[string]
@@ -149,7 +157,8 @@ func (s *Session) ConnectKube(ctx context.Context) error {
 		s.Kube = nil
 	}
 	own, err := s.issuedConfig(ctx)
-	if err != nil {
+	operators := errors.Is(err, driver.ErrNoIssuer)
+	if err != nil && !operators {
 		return err
 	}
 	config, issuer := own, kube.Issuer(s.Machines.Kubeconfig)
@@ -162,7 +171,9 @@ func (s *Session) ConnectKube(ctx context.Context) error {
 		return errors.New("hop:kubeContext is set without hop:kubeconfig; name the kubeconfig that has this context, or remove the setting")
 	}
 
-	config.UserAgent = s.userAgent
+	if config.UserAgent = s.userAgent; operators {
+		own = config
+	}
 	if s.Kube, err = kube.NewRenewing(config, issuer); err != nil {
 		return fmt.Errorf("the kubeconfig is broken: %w", err)
 	}
@@ -170,7 +181,7 @@ func (s *Session) ConnectKube(ctx context.Context) error {
 	if s.direct = kube.SameAuthority(config, own); s.direct {
 		s.Kube.FailOverTo(s.Machines.Endpoints())
 	}
-	s.ownCA = strings.TrimSpace(string(own.CAData))
+	s.ownCA, s.issues = strings.TrimSpace(string(own.CAData)), !operators && !s.NoMachines
 	return s.Reach(ctx)
 }
 
@@ -186,7 +197,7 @@ func (s *Session) issuedConfig(ctx context.Context) (*rest.Config, error) {
 			Next: "Pass --kubeconfig, or set hop:kubeconfig. Its user needs the ClusterRole hop-reader.",
 		}
 	case limited:
-		s.Unread = limit.Unread
+		s.Unread, s.NoMachines = limit.Unread, limit.NoMachines
 		return &rest.Config{}, nil
 	case err != nil:
 		return nil, err
@@ -209,20 +220,27 @@ func (s *Session) Denied(err error) error {
 	if !kube.Denied(err) {
 		return nil
 	}
+	next := "A hop needs a cluster administrator, and `hop check` and `hop status` need the ClusterRole hop-reader. Renew hop:kubeconfig"
+	if s.issues {
+		next += ", or remove the setting to have " + s.Machines.Name() + " issue one"
+	}
 	return guard.Finding{
-		Guard: guard.Credentials, Level: guard.Refuse,
+		Guard: guard.Credentials, Level: guard.Refuse, Next: next + ".",
 		Seen: fmt.Sprintf("The Kubernetes API at %s turned the kubeconfig away (%v).", s.Kube.Config.Host, err),
-		Next: "A hop needs a cluster administrator, and `hop check` and `hop status` need the ClusterRole hop-reader. " +
-			"Renew hop:kubeconfig, or remove the setting to have " + s.Machines.Name() + " issue one.",
 	}
 }
 
 // Authority is the fingerprint of the Kubernetes CA. It is known once ConnectKube has been called, even if that failed.
 func (s *Session) Authority() string {
-	if s.ownCA == "" {
+	return Fingerprint(s.ownCA)
+}
+
+// Fingerprint is how a backup names a certificate authority.
+func Fingerprint(pem string) string {
+	if pem = strings.TrimSpace(pem); pem == "" {
 		return ""
 	}
-	return fmt.Sprintf("%x", sha256.Sum256([]byte(s.ownCA)))
+	return fmt.Sprintf("%x", sha256.Sum256([]byte(pem)))
 }
 
 // Reach proves that the Kubernetes API answers, and is the machines' own. Only its first call has a kubeconfig issued.
@@ -274,13 +292,33 @@ func (s *Session) contact(ctx context.Context, config *rest.Config) (id string, 
 	case kube.Denied(err):
 		return "", s.Denied(err)
 	}
+	if busy := s.busy(ctx); busy != nil && s.settings.Awaiting == nil {
+		return "", fmt.Errorf("the Kubernetes API is restarting: %w; try again in a minute", busy)
+	} else if busy != nil {
+		if err := s.AwaitIdle(ctx, s.settings.Awaiting); err != nil {
+			return "", err
+		}
+		err := kube.Retry(ctx, func(ctx context.Context) (err error) {
+			id, err = s.Kube.ID(ctx)
+			return err
+		})
+		return id, err
+	}
 	if lost := s.LostQuorum(ctx); lost != nil {
 		return "", lost
+	} else if s.NoMachines || len(s.Machines.Known(ctx)) == 0 {
+		return "", fmt.Errorf("cannot reach the Kubernetes API at %s: %w", config.Host, err)
 	}
 	return "", fmt.Errorf("cannot reach the Kubernetes API at %s, though %s answers: %w; if its API server is restarting, try again in a minute", config.Host, s.Machines.Name(), err)
 }
 
 func (s *Session) otherCluster(config *rest.Config) guard.Finding {
+	if !s.issues {
+		return guard.Finding{
+			Guard: guard.WrongCluster, Level: guard.Refuse, Next: "Check hop:kubeconfig and hop:kubeContext.",
+			Seen: fmt.Sprintf("The Kubernetes API at %s has a certificate that the kubeconfig does not trust.", config.Host),
+		}
+	}
 	return guard.Finding{
 		Guard: guard.WrongCluster, Level: guard.Refuse,
 		Seen: fmt.Sprintf("The kubeconfig, the Kubernetes API at %s and the %s nodes do not all belong to one cluster.", config.Host, s.Machines.Name()),

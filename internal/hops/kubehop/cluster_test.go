@@ -202,5 +202,5 @@ func TestAWorkerFarBehindCatchesUpAlone(t *testing.T) {
 	output, err = o.preview(t, "v1.36.5", rollout(func(r *policy.Rollout) { r.Skip = []string{"worker-1"} }))
 	require.Error(t, err)
 	assert.Contains(t, output, "[version-skew] gpu: Its kubelet would be at v1.32.4")
-	assert.Contains(t, output, "hop does not upgrade this node, as it does not run Talos.")
+	assert.Contains(t, output, "hop does not upgrade this node, as it runs another system than the cluster's own.")
 }

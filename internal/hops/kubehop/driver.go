@@ -18,13 +18,24 @@ type Distribution interface{ Kubernetes() Driver }
 
 // Driver moves Kubernetes in the way of one distribution. The hop decides what moves, in which order, and whether it may.
 type Driver interface {
-	// Specs is what a node's components are meant to run.
-	Specs(context.Context, cluster.Node) (map[cluster.Process]cluster.Spec, error)
+	Traits() Traits
+	// Specs is what a node's components are meant to run. It may leave out flags that the hop to the target drops.
+	Specs(ctx context.Context, s *session.Observation, node cluster.Node, target version.Line) (map[cluster.Process]cluster.Spec, error)
 	// ProxyConfig says how the distribution keeps kube-proxy. The DaemonSet is nil if there is none.
 	ProxyConfig(*session.Observation, *appsv1.DaemonSet) (ProxyConfig, error)
 	// Plan adds the rollout's steps to p, with their actions, and whatever else the distribution needs or objects to.
 	// It returns the manifests that the distribution will apply.
 	Plan(context.Context, *session.Observation, Rollout, *plan.Plan) ([]cluster.Manifest, error)
+}
+
+// Traits are what the order of a hop must allow for.
+type Traits struct {
+	// PodsTogether says that a control plane's pods can only move in one step. Each then talks to its own API server.
+	PodsTogether bool
+	// DrainsForMinor drains a node for a new minor of its kubelet, whatever the rollout says.
+	DrainsForMinor bool
+	// NoHosts says that the driver can only judge, and knows nothing of the nodes' disks.
+	NoHosts bool
 }
 
 func driverOf(s *session.Observation) Driver { return s.Machines.(Distribution).Kubernetes() }

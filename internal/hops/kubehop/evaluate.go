@@ -21,12 +21,16 @@ func (r *rollout) evaluate(ctx context.Context, s *session.Observation, p *plan.
 	if err != nil {
 		return err
 	}
+	hosts := nodesOf(moves)
+	if r.traits.NoHosts {
+		hosts = nil
+	}
 	p.Findings = slices.Concat(
 		ofVersions,
 		guard.Skew(append(instances(r.components, component.version), foreignKubelets(s.Cluster)...), instances(moves, r.versionAfter)),
 		guard.Editable(nodesOf(moves)),
 		p.Findings,
-		guard.DiskRoom(nodesOf(moves)),
+		guard.DiskRoom(hosts),
 		guard.RemovedFlags(s.Catalog.Removals, commandLines(moves), r.target.Line()),
 		r.removedAPIs(ctx, s),
 	)

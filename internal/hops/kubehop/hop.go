@@ -34,8 +34,23 @@ func (Hop) Subject(*catalog.Catalog) cluster.Subject {
 	return cluster.Subject{Component: cluster.Kubernetes}
 }
 
+// checkInputs refuses what only Talos has.
+func (h Hop) checkInputs(s *session.Observation) error {
+	switch {
+	case s.NoMachines:
+	case h.Trial:
+		return s.Require(cluster.Talos.Title(), "kubeTrial")
+	case h.SkipManifests:
+		return s.Require(cluster.Talos.Title(), "kubeBootstrapManifests")
+	}
+	return nil
+}
+
 // Status compares each component on each node with the target.
 func (h Hop) Status(ctx context.Context, s *session.Observation) (plan.Status, error) {
+	if err := h.checkInputs(s); err != nil {
+		return plan.Status{}, err
+	}
 	seen, err := observe(ctx, s, h.Target, h.trialOf(s.Cluster))
 	if err != nil {
 		return plan.Status{}, err

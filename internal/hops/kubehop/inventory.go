@@ -68,13 +68,14 @@ func (c component) wanted(target version.Version) ProcessSpec {
 // at reports whether it runs a version and will go on doing so. Without the driver's word, only the first can be told.
 func (c component) at(v version.Version) bool {
 	emulated := c.wanted(v).Emulated
-	return c.running.Version == v && c.seen().Emulated == emulated && (c.spec.Image == "" || c.desired().Version() == v && c.desired().Emulated == emulated)
+	return !c.spec.Unfinished && c.running.Version == v && c.seen().Emulated == emulated && (c.spec.Image == "" || c.desired().Version() == v && c.desired().Emulated == emulated)
 }
 
 // inventory is where every component stands.
 type inventory struct {
 	target version.Version
 	trial  trial
+	traits Traits
 	policy policy.Rollout
 	nodes  []cluster.Node
 	// components are in the order of the nodes. They include a kube-proxy that is someone else's to move.
@@ -92,7 +93,7 @@ func observe(ctx context.Context, s *session.Observation, target version.Version
 			continue
 		}
 		reads.Go(func() (err error) {
-			if specs[i], err = driverOf(s).Specs(ctx, nodes[i]); err != nil {
+			if specs[i], err = driverOf(s).Specs(ctx, s, nodes[i], target.Line()); err != nil {
 				nodes[i].Unreachable = err.Error()
 			}
 			return ctx.Err()
@@ -102,7 +103,9 @@ func observe(ctx context.Context, s *session.Observation, target version.Version
 	if err := cmp.Or(reads.Wait(), err); err != nil {
 		return nil, err
 	}
-	return newInventory(target, s.Policy.Rollout, nodes, specs, kubeProxy).under(trial), nil
+	seen := newInventory(target, s.Policy.Rollout, nodes, specs, kubeProxy).under(trial)
+	seen.traits = driverOf(s).Traits()
+	return seen, nil
 }
 
 func newInventory(target version.Version, rollout policy.Rollout, nodes []cluster.Node, specs []map[cluster.Process]cluster.Spec, kubeProxy proxy) *inventory {
@@ -234,6 +237,9 @@ func (s *inventory) describePending(components []component) string {
 		return c.running.Version != s.target || c.seen().Emulated != c.wanted(s.target).Emulated
 	}) {
 		return "runs " + describe(components)
+	}
+	if components[0].spec.Unfinished {
+		return fmt.Sprintf("has an unfinished upgrade of %s", components[0].process)
 	}
 	return fmt.Sprintf("has a config that names another version of %s", components[0].process)
 }

@@ -41,7 +41,7 @@ func (s *inventory) order(order []cluster.Node, resuming bool) []group {
 	serverDown := func(c component) bool { return c.process == cluster.APIServer && !c.running.Ready }
 	slices.SortStableFunc(work, func(a, b component) int {
 		// One that is down already goes first, so that no second one is taken down beside it.
-		return cmp.Or(compareBools(serverDown(b), serverDown(a)), compareBools(a.running.Ready, b.running.Ready),
+		return cmp.Or(compareBools(serverDown(b), serverDown(a)), compareBools(b.spec.Unfinished, a.spec.Unfinished), compareBools(a.running.Ready, b.running.Ready),
 			slices.Index(names, a.node.Name)-slices.Index(names, b.node.Name))
 	})
 
@@ -89,7 +89,7 @@ func (s *inventory) podGroups(moves []component) []group {
 		if pods.has(cluster.APIServer) {
 			servers, behind = 1, slices.DeleteFunc(behind, func(c component) bool { return c.node.Name == name })
 		}
-		if len(behind) == 0 {
+		if len(behind) == 0 || s.traits.PodsTogether {
 			now = append(now, pods)
 		} else {
 			now, later = append(now, pods[:servers]), append(later, pods[servers:])

@@ -59,7 +59,7 @@ func TestWhatElseAHopWouldMeet(t *testing.T) {
 		o.Node("cp-1").SetFaults(scenario.ConnectionsDrop)
 		_, err := o.preview(t, "v1.33.5")
 		o.Node("cp-1").SetFaults()
-		require.ErrorContains(t, err, "no control plane answers on the Talos API; cp-1: ")
+		require.ErrorContains(t, err, "no control plane answers; cp-1: ")
 		assert.NotContains(t, err.Error(), "bootstrapManifests")
 	})
 

@@ -3,6 +3,7 @@ package kubehop
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"fmt"
 	"slices"
 	"time"
@@ -11,6 +12,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/hop-cluster/hop/internal/base/wait"
 	"github.com/hop-cluster/hop/internal/client/kube"
@@ -93,4 +95,32 @@ func AwaitRollout(ctx context.Context, env plan.Env, workload diff.ID, perPod ti
 		}
 		return updated, err
 	})
+}
+
+// SetProxyImage changes nothing else of the DaemonSet.
+func SetProxyImage(ctx context.Context, env plan.Env, image, fieldManager string) error {
+	quoted, err := json.Marshal(image)
+	if err != nil {
+		return err
+	}
+	patch := fmt.Appendf(nil, `{"spec":{"template":{"spec":{"containers":[{"name":%q,"image":%s}]}}}}`, proxyName, quoted)
+	err = kube.Retry(ctx, func(ctx context.Context) error {
+		_, err := env.Kube.Core.AppsV1().DaemonSets(metav1.NamespaceSystem).Patch(ctx, proxyName, types.StrategicMergePatchType, patch,
+			metav1.PatchOptions{FieldManager: fieldManager})
+		return err
+	})
+	if err != nil {
+		return fmt.Errorf("setting the image of kube-proxy's DaemonSet: %w", err)
+	}
+	return nil
+}
+
+// AwaitProxy waits until every pod of kube-proxy runs an image.
+func AwaitProxy(ctx context.Context, env plan.Env, image string, perPod time.Duration) error {
+	tag := imageref.Version(image).Tag()
+	if err := AwaitRollout(ctx, env, diff.ID{Group: appsv1.GroupName, Kind: "DaemonSet", Namespace: metav1.NamespaceSystem, Name: proxyName}, perPod); err != nil {
+		return fmt.Errorf("kube-proxy did not come up at %s: %w", tag, err)
+	}
+	env.Say("kube-proxy runs %s on every node", tag)
+	return nil
 }

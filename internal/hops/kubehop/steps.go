@@ -61,10 +61,14 @@ func (r *rollout) skewOfUndo(step Step) string {
 // kubeletStep is the one that every node has and that has it once, so the node hooks run around it.
 func (r *rollout) kubeletStep(c component) Step {
 	step := r.step(string(cluster.Kubelet), c.node, c)
-	if step.Hooks, step.Parallel = true, true; r.policy.DrainKubelets {
+	if step.Hooks, step.Parallel = true, true; r.drains(c) {
 		step.Disruption = plan.Drain
 	}
 	return step
+}
+
+func (r *rollout) drains(kubelet component) bool {
+	return r.policy.DrainKubelets || r.traits.DrainsForMinor && kubelet.version().Line() != r.target.Line()
 }
 
 // previous is what the component had before this hop, which an earlier run may have replaced already.

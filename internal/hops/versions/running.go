@@ -20,6 +20,8 @@ type Running struct {
 	Lowest, Highest compat.State
 	Progress        cluster.Progress
 	OnTrial         bool
+	// ExternalEtcd is the version of an etcd that no hop moves, or zero.
+	ExternalEtcd version.Version
 	// Owners names the GitOps controller of each add-on that has one.
 	Owners map[cluster.Component]string
 }
@@ -30,6 +32,9 @@ func Of(ctx context.Context, s *session.Session, c *cluster.Cluster, workloads *
 	r := Running{
 		Lowest: compat.Detect(s.Catalog, c, workloads), Progress: c.Progress, OnTrial: !c.Trial().IsZero(),
 		Owners: compat.Owners(s.Catalog, workloads, managers.Of),
+	}
+	if c.Etcd.External {
+		r.ExternalEtcd = c.Etcd.Oldest()
 	}
 	r.Highest = maps.Clone(r.Lowest)
 	for _, component := range []cluster.Component{cluster.Talos, cluster.Kubernetes} {

@@ -37,6 +37,7 @@ type Catalog struct {
 	Format     int                             `yaml:"format"`
 	Components map[cluster.Component]Component `yaml:"components"`
 	Etcd       EtcdMinors                      `yaml:"etcd"`
+	Kubeadm    Kubeadm                         `yaml:"kubeadm"`
 	// RenamedExtensions gives the present name of a system extension, by an earlier one or by what it calls itself.
 	RenamedExtensions map[string]string `yaml:"renamedExtensions"`
 	Removals          Removals          `yaml:"removals"`

@@ -77,6 +77,11 @@ func (c *Cluster) Workers() []Node {
 	return slices.DeleteFunc(slices.Clone(c.Nodes), func(n Node) bool { return n.ControlPlane })
 }
 
+// RunsTalos reports whether any node does.
+func (c *Cluster) RunsTalos() bool {
+	return slices.ContainsFunc(c.Nodes, func(n Node) bool { return n.OS.Name == Talos.Title() || !n.OS.Version.IsZero() })
+}
+
 // TalosVersion is the lowest that any node was seen to run.
 func (c *Cluster) TalosVersion() version.Version {
 	var all []version.Version
@@ -114,7 +119,7 @@ func (c *Cluster) Highest(component Component) (highest version.Version) {
 // NoControlPlaneAnswers is nil if one does, and otherwise says why each does not. Whatever is read from the control
 // planes that answer must not be called missing when there is none.
 func NoControlPlaneAnswers(nodes []Node) error {
-	text := "no control plane answers on the Talos API"
+	text := "no control plane answers"
 	for _, node := range nodes {
 		if node.ControlPlane && node.Unreachable == "" {
 			return nil

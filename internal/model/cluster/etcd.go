@@ -15,8 +15,10 @@ type Etcd struct {
 	Unreadable string
 	Members    []Member
 	Alarms     []Alarm
-	// External is true if etcd runs on hosts of its own, and not on the control planes.
+	// External is true if etcd is no part of the control planes, though it may share their hosts.
 	External bool
+	// Unseen is true where hop has no way to it, and has not tried.
+	Unseen   bool
 	Commands EtcdCommands
 }
 
@@ -35,7 +37,9 @@ type Member struct {
 	Node string
 	// Address is where the driver reaches it.
 	Address string
-	Learner bool
+	// PeerURLs are given where a restore needs them.
+	PeerURLs []string
+	Learner  bool
 	// Problem says why it does not count towards quorum. The fields below may then be empty.
 	Problem        string
 	Leader         bool
@@ -62,6 +66,16 @@ func (e Etcd) On(node string) (Member, bool) {
 	return e.Members[i], true
 }
 
+// Member is zero for an ID that none has.
+func (e Etcd) Member(id uint64) Member {
+	for _, member := range e.Members {
+		if member.ID == id {
+			return member
+		}
+	}
+	return Member{}
+}
+
 // Leader is the name of the node whose member leads, or empty.
 func (e Etcd) Leader() string {
 	for _, member := range e.Members {
@@ -83,6 +97,14 @@ func (e Etcd) Storage() (newest version.Line) {
 		}
 	}
 	return newest
+}
+
+// Oldest is the lowest version that a member has reported.
+func (e Etcd) Oldest() (oldest version.Version) {
+	for _, member := range e.Members {
+		oldest = version.Lowest(oldest, member.Version)
+	}
+	return oldest
 }
 
 // Runs reports whether some member is of a minor.

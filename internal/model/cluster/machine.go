@@ -2,7 +2,10 @@ package cluster
 
 import (
 	"slices"
+	"strings"
 	"time"
+
+	corev1 "k8s.io/api/core/v1"
 
 	"github.com/hop-cluster/hop/internal/model/version"
 )
@@ -38,7 +41,15 @@ type OS struct {
 	Version version.Version
 }
 
-func (o OS) String() string { return o.Name + " " + o.Version.Tag() }
+func (o OS) String() string { return strings.TrimSpace(o.Name + " " + o.Version.Tag()) }
+
+// Access says how hop reaches such a node, as it follows "answer" in a sentence.
+func (o OS) Access() string {
+	if o.Name == Talos.Title() {
+		return "on the Talos API"
+	}
+	return "over SSH"
+}
 
 // Disk is a file system's room, in bytes.
 type Disk struct{ Size, Available uint64 }
@@ -83,4 +94,14 @@ func (m TalosMachine) ExtensionNames() []string {
 	}
 	slices.Sort(names)
 	return names
+}
+
+// ReportedOS is what a node's kubelet says. Only Talos has a version that matters to a hop.
+func ReportedOS(node *corev1.Node) OS {
+	tag, talos := strings.CutPrefix(node.Status.NodeInfo.OSImage, Talos.Title())
+	if !talos {
+		return OS{Name: node.Status.NodeInfo.OSImage}
+	}
+	reported, _ := version.Parse(strings.Trim(tag, " ()"))
+	return OS{Name: Talos.Title(), Version: reported}
 }

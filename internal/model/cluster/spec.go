@@ -2,7 +2,7 @@ package cluster
 
 import "k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
-// Spec is how Talos starts a Kubernetes component: what the machine config says, with Talos's defaults filled in.
+// Spec is how a node starts a Kubernetes component, with the distribution's defaults filled in.
 type Spec struct {
 	Image string
 	Args  []string
@@ -16,6 +16,10 @@ type Spec struct {
 	Annotations map[string]string
 	// Outdated says that Talos has a newer config for the pod than it could render.
 	Outdated bool
+	// Unfinished says that the distribution's own tool has set the image, and has not come to its end.
+	Unfinished bool
+	// EditedIn says where the operator sets the flags, where that is no machine config.
+	EditedIn string
 }
 
 // Manifest is one of the bootstrap manifests that a control plane renders: built in, inline or downloaded.

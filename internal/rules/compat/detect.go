@@ -18,7 +18,10 @@ import (
 // Detect reads the versions of Talos, Kubernetes and each add-on that the catalog can find.
 // Of several copies of an add-on, the oldest counts.
 func Detect(cat *catalog.Catalog, c *cluster.Cluster, workloads *cluster.Workloads) State {
-	state := State{cluster.Talos: c.TalosVersion(), cluster.Kubernetes: c.KubernetesVersion()}
+	state := State{cluster.Kubernetes: c.KubernetesVersion()}
+	if c.RunsTalos() {
+		state[cluster.Talos] = c.TalosVersion()
+	}
 	for _, found := range sightings(cat, workloads) {
 		state[found.component] = version.Lowest(state[found.component], found.version)
 	}

@@ -21,7 +21,7 @@ func (j evaluation) etcd() []guard.Finding {
 	if j.Component != cluster.Talos || j.EtcdPinned || coming.IsZero() {
 		return nil
 	}
-	oldest := oldestMember(j.Etcd)
+	oldest := j.Etcd.Oldest()
 	if oldest.IsZero() {
 		// No member says, so assume the worse of what the nodes' Talos versions bring.
 		if oldest = j.entry.Traits(j.highest).Etcd; !coming.Line().Less(oldest.Line()) {
@@ -39,14 +39,7 @@ func (j evaluation) etcd() []guard.Finding {
 
 // EtcdMove judges a change of etcd's version under one Talos.
 func EtcdMove(cat *catalog.Catalog, etcd cluster.Etcd, talos, coming version.Version) []guard.Finding {
-	return etcdMove(cat, etcd, talos, oldestMember(etcd), coming)
-}
-
-func oldestMember(etcd cluster.Etcd) (oldest version.Version) {
-	for _, member := range etcd.Members {
-		oldest = version.Lowest(oldest, member.Version)
-	}
-	return oldest
+	return etcdMove(cat, etcd, talos, etcd.Oldest(), coming)
 }
 
 func etcdMove(cat *catalog.Catalog, etcd cluster.Etcd, talos, oldest, coming version.Version) []guard.Finding {
@@ -100,4 +93,13 @@ func etcdDown(etcd cluster.Etcd, talos version.Version, stored version.Line, com
 		return nil
 	}
 	return []guard.Finding{refusal}
+}
+
+// ExternalEtcd names the hop that an etcd outside kubeadm's care is due for.
+func ExternalEtcd(minors catalog.EtcdMinors, runs version.Version, due version.Line) (seen, next string) {
+	next = "Upgrade it yourself, one member and one minor at a time."
+	if step := (version.Line{Major: runs.Major, Minor: runs.Minor + 1}); runs.Less(minors[step].From) {
+		next += fmt.Sprintf(" Go to %s or a later patch first.", minors[step].From)
+	}
+	return fmt.Sprintf("etcd %s is external, so hop does not upgrade it. kubeadm pairs the new Kubernetes with etcd %s.", runs, due), next
 }

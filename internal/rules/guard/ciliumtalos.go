@@ -29,6 +29,8 @@ type CiliumNode struct {
 	// SrcValidMark is true when the kernel has it at 1, or the machine config would set it so.
 	SrcValidMark bool
 	HasBTF       bool
+	// AllowsModules is true of a node that lets a container load kernel modules, which Talos does not.
+	AllowsModules bool
 }
 
 // CiliumPairing is Cilium as a hop would leave it, and the nodes under it.
@@ -62,7 +64,7 @@ func CiliumOnTalos(before, after CiliumPairing) []Finding {
 	for _, node := range after.Nodes {
 		if node.Unreadable != "" {
 			findings = append(findings, Finding{
-				Guard: CiliumTalos, Level: Block, Subject: node.Name, Next: "Bring its Talos API back first.",
+				Guard: CiliumTalos, Level: Block, Subject: node.Name, Next: "Bring it back first.",
 				Seen: fmt.Sprintf("hop cannot tell whether Cilium would work on it: %s.", node.Unreadable),
 			})
 		}
@@ -83,7 +85,8 @@ func (p CiliumPairing) problems() []Finding {
 			fmt.Sprintf("with BPF masquerading, CoreDNS cannot reach Talos's host DNS (forwardKubeDNSToHost, on %s), and external names time out.", nodes),
 			"Set bpf.hostLegacyRouting: true, or turn off bpf.masquerade or forwardKubeDNSToHost.")
 	}
-	if containers := ciliumLoadsModules(p.Agent); containers != "" {
+	allowed := len(p.Nodes) > 0 && !slices.ContainsFunc(p.Nodes, func(n CiliumNode) bool { return !n.AllowsModules && n.Unreadable == "" })
+	if containers := ciliumLoadsModules(p.Agent); containers != "" && !allowed {
 		block("SYS_MODULE",
 			fmt.Sprintf("the agent asks for this capability (in %s), which Talos gives to no container: its pods would not start.", containers),
 			"List securityContext.capabilities.ciliumAgent and cleanCiliumState in the values, without SYS_MODULE.")
@@ -97,7 +100,7 @@ func (p CiliumPairing) problems() []Finding {
 	// cilium/cilium#48778.
 	if nodes := p.nodes(func(n CiliumNode) bool { return !n.HasBTF }); nodes != "" && p.since("1.20.0") {
 		block("BTF", fmt.Sprintf("%s is missing on %s, and Cilium needs it from 1.20 on.", BTFFile, nodes),
-			"Move those nodes to a Talos image whose kernel has BTF first.")
+			"Move those nodes to a kernel that has BTF first.")
 	}
 	return findings
 }

@@ -20,16 +20,20 @@ func DiskRoom(nodes []cluster.Node) []Finding {
 	var findings []Finding
 	for _, node := range nodes {
 		need := imageRoom + node.Disk.Size/evictionShare
+		usage := "du -xhd2 /var"
+		if node.OS.Name == cluster.Talos.Title() {
+			usage = "talosctl -n " + node.Address + " usage -H /var"
+		}
 		switch {
 		case node.Unreachable != "":
 		case node.Disk.Size == 0:
-			findings = append(findings, Finding{Guard: Headroom, Level: Warn, Subject: node.Name, Seen: "Talos did not say how much of /var is free."})
+			findings = append(findings, Finding{Guard: Headroom, Level: Warn, Subject: node.Name, Seen: node.OS.Name + " did not say how much of /var is free."})
 		case node.Disk.Available < need:
 			findings = append(findings, Finding{
 				Guard: Headroom, Level: Block, Subject: node.Name,
 				Seen: fmt.Sprintf("/var has %s free. The new images need %s, to stay clear of the kubelet's eviction threshold.",
 					humanize.IBytes(node.Disk.Available), humanize.IBytes(need)),
-				Next: fmt.Sprintf("Free some space; `talosctl -n %s usage -H /var` shows what takes it.", node.Address),
+				Next: "Free some space; `" + usage + "` shows what takes it.",
 			})
 		}
 	}

@@ -56,6 +56,9 @@ const (
 	Retry               Name = "retry"
 	DataLoss            Name = "data-loss"
 	Follows             Name = "follows"
+	HandEdit            Name = "hand-edit"
+	HostRequirement     Name = "host-requirement"
+	CertificateExpiry   Name = "certificate-expiry"
 )
 
 // Names lists every guard.
@@ -66,7 +69,7 @@ func Names() []Name {
 		LatestPatchFirst, AddonWindow, EtcdOneWay, ReleaseNote, NodeUnhealthy, StorageUnhealthy, WorkloadUnhealthy,
 		CheckFailed, Headroom, ExtensionLoss, DrainBlocked, Outage, ConfigDropped, ConfigHazard, RemovedAPI, RemovedFlag,
 		ValuesDropped, ValuesRemoved, DatapathChange, CiliumTalos, CiliumPolicy, Trial, ValuesUnseen, OutsideWindow, Retry,
-		DataLoss, Follows,
+		DataLoss, Follows, HandEdit, HostRequirement, CertificateExpiry,
 	}
 }
 

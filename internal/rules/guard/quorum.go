@@ -13,7 +13,9 @@ func EtcdHealthy(etcd cluster.Etcd, controlPlanes []cluster.Node) []Finding {
 	refuse := func(subject, seen, next string) Finding {
 		return Finding{Guard: EtcdQuorum, Level: Refuse, Subject: subject, Seen: seen, Next: next}
 	}
-	if etcd.Unreadable != "" {
+	if etcd.Unseen {
+		return nil
+	} else if etcd.Unreadable != "" {
 		return []Finding{refuse("", fmt.Sprintf("No control plane could list etcd's members (%s).", etcd.Unreadable),
 			"See `"+etcd.Commands.Status+"` on each control plane, and repair etcd first. If its quorum is lost for good, `hop restore` leads back to a backup.")}
 	}

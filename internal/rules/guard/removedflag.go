@@ -107,7 +107,7 @@ func (j flagCheck) flag(name string) []Finding {
 		return nil
 	}
 	findings := j.removed("--"+name, flag.Removed, "extraArgs")
-	deprecated := Finding{Guard: RemovedFlag, Level: Warn, Subject: fmt.Sprintf("%s --%s", j.Process, name), Next: "Take it out of extraArgs when you can."}
+	deprecated := Finding{Guard: RemovedFlag, Level: Warn, Subject: fmt.Sprintf("%s --%s", j.Process, name), Next: "Take it out of " + cmp.Or(j.EditedIn, "extraArgs") + " when you can."}
 	switch {
 	case flag.Removed == version.Line{}:
 		deprecated.Seen = fmt.Sprintf("It is deprecated, and Kubernetes %s still takes it.", j.target)
@@ -143,7 +143,9 @@ func (j flagCheck) removed(what string, date version.Line, from string) []Findin
 		return nil
 	}
 	next := fmt.Sprintf("Take it out of %s in the machine config, and apply that first.", from)
-	if j.Process == cluster.Proxy {
+	if j.EditedIn != "" {
+		next = "First take it out of " + j.EditedIn + "."
+	} else if j.Process == cluster.Proxy {
 		next = fmt.Sprintf("Take it out of %s in the machine config, and out of DaemonSet kube-system/kube-proxy.", from)
 	}
 	return []Finding{{

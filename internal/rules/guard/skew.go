@@ -13,7 +13,7 @@ type Instance struct {
 	Node    string
 	Process cluster.Process
 	Version version.Version
-	// Foreign is true on a node that does not run Talos.
+	// Foreign is true on a node that the driver does not own.
 	Foreign bool
 }
 
@@ -105,7 +105,7 @@ func skewFinding(move, other Instance) Finding {
 	next := version.Line{Major: other.Version.Major, Minor: other.Version.Minor + 1}
 	finding.Next = fmt.Sprintf("Bring it up first: hop to %s with rollout.only set to %s.", next, other.Node)
 	if other.Foreign {
-		finding.Next = "hop does not upgrade this node, as it does not run Talos. Upgrade its kubelet first, or remove the node."
+		finding.Next = "hop does not upgrade this node, as it runs another system than the cluster's own. Upgrade its kubelet first, or remove the node."
 	} else if other.Process == cluster.Proxy {
 		finding.Next = "Bring kube-proxy up first. hop moves it once no node is left behind, unless Helm, Flux or Argo CD manages it."
 	}

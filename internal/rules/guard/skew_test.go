@@ -75,7 +75,7 @@ func TestSkew(t *testing.T) {
 
 func TestEditable(t *testing.T) {
 	assert.Equal(t,
-		[]string{"refuse [node-unhealthy] worker-2: Its Kubernetes version cannot be changed while Talos does not answer (no route).\n" +
+		[]string{"refuse [node-unhealthy] worker-2: Its Kubernetes version cannot be changed while it does not answer on the Talos API (no route).\n" +
 			"Bring it back, or add it to rollout.skip."},
 		levelled(guard.Editable([]cluster.Node{{Name: "worker-1"}, {Name: "worker-2", Unreachable: "no route", Machine: cluster.Machine{OS: cluster.OS{Name: "Talos"}}}})))
 }

@@ -38,6 +38,10 @@ func (f *File) Set(path, value string) error {
 		edited = fmt.Sprintf("%s%s: %s\n", ended, at[0], written)
 	case depth == 0 && len(at) == 2 && at[1] == "0":
 		edited = fmt.Sprintf("%s%s:\n  - %s\n", ended, at[0], written)
+	case depth == 0 && len(at) == 2:
+		edited = fmt.Sprintf("%s%s:\n  %s: %s\n", ended, at[0], at[1], written)
+	case depth == 1 && len(at) == 2 && strings.Contains(ended, "\n"+at[0]+":\n"):
+		edited = strings.Replace(ended, "\n"+at[0]+":\n", fmt.Sprintf("\n%s:\n  %s: %s\n", at[0], at[1], written), 1)
 	}
 	if after, err := parse(in.path, edited); err != nil || !onlySets(in, after, value) {
 		return fmt.Errorf("hop cannot set %s in %s without changing more than that. Set it to %s yourself", path, in.path, value)

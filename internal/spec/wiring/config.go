@@ -25,7 +25,7 @@ type Unknown struct{}
 // providerSettings are the keys that belong under `hop:`, where Pulumi hands them to the default provider.
 var providerSettings = []string{
 	"talosconfig", "talosContext", "kubeconfig", "kubeContext", "clusterId", "backupDir", "backupRecipients", "backupStore", "backupKeep",
-	"catalogFile", "notify", "heartbeat", "minAge",
+	"catalogFile", "notify", "heartbeat", "minAge", "ssh", "mirrors",
 }
 
 // Settings lists those keys, without their namespace.

@@ -11,6 +11,7 @@ import (
 	"github.com/hop-cluster/hop/internal/model/cluster"
 	"github.com/hop-cluster/hop/internal/model/policy"
 	"github.com/hop-cluster/hop/internal/model/version"
+	"github.com/hop-cluster/hop/internal/talos"
 )
 
 // NodeDrift is how one node stands against the configs and patches. It holds no secret.
@@ -57,6 +58,9 @@ func Compared(drifts []NodeDrift) bool {
 
 // Drift compares every node with the configs and patches, and changes nothing. A node that does not answer is an error.
 func Drift(ctx context.Context, s *session.Session, h Hop) ([]NodeDrift, error) {
+	if err := s.Require(talos.Name, "Drift of machine configs"); err != nil {
+		return nil, err
+	}
 	c, err := s.Observe(ctx)
 	if err != nil {
 		return nil, err

@@ -14,6 +14,7 @@ import (
 	"github.com/hop-cluster/hop/internal/engine/session"
 	"github.com/hop-cluster/hop/internal/hops/kubehop"
 	"github.com/hop-cluster/hop/internal/model/cluster"
+	"github.com/hop-cluster/hop/internal/model/version"
 	"github.com/hop-cluster/hop/internal/rules/guard"
 	"github.com/hop-cluster/hop/internal/talos"
 	"github.com/hop-cluster/hop/internal/talos/machineconfig"
@@ -32,7 +33,7 @@ type talosDriver struct{ client *talos.Client }
 // New gives the driver.
 func New(client *talos.Client) kubehop.Driver { return talosDriver{client} }
 
-func (d talosDriver) Specs(ctx context.Context, node cluster.Node) (map[cluster.Process]cluster.Spec, error) {
+func (d talosDriver) Specs(ctx context.Context, _ *session.Observation, node cluster.Node, _ version.Line) (map[cluster.Process]cluster.Spec, error) {
 	specs, err := d.client.Specs(ctx, node)
 	// Only the control plane's pods get flags from Talos that depend on their version.
 	if err != nil || !node.ControlPlane {
@@ -109,7 +110,7 @@ func (r *rollout) pull(ctx context.Context, env plan.Env) error {
 	for _, m := range r.Moves() {
 		onNode[m.Node.Name] = append(onNode[m.Node.Name], m)
 	}
-	return nodeops.Pull(ctx, env, r.nodes, func(ctx context.Context, node cluster.Node) error {
+	return env.Pull(ctx, env.Awaiting, r.nodes, func(ctx context.Context, node cluster.Node) error {
 		pulls, ctx := errgroup.WithContext(ctx)
 		for _, m := range onNode[node.Name] {
 			store := talos.CRI

@@ -2,29 +2,20 @@ package kubedriver
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
 
 	appsv1 "k8s.io/api/apps/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/types"
 
-	"github.com/hop-cluster/hop/internal/client/kube"
 	"github.com/hop-cluster/hop/internal/engine/plan"
 	"github.com/hop-cluster/hop/internal/engine/session"
 	"github.com/hop-cluster/hop/internal/hops/kubehop"
 	"github.com/hop-cluster/hop/internal/model/cluster"
 	"github.com/hop-cluster/hop/internal/model/imageref"
 	"github.com/hop-cluster/hop/internal/model/version"
-	"github.com/hop-cluster/hop/internal/rules/diff"
 	"github.com/hop-cluster/hop/internal/talos/machineconfig"
 	"github.com/hop-cluster/hop/internal/talos/manifests"
 	"github.com/hop-cluster/hop/internal/talos/nodeops"
 )
-
-const proxyName = string(cluster.Proxy)
-
-var proxyDaemonSet = diff.ID{Group: appsv1.GroupName, Kind: "DaemonSet", Namespace: metav1.NamespaceSystem, Name: proxyName}
 
 func (talosDriver) ProxyConfig(s *session.Observation, daemonSet *appsv1.DaemonSet) (config kubehop.ProxyConfig, err error) {
 	if daemonSet != nil {
@@ -81,12 +72,7 @@ func (m proxyMove) apply(ctx context.Context, env plan.Env) error {
 }
 
 func (m proxyMove) verify(ctx context.Context, env plan.Env) error {
-	tag := imageref.Version(m.wanted).Tag()
-	if err := kubehop.AwaitRollout(ctx, env, proxyDaemonSet, env.Policy.Rollout.Timeouts.Node); err != nil {
-		return fmt.Errorf("kube-proxy did not come up at %s: %w", tag, err)
-	}
-	env.Say("kube-proxy runs %s on every node", tag)
-	return nil
+	return kubehop.AwaitProxy(ctx, env, m.wanted, env.Policy.Rollout.Timeouts.Node)
 }
 
 func (m proxyMove) cannotUndo(context.Context, plan.Env) string {
@@ -103,7 +89,7 @@ func (m proxyMove) undo(ctx context.Context, env plan.Env) (string, error) {
 		err = movePins(ctx, env, m.pins, from, m.previous)
 	}
 	if err == nil {
-		err = kubehop.AwaitRollout(ctx, env, proxyDaemonSet, max(env.Policy.Rollout.Timeouts.Node, undoTimeout))
+		err = kubehop.AwaitProxy(ctx, env, m.previous, max(env.Policy.Rollout.Timeouts.Node, undoTimeout))
 	}
 	if err != nil {
 		return "", fmt.Errorf("%w\nTo do that by hand, run `kubectl -n kube-system set image daemonset/kube-proxy kube-proxy=%s`", err, m.previous)
@@ -132,18 +118,5 @@ func movePins(ctx context.Context, env plan.Env, pins []pin, to version.Version,
 
 // setProxyImage writes as Talos, so that neither hop nor talosctl later takes the image for someone's edit.
 func setProxyImage(ctx context.Context, env plan.Env, image string) error {
-	quoted, err := json.Marshal(image)
-	if err != nil {
-		return err
-	}
-	patch := fmt.Appendf(nil, `{"spec":{"template":{"spec":{"containers":[{"name":%q,"image":%s}]}}}}`, proxyName, quoted)
-	err = kube.Retry(ctx, func(ctx context.Context) error {
-		_, err := env.Kube.Core.AppsV1().DaemonSets(metav1.NamespaceSystem).Patch(ctx, proxyName, types.StrategicMergePatchType, patch,
-			metav1.PatchOptions{FieldManager: manifests.FieldManager})
-		return err
-	})
-	if err != nil {
-		return fmt.Errorf("setting the image of kube-proxy's DaemonSet: %w", err)
-	}
-	return nil
+	return kubehop.SetProxyImage(ctx, env, image, manifests.FieldManager)
 }

@@ -7,6 +7,7 @@ import (
 	"fmt"
 
 	"github.com/hop-cluster/hop/internal/engine/plan"
+	"github.com/hop-cluster/hop/internal/engine/session"
 	"github.com/hop-cluster/hop/internal/talos"
 )
 
@@ -17,7 +18,7 @@ const mostRounds = 4
 // It moves every folder before it restarts any node, which also freezes those members.
 func (r *rollout) empty(ctx context.Context, env plan.Env) error {
 	for round := 0; ; round++ {
-		if err := each(ctx, r.controlPlanes, func(ctx context.Context, t *target) error { return t.readEtcd(ctx, env) }); err != nil {
+		if err := session.Each(ctx, r.controlPlanes, func(ctx context.Context, t *target) error { return t.readEtcd(ctx, env) }); err != nil {
 			return err
 		}
 		due := where(r.controlPlanes, func(t *target) bool { return !t.isEmpty() })
@@ -29,11 +30,11 @@ func (r *rollout) empty(ctx context.Context, env plan.Env) error {
 				mostRounds, due[0].Name, due[0].etcd.Failure)
 		}
 		moving := where(due, func(t *target) bool { return t.method == moveAside && t.etcd.HasData })
-		if err := each(ctx, moving, func(ctx context.Context, t *target) error { return t.move(ctx, env) }); err != nil {
+		if err := session.Each(ctx, moving, func(ctx context.Context, t *target) error { return t.move(ctx, env) }); err != nil {
 			return err
 		}
 		askForContainers(env, where(due, func(t *target) bool { return t.Talos.InContainer() }))
-		if err := each(ctx, due, func(ctx context.Context, t *target) error { return t.restart(ctx, env) }); err != nil {
+		if err := session.Each(ctx, due, func(ctx context.Context, t *target) error { return t.restart(ctx, env) }); err != nil {
 			return err
 		}
 	}

@@ -32,7 +32,7 @@ func (r *rollout) foreignKeys() []guard.Finding {
 }
 
 func (r *rollout) evaluate(s *session.Observation) []guard.Finding {
-	findings := talosguard.Restorable(s.Cluster, r.Force)
+	findings := guard.Restorable(s.Cluster, r.Force, "Once it is back, give it the backup's Kubernetes version with `talosctl apply-config`, and reboot it.")
 	var coming []guard.Instance
 	for _, t := range r.all() {
 		if t.answer.Rejected != "" {
@@ -63,15 +63,7 @@ func (r *rollout) storedEtcd(cat *catalog.Catalog) (oldest version.Version) {
 	return oldest
 }
 
-func (r *rollout) rows() []report.Row {
-	if r.finishing {
-		return []report.Row{{Label: "backup", Text: r.about}, {Label: "resume", Text: "An earlier run gave " + r.bootstrapNode.Name + " the snapshot, and etcd has a quorum.\n" +
-			"This run only finishes that restore. What was written since stays.\nTo go back to the backup once more, pass --force."}}
-	}
-	rows := []report.Row{
-		{Label: "backup", Text: r.about + "\nAll that was written since is lost."},
-		{Label: "save", Text: "what can be read of the present etcd, and the machine configs, in " + r.Store.Dir()},
-	}
+func (r *rollout) rows() (rows []report.Row) {
 	add := func(label string, targets []*target, line func(*target) string) {
 		var lines []string
 		for _, t := range targets {

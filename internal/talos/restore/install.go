@@ -7,6 +7,7 @@ import (
 
 	"github.com/hop-cluster/hop/internal/engine/driver"
 	"github.com/hop-cluster/hop/internal/engine/plan"
+	"github.com/hop-cluster/hop/internal/engine/session"
 	"github.com/hop-cluster/hop/internal/model/cluster"
 	"github.com/hop-cluster/hop/internal/talos"
 	"github.com/hop-cluster/hop/internal/talos/nodeops"
@@ -18,7 +19,7 @@ func installNote(node cluster.Node) string { return "installed " + node.Address 
 // pullInstaller lets a restore do without a patch that is not to be had. Another minor may bring another etcd, which would
 // rewrite the snapshot's data, or fail to read it.
 func (t *target) pullInstaller(ctx context.Context, env plan.Env) (pulled string, err error) {
-	err = nodeops.Pull(ctx, env, []cluster.Node{t.Node}, func(ctx context.Context, node cluster.Node) (err error) {
+	err = env.Pull(ctx, env.Awaiting, []cluster.Node{t.Node}, func(ctx context.Context, node cluster.Node) (err error) {
 		pulled, err = apiOf(env.Observation).PullInstaller(ctx, node, t.installer)
 		return err
 	})
@@ -34,7 +35,7 @@ func (t *target) pullInstaller(ctx context.Context, env plan.Env) (pulled string
 // restoreTalos needs neither etcd nor a drain. A rollback would boot whatever the other entry holds.
 func (r *rollout) restoreTalos(ctx context.Context, env plan.Env) error {
 	due := where(r.controlPlanes, func(t *target) bool { return t.installer != "" && t.reinstalls() })
-	return each(ctx, due, func(ctx context.Context, t *target) error {
+	return session.Each(ctx, due, func(ctx context.Context, t *target) error {
 		if err := t.install(ctx, env); err != nil {
 			return err
 		}

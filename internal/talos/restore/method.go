@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/hop-cluster/hop/internal/base/wait"
+	"github.com/hop-cluster/hop/internal/engine/session"
 	"github.com/hop-cluster/hop/internal/model/cluster"
 	"github.com/hop-cluster/hop/internal/rules/report"
 	"github.com/hop-cluster/hop/internal/talos"
@@ -43,7 +44,7 @@ type emptying struct {
 }
 
 func (r *rollout) chooseMethods(ctx context.Context, api API) error {
-	err := each(ctx, r.controlPlanes, func(ctx context.Context, t *target) error {
+	err := session.Each(ctx, r.controlPlanes, func(ctx context.Context, t *target) error {
 		t.named = slices.ContainsFunc(r.Wipe, t.Is)
 		return t.chooseMethod(ctx, api, r.Log)
 	})
@@ -90,7 +91,7 @@ func (r *rollout) findLastCopies(ctx context.Context, api API) {
 		kept  []cluster.LocalVolume
 		found = map[*target][]cluster.LocalVolume{}
 	)
-	_ = each(ctx, r.all(), func(ctx context.Context, t *target) error {
+	_ = session.Each(ctx, r.all(), func(ctx context.Context, t *target) error {
 		volumes, err := api.Volumes(ctx, t.Address)
 		mu.Lock()
 		defer mu.Unlock()

@@ -16,7 +16,6 @@ import (
 	"github.com/hop-cluster/hop/internal/model/cluster"
 	"github.com/hop-cluster/hop/internal/talos"
 	"github.com/hop-cluster/hop/internal/talos/machineconfig"
-	"github.com/hop-cluster/hop/internal/talos/nodeops"
 )
 
 const (
@@ -68,7 +67,7 @@ func withoutMover(raw []byte) (*machineconfig.Config, error) {
 
 // pullMover takes the kubelet's own image. It has a shell, and every node can pull it.
 func (t *target) pullMover(ctx context.Context, env plan.Env) error {
-	return nodeops.Pull(ctx, env, []cluster.Node{t.Node}, func(ctx context.Context, node cluster.Node) error {
+	return env.Pull(ctx, env.Awaiting, []cluster.Node{t.Node}, func(ctx context.Context, node cluster.Node) error {
 		specs, err := apiOf(env.Observation).Specs(ctx, node)
 		if t.image = specs[cluster.Kubelet].Image; t.image == "" {
 			return fmt.Errorf("asking for its kubelet's image: %w", err)

@@ -6,36 +6,25 @@ package restore
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
 
-	"golang.org/x/sync/errgroup"
-
 	"github.com/hop-cluster/hop/internal/engine/backup"
+	"github.com/hop-cluster/hop/internal/engine/recovery"
 	"github.com/hop-cluster/hop/internal/engine/session"
 	"github.com/hop-cluster/hop/internal/model/cluster"
 	"github.com/hop-cluster/hop/internal/rules/guard"
-	"github.com/hop-cluster/hop/internal/rules/report"
 )
 
 // Restore is a backup to go back to.
 type Restore struct {
-	Backup *backup.Backup
-	// Store takes what the cluster has now, and the journal.
-	Store *backup.Store
-	// Force goes ahead although etcd has a quorum, or may have one.
-	Force bool
+	recovery.Request
 	// Wipe names the control planes that are to lose their EPHEMERAL partition, with any volume on it.
 	Wipe []string
-	// Confirm is shown the plan, and can stop it.
-	Confirm func(ctx context.Context, shown string) error
-	Log     report.Log
 
-	// nodes are as the backup has them, and about says which backup it is.
+	// nodes are as the backup has them.
 	nodes []cluster.Node
-	about string
 }
 
 // rollout is the planned restore.
@@ -79,7 +68,7 @@ func (h Restore) plan(ctx context.Context, s *session.Observation) (*rollout, []
 		return r, findings, nil
 	}
 	r.chooseBootstrapNode(s)
-	err := each(ctx, r.all(), func(ctx context.Context, t *target) error { return t.dryRun(ctx, apiOf(s)) })
+	err := session.Each(ctx, r.all(), func(ctx context.Context, t *target) error { return t.dryRun(ctx, apiOf(s)) })
 	if err != nil || r.finishing {
 		return r, nil, err
 	}
@@ -92,7 +81,7 @@ func (h Restore) plan(ctx context.Context, s *session.Observation) (*rollout, []
 // chooseBootstrapNode takes the oldest etcd: a newer one would move the data to a format that the others cannot join.
 // Among equals it keeps to an earlier run's choice, whose call may still be at work.
 func (r *rollout) chooseBootstrapNode(s *session.Observation) {
-	earlier := slices.IndexFunc(r.controlPlanes, func(t *target) bool { return t.Address == s.Last.Notes[bootstrapNote] })
+	earlier := slices.IndexFunc(r.controlPlanes, func(t *target) bool { return t.Address == s.Last.Notes[recovery.GivenNote] })
 	// Another config on a node shows that the cluster has moved on since that run.
 	changed := slices.ContainsFunc(r.all(), func(t *target) bool { return len(t.changes) > 0 })
 	r.finishing = earlier >= 0 && s.Cluster.Etcd.Unreadable == "" && !r.Force && !changed
@@ -105,20 +94,6 @@ func (r *rollout) chooseBootstrapNode(s *session.Observation) {
 }
 
 func (r *rollout) all() []*target { return slices.Concat(r.controlPlanes, r.workers) }
-
-// each works on the nodes side by side, and lets one that has begun come to its end.
-func each(ctx context.Context, targets []*target, work func(context.Context, *target) error) error {
-	failures := make([]error, len(targets))
-	var group errgroup.Group
-	group.SetLimit(session.ParallelNodes)
-	for i, t := range targets {
-		group.Go(func() error {
-			failures[i] = work(ctx, t)
-			return nil
-		})
-	}
-	return errors.Join(append(failures, group.Wait())...)
-}
 
 func where(targets []*target, holds func(*target) bool) []*target {
 	return slices.DeleteFunc(slices.Clone(targets), func(t *target) bool { return !holds(t) })

@@ -4,11 +4,10 @@ import (
 	"context"
 
 	"github.com/hop-cluster/hop/internal/engine/plan"
+	"github.com/hop-cluster/hop/internal/engine/recovery"
+	"github.com/hop-cluster/hop/internal/engine/session"
 	"github.com/hop-cluster/hop/internal/talos"
 )
-
-// bootstrapNote is where the journal names the control plane that was given the snapshot.
-const bootstrapNote = "founder"
 
 func (r *rollout) steps() (steps []plan.Step) {
 	if !r.finishing {
@@ -23,13 +22,13 @@ func (r *rollout) steps() (steps []plan.Step) {
 	}
 	return append(steps,
 		plan.Step{Name: "etcd", Verify: r.awaitMembers},
-		plan.Step{Name: "Kubernetes", Verify: r.awaitSecrets},
+		plan.Step{Name: "Kubernetes", Verify: recovery.AwaitSecrets},
 		plan.Step{Name: "the kubelets", Apply: r.restartKubelets, Verify: r.awaitNodes})
 }
 
 // pull proves, before anything changes, that the control planes can get their images.
 func (r *rollout) pull(ctx context.Context, env plan.Env) error {
-	return each(ctx, r.controlPlanes, func(ctx context.Context, t *target) (err error) {
+	return session.Each(ctx, r.controlPlanes, func(ctx context.Context, t *target) (err error) {
 		if t.reinstalls() {
 			_, err = t.pullInstaller(ctx, env)
 		}
@@ -43,11 +42,11 @@ func (r *rollout) pull(ctx context.Context, env plan.Env) error {
 // stageConfigs leaves each config for the reboot that is to come.
 func (r *rollout) stageConfigs(ctx context.Context, env plan.Env) error {
 	// From here on, an etcd with a quorum is no longer one that an earlier run has finished with.
-	if err := env.Note(ctx, bootstrapNote, ""); err != nil {
+	if err := env.Note(ctx, recovery.GivenNote, ""); err != nil {
 		return err
 	}
 	due := where(r.controlPlanes, func(t *target) bool { return len(t.changes) > 0 || t.StagedConfig != nil })
-	return each(ctx, due, func(ctx context.Context, t *target) error { return t.apply(ctx, env, t.wanted, talos.Staged) })
+	return session.Each(ctx, due, func(ctx context.Context, t *target) error { return t.apply(ctx, env, t.wanted, talos.Staged) })
 }
 
 // configureWorkers comes before the API does, so that no kubelet is ever newer than that.

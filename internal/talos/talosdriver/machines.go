@@ -4,7 +4,6 @@ package talosdriver
 import (
 	"context"
 	"fmt"
-	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -12,7 +11,6 @@ import (
 	"github.com/hop-cluster/hop/internal/hops/charthop"
 	"github.com/hop-cluster/hop/internal/hops/kubehop"
 	"github.com/hop-cluster/hop/internal/model/cluster"
-	"github.com/hop-cluster/hop/internal/model/version"
 	"github.com/hop-cluster/hop/internal/talos"
 	"github.com/hop-cluster/hop/internal/talos/kubedriver"
 	"github.com/hop-cluster/hop/internal/talos/machineconfig"
@@ -45,9 +43,8 @@ var (
 func (machines) Name() string { return talos.Name }
 
 func (machines) Owns(node *corev1.Node) (cluster.OS, bool) {
-	tag, owned := strings.CutPrefix(node.Status.NodeInfo.OSImage, talos.Name)
-	reported, _ := version.Parse(strings.Trim(tag, " ()"))
-	return cluster.OS{Name: talos.Name, Version: reported}, owned
+	reported := cluster.ReportedOS(node)
+	return reported, reported.Name == talos.Name
 }
 
 func (machines) ComponentSelectors() []string {

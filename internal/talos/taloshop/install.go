@@ -22,7 +22,7 @@ import (
 
 // pull proves, before anything changes, that every node can get its installer.
 func (r *rollout) pull(ctx context.Context, env plan.Env) error {
-	return nodeops.Pull(ctx, env, nodes(r.due), func(ctx context.Context, node cluster.Node) error {
+	return env.Pull(ctx, env.Awaiting, nodes(r.due), func(ctx context.Context, node cluster.Node) error {
 		image := r.due[slices.IndexFunc(r.due, func(t target) bool { return t.Address == node.Address })].image
 		if _, err := talos.UpgraderOf(env.Machines).PullInstaller(ctx, node, image.String()); err != nil {
 			hint := "check that this version is published, and that the node reaches the registry"
@@ -57,7 +57,7 @@ func (t target) fetchEtcd(ctx context.Context, env plan.Env) error {
 	if !t.ControlPlane {
 		return nil
 	}
-	return nodeops.Pull(ctx, env, []cluster.Node{env.Node}, func(ctx context.Context, node cluster.Node) error {
+	return env.Pull(ctx, env.Awaiting, []cluster.Node{env.Node}, func(ctx context.Context, node cluster.Node) error {
 		return pullEtcd(ctx, env, node, imageref.Version(t.image.String()))
 	})
 }
@@ -86,7 +86,7 @@ type installation struct {
 
 // fetch pulls again, as the first pull may be hours old. If the image is still there, this is instant.
 func (i *installation) fetch(ctx context.Context, env plan.Env) error {
-	return nodeops.Pull(ctx, env, []cluster.Node{env.Node}, func(ctx context.Context, node cluster.Node) (err error) {
+	return env.Pull(ctx, env.Awaiting, []cluster.Node{env.Node}, func(ctx context.Context, node cluster.Node) (err error) {
 		if i.pulled, err = talos.UpgraderOf(env.Machines).PullInstaller(ctx, node, i.image.String()); err != nil {
 			return err
 		}

@@ -1,0 +1,91 @@
+package kubedriver
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"sync"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/hop-cluster/hop/internal/engine/plan"
+	"github.com/hop-cluster/hop/internal/hops/rehearsal"
+	"github.com/hop-cluster/hop/internal/kubeadm"
+	"github.com/hop-cluster/hop/internal/kubeadm/kubeadmguard"
+	"github.com/hop-cluster/hop/internal/kubeadm/ssh"
+	"github.com/hop-cluster/hop/internal/model/cluster"
+	"github.com/hop-cluster/hop/internal/model/imageref"
+)
+
+// prepare gets the programs and the images onto every node, and has the new binaries parse their command lines. kubeadm
+// checks no flag, and would leave the API down for five minutes.
+func (r *rollout) prepare(ctx context.Context, env plan.Env) error {
+	var said sync.Map
+	return env.Pull(ctx, env.Awaiting, r.nodes, func(ctx context.Context, node cluster.Node) error {
+		var containers []corev1.Container
+		if h := r.hosts[node.Name]; h != nil {
+			pods, err := r.fetch(ctx, env, h)
+			if err != nil {
+				return err
+			}
+			for _, process := range kubeadm.StaticPods() {
+				if pods[process] == nil || h.Manifests[process] == nil {
+					continue
+				}
+				containers = append(containers, rehearsal.Parsing(*kubeadm.Main(pods[process])))
+				if text := r.newDefaults(h, process, pods[process]); text != "" {
+					if _, repeated := said.LoadOrStore(process, true); !repeated {
+						env.Say("%s", text)
+					}
+				}
+			}
+		}
+		for _, m := range r.Moves() {
+			if m.Process == cluster.Proxy && m.Node.Name == node.Name {
+				containers = append(containers, rehearsal.Parsing(corev1.Container{Name: string(m.Process), Image: m.To.Image, Command: node.Runs[cluster.Proxy].Args}))
+			}
+		}
+		if len(containers) == 0 || !node.Ready() {
+			return nil
+		}
+		return rehearsal.RunToEnd(ctx, env.Kube, node.Name, corev1.PodSpec{Containers: containers}, env.Policy.Rollout.Timeouts.Pull)
+	})
+}
+
+// fetch gives the static pods that the new kubeadm will write.
+func (r *rollout) fetch(ctx context.Context, env plan.Env, h *host) (map[cluster.Process]*corev1.Pod, error) {
+	if _, err := r.client.Change(ctx, h.node, kubeadm.Script("fetch", r.Target.Tag(), r.client.Mirror()), nil); err != nil {
+		return nil, err
+	}
+	args := kubeletArgs(h.Kubelet, env.Catalog.Kubeadm.At(r.Target.Line()))
+	if _, err := r.client.Ask(ctx, h.node, kubeadm.Script("try-kubelet", append([]string{r.Target.Tag()}, args...)...)); errors.As(err, new(ssh.Unreachable)) {
+		return nil, err
+	} else if err != nil {
+		return nil, fmt.Errorf("kubelet %s does not start with this command line: %w", r.Target.Tag(), err)
+	}
+	made, err := r.render(ctx, h, r.Target, false)
+	if err != nil {
+		return nil, fmt.Errorf("kubeadm %s does not take the cluster's config: %w", r.Target.Tag(), err)
+	}
+	if etcd := made.pods[cluster.EtcdProcess]; etcd != nil && !env.Cluster.Etcd.External {
+		if coming := imageref.Version(kubeadm.Main(etcd).Image).Line(); r.comingEtcd(env.Observation).Less(coming) {
+			return nil, fmt.Errorf("kubeadm %s installs etcd %s, which the preview did not judge; set kubeadm.minors.%s.etcd in the catalog overlay", r.Target.Tag(), coming, r.Target.Line())
+		}
+	}
+	return made.pods, nil
+}
+
+// newDefaults says what the new kubeadm changes beyond what the preview could show.
+func (r *rollout) newDefaults(h *host, process cluster.Process, coming *corev1.Pod) string {
+	if h.believed[process] == nil {
+		return ""
+	}
+	shown := h.believed[process].DeepCopy()
+	kubeadm.Main(shown).Image = kubeadm.Main(coming).Image
+	changes := kubeadmguard.PodChanges(shown, coming, false)
+	if len(changes) == 0 {
+		return ""
+	}
+	return fmt.Sprintf("kubeadm %s also changes its defaults in %s.yaml:\n  %s", r.Target.Tag(), process, strings.Join(changes, "\n  "))
+}

@@ -1,0 +1,1 @@
+field kubelet; "$(program kubelet)" --version | cut -d' ' -f2

@@ -1,0 +1,26 @@
+# restore-stop stacked|external stops the control plane's pods, and leaves all others running. With their manifests
+# parked, a reboot does not start them.
+systemctl stop kubelet
+mkdir -p "$home/parked"
+programs='kube-apiserver kube-controller kube-scheduler'
+for name in kube-apiserver kube-controller-manager kube-scheduler etcd; do
+  if [ -f "$manifests/$name.yaml" ]; then mv "$manifests/$name.yaml" "$home/parked/"; fi
+done
+if [ "$1" = stacked ]; then programs="$programs etcd"; fi
+
+# A workload may run programs of the same names, but not on the host's network.
+running() {
+  for process in /proc/[0-9]*; do
+    case " $programs " in *" $(cat "$process/comm" 2>/dev/null || echo gone) "*)
+      if [ "$(readlink "$process/ns/net")" = "$(readlink /proc/1/ns/net)" ]; then echo "${process##*/}"; fi ;;
+    esac
+  done
+}
+for _ in $(seq 60); do
+  left=$(running)
+  if [ -z "$left" ]; then exit; fi
+  # shellcheck disable=SC2086 # One word for each process.
+  kill -KILL $left 2>/dev/null || true
+  sleep 0.5
+done
+fail "the control plane's processes do not end"

@@ -1,0 +1,29 @@
+format: 1
+kubeadm:
+  # The first whose upgrade can leave the add-ons alone.
+  oldest: 1.32
+  certificateDays: {warn: 90, block: 7}
+  minors:
+    1.32:
+      source: kubeadm v1.32.3, config images list
+      etcd: 3.5
+      containerd: 1.6.0
+    1.34:
+      source: kubeadm v1.34.3, config images list
+      etcd: 3.6
+    1.35:
+      source: read in the source of kubeadm and the kubelet; not run
+      failsOnCgroupV1: true
+      strippedFlags: [pod-infra-container-image]
+    1.37:
+      source: read in the source of kubeadm and the kubelet; not run
+      etcd: 3.7
+      droppedConfigs: [kubeadm.k8s.io/v1beta3]
+    1.38:
+      source: announced by kubeadm's warning on containerd 1.x; not verified
+      containerd: 2.0.0
+  knownBad:
+    1.35.0:
+      reason: kubeadm fails at the end of its upgrade where kubeadm-flags.env has no flag.
+      fix: 1.35.1
+      source: kubernetes/kubeadm#3279; kubernetes/kubernetes#136131

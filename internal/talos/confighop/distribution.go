@@ -1,0 +1,6 @@
+package confighop
+
+import "github.com/hop-cluster/hop/internal/talos"
+
+// Distribution is Talos.
+func (Hop) Distribution() (name, inputs string) { return talos.Name, "A machine config" }

@@ -1,0 +1,5 @@
+package kubedriver
+
+import "github.com/hop-cluster/hop/internal/hops/kubehop"
+
+func (talosDriver) Traits() kubehop.Traits { return kubehop.Traits{} }
