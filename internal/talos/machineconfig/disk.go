@@ -28,12 +28,14 @@ func installDisk(node *yaml.Node, moved bool) string {
 		return match
 	}
 	terms := slices.DeleteFunc(conditions(parsed.NativeRep().Expr()), func(term string) bool {
-		// Talos adds the first three to every selector.
-		return slices.Contains([]string{`disk.transport != ""`, "!disk.readonly", "!disk.cdrom", "system_disk"}, term)
+		return slices.Contains(selectorConditions, term) || term == "system_disk"
 	})
 	slices.Sort(terms)
 	return strings.Join(slices.Compact(terms), " && ")
 }
+
+// selectorConditions are those that Talos adds to every legacy selector.
+var selectorConditions = []string{`disk.transport != ""`, "!disk.readonly", "!disk.cdrom"}
 
 var (
 	diskSize  = regexp.MustCompile(`^\s*([<>=]*)\s*(.*?)\s*$`)

@@ -64,15 +64,18 @@ func plainMoves() []setting {
 
 func unnamed(kind string) documentID { return documentID{kind: kind} }
 
+// offSwitches are the fields "disabled" that became a document's "enabled".
+var offSwitches = []setting{
+	{legacy("machine", "time", "disabled"), at("TimeSyncConfig")},
+	{legacy("machine", "controlPlane", "controllerManager", "disabled"), at("KubeControllerManagerConfig")},
+	{legacy("machine", "controlPlane", "scheduler", "disabled"), at("KubeSchedulerConfig")},
+	{legacy("cluster", "proxy", "disabled"), at("KubeProxyConfig")},
+	{legacy("cluster", "coreDNS", "disabled"), at("KubeCoreDNSConfig")},
+}
+
 // liftSwitches deals with the switches that became their opposite, or the presence of a document.
 func (l *lifter) liftSwitches() {
-	for _, s := range []setting{
-		{legacy("machine", "time", "disabled"), at("TimeSyncConfig")},
-		{legacy("machine", "controlPlane", "controllerManager", "disabled"), at("KubeControllerManagerConfig")},
-		{legacy("machine", "controlPlane", "scheduler", "disabled"), at("KubeSchedulerConfig")},
-		{legacy("cluster", "proxy", "disabled"), at("KubeProxyConfig")},
-		{legacy("cluster", "coreDNS", "disabled"), at("KubeCoreDNSConfig")},
-	} {
+	for _, s := range offSwitches {
 		disabled := l.take(s.legacy.path...)
 		l.put(disabled, scalar(strconv.FormatBool(!isTrue(disabled))), unnamed(s.moved.kind), "enabled")
 	}
@@ -172,13 +175,16 @@ func (l *lifter) liftImplied() {
 	}
 }
 
+// namedLists are those whose items keep their shape as documents.
+var namedLists = []setting{
+	{legacy("machine", "kernel", "modules"), at("KernelModuleConfig")},
+	{legacy("cluster", "apiServer", "admissionControl"), at("KubeAdmissionControlConfig")},
+	{legacy("cluster", "apiServer", "authorizationConfig"), at("KubeAuthorizerConfig")},
+}
+
 // liftLists deals with the lists whose items became a document each.
 func (l *lifter) liftLists() {
-	for _, s := range []setting{
-		{legacy("machine", "kernel", "modules"), at("KernelModuleConfig")},
-		{legacy("cluster", "apiServer", "admissionControl"), at("KubeAdmissionControlConfig")},
-		{legacy("cluster", "apiServer", "authorizationConfig"), at("KubeAuthorizerConfig")},
-	} {
+	for _, s := range namedLists {
 		for _, item := range items(l.take(s.legacy.path...)) {
 			l.copy(item, documentID{s.moved.kind, text(item, "name")})
 		}

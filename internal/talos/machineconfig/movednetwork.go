@@ -7,6 +7,9 @@ import (
 	"go.yaml.in/yaml/v3"
 )
 
+// legacyClientIdentifier is what a legacy DHCP client sends. A document sends the MAC address unless it is told otherwise.
+const legacyClientIdentifier = "none"
+
 func (l *lifter) liftNetwork() {
 	servers := l.take("machine", "network", "nameservers")
 	l.put(servers, eachAs(servers, "address"), unnamed("ResolverConfig"), "nameservers")
@@ -49,9 +52,7 @@ func (l *lifter) liftDevice(device *yaml.Node, name string) {
 			links.Content = append(links.Content, scalar(l.alias(selector)))
 		}
 		l.put(get(bond, "deviceSelectors"), links, doc, "links")
-		for old, now := range map[string]string{
-			"interfaces": "links", "mode": "bondMode", "arpIPTarget": "arpIpTargets", "resendIgmp": "resendIGMP",
-		} {
+		for old, now := range renamedInBond {
 			l.copy(get(bond, old), doc, now)
 		}
 		l.copy(bond, doc)
@@ -67,12 +68,17 @@ func (l *lifter) liftDevice(device *yaml.Node, name string) {
 		doc.kind = "DummyLinkConfig"
 		l.become(get(device, "dummy"), doc)
 	}
+	if other := l.otherTrees[doc]; doc.kind == "LinkConfig" && isTrue(other, "up") {
+		// The legacy document brings up every link that it names.
+		l.assume(doc, get(other, "up"), "up")
+	}
 	l.liftAddressing(device, doc)
 	for _, vlan := range items(get(device, "vlans")) {
 		doc := l.find("VLANConfig", func(doc *yaml.Node) bool {
 			return text(doc, "parent") == name && text(doc, "vlanID") == text(vlan, "vlanId")
 		})
 		l.copy(get(vlan, "vlanId"), doc, "vlanID")
+		l.assume(doc, scalar(name), "parent")
 		l.liftAddressing(vlan, doc)
 	}
 }
@@ -81,23 +87,16 @@ func (l *lifter) liftDevice(device *yaml.Node, name string) {
 func (l *lifter) liftAddressing(device *yaml.Node, doc documentID) {
 	l.copy(get(device, "mtu"), doc, "mtu")
 	l.put(get(device, "addresses"), eachAs(get(device, "addresses"), "address"), doc, "addresses")
-	routes := newList(nil)
-	for _, route := range items(get(device, "routes")) {
-		if network := get(route, "network"); network != nil && !strings.HasSuffix(network.Value, "/0") {
-			route = with(route, []string{"destination"}, network)
-		}
-		routes.Content = append(routes.Content, without(route, []string{"network"}))
-	}
-	l.put(get(device, "routes"), routes, doc, "routes")
+	l.put(get(device, "routes"), movedRoutes(get(device, "routes")), doc, "routes")
 
 	dhcp, options := get(device, "dhcp"), get(device, "dhcpOptions")
 	l.forget(dhcp, !isTrue(dhcp) && l.otherTrees[doc] != nil)
-	for family, kind := range map[string]string{"ipv4": "DHCPv4Config", "ipv6": "DHCPv6Config"} {
-		client := documentID{kind, doc.name}
-		wanted := isTrue(dhcp) && (isTrue(options, family) || family == "ipv4" && get(options, family) == nil)
-		l.forget(get(options, family), wanted == (l.otherTrees[client] != nil))
+	for _, family := range dhcpFamilies {
+		client, wanted := documentID{family.kind, doc.name}, family.runsOn(device)
+		l.forget(get(options, family.option), wanted == (l.otherTrees[client] != nil))
 		if wanted {
 			l.become(dhcp, client)
+			l.assume(client, scalar(legacyClientIdentifier), "clientIdentifier")
 			l.copy(get(options, "routeMetric"), client, "routeMetric")
 		}
 	}
@@ -106,4 +105,27 @@ func (l *lifter) liftAddressing(device *yaml.Node, doc documentID) {
 	hcloud := documentID{"HCloudVIPConfig", text(vip, "ip")}
 	l.put(get(vip, "ip"), scalar(doc.name), hcloud, "link")
 	l.copy(get(vip, "hcloud"), hcloud)
+}
+
+var renamedInBond = map[string]string{"interfaces": "links", "mode": "bondMode", "arpIPTarget": "arpIpTargets", "resendIgmp": "resendIGMP"}
+
+// movedRoutes gives a default route no destination, where its gateway tells the IP family.
+func movedRoutes(list *yaml.Node) *yaml.Node {
+	routes := newList(nil)
+	for _, route := range items(list) {
+		if network := get(route, "network"); network != nil && (!strings.HasSuffix(network.Value, "/0") || text(route, "gateway") == "") {
+			route = with(route, []string{"destination"}, network)
+		}
+		routes.Content = append(routes.Content, without(route, []string{"network"}))
+	}
+	return routes
+}
+
+type dhcpFamily struct{ option, kind string }
+
+var dhcpFamilies = []dhcpFamily{{"ipv4", "DHCPv4Config"}, {"ipv6", "DHCPv6Config"}}
+
+func (f dhcpFamily) runsOn(device *yaml.Node) bool {
+	option := get(device, "dhcpOptions", f.option)
+	return isTrue(device, "dhcp") && (isTrue(option) || f.option == "ipv4" && option == nil)
 }

@@ -61,6 +61,7 @@ func (l *lifter) lift() []setting {
 	l.liftLists()
 	l.liftRegistries()
 	l.liftNetwork()
+	l.liftUnsaid()
 	if tree := l.ownTrees[v1alpha1]; tree != nil {
 		l.ownTrees[v1alpha1] = cmp.Or(l.sweep(tree, false), newMapping())
 	}

@@ -114,9 +114,9 @@ func TestAWholeMoveToDocumentsChangesNoValue(t *testing.T) {
 			rest = append(rest, change.String())
 		}
 	}
-	assert.Equal(t, []string{`+ LinkAliasConfig/net0.selector.match: mac(link.permanent_addr) == "aa:bb:cc:00:00:01"`, "+ VLANConfig/bond0.7.parent: bond0"}, rest)
+	assert.Equal(t, []string{`+ LinkAliasConfig/net0.selector.match: mac(link.permanent_addr) == "aa:bb:cc:00:00:01"`}, rest)
 	assert.Empty(t, Replaced(from, to))
-	assert.Equal(t, []string{"LinkAliasConfig/net0", "VLANConfig/bond0.7.parent"}, dropped(to, from), "and on the way back")
+	assert.Equal(t, []string{"LinkAliasConfig/net0"}, dropped(to, from), "and on the way back")
 }
 
 func TestWhatAMoveLosesIsStillNamed(t *testing.T) {
