@@ -120,6 +120,9 @@ func readMigrant(file File) (*migrant, error) {
 			return nil, err
 		}
 	}
+	if c.Complete() && !c.ControlPlane() && role(c.node(legacy("machine", "type")), false) != "worker" {
+		return nil, fmt.Errorf("line %d: machine.type must be controlplane or worker, since the documents depend on it", c.node(legacy("machine", "type")).Line)
+	}
 	return &migrant{Migrated: Migrated{File: file, Patch: !c.Complete() || !c.hasCredentials()}, original: c, now: &Config{documents: c.documents}}, nil
 }
 
@@ -178,18 +181,18 @@ func (m *migration) prove(d *draft, drafts []*draft) {
 			continue
 		}
 		if !base.Patch && len(d.reasons) == 0 && (base.now.ControlPlane() || len(d.controlPlaneOnly) == 0) {
-			d.holdIfDifferent(base.now.under(d.file.now, d.section), after.under(d.result(), d.section), "over "+base.Name+", ")
+			d.holdIfDifferent(base.now.under(d.file.now, d), after.under(d.result(), d), "over "+base.Name+", ")
 		}
 	}
 }
 
-// under is a config with the part of a patch that concerns a section.
-func (c *Config) under(patch *Config, s section) *Config {
+// under is a config with the part of a patch that concerns a draft.
+func (c *Config) under(patch *Config, d *draft) *Config {
 	documents := slices.Clone(c.documents)
 	for _, doc := range patch.documents {
 		if doc.id == v1alpha1 {
-			doc.tree = s.within(doc.tree)
-		} else if !slices.Contains(s.kinds, doc.id.kind) {
+			doc.tree = d.section.within(doc.tree)
+		} else if !slices.Contains(d.section.kinds, doc.id.kind) && !slices.Contains(d.written, doc.id) {
 			continue
 		}
 		documents = mergeDocument(documents, doc, map[*yaml.Node]string{})

@@ -156,6 +156,7 @@ func TestASectionStaysWholeAndSaysWhy(t *testing.T) {
 		"machine: {features: {kubePrism: {port: 7446}}}":                                  "does not say whether it is enabled",
 		"cluster: {apiServer: {extraArgs: {oidc-client-id: hunter2}}}":                    "rejects the flag oidc-client-id",
 		"cluster: {apiServer: {admissionControl: {$patch: delete}}}":                      "the `$patch: delete` in cluster.apiServer.admissionControl",
+		"cluster: {controlPlane: {endpoint: 'https://a.example'}}":                        "the issuer of tokens follows",
 		"cluster: {proxy: {extraArgs: {metrics-bind-address: a}}}":                        "ignores most of cluster.proxy.extraArgs",
 		"cluster: {discovery: {registries: {kubernetes: {disabled: false}}}}":             "kubernetes is on, and has no new home",
 		"cluster: {inlineManifests: [{name: a, contents: b}, {name: a, contents: c}]}":    "needs a name of its own",
@@ -193,6 +194,30 @@ func TestAPatchIsComparedOverTheConfigsBesideIt(t *testing.T) {
 	assert.False(t, slices.Contains(got[0].Moved, "machine.install"))
 }
 
+func TestASectionStaysBesideOneThatNeedsIt(t *testing.T) {
+	const named = "clusterName: c, controlPlane: {endpoint: 'https://a.example:6443'"
+	for needs, cluster := range map[string]string{
+		"cluster.serviceAccount":                  named + "}, serviceAccount: {key: '${KEY}'}",
+		"cluster.controlPlane.localAPIServerPort": named + ", localAPIServerPort: 443}, apiServer: {extraVolumes: [{hostPath: /a}]}",
+		"cluster.discovery":                       "id: a, secret: b, discovery: {enabled: true}",
+	} {
+		got := migrate(t, MigrateOptions{}, "machine: {type: controlplane, token: a}\ncluster: {"+cluster+"}")[0]
+		assert.Empty(t, got.Moved)
+		require.Len(t, got.Kept, 2)
+		assert.Equal(t, needs+" stays in a, and needs it in the legacy form", got.Kept[1].Why)
+	}
+}
+
+func TestOneValueMayGoToSeveralDocuments(t *testing.T) {
+	got := migrate(t, MigrateOptions{Links: true}, `
+machine: {type: worker, token: a, network: {interfaces: [{interface: eth0, dhcp: true, dhcpOptions: {ipv6: true, routeMetric: 7}}]}}
+cluster: {extraManifests: ["https://me:hunter2@a.example/a.yaml", "https://a.example/b.yaml?hunter2"], extraManifestHeaders: {A: b}}`)[0]
+	assert.Empty(t, got.Kept)
+	assert.Equal(t, 2, strings.Count(string(got.Text), "routeMetric: 7"))
+	assert.Equal(t, 2, strings.Count(string(got.Text), "headers: {A: b}"))
+	assert.Equal(t, []string{"a-example-a-yaml", "a-example-b-yaml"}, parse(t, string(got.Text)).ManifestNames())
+}
+
 func TestAPatchForControlPlanesSaysSo(t *testing.T) {
 	got := migrate(t, MigrateOptions{}, "cluster: {network: {cni: {name: none}, dnsDomain: a}, proxy: {disabled: true}}")[0]
 	assert.Equal(t, []string{"KubeFlannelCNIConfig", "KubeProxyConfig"}, got.ControlPlaneOnly)
@@ -201,8 +226,8 @@ func TestAPatchForControlPlanesSaysSo(t *testing.T) {
 func TestMigrateNamesEachFileThatItCannotRead(t *testing.T) {
 	_, err := Migrate([]File{
 		{"a", []byte("- {op: remove, path: /cluster/proxy}")}, {"b", []byte("machine: {}")},
-		{"c", []byte("machine: {}\nsops: {}")}, {"d", []byte("machine: {token: {{ token }}}")},
+		{"c", []byte("machine: {}\nsops: {}")}, {"d", []byte("machine: {token: {{ token }}}")}, {"e", []byte("machine: {type: Worker}")},
 	}, MigrateOptions{})
 	require.Error(t, err)
-	assert.Regexp(t, "^a: it is a JSON6902 patch.*\nc: .*SOPS.*\nd: line 1: .*template.*$", err.Error())
+	assert.Regexp(t, "^a: it is a JSON6902 patch.*\nc: .*SOPS.*\nd: line 1: .*template.*\ne: line 1: machine.type must be.*$", err.Error())
 }

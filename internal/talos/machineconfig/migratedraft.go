@@ -69,6 +69,15 @@ func (d *draft) hold(format string, args ...any) {
 	}
 }
 
+// neededBy holds the section back beside a legacy field that has stayed, and that looks for it in no document.
+func (d *draft) neededBy(path string) {
+	for _, f := range d.files {
+		if (f == d.file || f.Patch || d.file.Patch) && f.now.node(legacy(dotted(path)...)) != nil {
+			d.hold("%s stays in %s, and needs it in the legacy form", path, f.Name)
+		}
+	}
+}
+
 func dotted(path string) []string { return strings.Split(path, ".") }
 
 // peek reads a legacy field of the file, whether it was taken or not.
@@ -131,7 +140,7 @@ func (d *draft) put(id documentID, value *yaml.Node, path ...string) {
 		}
 	case had == nil:
 		doc.tree = with(doc.tree, path, value)
-	case !identical(had, value):
+	case !alike(had, value):
 		d.hold("the file also sets %s", placeOf(id).key(strings.Join(path, ".")).label)
 	}
 }

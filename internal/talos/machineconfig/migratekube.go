@@ -215,6 +215,17 @@ func (d *draft) serviceAccount() {
 	d.keys()
 }
 
+func (d *draft) endpoint() {
+	if d.file.Patch && d.peek("cluster.controlPlane.endpoint") != nil {
+		d.hold("the issuer of tokens follows the legacy endpoint, and would not follow this patch's document")
+	}
+	// Talos's validation misses the first, and it then cannot read the config.
+	if !d.worker() {
+		d.neededBy("cluster.serviceAccount")
+	}
+	d.neededBy("cluster.controlPlane.localAPIServerPort")
+}
+
 func (d *draft) etcdEncryption() {
 	one := func(key string, value *yaml.Node) *yaml.Node { return with(nil, []string{key}, value) }
 	var providers []*yaml.Node

@@ -68,7 +68,8 @@ func (s section) within(tree *yaml.Node) *yaml.Node {
 	return part
 }
 
-// sections are in the order of their documents. The node comes before the kubelet, whose section holds some of its fields.
+// sections are in the order of their documents. The node comes before the kubelet, whose section holds some of its
+// fields, and each section comes after those that it is neededBy.
 func sections() []section {
 	return []section{
 		sectionOf("UnattendedInstallConfig", "machine.install", (*draft).install),
@@ -89,9 +90,8 @@ func sections() []section {
 		sectionOf("CRIBaseRuntimeSpecConfig", "", func(d *draft) { d.notMerged("machine.baseRuntimeSpecOverrides") }),
 		sectionOf("RegistryMirrorConfig RegistryAuthConfig RegistryTLSConfig", "machine.registries", (*draft).registries),
 		sectionOf("ImageCacheConfig", "machine.features.imageCache", nil),
-		sectionOf("DiscoveryIdentityConfig", "", nil),
 		sectionOf("DiscoveryServiceConfig", "cluster.discovery", (*draft).discovery),
-		sectionOf("KubeClusterConfig", "", nil),
+		sectionOf("DiscoveryIdentityConfig", "", func(d *draft) { d.neededBy("cluster.discovery") }),
 		sectionOf("KubeNetworkConfig KubeFlannelCNIConfig", "", (*draft).clusterNetwork).perRole(),
 		sectionOf("KubeNodeConfig", "cluster.allowSchedulingOnControlPlanes cluster.allowSchedulingOnMasters", (*draft).node).perRole().always(),
 		sectionOf("KubeletConfig KubeCredentialProviderConfig", "", (*draft).kubelet),
@@ -109,6 +109,7 @@ func sections() []section {
 		sectionOf("KubeAPIServerCAConfig", "cluster.ca cluster.acceptedCAs", (*draft).clusterCA).perRole(),
 		sectionOf("KubeAggregatorCAConfig", "cluster.aggregatorCA", (*draft).keys).onControlPlanes(),
 		sectionOf("KubeServiceAccountConfig", "cluster.serviceAccount", (*draft).serviceAccount).onControlPlanes(),
+		sectionOf("KubeClusterConfig", "", (*draft).endpoint),
 		sectionOf("KubeEtcdEncryptionConfig", "cluster.secretboxEncryptionSecret cluster.aescbcEncryptionSecret", (*draft).etcdEncryption).onControlPlanes(),
 	}
 }

@@ -202,6 +202,10 @@ func (l *lifter) liftLists() {
 			doc := l.find("KubeExternalManifestConfig", func(doc *yaml.Node) bool { return text(doc, "url") == url.Value })
 			l.copy(url, doc, "url")
 			l.copy(headers, doc, "headers")
+			// Every document has them, and they are lifted once.
+			for name, value := range entries(headers) {
+				l.assume(doc, value, "headers", name.Value)
+			}
 		}
 	}
 	for _, file := range items(l.take("machine", "files")) {

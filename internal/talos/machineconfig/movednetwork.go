@@ -98,6 +98,7 @@ func (l *lifter) liftAddressing(device *yaml.Node, doc documentID) {
 			l.become(dhcp, client)
 			l.assume(client, scalar(legacyClientIdentifier), "clientIdentifier")
 			l.copy(get(options, "routeMetric"), client, "routeMetric")
+			l.assume(client, get(options, "routeMetric"), "routeMetric") // Both families have it, and it is lifted once.
 		}
 	}
 	vip := get(device, "vip")
