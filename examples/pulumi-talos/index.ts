@@ -12,7 +12,8 @@ const kubeInstallVersion = config.require("kubeInstallVersion");
 
 // pulumi-talos builds the cluster, as it did before hop.
 
-const secrets = new talos.machine.Secrets("secrets", { talosVersion: talosInstallVersion }, { protect: true });
+// Keep the inputs that your Secrets has: a lower talosVersion replaces the cluster's keys.
+const secrets = new talos.machine.Secrets("secrets", {}, { protect: true, ignoreChanges: ["talosVersion"] });
 
 const rendered = talos.machine.getConfigurationOutput({
     clusterName,
@@ -24,12 +25,16 @@ const rendered = talos.machine.getConfigurationOutput({
     configPatches: config.getObject<string[]>("configPatches"),
 });
 
+// The rendered config lacks these, so hop needs them too.
+const nodePatches = config.getObject<string[]>("nodePatches") ?? [];
+
 // This applies the first config only. A later apply would put the first image tags back, and downgrade Kubernetes.
 const firstConfig = new talos.machine.ConfigurationApply("cp-1", {
     node: address,
     clientConfiguration: secrets.clientConfiguration,
     machineConfigurationInput: rendered.machineConfiguration,
-}, { ignoreChanges: ["machineConfigurationInput", "configPatches"] });
+    configPatches: nodePatches,
+}, { ignoreChanges: ["machineConfigurationInput", "configPatches", "clientConfiguration"] });
 
 const bootstrap = new talos.machine.Bootstrap("bootstrap", {
     node: address,
@@ -48,6 +53,7 @@ const provider = new hop.Provider("cluster", {
 
 const machineConfig = new hop.MachineConfig("machine-config", {
     configs: { controlplane: rendered.machineConfiguration },
+    nodePatches: { [address]: nodePatches },
 }, { provider, dependsOn: [bootstrap] });
 
 const talosVersion = new hop.TalosVersion("talos", {
