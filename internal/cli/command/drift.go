@@ -95,7 +95,11 @@ func (f *driftFlags) drift(ctx context.Context, t *terminal) error {
 		}
 		nodes, lines = append(nodes, node), append(lines, node.String())
 	}
-	switch err := t.print(strings.Join(lines, "\n"), nodes); {
+	err = t.print(strings.Join(lines, "\n"), nodes)
+	if stale := withStaleConfig(drifts); len(stale) > 0 {
+		t.Warn(fmt.Sprintf("the rendered configs of %s name other images than those nodes have. %s", report.Count(len(stale), "node"), renderAgain))
+	}
+	switch {
 	case err != nil:
 		return err
 	case len(drifted) > 0:

@@ -76,7 +76,12 @@ func (f *upFlags) up(ctx context.Context, t *terminal, args []string) error {
 		if len(all) > 1 {
 			u.screen.Say("%s== %s", strings.Repeat("\n", min(i, 1)), one.name)
 		}
-		if err = f.report(ctx, u, one, f.updateOne(ctx, u)); err == nil {
+		before := len(u.screen.Ends())
+		err = f.updateOne(ctx, u)
+		if slices.ContainsFunc(u.screen.Ends()[before:], func(end progress.End) bool { return end.Result == progress.Done }) {
+			u.nameStaleConfigs(ctx, one.settings)
+		}
+		if err = f.report(ctx, u, one, err); err == nil {
 			continue
 		}
 		for _, later := range all[i+1:] {

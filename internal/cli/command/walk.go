@@ -55,6 +55,9 @@ func (f *routeFlags) walk(ctx context.Context, t *terminal, wanted compat.State)
 
 	w.screen.Say("%s%s", report.Heading(w.conn.ClusterName(ctx)), w.routePlan)
 	err = w.walk(ctx)
+	if w.done > 0 {
+		w.nameStaleConfigs(ctx, settings)
+	}
 	if w.screen.Summary(); err == nil && w.done > 0 {
 		w.screen.Say("\nThe route is done, after %s. Commit the config.", report.Count(w.done, "hop"))
 	}

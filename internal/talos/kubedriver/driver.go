@@ -84,6 +84,9 @@ func (d talosDriver) Plan(ctx context.Context, s *session.Observation, wanted ku
 	if r.Final {
 		p.Steps = append(p.Steps, plan.Step{Name: "the bootstrap manifests", Apply: r.finishClusterWide})
 	}
+	if len(p.Steps) > 0 {
+		r.nameImagesAfter(&p.Steps[len(p.Steps)-1])
+	}
 	p.Prepare, p.Findings = r.pull, slices.Concat(p.Findings, talosguard.Unrendered(r.nodes), lostStagedConfigs(s))
 	err = r.planManifests(ctx, s, p)
 	return slices.Concat(r.rendered...), err

@@ -48,6 +48,12 @@ func (c *Config) SetImage(process cluster.Process, image string) error {
 	return c.setImage(where.in(c), image)
 }
 
+// ImageField is where the config has a component's image, as in machine.kubelet.image.
+func (c *Config) ImageField(process cluster.Process) string { return images[process].in(c).String() }
+
+// InstallImageField is where the config has its installer.
+func (c *Config) InstallImageField() string { return installImage.in(c).String() }
+
 // InstallImage is the installer that the config names, which need not be what the node runs.
 func (c *Config) InstallImage() string { return c.text(installImage.in(c)) }
 

@@ -35,6 +35,13 @@ func (r *rollout) steps(s *session.Observation) []plan.Step {
 		step.PullsAtBoot = t.stages(s)
 		steps = append(steps, step)
 	}
+	// A step of its own would let a closed window hold back a hop that is done.
+	last := &steps[len(steps)-1]
+	if last.Disruption == plan.None {
+		last.Verify = r.thenNameInstallers(last.Verify)
+	} else {
+		last.Commit = r.thenNameInstallers(last.Commit)
+	}
 	return steps
 }
 
