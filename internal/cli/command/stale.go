@@ -45,7 +45,7 @@ func (u update) nameStaleConfigs(ctx context.Context, settings spec.Settings) {
 func (u update) staleConfigs(ctx context.Context, settings spec.Settings) ([]confighop.NodeDrift, error) {
 	config, err := u.project.Spec()
 	if err != nil {
-		return nil, nil //nolint:nilerr // A program of the operator's own has no configs that hop could know.
+		return nil, nil // A program of the operator's own has no configs that hop could know.
 	}
 	given, _ := spec.Find[spec.MachineConfig](config)
 	wanted := given.Wanted(config.Dir, u.secrets...)
