@@ -54,7 +54,8 @@ type migratedFile struct {
 	Moved            []string             `json:"moved,omitempty"`
 	Kept             []machineconfig.Kept `json:"kept,omitempty"`
 	ControlPlaneOnly []string             `json:"controlPlaneOnly,omitempty"`
-	Text             string               `json:"text,omitempty"`
+	// Text stays out, since JSON masks private keys and would hand on a broken config.
+	Text string `json:"-"`
 }
 
 func (f *migrateFlags) migrate(t *terminal, paths []string) error {
@@ -73,9 +74,6 @@ func (f *migrateFlags) migrate(t *terminal, paths []string) error {
 	var results []migratedFile
 	for i, m := range migrated {
 		result := migratedFile{m.Name, m.Patch, !bytes.Equal(m.Text, files[i].Text), m.Moved, m.Kept, m.ControlPlaneOnly, string(m.Text)}
-		if f.write {
-			result.Text = ""
-		}
 		if f.write && result.Changed {
 			if err := replaceFile(m.File); err != nil {
 				return fmt.Errorf("cannot write %s: %w; it and the files after it are as they were, so run this again with all of them", m.Name, err)

@@ -43,7 +43,7 @@ func TestMigrateWritesOnlyWhenAsked(t *testing.T) {
 	require.NoError(t, err)
 	assert.Equal(t, before.Mode(), after.Mode())
 
-	_, out, _ = hop(t, "", "migrate --write --json patch.yaml")
+	_, out, _ = hop(t, "", "migrate --json patch.yaml")
 	assert.JSONEq(t, `{"files": [{"file": "patch.yaml", "patch": true, "changed": false,
 		"kept": [{"section": "machine.kubelet", "why": "machine.kubelet.extraMounts has no new home"}]}]}`, out)
 }
