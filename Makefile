@@ -52,8 +52,8 @@ test-real: PACKAGES = ./tests/contract ./tests/real
 test-real: build tools ## Run the contract suite and a Kubernetes hop on one real node (needs root)
 	HOP_REAL=containers $(TEST) -count=1 -p 1 -skip 'TestThreeControlPlanes|TestWaysBack' $(PACKAGES)
 
-real: build tools ## Run every test on real Talos nodes, QEMU machines too (needs root)
-	HOP_REAL=all $(VERBOSE) $(TEST) -count=1 -p 1 -timeout 4h ./tests/contract ./tests/real ./tests/lab/cmd/hop-lab
+real: build tools ## Run every test on real nodes: Talos, QEMU machines too, and kubeadm (needs root)
+	HOP_REAL=all $(VERBOSE) $(TEST) -count=1 -p 1 -timeout 4h ./tests/contract ./tests/real ./tests/lab/realkubeadm ./tests/lab/cmd/hop-lab
 
 stories: build tools ## Carry out the upgrades in examples/ from start to end
 	HOP_STORIES=1 $(VERBOSE) $(SIDE_BY_SIDE) ./tests/stories

@@ -59,7 +59,8 @@ func (n *Node) addSSHKeys(t *parts.Tree) {
 // CutSSH ends the node's SSH connections and refuses new ones, also after a reboot. A command that ran over a
 // connection loses its input and output, and is not killed.
 func (n *Node) CutSSH(ctx context.Context) error {
-	_, err := n.Run(ctx, `systemctl mask --now ssh.service
+	// A masked unit has lost its KillMode, and stopping it would end the commands too.
+	_, err := n.Run(ctx, `systemctl stop ssh.service; systemctl mask ssh.service
 for pid in $(ss -Htnp 'sport = :22' | grep -o 'pid=[0-9]*' | cut -d= -f2); do kill -KILL "$pid" || true; done`)
 	return err
 }

@@ -18,10 +18,10 @@ import (
 	"github.com/hop-cluster/hop/tests/lab/tools"
 )
 
-// hostSysctls are those that Talos and the kubelet write, or that would let traffic out.
+// hostSysctls are those that Talos, systemd and the kubelet write, or that would let traffic out.
 var hostSysctls = strings.Fields(`
 	kernel/panic kernel/panic_on_oops kernel/pid_max kernel/keys/root_maxkeys kernel/keys/root_maxbytes vm/overcommit_memory
-	vm/panic_on_oom fs/inotify/max_user_instances fs/aio-max-nr net/ipv4/ip_forward`)
+	vm/panic_on_oom fs/inotify/max_user_instances fs/aio-max-nr fs/file-max fs/nr_open kernel/core_pattern net/ipv4/ip_forward`)
 
 // hostState lists all that real nodes could leave behind.
 func hostState(t *testing.T, temporary string) (state []string) {
@@ -52,10 +52,15 @@ func TestAKilledRealLabLeavesNothing(t *testing.T) {
 	root, err := tools.Root()
 	require.NoError(t, err)
 	require.NoError(t, stack.Build(t.Context(), root))
+	t.Run("Talos", func(t *testing.T) { killLab(t, root, "{engine: real, talos: v1.13.9, kubernetes: v1.34.3}") })
+	t.Run("kubeadm", func(t *testing.T) { killLab(t, root, "{engine: kubeadm, kubernetes: v1.34.3}") })
+}
+
+func killLab(t *testing.T, root, scenarioYAML string) {
 	temporary := t.TempDir()
 	before := hostState(t, temporary)
 
-	scenario := scenarioFile(t, "{engine: real, talos: v1.13.9, kubernetes: v1.34.3}")
+	scenario := scenarioFile(t, scenarioYAML)
 	cmd := exec.Command(filepath.Join(root, "bin/hop-lab"), "run", scenario, "--", "sh", "-c", "echo $(ip route); sleep 1000")
 	cmd.Env, cmd.Stderr = append(os.Environ(), "TMPDIR="+temporary), os.Stderr
 	output, err := cmd.StdoutPipe()

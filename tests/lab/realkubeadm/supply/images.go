@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
+	"github.com/google/go-containerregistry/pkg/v1/mutate"
 
 	"github.com/hop-cluster/hop/tests/lab/rig/parts"
 )
@@ -42,12 +43,27 @@ func (s *Store) Images(ctx context.Context, etcd35 Etcd) (map[string]v1.Image, e
 		}
 		for _, reference := range strings.Fields(string(listed)) {
 			_, path, _ := strings.Cut(reference, "/")
-			if images[path], err = s.image(ctx, path, etcd35); err != nil {
+			image, err := s.image(ctx, path, etcd35)
+			if err == nil {
+				images[path], err = labelled(image, path)
+			}
+			if err != nil {
 				return nil, err
 			}
 		}
 	}
 	return images, nil
+}
+
+// labelled gives each tag an image of its own. A pod's status would otherwise name any tag of the same image.
+func labelled(image v1.Image, path string) (v1.Image, error) {
+	file, err := image.ConfigFile()
+	if err != nil {
+		return nil, err
+	}
+	config := file.Config
+	config.Labels = map[string]string{"org.opencontainers.image.ref.name": path}
+	return mutate.Config(image, config)
 }
 
 func (s *Store) image(ctx context.Context, path string, etcd35 Etcd) (v1.Image, error) {
