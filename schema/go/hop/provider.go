@@ -27,7 +27,7 @@ type Provider struct {
 	Heartbeat pulumi.StringPtrOutput `pulumi:"heartbeat"`
 	// The context of the kubeconfig to use. Default: its current one.
 	KubeContext pulumi.StringPtrOutput `pulumi:"kubeContext"`
-	// Path or content of a kubeconfig. Default: hop asks Talos for one, so that both name the same cluster.
+	// Path or content of a kubeconfig. Default: on Talos, hop asks for one, so that both name the same cluster; elsewhere, kubectl's own.
 	Kubeconfig pulumi.StringPtrOutput `pulumi:"kubeconfig"`
 	// How long a patch must have been known before `hop up --take patches` takes it. Default: `168h`.
 	MinAge pulumi.StringPtrOutput `pulumi:"minAge"`
@@ -92,12 +92,16 @@ type providerArgs struct {
 	Heartbeat *string `pulumi:"heartbeat"`
 	// The context of the kubeconfig to use. Default: its current one.
 	KubeContext *string `pulumi:"kubeContext"`
-	// Path or content of a kubeconfig. Default: hop asks Talos for one, so that both name the same cluster.
+	// Path or content of a kubeconfig. Default: on Talos, hop asks for one, so that both name the same cluster; elsewhere, kubectl's own.
 	Kubeconfig *string `pulumi:"kubeconfig"`
 	// How long a patch must have been known before `hop up --take patches` takes it. Default: `168h`.
 	MinAge *string `pulumi:"minAge"`
+	// Where the hosts of a kubeadm cluster download from.
+	Mirrors *Mirrors `pulumi:"mirrors"`
 	// URLs to tell when a hop starts, pauses, waits for long, fails and succeeds: a webhook's, or any that Shoutrrr takes.
 	Notify []string `pulumi:"notify"`
+	// Makes this a kubeadm cluster, whose hosts hop reaches with the system's `ssh`. `{}` goes by your SSH config alone.
+	Ssh *SSH `pulumi:"ssh"`
 	// The context of the talosconfig to use. Default: its current one.
 	TalosContext *string `pulumi:"talosContext"`
 	// Path or content of a talosconfig with the role `os:admin`. Default: `TALOSCONFIG`, then Talos's usual file.
@@ -122,12 +126,16 @@ type ProviderArgs struct {
 	Heartbeat pulumi.StringPtrInput
 	// The context of the kubeconfig to use. Default: its current one.
 	KubeContext pulumi.StringPtrInput
-	// Path or content of a kubeconfig. Default: hop asks Talos for one, so that both name the same cluster.
+	// Path or content of a kubeconfig. Default: on Talos, hop asks for one, so that both name the same cluster; elsewhere, kubectl's own.
 	Kubeconfig pulumi.StringPtrInput
 	// How long a patch must have been known before `hop up --take patches` takes it. Default: `168h`.
 	MinAge pulumi.StringPtrInput
+	// Where the hosts of a kubeadm cluster download from.
+	Mirrors MirrorsPtrInput
 	// URLs to tell when a hop starts, pauses, waits for long, fails and succeeds: a webhook's, or any that Shoutrrr takes.
 	Notify pulumi.StringArrayInput
+	// Makes this a kubeadm cluster, whose hosts hop reaches with the system's `ssh`. `{}` goes by your SSH config alone.
+	Ssh SSHPtrInput
 	// The context of the talosconfig to use. Default: its current one.
 	TalosContext pulumi.StringPtrInput
 	// Path or content of a talosconfig with the role `os:admin`. Default: `TALOSCONFIG`, then Talos's usual file.
@@ -201,7 +209,7 @@ func (o ProviderOutput) KubeContext() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v *Provider) pulumi.StringPtrOutput { return v.KubeContext }).(pulumi.StringPtrOutput)
 }
 
-// Path or content of a kubeconfig. Default: hop asks Talos for one, so that both name the same cluster.
+// Path or content of a kubeconfig. Default: on Talos, hop asks for one, so that both name the same cluster; elsewhere, kubectl's own.
 func (o ProviderOutput) Kubeconfig() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v *Provider) pulumi.StringPtrOutput { return v.Kubeconfig }).(pulumi.StringPtrOutput)
 }

@@ -606,6 +606,12 @@ const (
 	GuardDataLoss = Guard("data-loss")
 	// The findings marked `[follows]`.
 	GuardFollows = Guard("follows")
+	// The findings marked `[hand-edit]`.
+	GuardHandEdit = Guard("hand-edit")
+	// The findings marked `[host-requirement]`.
+	GuardHostRequirement = Guard("host-requirement")
+	// The findings marked `[certificate-expiry]`.
+	GuardCertificateExpiry = Guard("certificate-expiry")
 )
 
 func (Guard) ElementType() reflect.Type {
@@ -773,6 +779,9 @@ func (o GuardPtrOutput) ToStringPtrOutputWithContext(ctx context.Context) pulumi
 //	GuardRetry
 //	GuardDataLoss
 //	GuardFollows
+//	GuardHandEdit
+//	GuardHostRequirement
+//	GuardCertificateExpiry
 type GuardInput interface {
 	pulumi.Input
 

@@ -1149,6 +1149,146 @@ func (o LastHopMapOutput) MapIndex(k pulumi.StringInput) LastHopOutput {
 	}).(LastHopOutput)
 }
 
+// Where the hosts of a kubeadm cluster download from. Packages come from each host's own apt source.
+type Mirrors struct {
+	// A server with the layout of `https://dl.k8s.io`, for hosts whose kubelet is no package. Default: that one.
+	Binaries *string `pulumi:"binaries"`
+}
+
+// MirrorsInput is an input type that accepts MirrorsArgs and MirrorsOutput values.
+// You can construct a concrete instance of `MirrorsInput` via:
+//
+//	MirrorsArgs{...}
+type MirrorsInput interface {
+	pulumi.Input
+
+	ToMirrorsOutput() MirrorsOutput
+	ToMirrorsOutputWithContext(context.Context) MirrorsOutput
+}
+
+// Where the hosts of a kubeadm cluster download from. Packages come from each host's own apt source.
+type MirrorsArgs struct {
+	// A server with the layout of `https://dl.k8s.io`, for hosts whose kubelet is no package. Default: that one.
+	Binaries pulumi.StringPtrInput `pulumi:"binaries"`
+}
+
+func (MirrorsArgs) ElementType() reflect.Type {
+	return reflect.TypeOf((*Mirrors)(nil)).Elem()
+}
+
+func (i MirrorsArgs) ToMirrorsOutput() MirrorsOutput {
+	return i.ToMirrorsOutputWithContext(context.Background())
+}
+
+func (i MirrorsArgs) ToMirrorsOutputWithContext(ctx context.Context) MirrorsOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(MirrorsOutput)
+}
+
+func (i MirrorsArgs) ToMirrorsPtrOutput() MirrorsPtrOutput {
+	return i.ToMirrorsPtrOutputWithContext(context.Background())
+}
+
+func (i MirrorsArgs) ToMirrorsPtrOutputWithContext(ctx context.Context) MirrorsPtrOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(MirrorsOutput).ToMirrorsPtrOutputWithContext(ctx)
+}
+
+// MirrorsPtrInput is an input type that accepts MirrorsArgs, MirrorsPtr and MirrorsPtrOutput values.
+// You can construct a concrete instance of `MirrorsPtrInput` via:
+//
+//	        MirrorsArgs{...}
+//
+//	or:
+//
+//	        nil
+type MirrorsPtrInput interface {
+	pulumi.Input
+
+	ToMirrorsPtrOutput() MirrorsPtrOutput
+	ToMirrorsPtrOutputWithContext(context.Context) MirrorsPtrOutput
+}
+
+type mirrorsPtrType MirrorsArgs
+
+func MirrorsPtr(v *MirrorsArgs) MirrorsPtrInput {
+	return (*mirrorsPtrType)(v)
+}
+
+func (*mirrorsPtrType) ElementType() reflect.Type {
+	return reflect.TypeOf((**Mirrors)(nil)).Elem()
+}
+
+func (i *mirrorsPtrType) ToMirrorsPtrOutput() MirrorsPtrOutput {
+	return i.ToMirrorsPtrOutputWithContext(context.Background())
+}
+
+func (i *mirrorsPtrType) ToMirrorsPtrOutputWithContext(ctx context.Context) MirrorsPtrOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(MirrorsPtrOutput)
+}
+
+// Where the hosts of a kubeadm cluster download from. Packages come from each host's own apt source.
+type MirrorsOutput struct{ *pulumi.OutputState }
+
+func (MirrorsOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((*Mirrors)(nil)).Elem()
+}
+
+func (o MirrorsOutput) ToMirrorsOutput() MirrorsOutput {
+	return o
+}
+
+func (o MirrorsOutput) ToMirrorsOutputWithContext(ctx context.Context) MirrorsOutput {
+	return o
+}
+
+func (o MirrorsOutput) ToMirrorsPtrOutput() MirrorsPtrOutput {
+	return o.ToMirrorsPtrOutputWithContext(context.Background())
+}
+
+func (o MirrorsOutput) ToMirrorsPtrOutputWithContext(ctx context.Context) MirrorsPtrOutput {
+	return o.ApplyTWithContext(ctx, func(_ context.Context, v Mirrors) *Mirrors {
+		return &v
+	}).(MirrorsPtrOutput)
+}
+
+// A server with the layout of `https://dl.k8s.io`, for hosts whose kubelet is no package. Default: that one.
+func (o MirrorsOutput) Binaries() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v Mirrors) *string { return v.Binaries }).(pulumi.StringPtrOutput)
+}
+
+type MirrorsPtrOutput struct{ *pulumi.OutputState }
+
+func (MirrorsPtrOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((**Mirrors)(nil)).Elem()
+}
+
+func (o MirrorsPtrOutput) ToMirrorsPtrOutput() MirrorsPtrOutput {
+	return o
+}
+
+func (o MirrorsPtrOutput) ToMirrorsPtrOutputWithContext(ctx context.Context) MirrorsPtrOutput {
+	return o
+}
+
+func (o MirrorsPtrOutput) Elem() MirrorsOutput {
+	return o.ApplyT(func(v *Mirrors) Mirrors {
+		if v != nil {
+			return *v
+		}
+		var ret Mirrors
+		return ret
+	}).(MirrorsOutput)
+}
+
+// A server with the layout of `https://dl.k8s.io`, for hosts whose kubelet is no package. Default: that one.
+func (o MirrorsPtrOutput) Binaries() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v *Mirrors) *string {
+		if v == nil {
+			return nil
+		}
+		return v.Binaries
+	}).(pulumi.StringPtrOutput)
+}
+
 // Holds when a fresh pod reaches another fresh pod, and resolves names, in time.
 type NetworkCheck struct {
 	// Their image, which needs BusyBox's tools. Default: `busybox:1.37.0`.
@@ -2889,6 +3029,184 @@ func (o RouteHopArrayOutput) Index(i pulumi.IntInput) RouteHopOutput {
 	}).(RouteHopOutput)
 }
 
+// How hop reaches the hosts of a kubeadm cluster. Each host's key must be known already. The user is root, or has sudo without a password.
+type SSH struct {
+	// A file that `ssh` reads in place of `~/.ssh/config`.
+	Config *string `pulumi:"config"`
+	// What `ssh` is given for a Node, or for a member of an external etcd, by its name. Default: that name if the SSH config has a `HostName` for it, and otherwise its address.
+	Hosts map[string]string `pulumi:"hosts"`
+	// The user on every host. Default: the one in the SSH config.
+	User *string `pulumi:"user"`
+}
+
+// SSHInput is an input type that accepts SSHArgs and SSHOutput values.
+// You can construct a concrete instance of `SSHInput` via:
+//
+//	SSHArgs{...}
+type SSHInput interface {
+	pulumi.Input
+
+	ToSSHOutput() SSHOutput
+	ToSSHOutputWithContext(context.Context) SSHOutput
+}
+
+// How hop reaches the hosts of a kubeadm cluster. Each host's key must be known already. The user is root, or has sudo without a password.
+type SSHArgs struct {
+	// A file that `ssh` reads in place of `~/.ssh/config`.
+	Config pulumi.StringPtrInput `pulumi:"config"`
+	// What `ssh` is given for a Node, or for a member of an external etcd, by its name. Default: that name if the SSH config has a `HostName` for it, and otherwise its address.
+	Hosts pulumi.StringMapInput `pulumi:"hosts"`
+	// The user on every host. Default: the one in the SSH config.
+	User pulumi.StringPtrInput `pulumi:"user"`
+}
+
+func (SSHArgs) ElementType() reflect.Type {
+	return reflect.TypeOf((*SSH)(nil)).Elem()
+}
+
+func (i SSHArgs) ToSSHOutput() SSHOutput {
+	return i.ToSSHOutputWithContext(context.Background())
+}
+
+func (i SSHArgs) ToSSHOutputWithContext(ctx context.Context) SSHOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(SSHOutput)
+}
+
+func (i SSHArgs) ToSSHPtrOutput() SSHPtrOutput {
+	return i.ToSSHPtrOutputWithContext(context.Background())
+}
+
+func (i SSHArgs) ToSSHPtrOutputWithContext(ctx context.Context) SSHPtrOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(SSHOutput).ToSSHPtrOutputWithContext(ctx)
+}
+
+// SSHPtrInput is an input type that accepts SSHArgs, SSHPtr and SSHPtrOutput values.
+// You can construct a concrete instance of `SSHPtrInput` via:
+//
+//	        SSHArgs{...}
+//
+//	or:
+//
+//	        nil
+type SSHPtrInput interface {
+	pulumi.Input
+
+	ToSSHPtrOutput() SSHPtrOutput
+	ToSSHPtrOutputWithContext(context.Context) SSHPtrOutput
+}
+
+type sshPtrType SSHArgs
+
+func SSHPtr(v *SSHArgs) SSHPtrInput {
+	return (*sshPtrType)(v)
+}
+
+func (*sshPtrType) ElementType() reflect.Type {
+	return reflect.TypeOf((**SSH)(nil)).Elem()
+}
+
+func (i *sshPtrType) ToSSHPtrOutput() SSHPtrOutput {
+	return i.ToSSHPtrOutputWithContext(context.Background())
+}
+
+func (i *sshPtrType) ToSSHPtrOutputWithContext(ctx context.Context) SSHPtrOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(SSHPtrOutput)
+}
+
+// How hop reaches the hosts of a kubeadm cluster. Each host's key must be known already. The user is root, or has sudo without a password.
+type SSHOutput struct{ *pulumi.OutputState }
+
+func (SSHOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((*SSH)(nil)).Elem()
+}
+
+func (o SSHOutput) ToSSHOutput() SSHOutput {
+	return o
+}
+
+func (o SSHOutput) ToSSHOutputWithContext(ctx context.Context) SSHOutput {
+	return o
+}
+
+func (o SSHOutput) ToSSHPtrOutput() SSHPtrOutput {
+	return o.ToSSHPtrOutputWithContext(context.Background())
+}
+
+func (o SSHOutput) ToSSHPtrOutputWithContext(ctx context.Context) SSHPtrOutput {
+	return o.ApplyTWithContext(ctx, func(_ context.Context, v SSH) *SSH {
+		return &v
+	}).(SSHPtrOutput)
+}
+
+// A file that `ssh` reads in place of `~/.ssh/config`.
+func (o SSHOutput) Config() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v SSH) *string { return v.Config }).(pulumi.StringPtrOutput)
+}
+
+// What `ssh` is given for a Node, or for a member of an external etcd, by its name. Default: that name if the SSH config has a `HostName` for it, and otherwise its address.
+func (o SSHOutput) Hosts() pulumi.StringMapOutput {
+	return o.ApplyT(func(v SSH) map[string]string { return v.Hosts }).(pulumi.StringMapOutput)
+}
+
+// The user on every host. Default: the one in the SSH config.
+func (o SSHOutput) User() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v SSH) *string { return v.User }).(pulumi.StringPtrOutput)
+}
+
+type SSHPtrOutput struct{ *pulumi.OutputState }
+
+func (SSHPtrOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((**SSH)(nil)).Elem()
+}
+
+func (o SSHPtrOutput) ToSSHPtrOutput() SSHPtrOutput {
+	return o
+}
+
+func (o SSHPtrOutput) ToSSHPtrOutputWithContext(ctx context.Context) SSHPtrOutput {
+	return o
+}
+
+func (o SSHPtrOutput) Elem() SSHOutput {
+	return o.ApplyT(func(v *SSH) SSH {
+		if v != nil {
+			return *v
+		}
+		var ret SSH
+		return ret
+	}).(SSHOutput)
+}
+
+// A file that `ssh` reads in place of `~/.ssh/config`.
+func (o SSHPtrOutput) Config() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v *SSH) *string {
+		if v == nil {
+			return nil
+		}
+		return v.Config
+	}).(pulumi.StringPtrOutput)
+}
+
+// What `ssh` is given for a Node, or for a member of an external etcd, by its name. Default: that name if the SSH config has a `HostName` for it, and otherwise its address.
+func (o SSHPtrOutput) Hosts() pulumi.StringMapOutput {
+	return o.ApplyT(func(v *SSH) map[string]string {
+		if v == nil {
+			return nil
+		}
+		return v.Hosts
+	}).(pulumi.StringMapOutput)
+}
+
+// The user on every host. Default: the one in the SSH config.
+func (o SSHPtrOutput) User() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v *SSH) *string {
+		if v == nil {
+			return nil
+		}
+		return v.User
+	}).(pulumi.StringPtrOutput)
+}
+
 // Short silences for the alerts of the current node, which hop renews during its step and then lifts.
 type Silence struct {
 	// Tests of labels that must all hold, such as `severity=critical`. Default: every alert.
@@ -3628,6 +3946,8 @@ func init() {
 	pulumi.RegisterInputType(reflect.TypeOf((*HTTPCheckPtrInput)(nil)).Elem(), HTTPCheckArgs{})
 	pulumi.RegisterInputType(reflect.TypeOf((*HookInput)(nil)).Elem(), HookArgs{})
 	pulumi.RegisterInputType(reflect.TypeOf((*HookArrayInput)(nil)).Elem(), HookArray{})
+	pulumi.RegisterInputType(reflect.TypeOf((*MirrorsInput)(nil)).Elem(), MirrorsArgs{})
+	pulumi.RegisterInputType(reflect.TypeOf((*MirrorsPtrInput)(nil)).Elem(), MirrorsArgs{})
 	pulumi.RegisterInputType(reflect.TypeOf((*NetworkCheckInput)(nil)).Elem(), NetworkCheckArgs{})
 	pulumi.RegisterInputType(reflect.TypeOf((*NetworkCheckPtrInput)(nil)).Elem(), NetworkCheckArgs{})
 	pulumi.RegisterInputType(reflect.TypeOf((*NodeFileCheckInput)(nil)).Elem(), NodeFileCheckArgs{})
@@ -3640,6 +3960,8 @@ func init() {
 	pulumi.RegisterInputType(reflect.TypeOf((*PodExecCheckPtrInput)(nil)).Elem(), PodExecCheckArgs{})
 	pulumi.RegisterInputType(reflect.TypeOf((*RolloutInput)(nil)).Elem(), RolloutArgs{})
 	pulumi.RegisterInputType(reflect.TypeOf((*RolloutPtrInput)(nil)).Elem(), RolloutArgs{})
+	pulumi.RegisterInputType(reflect.TypeOf((*SSHInput)(nil)).Elem(), SSHArgs{})
+	pulumi.RegisterInputType(reflect.TypeOf((*SSHPtrInput)(nil)).Elem(), SSHArgs{})
 	pulumi.RegisterInputType(reflect.TypeOf((*SilenceInput)(nil)).Elem(), SilenceArgs{})
 	pulumi.RegisterInputType(reflect.TypeOf((*SilencePtrInput)(nil)).Elem(), SilenceArgs{})
 	pulumi.RegisterInputType(reflect.TypeOf((*TimeoutsInput)(nil)).Elem(), TimeoutsArgs{})
@@ -3663,6 +3985,8 @@ func init() {
 	pulumi.RegisterOutputType(LastHopOutput{})
 	pulumi.RegisterOutputType(LastHopPtrOutput{})
 	pulumi.RegisterOutputType(LastHopMapOutput{})
+	pulumi.RegisterOutputType(MirrorsOutput{})
+	pulumi.RegisterOutputType(MirrorsPtrOutput{})
 	pulumi.RegisterOutputType(NetworkCheckOutput{})
 	pulumi.RegisterOutputType(NetworkCheckPtrOutput{})
 	pulumi.RegisterOutputType(NodeOutput{})
@@ -3683,6 +4007,8 @@ func init() {
 	pulumi.RegisterOutputType(RouteFindingArrayOutput{})
 	pulumi.RegisterOutputType(RouteHopOutput{})
 	pulumi.RegisterOutputType(RouteHopArrayOutput{})
+	pulumi.RegisterOutputType(SSHOutput{})
+	pulumi.RegisterOutputType(SSHPtrOutput{})
 	pulumi.RegisterOutputType(SilenceOutput{})
 	pulumi.RegisterOutputType(SilencePtrOutput{})
 	pulumi.RegisterOutputType(TimeoutsOutput{})

@@ -51,7 +51,7 @@ func GetKubeContext(ctx *pulumi.Context) string {
 	return config.Get(ctx, "hop:kubeContext")
 }
 
-// Path or content of a kubeconfig. Default: hop asks Talos for one, so that both name the same cluster.
+// Path or content of a kubeconfig. Default: on Talos, hop asks for one, so that both name the same cluster; elsewhere, kubectl's own.
 func GetKubeconfig(ctx *pulumi.Context) string {
 	return config.Get(ctx, "hop:kubeconfig")
 }
@@ -61,9 +61,19 @@ func GetMinAge(ctx *pulumi.Context) string {
 	return config.Get(ctx, "hop:minAge")
 }
 
+// Where the hosts of a kubeadm cluster download from.
+func GetMirrors(ctx *pulumi.Context) string {
+	return config.Get(ctx, "hop:mirrors")
+}
+
 // URLs to tell when a hop starts, pauses, waits for long, fails and succeeds: a webhook's, or any that Shoutrrr takes.
 func GetNotify(ctx *pulumi.Context) string {
 	return config.Get(ctx, "hop:notify")
+}
+
+// Makes this a kubeadm cluster, whose hosts hop reaches with the system's `ssh`. `{}` goes by your SSH config alone.
+func GetSsh(ctx *pulumi.Context) string {
+	return config.Get(ctx, "hop:ssh")
 }
 
 // The context of the talosconfig to use. Default: its current one.
