@@ -214,6 +214,7 @@ func (a application) declare(owner cluster.Claim, source argoSource) *Declaratio
 	if len(source.Helm.FileParameters) > 0 {
 		d.hide("fileParameters", source.Helm.FileParameters)
 	}
+	d.hideUnmerged(source)
 	d.progress = func(target version.Version) Progress { return a.progress(d, target) }
 	return d
 }

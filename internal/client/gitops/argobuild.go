@@ -6,12 +6,13 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"github.com/gobwas/glob"
 	"io/fs"
 	"path"
+	"regexp"
 	"slices"
 	"strings"
 
+	"github.com/gobwas/glob"
 	helmchart "helm.sh/helm/v3/pkg/chart"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"sigs.k8s.io/kustomize/api/types"
@@ -42,6 +43,31 @@ func (s argoSource) valuesFile(written string) string {
 		return ""
 	}
 	return path.Join(s.folder(), written)
+}
+
+// helmSecrets matches what that plugin has before the path of an encrypted values file.
+var helmSecrets = regexp.MustCompile(`^secrets(\+[\w-]+)?://(.*\?)?`)
+
+// unmerged lists the files of the repository that go into a source's values, and of which hop can only tell whether they change.
+func (s argoSource) unmerged() (names []string) {
+	for _, file := range s.Helm.ValueFiles {
+		if helmSecrets.MatchString(file) {
+			names = append(names, s.valuesFile(helmSecrets.ReplaceAllString(file, "")))
+		}
+	}
+	for _, parameter := range s.Helm.FileParameters {
+		names = append(names, s.valuesFile(parameter.Path))
+	}
+	return slices.DeleteFunc(names, func(name string) bool { return name == "" })
+}
+
+func (d *Declaration) hideUnmerged(source argoSource) {
+	for _, name := range source.unmerged() {
+		if source.read != nil {
+			text, _ := source.read(name) // A file that appears or goes is a change as well.
+			d.hide("the file "+name, text)
+		}
+	}
 }
 
 // recognize finds the addresses of this repository among those of Applications whose path is a root.
@@ -82,8 +108,12 @@ func (b *build) inputsOf(owner unstructured.Unstructured) (paths []string) {
 		if folder := b.folderIn(source); folder != "" {
 			paths = append(paths, b.repository.Reach(folder)...)
 		}
+		names := source.unmerged()
 		for _, file := range source.Helm.ValueFiles {
-			if name := source.valuesFile(file); name != "" && b.repository.IsFolder(path.Dir(name)) {
+			names = append(names, source.valuesFile(file))
+		}
+		for _, name := range names {
+			if name != "" && b.repository.IsFolder(path.Dir(name)) {
 				paths = append(paths, name)
 			}
 		}
@@ -266,6 +296,7 @@ func (a application) fromUmbrella(owner cluster.Claim, source argoSource, text [
 		published := source
 		published.RepoURL, published.Chart, published.TargetRevision = dependency.Repository, dependency.Name, dependency.Version
 		d := a.declare(owner, published)
+		d.hideUnmerged(source)
 		d.VersionAt = "the dependency's version in " + file
 		d.hide("the dependency's alias, condition or imports in "+file, []any{dependency.Alias, dependency.Condition, dependency.Tags, dependency.ImportValues})
 		d.values = func(context.Context) (Values, error) {

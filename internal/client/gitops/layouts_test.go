@@ -173,3 +173,39 @@ func TestAHelmfile(t *testing.T) {
 		"a bootstrap": {"home/helmfile.yaml", "1.18.12", "1.20.0", ""},
 	})
 }
+
+func TestTalosFilesAreToldFromOthers(t *testing.T) {
+	for text, want := range map[string]bool{
+		"machine:\n  type: {{ role }}\n": true, "cluster:\n  # none\n  proxy:\n    disabled: true\n": true, "apiVersion: v1alpha1\nkind: HostnameConfig\n": true,
+		"- op: add\n  path: /machine/env\n": true, `{"machine": {"env": {}}}`: true, "apiVersion: v1\nkind: Secret\n---\nmachine: {}\n": true,
+		"cluster:\n  name: home\n": false, "machine: large\nreplicas: 2\n": false, "cluster:\n  id: a\nsecrets:\n  network: a\n": false,
+		"- op: add\n  path: /spec/values\n": false, "apiVersion: argoproj.io/v1alpha1\n": false,
+	} {
+		assert.Equal(t, want, forTalos([]byte(text)), text)
+	}
+}
+
+func TestAnOmniTemplateAndRenderedCilium(t *testing.T) {
+	const config = "{apiVersion: v1, kind: ConfigMap, metadata: {name: cilium-config, namespace: kube-system}, data: {routing-mode: tunnel}}"
+	files := map[string]string{
+		"home/template.yaml": "kind: Cluster\nname: home\nkubernetes:\n  version: v1.35.6\ntalos:\n  version: v1.13.5\n", "common/cilium.yaml": config,
+		"apps/namespace.yaml": "{apiVersion: v1, kind: Namespace, metadata: {name: a}}",
+	}
+	live := fluxAPI + "metadata: {name: apps, namespace: flux}\nspec: {path: apps}"
+	newSite(t, files, live).tries(t, "apps", map[string]edit{
+		"a version":  {"home/template.yaml", "1.13.5", "1.14.2", `talos v1.14.2 in home/template.yaml for "home"`},
+		"a datapath": {"common/cilium.yaml", "tunnel", "native", "rendered [ConfigMap kube-system/cilium-config]"},
+	})
+	newSite(t, files, live).installs(t).tries(t, "apps", map[string]edit{"only for the bootstrap": {"common/cilium.yaml", "tunnel", "native", ""}})
+}
+
+func TestFilesOfAnApplicationThatHopDoesNotMerge(t *testing.T) {
+	const helm = "[{path: cni, helm: {valueFiles: ['secrets://../shared/hidden.yaml'], fileParameters: [{name: cilium.a, path: a.txt}]}}]"
+	newSite(t, map[string]string{
+		"cni/Chart.yaml": "{name: cni, dependencies: [{name: cilium, version: 1.18.12, repository: 'https://charts.example'}]}",
+		"cni/a.txt":      "1", "shared/hidden.yaml": "a: ENC[first]",
+	}, argoCluster(helm, "[COMMIT]")).tries(t, "cni", map[string]edit{
+		"a file parameter": {"cni/a.txt", "1", "2", "cannot judge a change to the file cni/a.txt"},
+		"encrypted values": {"shared/hidden.yaml", "first", "second", "cannot judge a change to the file shared/hidden.yaml"},
+	})
+}

@@ -37,6 +37,8 @@ var (
 	// Charts have values under cluster too, so there the fields tell.
 	clusterSection = regexp.MustCompile(`(?m)^\{?cluster:(.*|.*\n(\s+.*\n|#.*\n)*?\s+)\b(network|etcd|apiServer|controllerManager|scheduler|proxy|coreDNS|discovery|` +
 		`controlPlane|externalCloudProvider|(extra|inline)Manifests|extraManifestHeaders|adminKubeconfig|allowSchedulingOn\w+):`)
+	talosDocument = regexp.MustCompile(`(?m)^(apiVersion: *["']?v1alpha1\b|machine:)`)
+	typedDocument = regexp.MustCompile(`(?m)^apiVersion:`)
 	topLevelKey   = regexp.MustCompile(`(?m)^([A-Za-z]\w*):`)
 	jsonOperation = regexp.MustCompile(`(?m)\A(\s*(#.*|---)?\n)*\s*[-\[][\s{"]*(op|path)"?:`)
 )
@@ -50,13 +52,11 @@ func forTalos(text []byte) bool {
 	if len(keys) == 0 {
 		return jsonOperation.Match(text) || bytes.HasPrefix(text, []byte("{"))
 	}
-	return talosDocument.Match(text) || !slices.ContainsFunc(keys, func(key [][]byte) bool {
+	// A chart's values may have a key of the same name, beside their others.
+	return typedDocument.Match(text) && talosDocument.Match(text) || !slices.ContainsFunc(keys, func(key [][]byte) bool {
 		return !slices.Contains([]string{"version", "debug", "persist", "machine", "cluster", "sops"}, string(key[1]))
 	})
 }
-
-// talosDocument matches the start of a document whose other keys may be any.
-var talosDocument = regexp.MustCompile(`(?m)^(apiVersion: *["']?v1alpha1\b|machine:)`)
 
 // machineFiles lists those of the pull request.
 func (b *build) machineFiles(ctx context.Context) []MachineFile {
