@@ -57,7 +57,10 @@ func TestAKilledRealLabLeavesNothing(t *testing.T) {
 }
 
 func killLab(t *testing.T, root, scenarioYAML string) {
-	temporary := t.TempDir()
+	// t.TempDir is too long for the path of the lab's socket.
+	temporary, err := os.MkdirTemp("", "killed-")
+	require.NoError(t, err)
+	defer os.RemoveAll(temporary)
 	before := hostState(t, temporary)
 
 	scenario := scenarioFile(t, scenarioYAML)
