@@ -103,6 +103,8 @@ linters:
             - github.com/hop-cluster/hop/internal/model
             - github.com/hop-cluster/hop/internal/rules
             - github.com/hop-cluster/hop/internal/client
+            - github.com/hop-cluster/hop/internal/engine/driver
+            - github.com/hop-cluster/hop/internal/engine/hook
             - github.com/hop-cluster/hop/internal/engine/plan
             - github.com/hop-cluster/hop/internal/engine/session
             - github.com/hop-cluster/hop/internal/hops

@@ -35,7 +35,7 @@ type clusterOwn struct {
 
 // Annotate describes the component.
 func (c *clusterOwn) Annotate(a infer.Annotator) {
-	a.Describe(c, "Makes, orders and wires the resources of one cluster: machine config, Talos, Cilium, add-ons and Kubernetes. "+
+	a.Describe(c, "Makes, orders and wires the resources of one cluster: machine config, Talos, OS packages, Cilium, add-ons and Kubernetes. "+
 		"A version that is left out is a component left alone.")
 	a.Describe(&c.UseStackConfig, "Take the other inputs from the project's keys in the stack config too. "+
 		"A key there is then an error unless it is hop's, or `Pulumi.yaml` declares it.")
@@ -97,7 +97,7 @@ func (component) GetSchema(register schema.RegisterDerivativeType) (pschema.Reso
 	}
 	for kind, describeKind := range map[string]func(schema.RegisterDerivativeType) (pschema.ResourceSpec, error){
 		"MachineConfig": describe[spec.MachineConfig], "TalosVersion": describe[spec.TalosVersion],
-		"CiliumChart": describe[spec.CiliumChart], "KubernetesVersion": describe[spec.KubernetesVersion],
+		"CiliumChart": describe[spec.CiliumChart], "KubernetesVersion": describe[spec.KubernetesVersion], "OsPackages": describe[spec.OsPackages],
 	} {
 		fed, err := describeKind(register)
 		if err != nil {

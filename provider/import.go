@@ -84,3 +84,15 @@ func importCilium(ctx context.Context, conn *session.Session, id string) (map[st
 func importConfig(context.Context, *session.Session, string) (map[string]property.Value, error) {
 	return map[string]property.Value{}, nil
 }
+
+func importPackages(ctx context.Context, conn *session.Session, _ string) (map[string]property.Value, error) {
+	c, err := conn.Observe(ctx)
+	if err != nil {
+		return nil, err
+	}
+	label := c.Progress[cluster.OSPackages].To
+	if label == "" {
+		return nil, errors.New("no host has had a package hop, so there is nothing to import; give the resource a label instead")
+	}
+	return map[string]property.Value{"label": property.New(label)}, nil
+}

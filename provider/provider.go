@@ -43,6 +43,7 @@ func New() p.Provider {
 		resource[spec.CiliumChart]{cluster, importCilium},
 		resource[spec.AddonChart]{cluster, importAddon},
 		resource[spec.MachineConfig]{cluster, importConfig},
+		resource[spec.OsPackages]{cluster, importPackages},
 	}
 	functions := []interface {
 		schema.Function
@@ -86,7 +87,7 @@ func tokenFor(name string) tokens.Type { return tokens.Type(Name + ":" + module 
 func metadata() schema.Metadata {
 	return schema.Metadata{
 		DisplayName: "hop",
-		Description: "Guarded upgrades of a running Talos cluster: Talos, Kubernetes, Cilium, add-on charts and machine config.",
+		Description: "Guarded upgrades of a running Talos or kubeadm cluster: Talos, Kubernetes, Cilium, add-on charts, machine config and OS packages.",
 		Keywords:    []string{"talos", "kubernetes", "cilium", "upgrade", "category/infrastructure", "kind/native"},
 		License:     "Apache-2.0",
 		LanguageMap: map[string]any{

@@ -6,4 +6,6 @@ config:
     - "machine: {sysctls: {fs.inotify.max_user_instances: '8192'}}"
   rollout:
     # A lone instance can never be evicted. Deleting it stops it cleanly, and it comes back with its node.
-    deleteBehind: [db/photos-primary, db/wiki-primary]
+    deleteBehind: [db/*-primary]
+    # The last worker to reboot would otherwise be left empty.
+    rebalance: true

@@ -66,6 +66,8 @@ type Client struct {
 	// destinations holds each name's host, and proved the cluster.Node of each host that was found to be it.
 	// members has the hosts that were found to run a member of an external etcd.
 	destinations, proved, members sync.Map
+	// identities has the certificate of each kubelet that was seen in the boot which its Node reports.
+	identities sync.Map
 }
 
 // Connect reaches no host yet. The client calls fence before each change.
@@ -169,6 +171,15 @@ func (c *Client) Change(ctx context.Context, node cluster.Node, script ssh.Scrip
 	if err := c.Fence(ctx); err != nil {
 		return nil, err
 	}
+	return c.collect(ctx, node, script, input)
+}
+
+// AskSlowly is Ask for a script that uses the network. The caller bounds it.
+func (c *Client) AskSlowly(ctx context.Context, node cluster.Node, script ssh.Script) (Fields, error) {
+	return c.collect(ctx, node, script, nil)
+}
+
+func (c *Client) collect(ctx context.Context, node cluster.Node, script ssh.Script, input io.Reader) (Fields, error) {
 	var output strings.Builder
 	err := c.Stream(ctx, node, script, input, &output)
 	return parseFields(output.String()), err

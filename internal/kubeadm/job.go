@@ -6,7 +6,6 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
-	"strings"
 	"sync"
 	"time"
 
@@ -16,8 +15,8 @@ import (
 	"github.com/hop-cluster/hop/internal/model/version"
 )
 
-// jobTimeout outlasts kubeadm's own five minutes for each of four pods, and its rollback.
-const jobTimeout = 30 * time.Minute
+// jobTimeout outlasts kubeadm's own five minutes for each of four pods, and the build of a kernel's modules.
+const jobTimeout = time.Hour
 
 // Job is the last script that hop has started on a host as a systemd unit. Such a script outlives hop and its connection.
 type Job struct {
@@ -70,20 +69,17 @@ func (c *Client) RunJob(ctx context.Context, node cluster.Node, name string, scr
 	})
 }
 
-// Busy names a job that runs on a control plane.
+// Busy names a job that runs on any host.
 func (c *Client) Busy(ctx context.Context) error {
 	nodes := c.Known(ctx)
 	jobs := make([]error, len(nodes))
 	var asking sync.WaitGroup
 	for i, node := range nodes {
-		// Of a node that only the settings name, the role is not known yet.
-		if node.ControlPlane || node.Address == node.Name {
-			asking.Go(func() {
-				if fields, err := c.Ask(ctx, node, Script("job", "look")); err == nil && parseJob(fields).Running {
-					jobs[i] = fmt.Errorf("%s is still upgrading its %s", node.Name, strings.Replace(parseJob(fields).Name, " v", " to v", 1))
-				}
-			})
-		}
+		asking.Go(func() {
+			if fields, err := c.Ask(ctx, node, Script("job", "look")); err == nil && parseJob(fields).Running {
+				jobs[i] = fmt.Errorf("%s is still at work on %s, for an earlier run", node.Name, parseJob(fields).Name)
+			}
+		})
 	}
 	asking.Wait()
 	return cmp.Or(append(jobs, nil)...)

@@ -38,6 +38,10 @@ func (c *Client) Read(ctx context.Context, node cluster.Node) (cluster.Machine, 
 		return cluster.Machine{}, fmt.Errorf("reading its boot time and its free space: %w", err)
 	}
 	machine.Booted, machine.Disk = time.Unix(booted, 0), cluster.Disk{Size: blocks * blockSize, Available: free * blockSize}
+	for _, line := range fields.Lines("labels") {
+		name, boot, _ := strings.Cut(line, " ")
+		machine.Labels = append(machine.Labels, cluster.Label{Name: name, Boot: boot})
+	}
 	switch kubelet := fields.Word("kubelet"); {
 	case fields.Word("system") == "stopping":
 		machine.Stage, machine.Unready = "shutting down", "it is shutting down"
@@ -80,6 +84,11 @@ func (c *Client) ProveMember(ctx context.Context, host cluster.Node, member stri
 // isHostOf does not go by the machine ID, which clones of one image share. Two clusters may well have the same names.
 func (c *Client) isHostOf(node cluster.Node, fields Fields) error {
 	if boot := node.Object.Status.NodeInfo.BootID; boot != "" && boot == fields.Word("boot") {
+		c.identities.Store(node.Name, fields["identity"])
+		return nil
+	}
+	// After a reboot, this spares a kubeconfig that goes through a proxy from having the cluster's authority.
+	if before, _ := c.identities.Load(node.Name); before == fields["identity"] && before != "" {
 		return nil
 	}
 	identity, err := cert.ParseCertsPEM([]byte(fields["identity"]))

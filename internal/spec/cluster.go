@@ -42,7 +42,7 @@ type Resource struct {
 // kinds reads the inputs of each kind of resource.
 var kinds = map[string]func(dir string, raw property.Map) (Target, []string){
 	"MachineConfig": load[MachineConfig], "TalosVersion": load[TalosVersion], "CiliumChart": load[CiliumChart],
-	"AddonChart": load[AddonChart], "KubernetesVersion": load[KubernetesVersion],
+	"AddonChart": load[AddonChart], "KubernetesVersion": load[KubernetesVersion], "OsPackages": load[OsPackages],
 }
 
 func load[I Inputs](dir string, raw property.Map) (Target, []string) {

@@ -3,6 +3,7 @@ package spec
 import (
 	"errors"
 	"fmt"
+	"path"
 	"strings"
 
 	"github.com/pulumi/pulumi-go-provider/infer"
@@ -19,6 +20,7 @@ type Rollout struct {
 	Drain           *DrainMode   `pulumi:"drain,optional"`
 	DeleteBehind    []string     `pulumi:"deleteBehind,optional"`
 	DrainKubelets   bool         `pulumi:"drainKubelets,optional"`
+	Rebalance       bool         `pulumi:"rebalance,optional"`
 	Reboot          *RebootMode  `pulumi:"reboot,optional"`
 	OnFailure       *OnFailure   `pulumi:"onFailure,optional"`
 	ConfirmRollback *bool        `pulumi:"confirmRollback,optional"`
@@ -38,8 +40,9 @@ func (r *Rollout) Annotate(a infer.Annotator) {
 	a.Describe(&r.Only, "The only nodes to touch, by name or address.")
 	a.Describe(&r.Skip, "Nodes to leave alone, by name or address.")
 	a.Describe(&r.Drain, "How pods leave a node. Default: `auto`.")
-	a.Describe(&r.DeleteBehind, "Disruption budgets, as `namespace/name`, whose pods are deleted with their normal grace period and not evicted.")
-	a.Describe(&r.DrainKubelets, "Whether to drain a node before its kubelet is upgraded. Default: false, kubelets upgrade in place.")
+	a.Describe(&r.DeleteBehind, "Disruption budgets, as `namespace/name` or a pattern such as `db/*`, whose pods are deleted with their normal grace period and not evicted.")
+	a.Describe(&r.DrainKubelets, "Whether to drain a node before its kubelet is upgraded. Default: false, kubelets upgrade in place. On kubeadm, a new minor always drains.")
+	a.Describe(&r.Rebalance, "Whether a hop ends by moving pods that its drains displaced, until no worker has more than 1.25 times its share. Default: false.")
 	a.Describe(&r.Reboot, "How a node restarts. Default: `default`.")
 	a.Describe(&r.OnFailure, "What happens when the node, component or release that hop changed fails. Default: `rollback`.")
 	a.Describe(&r.ConfirmRollback, "Whether undoing a completed or paused hop is blocked as an `unexpected-downgrade`, until that is waived. "+
@@ -69,6 +72,7 @@ func (r Rollout) over(defaults policy.Rollout) policy.Rollout {
 		Drain:           policy.DrainMode(valueOr(r.Drain, DrainMode(defaults.Drain))),
 		DeleteBehind:    r.DeleteBehind,
 		DrainKubelets:   r.DrainKubelets,
+		Rebalance:       r.Rebalance,
 		Reboot:          policy.RebootMode(valueOr(r.Reboot, RebootMode(defaults.Reboot))),
 		OnFailure:       policy.OnFailure(valueOr(r.OnFailure, OnFailure(defaults.OnFailure))),
 		ConfirmRollback: valueOr(r.ConfirmRollback, defaults.ConfirmRollback),
@@ -94,6 +98,8 @@ func validateRollout(r policy.Rollout) error {
 	for i, budget := range r.DeleteBehind {
 		if namespace, name, _ := strings.Cut(budget, "/"); namespace == "" || name == "" || strings.Contains(name, "/") {
 			errs = append(errs, fmt.Errorf("rollout.deleteBehind[%d]: write the budget %q as namespace/name", i, budget))
+		} else if _, err := path.Match(budget, ""); err != nil {
+			errs = append(errs, fmt.Errorf("rollout.deleteBehind[%d]: %q is no pattern such as db/*", i, budget))
 		}
 	}
 	return errors.Join(errs...)

@@ -88,7 +88,7 @@ func (s Shared) validatePolicy(dir string) error {
 // misspeltComponent catches a near miss only, since any other name may be an add-on's.
 func misspeltComponent(path, name string) error {
 	const nearMiss = 2
-	fixed := []cluster.Component{cluster.Talos, cluster.Kubernetes, cluster.Cilium, cluster.MachineConfig}
+	fixed := []cluster.Component{cluster.Talos, cluster.Kubernetes, cluster.Cilium, cluster.MachineConfig, cluster.OSPackages}
 	if meant := spelling.Nearest(name, fixed); meant != "" && meant != name && levenshtein.ComputeDistance(strings.ToLower(name), meant) <= nearMiss {
 		return fmt.Errorf("%s: %w", path, spelling.Unknown("component", name, fixed))
 	}

@@ -131,7 +131,7 @@ func (s *configStory) stale(t *testing.T) {
 	assert.Empty(t, s.Journal.Entries())
 
 	s.keep(s.Up(t)).Succeeds()
-	s.keep(s.Run(t, "hop", "drift")).Succeeds("cp-1: in sync but for its file's images", "stale machine.kubelet.image: the file has ghcr.io/siderolabs/kubelet:v1.33.2, and the node")
+	s.keep(s.Run(t, "hop", "drift")).Succeeds("cp-1: its file names other images", "stale machine.kubelet.image: the file has ghcr.io/siderolabs/kubelet:v1.33.2, and the node")
 	after := s.Node("cp-1").State()
 	assert.Equal(t, before.Kubernetes, after.Kubernetes)
 	assert.Equal(t, before.InstallImage, after.InstallImage)

@@ -83,8 +83,12 @@ func (u update) confirm(ctx context.Context, question string) error {
 
 // apply makes the hops. One that waits for its window, or is paused, gives exitWaiting.
 func (u update) apply(ctx context.Context) error {
+	return u.show(func() error { return u.project.Up(ctx, u.screen) })
+}
+
+func (u update) show(hops func() error) error {
 	before := len(u.screen.Ends())
-	err := u.project.Up(ctx, u.screen)
+	err := hops()
 	u.screen.Clear()
 	ended := func(result progress.Result) bool {
 		return slices.ContainsFunc(u.screen.Ends()[before:], func(end progress.End) bool { return end.Result == result })

@@ -165,8 +165,10 @@ func (s *Status) run(holder *lock.Holder) {
 }
 
 func (s *Status) stop(record cluster.Record) {
-	update := s.words.Update
-	if _, err := version.Parse(record.To); err == nil {
+	update, preview := s.words.Update, s.words.Preview
+	if s.Hop.Component == cluster.Reboots {
+		update, preview = "hop reboot, with the same nodes", "hop reboot --dry-run"
+	} else if _, err := version.Parse(record.To); err == nil {
 		// A stack without that version has nothing to go on with.
 		update += fmt.Sprintf(", with %s %s in %s", s.Hop.Component.Title(), record.To, s.words.Config)
 	}
@@ -175,13 +177,13 @@ func (s *Status) stop(record cluster.Record) {
 		s.State, s.Message = Paused, record.Paused
 	case cluster.Killed:
 		s.State, s.Message = Interrupted, "its run died, and last said: "+record.Message
-		if s.words == Pulumi {
+		if s.words == Pulumi && s.Hop.Component != cluster.Reboots {
 			s.Next += " (after pulumi cancel, if Pulumi says that the stack is locked)"
 		}
 	case cluster.Interrupted:
 		s.State = Interrupted
 	default:
-		s.State, s.Next = Failed, "fix the cause, then "+s.words.Preview+" and "+update
+		s.State, s.Next = Failed, "fix the cause, then "+preview+" and "+update
 	}
 }
 

@@ -141,7 +141,7 @@ func (r *draining) round(ctx context.Context) error {
 // deletes reports whether the operator chose to pass the pod's budgets by.
 func (r *draining) deletes(v *view, pod *corev1.Pod) bool {
 	return r.mode == policy.DrainDelete || slices.ContainsFunc(v.budgetsOf(pod), func(ref string) bool {
-		return slices.Contains(r.Rollout.DeleteBehind, ref)
+		return cluster.NamesBudget(r.Rollout.DeleteBehind, ref)
 	})
 }
 

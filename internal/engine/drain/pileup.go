@@ -31,6 +31,8 @@ const (
 	pileUpPods  = 10
 )
 
+var metricsAPI = schema.GroupVersion{Group: "metrics.k8s.io", Version: "v1beta1"}
+
 // Moved is a pod that a drain removed.
 type Moved struct {
 	Owner cluster.Owner
@@ -46,12 +48,9 @@ func moved(v *view, pod *corev1.Pod) Moved {
 	return m
 }
 
-// PileUp describes a node that the hop left with far more than its share, and how to fix that. It is empty when
-// there is none. hop moves nothing itself: the scheduler may well send a pod straight back.
+// PileUp describes an uneven load, and how to fix a node that the hop left with far more than its share. It is empty
+// when the load is even.
 func (d *Drainer) PileUp(ctx context.Context, moved []Moved) (string, error) {
-	if len(moved) == 0 {
-		return "", nil
-	}
 	var (
 		nodes  []corev1.Node
 		pods   []corev1.Pod
@@ -66,12 +65,13 @@ func (d *Drainer) PileUp(ctx context.Context, moved []Moved) (string, error) {
 	if err := group.Wait(); err != nil {
 		return "", fmt.Errorf("looking for a pile-up: %w", err)
 	}
-	return pileUp(nodes, pods, usage, moved, limits), nil
+	all, _ := loads(nodes, cluster.NewPlacement(nodes, pods, nil), usage)
+	return strings.TrimSpace(d.describe(workers(all)) + "\n" + pileUp(nodes, pods, usage, moved, limits)), nil
 }
 
 // usage is empty without a metrics API, which may also still be starting after the last drain.
 func (d *Drainer) usage(ctx context.Context) map[string]corev1.ResourceList {
-	objects, _ := d.Kube.Objects(ctx, schema.GroupVersionResource{Group: "metrics.k8s.io", Version: "v1beta1", Resource: "nodes"}, "", "")
+	objects, _ := d.Kube.Objects(ctx, metricsAPI.WithResource("nodes"), "", "")
 	usage := map[string]corev1.ResourceList{}
 	for _, object := range objects {
 		var metrics struct {
@@ -89,7 +89,9 @@ type load struct {
 	pods []*corev1.Pod
 	// weight is the share in use of its scarcer resource or, without metrics, its number of pods.
 	weight float64
-	text   string
+	// measured says which of the two.
+	measured bool
+	text     string
 }
 
 func pileUp(nodes []corev1.Node, pods []corev1.Pod, usage map[string]corev1.ResourceList, moved []Moved, limits restartLimits) string {
@@ -178,7 +180,7 @@ func loads(nodes []corev1.Node, p *cluster.Placement, usage map[string]corev1.Re
 				return float64(used.MilliValue()) / float64(max(has.MilliValue(), 1))
 			}
 			cpu, memory := share(corev1.ResourceCPU), share(corev1.ResourceMemory)
-			l.weight, gap = max(cpu, memory), pileUpShare
+			l.weight, l.measured, gap = max(cpu, memory), true, pileUpShare
 			l.text += fmt.Sprintf(", using %.0f%% of its CPU and %.0f%% of its memory", 100*cpu, 100*memory)
 		}
 	}

@@ -25,6 +25,7 @@ import (
 // view is the cluster as one round of a drain, or a prediction, sees it.
 type view struct {
 	nodes     []corev1.Node
+	volumes   []corev1.PersistentVolume
 	placement *cluster.Placement
 	wanted    map[cluster.Owner]int
 	budgets   []cluster.Budget
@@ -56,13 +57,12 @@ func listInto[T any, L runtime.Object](ctx context.Context, group *errgroup.Grou
 func (d *Drainer) observe(ctx context.Context, w *cluster.Workloads, as func(corev1.Node) corev1.Node) (*view, error) {
 	var (
 		v       = &view{wanted: w.Replicas()}
-		volumes []corev1.PersistentVolume
 		budgets []policyv1.PodDisruptionBudget
 		core    = d.Kube.Core.CoreV1()
 	)
 	group, ctx := errgroup.WithContext(ctx)
 	listInto(ctx, group, &v.nodes, core.Nodes().List)
-	listInto(ctx, group, &volumes, core.PersistentVolumes().List)
+	listInto(ctx, group, &v.volumes, core.PersistentVolumes().List)
 	listInto(ctx, group, &v.services, core.Services("").List)
 	listInto(ctx, group, &budgets, d.Kube.Core.PolicyV1().PodDisruptionBudgets("").List)
 	if err := group.Wait(); err != nil {
@@ -71,7 +71,7 @@ func (d *Drainer) observe(ctx context.Context, w *cluster.Workloads, as func(cor
 	for i := range v.nodes {
 		v.nodes[i] = as(v.nodes[i])
 	}
-	v.placement = cluster.NewPlacement(v.nodes, w.Pods, volumes)
+	v.placement = cluster.NewPlacement(v.nodes, w.Pods, v.volumes)
 	for _, budget := range budgets {
 		v.budgets = append(v.budgets, cluster.Budget{PodDisruptionBudget: budget})
 	}

@@ -10,6 +10,8 @@ import (
 
 	"github.com/hop-cluster/hop/internal/client/kube"
 	"github.com/hop-cluster/hop/internal/model/cluster"
+	"github.com/hop-cluster/hop/internal/model/policy"
+	"github.com/hop-cluster/hop/internal/rules/guard"
 )
 
 // Open reaches a cluster's machines. The driver must call fence before each change, and give up on its error.
@@ -82,6 +84,13 @@ type Saver interface {
 
 // Detached is a Machines whose changes go on when hop ends, and restart etcd and the API meanwhile.
 type Detached interface {
-	// Busy names a change that still runs on a control plane. It is nil if there is none, or no host answers.
+	// Busy names a change that still runs on a host. It is nil if there is none, or no host answers.
 	Busy(context.Context) error
+}
+
+// Rebooter is a Machines that can reboot a node as it is.
+type Rebooter interface {
+	// NextBoot says what would keep a reboot from bringing the same node back, in working order.
+	NextBoot(context.Context, cluster.Node) ([]guard.Finding, error)
+	Restart(context.Context, cluster.Node, policy.RebootMode) error
 }

@@ -10,7 +10,7 @@ import (
 // Step is one change, which the runner takes in this order:
 //
 //  1. Read the node again, and ask Done and Recheck.
-//  2. The beforeNode hooks, the drain, the afterDrain hooks, and 1 once more.
+//  2. Await, the beforeNode hooks, the drain, the afterDrain hooks, and 1 once more.
 //  3. Fetch, Install and Apply.
 //  4. Await the boot, or Verify; then the operator's checks. On a failure, save the logs, and Undo.
 //  5. Commit, uncordon, the gates, the afterNode hooks.
@@ -47,6 +47,10 @@ type Step struct {
 	// Recheck says why the plan no longer holds for the node.
 	Recheck func(now cluster.Node) error
 
+	// Await waits for what would otherwise hold the step up on a drained node.
+	Await Action
+	// RebootDue, if set, is asked after Install, which may itself have taken the node down. Without a reboot, the step goes on at 4.
+	RebootDue func(context.Context, Env) (bool, error)
 	// Fetch and Install are the slow parts before a reboot, which Apply then sets off.
 	Fetch, Install, Apply Action
 	// Booted says why what booted is not what was meant.
@@ -116,7 +120,7 @@ type Refused struct{ Err error }
 func (r Refused) Error() string { return r.Err.Error() }
 func (r Refused) Unwrap() error { return r.Err }
 
-// HalfApplied is a failure of Apply that counts as one of Verify.
+// HalfApplied is a failure of Apply that counts as one of Verify, or one of Install that leaves the node cordoned.
 type HalfApplied struct{ Err error }
 
 func (h HalfApplied) Error() string { return h.Err.Error() }

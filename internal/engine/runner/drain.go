@@ -1,12 +1,14 @@
 package runner
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 
 	"github.com/hop-cluster/hop/internal/engine/drain"
 	"github.com/hop-cluster/hop/internal/model/cluster"
 	"github.com/hop-cluster/hop/internal/model/policy"
+	"github.com/hop-cluster/hop/internal/rules/report"
 )
 
 func (r *run) drain(ctx context.Context, t *task) error {
@@ -15,7 +17,9 @@ func (r *run) drain(ctx context.Context, t *task) error {
 	r.Awaiting("the drain of " + node.Name)
 	moved, err := r.drainer.Drain(ctx, node, r.DrainMode(node))
 	r.mu.Lock()
-	r.moved = append(r.moved, moved...)
+	if r.moved = append(r.moved, moved...); len(moved) > 0 {
+		r.record.Notes[drainedNote] = "yes"
+	}
 	r.mu.Unlock()
 	if err != nil {
 		return err
@@ -59,8 +63,37 @@ func (r *run) warnOfKeptCordons() {
 	}
 }
 
+// The notes of a hop that has drained a node, and of one that has begun to even out the load.
+const drainedNote, rebalancedNote = "drained", "rebalanced"
+
+// rebalance runs once in a hop, so that no pod moves twice.
+func (r *run) rebalance(ctx context.Context) error {
+	if !r.Policy.Rollout.Rebalance || r.record.Notes[drainedNote] == "" || r.record.Notes[rebalancedNote] != "" || r.plan.rollback {
+		return nil
+	}
+	if err := cmp.Or(r.pauseAsked(ctx), r.windowCloses(nil)); err != nil {
+		return err
+	}
+	if err := r.Note(ctx, rebalancedNote, "begun"); err != nil {
+		return err
+	}
+	displaced := drain.Displaced{Moved: r.moved}
+	if r.plan.resuming {
+		displaced.Since = r.record.Started
+	}
+	r.Doing("rebalance")
+	moves, err := r.drainer.Rebalance(ctx, displaced, func() error { return cmp.Or(r.pauseAsked(ctx), r.windowCloses(nil)) })
+	if moves > 0 {
+		r.Say("Moved %s to even out the load", report.Count(moves, "pod"))
+	}
+	if err != nil || moves == 0 {
+		return err
+	}
+	return r.gates().Wait(ctx, r.lastBaseline())
+}
+
 func (r *run) reportPileUp(ctx context.Context) {
-	if len(r.moved) == 0 {
+	if r.record.Notes[drainedNote] == "" {
 		return
 	}
 	// The hop has succeeded, and advice that cannot be had does not change that.

@@ -181,7 +181,7 @@ func (p *evaluatedPlan) undoSummary(s *session.Observation) string {
 	switch _, unversioned := version.Parse(p.From); {
 	case back.Irreversible != "":
 		return back.Irreversible
-	case p.rollback:
+	case p.rollback, s.Component == cluster.Reboots:
 		return ""
 	case unversioned != nil:
 		// To take a patch out of the inputs leaves it on the nodes.

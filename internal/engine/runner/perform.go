@@ -123,6 +123,7 @@ func (r *run) sequence(ctx context.Context) (seen Outcome, err error) {
 			r.Doing("gates")
 			return r.gates().Wait(ctx, r.lastBaseline())
 		},
+		r.rebalance,
 		func(ctx context.Context) (err error) {
 			if seen, err = r.observeDone(ctx); err == nil {
 				r.reportPileUp(ctx)

@@ -24,8 +24,17 @@ func (r *run) reboot(ctx context.Context, t *task) error {
 	}
 
 	r.Doing("install")
-	if err := r.install(ctx, t); err != nil {
+	if err := r.install(ctx, t); errors.As(err, new(plan.HalfApplied)) {
+		return failedChange{err, false}
+	} else if err != nil {
 		return r.clearStepIfRefused(ctx, node, err)
+	}
+	if t.RebootDue != nil {
+		if due, err := t.RebootDue(ctx, t.env); err != nil {
+			return failedChange{err, false}
+		} else if !due {
+			return r.awaitReturn(ctx, t, "", nil)
+		}
 	}
 	r.Doing("reboot")
 	if err := r.recordRebootIntent(ctx, node, action, image); err != nil {
@@ -42,13 +51,23 @@ func (r *run) reboot(ctx context.Context, t *task) error {
 	if err := r.awaitReturn(ctx, t, node.BootID, t.Booted); err != nil {
 		return err
 	}
-	r.Say("%s is back on %s, after %s", t.env.Node.Name, t.env.Node.OS, time.Since(start).Round(time.Second))
+	back := "back"
+	if !t.env.Node.OS.Version.IsZero() {
+		back += " on " + t.env.Node.OS.String()
+	}
+	r.Say("%s is %s, after %s", t.env.Node.Name, back, time.Since(start).Round(time.Second))
 	return nil
 }
 
 func (r *run) install(ctx context.Context, t *task) error {
 	if t.Install == nil {
 		return t.do(ctx, t.Fetch)
+	}
+	if t.RebootDue != nil {
+		if err := r.awaitOtherAPIServer(ctx, t.env.Node); err != nil {
+			return err
+		}
+		r.handOverLeader(ctx, t.env.Node)
 	}
 	// An install that no reboot could follow would leave a trap for the next one.
 	if err := r.awaitQuorum(ctx, t.env.Node); err != nil {

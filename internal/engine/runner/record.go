@@ -23,7 +23,9 @@ func (r *run) begin(ctx context.Context) error {
 	}
 	maps.Copy(record.Steps, last.Steps)
 	maps.Copy(record.Notes, last.Notes)
-	maps.Copy(record.Notes, r.plan.Notes)
+	if maps.Copy(record.Notes, r.plan.Notes); !r.plan.resuming {
+		delete(record.Notes, rebalancedNote)
+	}
 	if r.plan.resuming {
 		record.Backup, record.RunState = last.Backup, last.RunState
 		record.Requesters = slices.Compact(slices.Sorted(slices.Values(slices.Concat(last.Requesters, record.Requesters))))

@@ -72,6 +72,9 @@ func (r *run) makeReady(ctx context.Context, t *task) (due bool, err error) {
 	if due, err = r.readAgain(ctx, t); !due {
 		return false, err
 	}
+	if err := t.do(ctx, t.Await); err != nil {
+		return false, err
+	}
 	err = r.update(ctx, func(record *cluster.Record) {
 		if t.Hooks {
 			record.Notes[cluster.OpenNote(t.Node)] = "owed"

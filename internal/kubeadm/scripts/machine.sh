@@ -6,3 +6,4 @@ field system; systemctl is-system-running || true
 field kubelet; systemctl is-active kubelet || true
 field identity; kubelet_certificate
 field role; if [ -f "$manifests/kube-apiserver.yaml" ] || [ -f "$home/parked/kube-apiserver.yaml" ]; then echo control-plane; fi
+field labels; text "$home/labels"

@@ -134,3 +134,36 @@ etcd_setting() {
   } | sed -n -e "s/^$1=//p" -e "s/^--$2=//p" | tr -d "\"'" | tail -n 1
 }
 
+# newest_kernel is empty on a host that has none in /boot.
+newest_kernel() { for file in /boot/vmlinuz-*; do if [ -e "$file" ]; then echo "${file#/boot/vmlinuz-}"; fi; done | sort --version-sort | tail -n 1; }
+
+installed_packages() { dpkg-query --show --showformat='${db:Status-Status} ${binary:Package} ${Version}\n' | grep -v -e '^not-installed' -e '^config-files' | cut -d' ' -f2-; }
+
+# set_up_apt FOLDER PREFERENCES gives apt lists, a cache and pins of its own. The host's pins come last, and so count least.
+set_up_apt() {
+  mkdir -p "$1/lists/partial" "$1/cache/archives/partial"
+  { printf '%s\n\n' "$2"; text /etc/apt/preferences; } >"$1/preferences"
+  cat >"$1/apt.conf" <<END
+#clear APT::Update::Pre-Invoke;
+#clear APT::Update::Post-Invoke;
+#clear APT::Update::Post-Invoke-Success;
+Dir::State::Lists "$1/lists";
+Dir::Cache "$1/cache";
+Dir::Cache::Archives "$1/cache/archives";
+Dir::Etc::Preferences "$1/preferences";
+APT::Get::Never-Include-Phased-Updates "true";
+END
+}
+
+# refresh_lists FOLDER starts from the host's own lists, so that only what is newer is downloaded.
+refresh_lists() {
+  find /var/lib/apt/lists -maxdepth 1 -type f ! -name lock -exec cp -p --target-directory="$1/lists" {} +
+  apt-get --config-file "$1/apt.conf" update --quiet=2 --error-on=any >"$1/log" 2>&1 ||
+    fail "apt-get update fails: $(grep '^E:' "$1/log" | head -n 2)"
+}
+
+# simulate FOLDER
+simulate() { apt-get --config-file "$1/apt.conf" dist-upgrade --simulate -o Debug::NoLocking=true --fix-broken; }
+
+packages=$home/os-packages
+

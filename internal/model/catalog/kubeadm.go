@@ -14,6 +14,7 @@ type Kubeadm struct {
 	Oldest   version.Line                  `yaml:"oldest"`
 	Minors   map[version.Line]KubeadmMinor `yaml:"minors"`
 	KnownBad map[version.Version]KnownBad  `yaml:"knownBad"`
+	Packages Packages                      `yaml:"packages"`
 	// CertificateDays is how long before its end a certificate that the hop does not renew is warned of, and blocks.
 	CertificateDays struct {
 		Warn  int `yaml:"warn"`

@@ -17,7 +17,11 @@ const (
 	Kubernetes    Component = "kubernetes"
 	Cilium        Component = "cilium"
 	MachineConfig Component = "machine-config"
+	OSPackages    Component = "os-packages"
 )
+
+// Reboots is the component of `hop reboot`.
+const Reboots Component = "reboot"
 
 // Title is the component's name in a sentence.
 func (c Component) Title() string {
@@ -30,6 +34,10 @@ func (c Component) Title() string {
 		return "Cilium"
 	case MachineConfig:
 		return "Machine config"
+	case OSPackages:
+		return "OS packages"
+	case Reboots:
+		return "Reboot"
 	}
 	return string(c)
 }

@@ -33,6 +33,16 @@ type Machine struct {
 	// Disk is the volume that holds images and etcd. It is zero if the machine does not list it.
 	Disk  Disk
 	Talos TalosMachine
+	// Labels has each label of OS packages that the host was upgraded to, and the boot that it had to leave for that.
+	Labels []Label
+}
+
+// Label is one upgrade of a host's packages. Boot is empty if that needed no reboot.
+type Label struct{ Name, Boot string }
+
+// Finished reports whether the host has a label's packages, and has rebooted if it had to.
+func (m Machine) Finished(label string) bool {
+	return slices.ContainsFunc(m.Labels, func(l Label) bool { return l.Name == label && l.Boot != m.BootID })
 }
 
 // OS is an operating system at a version.

@@ -2,6 +2,7 @@ package cluster
 
 import (
 	"cmp"
+	"path"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
@@ -189,6 +190,14 @@ type Budget struct {
 
 // Ref is the budget as rollout.deleteBehind names it.
 func (b *Budget) Ref() string { return b.Namespace + "/" + b.Name }
+
+// NamesBudget reports whether any of rollout.deleteBehind's patterns names a budget.
+func NamesBudget(patterns []string, ref string) bool {
+	return slices.ContainsFunc(patterns, func(pattern string) bool {
+		matches, _ := path.Match(pattern, ref)
+		return matches
+	})
+}
 
 // Behind picks the pods that the budget protects.
 func (b *Budget) Behind(pods []*corev1.Pod) (behind []*corev1.Pod) {

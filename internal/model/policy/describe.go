@@ -18,6 +18,7 @@ func (r Rollout) String() string {
 		{"order", r.Order, usual.Order}, {"maxUnavailable", r.MaxUnavailable, usual.MaxUnavailable},
 		{"only", r.Only, usual.Only}, {"skip", r.Skip, usual.Skip},
 		{"drain", r.Drain, usual.Drain}, {"deleteBehind", r.DeleteBehind, usual.DeleteBehind}, {"drainKubelets", r.DrainKubelets, usual.DrainKubelets},
+		{"rebalance", r.Rebalance, usual.Rebalance},
 		{"reboot", r.Reboot, usual.Reboot}, {"onFailure", r.OnFailure, usual.OnFailure}, {"retry", r.Retry, usual.Retry},
 		{"confirmRollback", r.ConfirmRollback, usual.ConfirmRollback},
 		{"soak", r.Soak, usual.Soak}, {"pauseAfter", r.PauseAfter, usual.PauseAfter}, {"silence", r.Silence != nil, false},

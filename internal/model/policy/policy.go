@@ -96,9 +96,10 @@ type Rollout struct {
 	// Only and Skip hold node names or addresses.
 	Only, Skip []string
 	Drain      DrainMode
-	// DeleteBehind holds budgets, as namespace/name, whose pods are deleted and not evicted.
+	// DeleteBehind holds patterns of budgets, as namespace/name, whose pods are deleted and not evicted.
 	DeleteBehind  []string
 	DrainKubelets bool
+	Rebalance     bool
 	Reboot        RebootMode
 	OnFailure     OnFailure
 	// ConfirmRollback makes undoing a completed hop need a waiver.

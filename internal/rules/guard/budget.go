@@ -19,7 +19,7 @@ import (
 func Budgets(p *cluster.Placement, budgets []cluster.Budget, deleteBehind []string, node string) []Finding {
 	evicted := p.Leaving(node)
 	for i := range budgets {
-		if slices.Contains(deleteBehind, budgets[i].Ref()) {
+		if cluster.NamesBudget(deleteBehind, budgets[i].Ref()) {
 			deleted := budgets[i].Behind(evicted)
 			evicted = slices.DeleteFunc(evicted, func(pod *corev1.Pod) bool { return slices.Contains(deleted, pod) })
 		}
@@ -111,14 +111,19 @@ func budgetNeeds(budget *cluster.Budget, expected int) int {
 	return needed
 }
 
-// DeleteBehind warns of entries in rollout.deleteBehind that name no budget.
+// DeleteBehind warns of entries in rollout.deleteBehind that name no budget, and blocks a pattern that reaches storage.
 func DeleteBehind(budgets []cluster.Budget, deleteBehind []string) (findings []Finding) {
 	refs := make([]string, len(budgets))
 	for i := range budgets {
-		refs[i] = budgets[i].Ref()
+		if refs[i] = budgets[i].Ref(); budgets[i].ProtectsData && cluster.NamesBudget(deleteBehind, refs[i]) && !slices.Contains(deleteBehind, refs[i]) {
+			findings = append(findings, Finding{
+				Guard: DataLoss, Level: Block, Subject: refs[i], Next: "Narrow the pattern.",
+				Seen: "A pattern in rollout.deleteBehind matches this budget, which keeps a drain from taking the last copy of some data.",
+			})
+		}
 	}
 	for _, ref := range deleteBehind {
-		if slices.Contains(refs, ref) {
+		if slices.ContainsFunc(refs, func(there string) bool { return cluster.NamesBudget([]string{ref}, there) }) {
 			continue
 		}
 		finding := Finding{Guard: DrainBlocked, Level: Warn, Seen: fmt.Sprintf("rollout.deleteBehind names %s, and there is no such budget.", ref), Next: "Remove it."}

@@ -59,6 +59,8 @@ const (
 	HandEdit            Name = "hand-edit"
 	HostRequirement     Name = "host-requirement"
 	CertificateExpiry   Name = "certificate-expiry"
+	NextBoot            Name = "next-boot"
+	PackageChange       Name = "package-change"
 )
 
 // Names lists every guard.
@@ -69,7 +71,7 @@ func Names() []Name {
 		LatestPatchFirst, AddonWindow, EtcdOneWay, ReleaseNote, NodeUnhealthy, StorageUnhealthy, WorkloadUnhealthy,
 		CheckFailed, Headroom, ExtensionLoss, DrainBlocked, Outage, ConfigDropped, ConfigHazard, RemovedAPI, RemovedFlag,
 		ValuesDropped, ValuesRemoved, DatapathChange, CiliumTalos, CiliumPolicy, Trial, ValuesUnseen, OutsideWindow, Retry,
-		DataLoss, Follows, HandEdit, HostRequirement, CertificateExpiry,
+		DataLoss, Follows, HandEdit, HostRequirement, CertificateExpiry, NextBoot, PackageChange,
 	}
 }
 

@@ -1,6 +1,8 @@
 package guard
 
 import (
+	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -25,4 +27,23 @@ func MountsMayHang(undrained []cluster.Node) []Finding {
 		Seen: strings.Join(cluster.Names(mounted), ", ") + " will reboot undrained, with volumes of the cluster's own storage mounted. Unmounting those can hang.",
 		Next: "Stop the pods that use them in a beforeNode hook, or set rollout.reboot: force, which skips the unmount.",
 	}}
+}
+
+// Rebootable refuses the reboot of a node that does not answer, or that another hop has left in the middle of a step.
+func Rebootable(node cluster.Node, progress cluster.Progress, own cluster.Component) (findings []Finding) {
+	if node.Unreachable != "" && !progress[own].IsOpen(node) {
+		findings = append(findings, Finding{
+			Guard: NodeUnhealthy, Level: Refuse, Subject: node.Name, Next: "Bring it back, or add it to rollout.skip.",
+			Seen: fmt.Sprintf("It cannot be rebooted while it does not answer %s (%s).", node.OS.Access(), node.Unreachable),
+		})
+	}
+	for _, component := range slices.Sorted(maps.Keys(progress)) {
+		if step, open := progress[component].Steps[node.Address]; open && component != own && step.BootID == node.BootID {
+			findings = append(findings, Finding{
+				Guard: NextBoot, Level: Refuse, Subject: node.Name, Next: "Finish that hop, or take it back.",
+				Seen: fmt.Sprintf("The unfinished hop to %s %s has left it at its %s, so its next boot may differ from this one.", component.Title(), progress[component].To, step.Action),
+			})
+		}
+	}
+	return findings
 }

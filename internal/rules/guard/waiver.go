@@ -172,7 +172,7 @@ func validateWaiver(waiver policy.Waiver, checks []string) error {
 	case !slices.Contains(Names(), Name(waiver.Guard)):
 		return spelling.Unknown("guard", waiver.Guard, Names())
 	case waiver.Component == "":
-		return errors.New("it has no component: write talos, kubernetes, cilium, machine-config or an add-on's name")
+		return errors.New("it has no component: write talos, kubernetes, cilium, machine-config, os-packages or an add-on's name")
 	case target == "":
 		return errors.New("it has no target: write the one version, or the printed digest, that it holds for")
 	case strings.TrimSpace(waiver.Reason) == "":

@@ -234,15 +234,18 @@ func found(at place, v property.Value) string {
 // longestQuote keeps a file's whole text, put under the wrong key, out of the message.
 const longestQuote = 60
 
-// FromJSON undoes the encoding in which Pulumi hands a list of strings to a provider as one of its settings.
+// FromJSON undoes the encoding in which Pulumi hands a list or a mapping to a provider as one of its settings.
 func FromJSON[T any](values property.Map) property.Map {
 	for name, field := range fieldsOf(reflect.TypeFor[T]()) {
 		var list []string
-		v := values.Get(name)
-		if field.typ.Kind() != reflect.Slice || !v.IsString() || json.Unmarshal([]byte(v.AsString()), &list) != nil {
-			continue
+		var mapping map[string]any
+		switch v := values.Get(name); {
+		case !v.IsString():
+		case field.typ.Kind() == reflect.Slice && json.Unmarshal([]byte(v.AsString()), &list) == nil:
+			values = values.Set(name, property.WithGoValue(v, Strings(list).AsArray()))
+		case field.typ.Kind() == reflect.Pointer && field.typ.Elem().Kind() == reflect.Struct && json.Unmarshal([]byte(v.AsString()), &mapping) == nil:
+			values = values.Set(name, property.WithGoValue(v, Marked(mapping)))
 		}
-		values = values.Set(name, property.WithGoValue(v, Strings(list).AsArray()))
 	}
 	return values
 }

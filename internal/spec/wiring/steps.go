@@ -42,6 +42,10 @@ var (
 		"talosInstallerRepository": "installerRepository",
 		"talosNodeOverrides":       "nodeOverrides",
 	}}
+	osPackages = part{kind: "OsPackages", name: "os-packages", inputs: map[string]string{
+		"osPackages":       "label",
+		"osPackagesReboot": "reboot",
+	}}
 	cilium = part{kind: "CiliumChart", name: "cilium", versionKey: "ciliumVersion", inputs: map[string]string{
 		"ciliumVersion":     "targetVersion",
 		"ciliumRepository":  "repository",
@@ -57,7 +61,7 @@ var (
 		"kubeTrial":              "trial",
 	}}
 
-	parts = []part{machineConfig, talos, cilium, kubernetes}
+	parts = []part{machineConfig, talos, osPackages, cilium, kubernetes}
 	// policyKeys go to every resource under their own names.
 	policyKeys = []string{"rollout", "checks", "hooks", "waivers", "follows"}
 )
@@ -88,7 +92,7 @@ func Inputs(kind string) map[string]string {
 	return inputs
 }
 
-// Steps lists the resources in the order of one update: machine config, Talos, Cilium, add-ons, Kubernetes.
+// Steps lists the resources in the order of one update: machine config, Talos, OS packages, Cilium, add-ons, Kubernetes.
 func (c Config) Steps() (steps []Step, warnings []string, err error) {
 	addons, err := c.addons()
 	if err != nil {

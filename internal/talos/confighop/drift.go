@@ -106,7 +106,7 @@ func (t target) drift() NodeDrift {
 		}
 	}
 	if len(drift.Stale) > 0 && drift.InSync() {
-		drift.summary += " but for its file's images, to which `talosctl apply-config` would take it"
+		drift.summary = "its file names other images, to which `talosctl apply-config` would take it; all else is the same"
 	}
 	if drift.Staged && len(t.changes) == 0 {
 		drift.summary = "has another config staged for its next boot"

@@ -27,3 +27,16 @@ kubeadm:
       reason: kubeadm fails at the end of its upgrade where kubeadm-flags.env has no flag.
       fix: 1.35.1
       source: kubernetes/kubeadm#3279; kubernetes/kubernetes#136131
+  packages:
+    systems: [debian, ubuntu]
+    kubernetes: [kubeadm, kubelet, kubectl, kubernetes-cni, cri-tools]
+    sensitive:
+      kernel: [linux-image-*, linux-modules-*, linux-firmware, "*-microcode", grub*, initramfs-tools*]
+      libc: [libc6, libc-bin]
+      systemd: [systemd, libsystemd*, udev, dbus]
+      sshd: [openssh-server]
+      # A restart of systemd-networkd drops the CNI's routing rules: kubernetes/kops#17433.
+      network: [systemd-networkd, systemd-resolved, netplan*, network-manager, ifupdown*, iproute2]
+      firewall: [iptables, nftables, ufw, firewalld, "*-persistent"]
+      container runtime: [containerd*, runc, crun, cri-o*, docker-ce, docker.io]
+      etcd: [etcd, etcd-server]
