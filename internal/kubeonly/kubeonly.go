@@ -18,7 +18,6 @@ import (
 	"github.com/hop-cluster/hop/internal/hops/charthop"
 	"github.com/hop-cluster/hop/internal/hops/kubehop"
 	"github.com/hop-cluster/hop/internal/model/cluster"
-	"github.com/hop-cluster/hop/internal/model/version"
 	"github.com/hop-cluster/hop/internal/rules/guard"
 )
 
@@ -91,7 +90,7 @@ type kubernetes struct{}
 
 func (kubernetes) Traits() kubehop.Traits { return kubehop.Traits{NoHosts: true} }
 
-func (kubernetes) Specs(_ context.Context, _ *session.Observation, node cluster.Node, _ version.Line) (map[cluster.Process]cluster.Spec, error) {
+func (kubernetes) Specs(_ context.Context, _ *session.Observation, node cluster.Node) (map[cluster.Process]cluster.Spec, error) {
 	specs := map[cluster.Process]cluster.Spec{}
 	for process, running := range node.Runs {
 		if process != cluster.Proxy {

@@ -12,7 +12,6 @@ import (
 	"github.com/hop-cluster/hop/internal/engine/session"
 	"github.com/hop-cluster/hop/internal/hops/kubehop"
 	"github.com/hop-cluster/hop/internal/model/cluster"
-	"github.com/hop-cluster/hop/internal/model/version"
 	"github.com/hop-cluster/hop/tests/lab/referee"
 )
 
@@ -23,7 +22,7 @@ func (m machines) Kubernetes() kubehop.Driver { return kubeDriver(m) }
 
 func (kubeDriver) Traits() kubehop.Traits { return kubehop.Traits{} }
 
-func (d kubeDriver) Specs(ctx context.Context, _ *session.Observation, of cluster.Node, _ version.Line) (map[cluster.Process]cluster.Spec, error) {
+func (d kubeDriver) Specs(ctx context.Context, _ *session.Observation, of cluster.Node) (map[cluster.Process]cluster.Spec, error) {
 	return ask(ctx, d.Run, of.Address, func(n *node) map[cluster.Process]cluster.Spec {
 		specs := map[cluster.Process]cluster.Spec{}
 		for process, running := range n.components {

@@ -9,7 +9,6 @@ import (
 	"github.com/hop-cluster/hop/internal/engine/backup"
 	"github.com/hop-cluster/hop/internal/engine/recovery"
 	"github.com/hop-cluster/hop/internal/model/cluster"
-	"github.com/hop-cluster/hop/internal/model/version"
 	"github.com/hop-cluster/hop/internal/talos"
 	"github.com/hop-cluster/hop/internal/talos/restore"
 	"github.com/hop-cluster/hop/tests/lab/referee"
@@ -84,7 +83,7 @@ func (machines) HasEtcdPartition(context.Context, string) (bool, error) { return
 func (machines) RestartKubelet(context.Context, string) error           { return nil }
 
 func (m machines) Specs(ctx context.Context, of cluster.Node) (map[cluster.Process]cluster.Spec, error) {
-	return kubeDriver(m).Specs(ctx, nil, of, version.Line{})
+	return kubeDriver(m).Specs(ctx, nil, of)
 }
 
 func (m machines) KubeletRuns(ctx context.Context, address string) (bool, error) {

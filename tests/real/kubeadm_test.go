@@ -3,6 +3,7 @@ package real_test
 import (
 	"fmt"
 	"os"
+	"path/filepath"
 	"strconv"
 	"strings"
 	"testing"
@@ -20,6 +21,10 @@ const onKubeadm = "engine: kubeadm\nkubernetes: v1.32.3\n"
 func startKubeadm(t *testing.T, scenario string) site {
 	s := site{Harness: harness.Start(t, scenario)}
 	s.NeedTools(t, "kubectl")
+	// A route goes through each minor's newest patch, and the lab has one patch of each.
+	overlay := filepath.Join(t.TempDir(), "catalog.yaml")
+	require.NoError(t, os.WriteFile(overlay, []byte("components: {kubernetes: {releases: {1.32: {newest: 1.32.3}, 1.33: {newest: 1.33.4}, 1.34: {newest: 1.34.3}}}}"), 0o600))
+	s.Set(t, "hop:catalogFile", overlay)
 	s.Up(t).Succeeds()
 	return s
 }
@@ -117,8 +122,8 @@ func TestKubeadmOnOneNode(t *testing.T) {
 	)
 }
 
-// awaitKubeadm returns once kubeadm has said something on a node.
-func (s site) awaitKubeadm(t *testing.T, run *harness.Process, node, said string) {
+// awaitJob returns once hop's job on a node has said something.
+func (s site) awaitJob(t *testing.T, run *harness.Process, node, said string) {
 	for {
 		if log, _ := os.ReadFile(s.Kubeadm.Node(node).Path("/var/lib/hop/job/log")); strings.Contains(string(log), said) {
 			return
@@ -173,15 +178,15 @@ func TestWaysBackOnKubespray(t *testing.T) {
 		step{"a hop is killed inside kubeadm, and cut off from SSH when it resumes", func(t *testing.T) {
 			s.Set(t, "kubeVersion", "v1.33.4")
 			run := s.StartUp(t)
-			s.awaitKubeadm(t, run, "cp-1", "kube-apiserver.yaml")
+			s.awaitJob(t, run, "cp-1", "kube-apiserver.yaml")
 			run.Kill()
 			s.Pulumi(t, "cancel", "--yes")
 
 			run = s.Background(t, "hop", "route", "--kubernetes", "1.34.3", "--run", "--yes")
-			s.awaitKubeadm(t, run, "cp-1", `version "v1.34.3"`)
+			s.awaitJob(t, run, "cp-1", `version "v1.34.3"`)
 			require.NoError(t, cp.CutSSH(t.Context()))
 			run.WaitFor(t, "does not answer over SSH")
-			s.awaitKubeadm(t, run, "cp-1", `Component "kube-apiserver" upgraded`)
+			s.awaitJob(t, run, "cp-1", `Component "kube-apiserver" upgraded`)
 			require.NoError(t, cp.RestoreSSH(t.Context()))
 			run.Wait(t).Succeeds("set kube_version to 1.34.3")
 			s.runsEverywhere(t, "v1.34.3")

@@ -19,8 +19,8 @@ type Distribution interface{ Kubernetes() Driver }
 // Driver moves Kubernetes in the way of one distribution. The hop decides what moves, in which order, and whether it may.
 type Driver interface {
 	Traits() Traits
-	// Specs is what a node's components are meant to run. It may leave out flags that the hop to the target drops.
-	Specs(ctx context.Context, s *session.Observation, node cluster.Node, target version.Line) (map[cluster.Process]cluster.Spec, error)
+	// Specs is what a node's components are meant to run. It leaves out flags that the distribution will drop by itself.
+	Specs(context.Context, *session.Observation, cluster.Node) (map[cluster.Process]cluster.Spec, error)
 	// ProxyConfig says how the distribution keeps kube-proxy. The DaemonSet is nil if there is none.
 	ProxyConfig(*session.Observation, *appsv1.DaemonSet) (ProxyConfig, error)
 	// Plan adds the rollout's steps to p, with their actions, and whatever else the distribution needs or objects to.

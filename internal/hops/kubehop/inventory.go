@@ -93,7 +93,7 @@ func observe(ctx context.Context, s *session.Observation, target version.Version
 			continue
 		}
 		reads.Go(func() (err error) {
-			if specs[i], err = driverOf(s).Specs(ctx, s, nodes[i], target.Line()); err != nil {
+			if specs[i], err = driverOf(s).Specs(ctx, s, nodes[i]); err != nil {
 				nodes[i].Unreachable = err.Error()
 			}
 			return ctx.Err()

@@ -37,7 +37,7 @@ func (kubeadmDriver) ProxyConfig(_ *session.Observation, daemonSet *appsv1.Daemo
 	return config, nil
 }
 
-func (d kubeadmDriver) Specs(ctx context.Context, s *session.Observation, node cluster.Node, target version.Line) (map[cluster.Process]cluster.Spec, error) {
+func (d kubeadmDriver) Specs(ctx context.Context, s *session.Observation, node cluster.Node) (map[cluster.Process]cluster.Spec, error) {
 	host, err := d.client.Survey(ctx, node)
 	if err != nil {
 		return nil, err
@@ -46,7 +46,7 @@ func (d kubeadmDriver) Specs(ctx context.Context, s *session.Observation, node c
 		return host.Job.Name == kubeadm.JobName(part, at) && !host.Job.Succeeded
 	}
 	kubelet := cluster.Spec{
-		Image: "kubelet:" + host.Kubelet.Version.Tag(), Args: kubeletArgs(host.Kubelet, s.Catalog.Kubeadm.At(target)), FeatureGates: host.Kubelet.Settings().FeatureGates,
+		Image: "kubelet:" + host.Kubelet.Version.Tag(), Args: kubeletArgs(host.Kubelet, s.Catalog.Kubeadm), FeatureGates: host.Kubelet.Settings().FeatureGates,
 		Unfinished: unfinished(kubeletJob, host.Kubelet.Version), EditedIn: "the kubelet's flags or config on each host",
 	}
 	specs := map[cluster.Process]cluster.Spec{cluster.Kubelet: withOwnFlags(kubelet)}
@@ -72,7 +72,7 @@ func withOwnFlags(spec cluster.Spec) cluster.Spec {
 }
 
 // kubeletArgs leaves out the flags that kubeadm will strip. It does so only in its own file, which kubespray's kubelet does not read.
-func kubeletArgs(kubelet kubeadm.Kubelet, rules catalog.KubeadmMinor) []string {
+func kubeletArgs(kubelet kubeadm.Kubelet, rules catalog.Kubeadm) []string {
 	return slices.DeleteFunc(slices.Clone(kubelet.Args), func(arg string) bool {
 		name, _, _ := strings.Cut(strings.TrimPrefix(arg, "--"), "=")
 		return slices.Contains(rules.StrippedFlags, name) && kubelet.ConfigFile == kubeadm.KubeletConfigFile && strings.Contains(kubelet.KubeadmFlags, arg)

@@ -30,7 +30,7 @@ func TestOnlyKubeadmsOwnCoreDNSIsUpgraded(t *testing.T) {
 
 func TestKubeadmStripsAFlagOnlyFromItsOwnFile(t *testing.T) {
 	const flag = "--pod-infra-container-image=pause"
-	rules := catalog.KubeadmMinor{StrippedFlags: []string{"pod-infra-container-image"}}
+	rules := catalog.Kubeadm{StrippedFlags: []string{"pod-infra-container-image"}}
 	kubelet := kubeadm.Kubelet{Args: []string{flag, "--v=2"}, KubeadmFlags: flag, ConfigFile: kubeadm.KubeletConfigFile}
 	assert.Equal(t, []string{"--v=2"}, kubeletArgs(kubelet, rules))
 

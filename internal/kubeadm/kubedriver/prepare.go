@@ -58,7 +58,7 @@ func (r *rollout) fetch(ctx context.Context, env plan.Env, h *host) (map[cluster
 	if _, err := r.client.Change(ctx, h.node, kubeadm.Script("fetch", r.Target.Tag(), r.client.Mirror()), nil); err != nil {
 		return nil, err
 	}
-	args := kubeletArgs(h.Kubelet, env.Catalog.Kubeadm.At(r.Target.Line()))
+	args := kubeletArgs(h.Kubelet, env.Catalog.Kubeadm)
 	if _, err := r.client.Ask(ctx, h.node, kubeadm.Script("try-kubelet", append([]string{r.Target.Tag()}, args...)...)); errors.As(err, new(ssh.Unreachable)) {
 		return nil, err
 	} else if err != nil {

@@ -15,6 +15,8 @@ type Kubeadm struct {
 	Minors   map[version.Line]KubeadmMinor `yaml:"minors"`
 	KnownBad map[version.Version]KnownBad  `yaml:"knownBad"`
 	Packages Packages                      `yaml:"packages"`
+	// StrippedFlags are those that kubeadm takes out of the kubelet's kubeadm-flags.env before the kubelet loses them.
+	StrippedFlags []string `yaml:"strippedFlags"`
 	// CertificateDays is how long before its end a certificate that the hop does not renew is warned of, and blocks.
 	CertificateDays struct {
 		Warn  int `yaml:"warn"`
@@ -32,9 +34,7 @@ type KubeadmMinor struct {
 	FailsOnCgroupV1 bool `yaml:"failsOnCgroupV1"`
 	// DroppedConfigs are the versions of kubeadm's config that it refuses.
 	DroppedConfigs []string `yaml:"droppedConfigs"`
-	// StrippedFlags are those that it takes out of the kubelet's kubeadm-flags.env.
-	StrippedFlags []string `yaml:"strippedFlags"`
-	Source        string   `yaml:"source"`
+	Source         string   `yaml:"source"`
 }
 
 // At is all that holds for a minor.
@@ -43,7 +43,7 @@ func (k Kubeadm) At(line version.Line) (all KubeadmMinor) {
 		if minor := k.Minors[since]; !line.Less(since) {
 			all = KubeadmMinor{
 				Etcd: cmp.Or(minor.Etcd, all.Etcd), Containerd: cmp.Or(minor.Containerd, all.Containerd), FailsOnCgroupV1: minor.FailsOnCgroupV1 || all.FailsOnCgroupV1,
-				DroppedConfigs: slices.Concat(all.DroppedConfigs, minor.DroppedConfigs), StrippedFlags: slices.Concat(all.StrippedFlags, minor.StrippedFlags),
+				DroppedConfigs: slices.Concat(all.DroppedConfigs, minor.DroppedConfigs),
 			}
 		}
 	}

@@ -60,7 +60,7 @@ func Quorum(etcd cluster.Etcd, node string) []Finding {
 		voters++
 	}
 	if _, isMember := etcd.On(node); voters == 1 && isMember {
-		return []Finding{{Guard: Outage, Level: Warn, Subject: node, Seen: "It is the only control plane, so the Kubernetes API is unreachable while it reboots."}}
+		return []Finding{{Guard: Outage, Level: Warn, Subject: node, Seen: "It is the only control plane, so the Kubernetes API is unreachable while it restarts."}}
 	}
 	quorum := voters/2 + 1
 	if left >= quorum {

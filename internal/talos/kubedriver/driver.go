@@ -14,7 +14,6 @@ import (
 	"github.com/hop-cluster/hop/internal/engine/session"
 	"github.com/hop-cluster/hop/internal/hops/kubehop"
 	"github.com/hop-cluster/hop/internal/model/cluster"
-	"github.com/hop-cluster/hop/internal/model/version"
 	"github.com/hop-cluster/hop/internal/rules/guard"
 	"github.com/hop-cluster/hop/internal/talos"
 	"github.com/hop-cluster/hop/internal/talos/machineconfig"
@@ -33,7 +32,7 @@ type talosDriver struct{ client *talos.Client }
 // New gives the driver.
 func New(client *talos.Client) kubehop.Driver { return talosDriver{client} }
 
-func (d talosDriver) Specs(ctx context.Context, _ *session.Observation, node cluster.Node, _ version.Line) (map[cluster.Process]cluster.Spec, error) {
+func (d talosDriver) Specs(ctx context.Context, _ *session.Observation, node cluster.Node) (map[cluster.Process]cluster.Spec, error) {
 	specs, err := d.client.Specs(ctx, node)
 	// Only the control plane's pods get flags from Talos that depend on their version.
 	if err != nil || !node.ControlPlane {

@@ -3,6 +3,7 @@ kubeadm:
   # The first whose upgrade can leave the add-ons alone.
   oldest: 1.32
   certificateDays: {warn: 90, block: 7}
+  strippedFlags: [pod-infra-container-image]
   minors:
     1.32:
       source: kubeadm v1.32.3, config images list
@@ -14,7 +15,6 @@ kubeadm:
     1.35:
       source: read in the source of kubeadm and the kubelet; not run
       failsOnCgroupV1: true
-      strippedFlags: [pod-infra-container-image]
     1.37:
       source: read in the source of kubeadm and the kubelet; not run
       etcd: 3.7
