@@ -74,7 +74,7 @@ func (h Hop) Status(_ context.Context, s *session.Observation) (plan.Status, err
 // rollout is one planned hop.
 type rollout struct {
 	Hop
-	client *kubeadm.Client
+	client Hosts
 	rules  catalog.Packages
 	// hosts are those that have yet to finish the label, in order.
 	hosts []*host
@@ -90,7 +90,7 @@ func (h Hop) Plan(ctx context.Context, s *session.Observation) (*plan.Plan, erro
 	if err != nil {
 		return nil, err
 	}
-	r := &rollout{Hop: h, client: kubeadm.Of(s.Machines), rules: s.Catalog.Kubeadm.Packages, pins: map[string]pins{}}
+	r := &rollout{Hop: h, client: s.Machines.(Hosts), rules: s.Catalog.Kubeadm.Packages, pins: map[string]pins{}}
 	if err := r.survey(ctx, s, canaryFirst(s, nodes)); err != nil {
 		return nil, err
 	}
