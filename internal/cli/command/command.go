@@ -52,7 +52,7 @@ func Main(ctx context.Context, version string, args []string, streams Streams) i
 		return fmt.Errorf("%w; see `%s --help`", err, cmd.CommandPath())
 	})
 	root.AddCommand(previewCommand(t), upCommand(t), checkCommand(t), statusCommand(t), historyCommand(t), pauseCommand(t), initCommand(t), installCommand(t, version),
-		catalogCommand(t), routeCommand(t), driftCommand(t), migrateCommand(t), reviewCommand(t), backupCommand(t), restoreCommand(t), rebootCommand(t))
+		catalogCommand(t), routeCommand(t), driftCommand(t), migrateCommand(t), reviewCommand(t), backupCommand(t), restoreCommand(t), rebootCommand(t), rehearseCommand(t))
 	root.SetArgs(args)
 	root.SetIn(streams.In)
 	root.SetOut(streams.Out)

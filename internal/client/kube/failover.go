@@ -35,6 +35,9 @@ type failover struct {
 	answered string
 	// moved is when that last happened.
 	moved time.Time
+	// allowed is true once a request has succeeded, and redialled is when a connection was last made after that.
+	allowed   bool
+	redialled time.Time
 }
 
 func newFailover(config *rest.Config) (*failover, error) {
@@ -82,6 +85,9 @@ func (f *failover) dial(ctx context.Context, network, address string) (net.Conn,
 func (f *failover) prefer(address string) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
+	if f.allowed {
+		f.redialled = time.Now()
+	}
 	i := slices.Index(f.addresses, address)
 	f.addresses, f.answered = slices.Concat(f.addresses[i:], f.addresses[:i]), address
 }
@@ -111,6 +117,17 @@ func (r roundTripper) RoundTrip(request *http.Request) (*http.Response, error) {
 
 var errStalled = errors.New("the API server did not answer")
 
+var errStarting = errors.New("the API server has just started, and does not know its RBAC rules yet")
+
+// starting tells the refusal of an API server that has just restarted. For a moment that forbids all but system:masters.
+func (f *failover) starting(response *http.Response) bool {
+	const readsItsRules = 10 * time.Second
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.allowed = f.allowed || response.StatusCode == http.StatusOK
+	return response.StatusCode == http.StatusForbidden && time.Since(f.redialled) < readsItsRules
+}
+
 // watch puts a deadline on each request. rest.Config's own Timeout would also cut off watches and exec streams.
 func (f *failover) watch(next http.RoundTripper) http.RoundTripper {
 	return roundTripper(func(request *http.Request) (*http.Response, error) {
@@ -126,7 +143,10 @@ func (f *failover) watch(next http.RoundTripper) http.RoundTripper {
 		stalled := time.AfterFunc(timeout, cancel)
 		response, err := next.RoundTrip(request.WithContext(ctx))
 		inTime := stalled.Stop()
-		if err == nil {
+		if err == nil && f.starting(response) {
+			cancel()
+			return nil, errors.Join(errStarting, response.Body.Close())
+		} else if err == nil {
 			response.Body = cancelOnClose{response.Body, cancel}
 			return response, nil
 		}

@@ -289,7 +289,7 @@ func (s *Session) contact(ctx context.Context, config *rest.Config) (id string, 
 		return id, nil
 	case kube.Untrusted(err):
 		return "", s.otherCluster(config)
-	case kube.Denied(err):
+	case kube.Denied(err) && s.busy(ctx) == nil:
 		return "", s.Denied(err)
 	}
 	if busy := s.busy(ctx); busy != nil && s.settings.Awaiting == nil {

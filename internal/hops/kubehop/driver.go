@@ -34,6 +34,8 @@ type Traits struct {
 	PodsTogether bool
 	// DrainsForMinor drains a node for a new minor of its kubelet, whatever the rollout says.
 	DrainsForMinor bool
+	// Rehearses says that its Prepare calls Rollout.Rehearse.
+	Rehearses bool
 	// NoHosts says that the driver can only judge, and knows nothing of the nodes' disks.
 	NoHosts bool
 }
@@ -55,6 +57,8 @@ type Rollout struct {
 	// Final is true if every node will be at the target, and no trial open.
 	Final         bool
 	SkipManifests bool
+	// Rehearse is for the end of Prepare, when the images are on the nodes.
+	Rehearse func(context.Context, plan.Env, []Move, Props) error
 }
 
 // Moves lists those of every step, in order.

@@ -10,6 +10,7 @@ import (
 	"github.com/hop-cluster/hop/internal/engine/plan"
 	"github.com/hop-cluster/hop/internal/engine/session"
 	"github.com/hop-cluster/hop/internal/hops/versions"
+	"github.com/hop-cluster/hop/internal/model/catalog"
 	"github.com/hop-cluster/hop/internal/model/cluster"
 	"github.com/hop-cluster/hop/internal/model/version"
 	"github.com/hop-cluster/hop/internal/rules/guard"
@@ -93,10 +94,15 @@ func (r *rollout) removedAPIs(ctx context.Context, s *session.Observation) []gua
 	if !from.Less(to) || len(r.moves(cluster.APIServer)) == 0 {
 		return nil
 	}
-	gone := s.Catalog.Removals.GoneAPIs(from, to)
-	search := kube.Audit{From: from, To: to, ControlPlanes: s.Cluster.ControlPlanes(), Deprecated: func(kind schema.GroupVersionKind) bool {
-		return s.Catalog.Removals.Deprecated(kind, to)
-	}}
+	return r.usersOf(ctx, s, s.Catalog.Removals.GoneAPIs(from, to))
+}
+
+func (r *rollout) usersOf(ctx context.Context, s *session.Observation, gone []catalog.API) []guard.Finding {
+	to := r.target.Line()
+	search := kube.Audit{From: r.apiServerLine(), To: to, ControlPlanes: s.Cluster.ControlPlanes()}
+	search.Deprecated = func(kind schema.GroupVersionKind) bool {
+		return s.Catalog.Removals.Deprecated(kind, to) || slices.Contains(search.Gone, kind)
+	}
 	for _, api := range gone {
 		search.Gone = append(search.Gone, api.GroupVersionKind)
 	}

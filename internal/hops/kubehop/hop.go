@@ -25,6 +25,8 @@ type Hop struct {
 	SkipManifests bool
 	// Trial stops a minor hop where it can still be taken back.
 	Trial bool
+	// OnlyRehearse is for a plan of which only Prepare runs. A rehearsal that cannot run is then an error.
+	OnlyRehearse bool
 }
 
 var _ plan.Hop = Hop{}
@@ -69,9 +71,10 @@ func (h Hop) Plan(ctx context.Context, s *session.Observation) (*plan.Plan, erro
 		return nil, err
 	}
 	r := &rollout{
-		inventory: seen,
-		groups:    seen.order(order, s.Last.Unfinished()),
-		newMinor:  seen.apiServerLine().Less(h.Target.Line()) || (s.Last.Unfinished() && s.Last.Notes[restartNote] == h.Target.Line().String()),
+		inventory:    seen,
+		onlyRehearse: h.OnlyRehearse,
+		groups:       seen.order(order, s.Last.Unfinished()),
+		newMinor:     seen.apiServerLine().Less(h.Target.Line()) || (s.Last.Unfinished() && s.Last.Notes[restartNote] == h.Target.Line().String()),
 	}
 	r.newMinor = r.newMinor && !seen.trial.stays
 	if r.from = seen.origin(); s.Resumes(h.Target.Tag()) {
@@ -83,11 +86,12 @@ func (h Hop) Plan(ctx context.Context, s *session.Observation) (*plan.Plan, erro
 	}
 	r.rendered, err = driverOf(s).Plan(ctx, s, Rollout{
 		Target: h.Target, Steps: r.steps(s.Last.Unfinished()), Final: !seen.trial.stays && len(seen.leftBehind()) == 0, SkipManifests: h.SkipManifests,
+		Rehearse: r.rehearse,
 	}, p)
 	if err != nil {
 		return nil, err
 	}
-	for _, add := range []func(context.Context, *session.Observation, *plan.Plan) error{r.planRestart, r.evaluate, r.planTrial} {
+	for _, add := range []func(context.Context, *session.Observation, *plan.Plan) error{r.planRestart, r.evaluate, r.planTrial, r.planRehearsal} {
 		if err := add(ctx, s, p); err != nil {
 			return nil, err
 		}
@@ -102,7 +106,8 @@ type rollout struct {
 	from   version.Version
 	groups []group
 	// newMinor says that the API servers reach a new minor in this hop, in this run or in one that was cut short.
-	newMinor bool
+	newMinor     bool
+	onlyRehearse bool
 	// rendered are the manifests that the distribution applies.
 	rendered []cluster.Manifest
 	restarts []diff.ID

@@ -45,7 +45,9 @@ func Parsing(real corev1.Container) corev1.Container {
 
 // RunToEnd runs containers on a node, and fails unless each succeeds.
 func RunToEnd(ctx context.Context, k *kube.Client, node string, spec corev1.PodSpec, timeout time.Duration) error {
-	pod, remove, err := start(ctx, k, node, "", spec, timeout)
+	// On the host's network it needs no CNI.
+	spec.HostNetwork = true
+	pod, remove, err := start(ctx, k, node, "parse", spec, nil, timeout)
 	if err != nil {
 		return err
 	}
@@ -60,8 +62,8 @@ func RunToEnd(ctx context.Context, k *kube.Client, node string, spec corev1.PodS
 }
 
 // start creates a pod that ends by itself. It replaces one that a killed run has left.
-func start(ctx context.Context, k *kube.Client, node, purpose string, spec corev1.PodSpec, lifetime time.Duration) (pod *corev1.Pod, remove func(), err error) {
-	spec.NodeName, spec.RestartPolicy, spec.HostNetwork = node, corev1.RestartPolicyNever, true
+func start(ctx context.Context, k *kube.Client, node, purpose string, spec corev1.PodSpec, annotations map[string]string, lifetime time.Duration) (pod *corev1.Pod, remove func(), err error) {
+	spec.NodeName, spec.RestartPolicy = node, corev1.RestartPolicyNever
 	spec.AutomountServiceAccountToken, spec.EnableServiceLinks = new(false), new(false)
 	spec.ActiveDeadlineSeconds, spec.TerminationGracePeriodSeconds = new(int64(lifetime.Seconds())), new(int64(1))
 	spec.Tolerations = []corev1.Toleration{{Operator: corev1.TolerationOpExists}}
@@ -71,7 +73,7 @@ func start(ctx context.Context, k *kube.Client, node, purpose string, spec corev
 	pods, name := k.Core.CoreV1().Pods(kube.Namespace), fmt.Sprintf("%s-%.5x", label, sha256.Sum256([]byte(node+" "+purpose)))
 	drop := func(ctx context.Context) error { return pods.Delete(ctx, name, *metav1.NewDeleteOptions(0)) }
 	err = kube.Retry(ctx, func(ctx context.Context) error {
-		wanted := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Name: name, Labels: map[string]string{"app.kubernetes.io/name": label}}, Spec: spec}
+		wanted := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Name: name, Annotations: annotations, Labels: map[string]string{"app.kubernetes.io/name": label}}, Spec: spec}
 		if pod, err = pods.Create(ctx, wanted, metav1.CreateOptions{}); apierrors.IsAlreadyExists(err) && drop(ctx) == nil {
 			pod, err = pods.Create(ctx, wanted, metav1.CreateOptions{})
 		}
@@ -92,16 +94,27 @@ func failure(ctx context.Context, k *kube.Client, pod *corev1.Pod) error {
 		switch waiting, ended := container.State.Waiting, container.State.Terminated; {
 		case waiting != nil && slices.Contains([]string{"ErrImagePull", "ImagePullBackOff", "InvalidImageName"}, waiting.Reason):
 			return wait.Final(fmt.Errorf("cannot pull %s: %s", image, waiting.Message))
+		case ended != nil && ended.ExitCode != 0 && ended.Reason != "Error":
+			return wait.Final(fmt.Errorf("the node did not run %s: %s %s", container.Name, ended.Reason, complaint(ended.Message)))
 		case ended != nil && ended.ExitCode != 0:
 			// The status keeps only the log's end, which may be all usage.
-			log, _ := k.Core.CoreV1().Pods(pod.Namespace).GetLogs(pod.Name, &corev1.PodLogOptions{Container: container.Name}).DoRaw(ctx)
-			return wait.Final(Rejected{container.Name, image, complaint(cmp.Or(string(log), ended.Message))})
+			if log := cmp.Or(logOf(ctx, k, pod, container.Name), ended.Message); !strings.Contains(log, stoppedAtLock) {
+				return wait.Final(Rejected{container.Name, image, complaint(log)})
+			}
 		}
 	}
-	if pod.Status.Phase == corev1.PodFailed {
+	if pod.Status.Phase == corev1.PodFailed && pod.Status.Reason != "" {
 		return wait.Final(fmt.Errorf("the node did not run the pod %s: %s", pod.Name, pod.Status.Message))
 	}
 	return nil
+}
+
+func logOf(ctx context.Context, k *kube.Client, pod *corev1.Pod, container string) string {
+	log, err := k.Core.CoreV1().Pods(pod.Namespace).GetLogs(pod.Name, &corev1.PodLogOptions{Container: container}).DoRaw(ctx)
+	if err != nil {
+		return ""
+	}
+	return string(log)
 }
 
 var errorLine = regexp.MustCompile(`(?m)^(?:[Ee]rror: |[EF]\d{4} [^\]]*\] |flag provided but|invalid value|panic: |.*"level":"(?:fatal|warn)".*"error":).*$`)

@@ -21,9 +21,9 @@ const endpointAnnotation = "kubeadm.kubernetes.io/kube-apiserver.advertise-addre
 
 // config is what kubeadm believes of the cluster.
 type config struct {
-	APIVersion, KubernetesVersion string
-	DNS                           struct{ Disabled bool }
-	Etcd                          struct{ Local struct{ ImageTag string } }
+	APIVersion, KubernetesVersion, ImageRepository string
+	DNS                                            struct{ Disabled bool }
+	Etcd                                           struct{ Local struct{ ImageTag string } }
 	// whole is all of the ClusterConfiguration, and kubelet the text of the kubelets' config.
 	whole   unstructured.Unstructured
 	kubelet string

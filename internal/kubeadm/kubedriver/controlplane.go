@@ -23,6 +23,9 @@ const (
 	kubeletJob      = "kubelet"
 )
 
+// requestGrace is how long an API server that is being replaced gets for its open requests.
+const requestGrace = 5 * time.Second
+
 // controlPlaneChange has kubeadm upgrade one node's static pods.
 type controlPlaneChange struct {
 	*rollout
@@ -64,7 +67,8 @@ func (c *controlPlaneChange) apply(ctx context.Context, env plan.Env) error {
 		// The guard has seen failCgroupV1: false, or a waiver.
 		ignored = append(ignored, "SystemVerification")
 	}
-	args := append([]string{c.Target.Tag(), verb, strings.Join(ignored, ",")}, now.Proxies()...)
+	delay, _ := time.ParseDuration(kubeadm.Flag(c.node.Runs[cluster.APIServer].Args, "shutdown-delay-duration"))
+	args := append([]string{c.Target.Tag(), verb, strings.Join(ignored, ","), fmt.Sprint((delay + requestGrace).Seconds())}, now.Proxies()...)
 	return c.run(ctx, env, c.node, kubeadm.JobName(controlPlaneJob, c.Target), kubeadm.Script("control-plane", args...))
 }
 

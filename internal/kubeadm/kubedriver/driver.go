@@ -27,7 +27,7 @@ type kubeadmDriver struct{ client *kubeadm.Client }
 func New(client *kubeadm.Client) kubehop.Driver { return kubeadmDriver{client} }
 
 func (kubeadmDriver) Traits() kubehop.Traits {
-	return kubehop.Traits{PodsTogether: true, DrainsForMinor: true}
+	return kubehop.Traits{PodsTogether: true, DrainsForMinor: true, Rehearses: true}
 }
 
 func (kubeadmDriver) ProxyConfig(_ *session.Observation, daemonSet *appsv1.DaemonSet) (config kubehop.ProxyConfig, _ error) {

@@ -4,12 +4,14 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"sync"
 
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/hop-cluster/hop/internal/engine/plan"
+	"github.com/hop-cluster/hop/internal/hops/kubehop"
 	"github.com/hop-cluster/hop/internal/hops/rehearsal"
 	"github.com/hop-cluster/hop/internal/kubeadm"
 	"github.com/hop-cluster/hop/internal/kubeadm/kubeadmguard"
@@ -18,17 +20,18 @@ import (
 	"github.com/hop-cluster/hop/internal/model/imageref"
 )
 
-// prepare gets the programs and the images onto every node, and has the new binaries parse their command lines. kubeadm
+// prepare gets the programs and the images onto every node, and rehearses. kubeadm
 // checks no flag, and would leave the API down for five minutes.
 func (r *rollout) prepare(ctx context.Context, env plan.Env) error {
-	var said sync.Map
-	return env.Pull(ctx, env.Awaiting, r.nodes, func(ctx context.Context, node cluster.Node) error {
+	var said, coming sync.Map
+	err := env.Pull(ctx, env.Awaiting, r.nodes, func(ctx context.Context, node cluster.Node) error {
 		var containers []corev1.Container
 		if h := r.hosts[node.Name]; h != nil {
 			pods, err := r.fetch(ctx, env, h)
 			if err != nil {
 				return err
 			}
+			coming.Store(node.Name, pods)
 			for _, process := range kubeadm.StaticPods() {
 				if pods[process] == nil || h.Manifests[process] == nil {
 					continue
@@ -51,6 +54,24 @@ func (r *rollout) prepare(ctx context.Context, env plan.Env) error {
 		}
 		return rehearsal.RunToEnd(ctx, env.Kube, node.Name, corev1.PodSpec{Containers: containers}, env.Policy.Rollout.Timeouts.Pull)
 	})
+	i := slices.IndexFunc(r.inOrder(), func(h *host) bool { return h.movesPods })
+	if err != nil || i < 0 {
+		return err
+	}
+	// kubeadm names an image of etcd only for a cluster whose etcd is its own.
+	fields, err := r.client.Ask(ctx, r.inOrder()[i].node, kubeadm.Script("etcd-image", r.Target.Tag(), r.config.ImageRepository))
+	if err != nil {
+		return err
+	}
+	podsOn := func(node string) map[cluster.Process]*corev1.Pod {
+		pods, _ := coming.Load(node)
+		return pods.(map[cluster.Process]*corev1.Pod)
+	}
+	props := kubehop.Props{Etcd: fields.Word("image"), Coming: func(m kubehop.Move) *corev1.Pod { return podsOn(m.Node.Name)[m.Process] }}
+	if own := podsOn(r.inOrder()[i].node.Name)[cluster.EtcdProcess]; own != nil {
+		props.Etcd = kubeadm.Main(own).Image
+	}
+	return r.Rehearse(ctx, env, r.Moves(), props)
 }
 
 // fetch gives the static pods that the new kubeadm will write.
@@ -62,7 +83,7 @@ func (r *rollout) fetch(ctx context.Context, env plan.Env, h *host) (map[cluster
 	if _, err := r.client.Ask(ctx, h.node, kubeadm.Script("try-kubelet", append([]string{r.Target.Tag()}, args...)...)); errors.As(err, new(ssh.Unreachable)) {
 		return nil, err
 	} else if err != nil {
-		return nil, fmt.Errorf("kubelet %s does not start with this command line: %w", r.Target.Tag(), err)
+		return nil, fmt.Errorf("kubelet %s does not start with this command line or config: %w", r.Target.Tag(), err)
 	}
 	made, err := r.render(ctx, h, r.Target, false)
 	if err != nil {

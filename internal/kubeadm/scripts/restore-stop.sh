@@ -8,16 +8,9 @@ for name in kube-apiserver kube-controller-manager kube-scheduler etcd; do
 done
 if [ "$1" = stacked ]; then programs="$programs etcd"; fi
 
-# A workload may run programs of the same names, but not on the host's network.
-running() {
-  for process in /proc/[0-9]*; do
-    case " $programs " in *" $(cat "$process/comm" 2>/dev/null || echo gone) "*)
-      if [ "$(readlink "$process/ns/net")" = "$(readlink /proc/1/ns/net)" ]; then echo "${process##*/}"; fi ;;
-    esac
-  done
-}
 for _ in $(seq 60); do
-  left=$(running)
+  # shellcheck disable=SC2086 # One word for each program.
+  left=$(processes $programs)
   if [ -z "$left" ]; then exit; fi
   # shellcheck disable=SC2086 # One word for each process.
   kill -KILL $left 2>/dev/null || true

@@ -65,7 +65,7 @@ job_state() {
   field job-unit; systemctl is-active hop-job.service || true
   field job; text "$job/name"
   field job-status; text "$job/status"
-  field job-log; text "$job/log" | grep -v -e '^[WI][0-9]\{4\} ' -e 'stack trace of this error' | tail -n 8
+  field job-log; text "$job/log" | grep -v -e '^[EWI][0-9]\{4\} ' -e 'stack trace of this error' | tail -n 8
 }
 
 # with_apt runs apt on the sources and lists of one version's folder, and leaves the host's own alone.
@@ -166,4 +166,13 @@ refresh_lists() {
 simulate() { apt-get --config-file "$1/apt.conf" dist-upgrade --simulate -o Debug::NoLocking=true --fix-broken; }
 
 packages=$home/os-packages
+
+# processes NAME... lists those on the host's network. A workload may run programs of the same names.
+processes() {
+  for name; do
+    for file in $(grep -lx "$name" /proc/[0-9]*/comm 2>/dev/null); do
+      if [ "$(readlink "${file%/comm}/ns/net")" = "$(readlink /proc/1/ns/net)" ]; then basename "${file%/comm}"; fi
+    done
+  done
+}
 

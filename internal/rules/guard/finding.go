@@ -61,6 +61,7 @@ const (
 	CertificateExpiry   Name = "certificate-expiry"
 	NextBoot            Name = "next-boot"
 	PackageChange       Name = "package-change"
+	Rehearsal           Name = "rehearsal"
 )
 
 // Names lists every guard.
@@ -71,7 +72,7 @@ func Names() []Name {
 		LatestPatchFirst, AddonWindow, EtcdOneWay, ReleaseNote, NodeUnhealthy, StorageUnhealthy, WorkloadUnhealthy,
 		CheckFailed, Headroom, ExtensionLoss, DrainBlocked, Outage, ConfigDropped, ConfigHazard, RemovedAPI, RemovedFlag,
 		ValuesDropped, ValuesRemoved, DatapathChange, CiliumTalos, CiliumPolicy, Trial, ValuesUnseen, OutsideWindow, Retry,
-		DataLoss, Follows, HandEdit, HostRequirement, CertificateExpiry, NextBoot, PackageChange,
+		DataLoss, Follows, HandEdit, HostRequirement, CertificateExpiry, NextBoot, PackageChange, Rehearsal,
 	}
 }
 

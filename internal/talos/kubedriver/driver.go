@@ -86,7 +86,7 @@ func (d talosDriver) Plan(ctx context.Context, s *session.Observation, wanted ku
 	if len(p.Steps) > 0 {
 		r.nameImagesAfter(&p.Steps[len(p.Steps)-1])
 	}
-	p.Prepare, p.Findings = r.pull, slices.Concat(p.Findings, talosguard.Unrendered(r.nodes), lostStagedConfigs(s))
+	p.Prepare, p.Findings = r.prepare, slices.Concat(p.Findings, talosguard.Unrendered(r.nodes), lostStagedConfigs(s))
 	err = r.planManifests(ctx, s, p)
 	return slices.Concat(r.rendered...), err
 }

@@ -11,11 +11,15 @@ import (
 	"strings"
 	"syscall"
 
+	"k8s.io/klog/v2"
+
 	"github.com/hop-cluster/hop/internal/cli/command"
 	"github.com/hop-cluster/hop/provider"
 )
 
 func main() {
+	// client-go would print each request that a restarting API server cuts short.
+	klog.SetLogger(klog.Logger{})
 	if strings.HasPrefix(filepath.Base(os.Args[0]), "pulumi-resource-") {
 		if err := provider.New().Run(context.Background(), provider.Name, provider.Version); err != nil {
 			fmt.Fprintln(os.Stderr, err)
