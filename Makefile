@@ -50,7 +50,7 @@ test-race: tools ## Run the tests beside the product under the race detector (ne
 # Real nodes need a quiet machine, so packages take turns.
 test-real: PACKAGES = ./tests/contract ./tests/real
 test-real: build tools ## Run the contract suite and a Kubernetes hop on one real node (needs root)
-	HOP_REAL=containers $(TEST) -count=1 -p 1 -skip 'TestThreeControlPlanes|TestWaysBack' $(PACKAGES)
+	HOP_REAL=containers $(TEST) -count=1 -p 1 -skip 'TestThreeControlPlanes|TestWaysBack|TestRehearsal|TestPackages' $(PACKAGES)
 
 real: build tools ## Run every test on real nodes: Talos, QEMU machines too, and kubeadm (needs root)
 	HOP_REAL=all $(VERBOSE) $(TEST) -count=1 -p 1 -timeout 4h ./tests/contract ./tests/real ./tests/lab/realkubeadm ./tests/lab/cmd/hop-lab

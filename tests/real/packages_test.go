@@ -99,7 +99,7 @@ func (s site) probeService(t *testing.T, name string) (end func() (asked int, fa
 	}
 }
 
-func TestWaysBackFromAPackageHop(t *testing.T) {
+func TestPackagesAndReboots(t *testing.T) {
 	s := startKubeadm(t, onKubeadm+"workers: 2")
 	prompting := func(version string) supply.Package {
 		return supply.Package{Name: "prompting", Version: version, Conffiles: map[string]string{"/etc/prompting.conf": "version " + version}}

@@ -76,7 +76,8 @@ var unknownFlag = regexp.MustCompile(`unknown flag: (--[\w-]+)`)
 
 // Play starts the coming parts. It gives the kinds that their API server serves, if they have one.
 //
-// Its error is Rejected only where the parts that run now pass the same rehearsal. Any other says why it could not run.
+// A part that may need something which its pod lacks is Rejected only if the one that runs now passes the same rehearsal.
+// Any other error says why the rehearsal could not run.
 func (s Scene) Play(ctx context.Context, k *kube.Client, pull time.Duration) (served []schema.GroupVersionKind, err error) {
 	served, err = s.play(ctx, k, s.Coming, pull)
 	rejected, ok := errors.AsType[Rejected](err)
@@ -95,6 +96,10 @@ func (s Scene) Play(ctx context.Context, k *kube.Client, pull time.Duration) (se
 	}
 	if rejected.Container == string(cluster.EtcdProcess) {
 		return nil, errors.New("the scratch etcd did not start: " + rejected.Words)
+	}
+	// These two need nothing but their files. One that runs on a file which has been broken since would not restart either.
+	if rejected.Container == string(cluster.Scheduler) || rejected.Container == string(cluster.Proxy) {
+		return nil, err
 	}
 	same := slices.DeleteFunc(slices.Clone(s.Running), func(part Part) bool { return string(part.Process) != rejected.Container })
 	if _, control := s.play(ctx, k, same, pull); len(same) > 0 && errors.As(control, new(Rejected)) {
