@@ -43,7 +43,12 @@ kind: ConfigMap
 metadata: {name: web}
 data:
   # Like any well-made server, it answers for a while after it is told to stop.
-  Corefile: ".:1053 {\\n health :8080 {\\n lameduck 5s\\n }\\n}\\n"
+  Corefile: |
+    .:1053 {
+      health :8080 {
+        lameduck 5s
+      }
+    }
 ---
 apiVersion: v1
 kind: Service
