@@ -28,7 +28,7 @@ const (
 	exitWaiting = 3
 )
 
-const about = `hop upgrades a running Talos cluster. Edit a version in a Pulumi stack's config or in a hop.yaml,
+const about = `hop upgrades a running Talos or kubeadm cluster. Edit a version in a Pulumi stack's config or in a hop.yaml,
 read "hop preview", and run "hop up". In a Pulumi project, "pulumi preview --diff" and "pulumi up" work too.
 
 Exit codes:
@@ -46,7 +46,7 @@ type Streams struct {
 // Main runs the command line and returns its exit code.
 func Main(ctx context.Context, version string, args []string, streams Streams) int {
 	t := &terminal{Streams: streams, version: version}
-	root := &cobra.Command{Use: "hop", Short: "Upgrade a Talos cluster", Long: about, Version: version, SilenceUsage: true, SilenceErrors: true}
+	root := &cobra.Command{Use: "hop", Short: "Upgrade a Talos or kubeadm cluster", Long: about, Version: version, SilenceUsage: true, SilenceErrors: true}
 	root.PersistentFlags().BoolVar(&t.json, "json", false, "print the result as JSON")
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
 		return fmt.Errorf("%w; see `%s --help`", err, cmd.CommandPath())

@@ -11,7 +11,7 @@ import (
 	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
 )
 
-// Makes, orders and wires the resources of one cluster: machine config, Talos, Cilium, add-ons and Kubernetes. A version that is left out is a component left alone.
+// Makes, orders and wires the resources of one cluster: machine config, Talos, OS packages, Cilium, add-ons and Kubernetes. A version that is left out is a component left alone.
 type Cluster struct {
 	pulumi.ResourceState
 
@@ -89,6 +89,10 @@ type clusterArgs struct {
 	MachineConfigPatches []string `pulumi:"machineConfigPatches"`
 	// Rendered configs, each a path or content, by node name, address, `controlplane` or `worker`.
 	MachineConfigs map[string]string `pulumi:"machineConfigs"`
+	// Any name for one upgrade, such as `2027-01`. A new one upgrades every host, and a host that has finished one never repeats it.
+	OsPackages *string `pulumi:"osPackages"`
+	// Which hosts reboot after their upgrade. Default: `always`.
+	OsPackagesReboot *PackageReboot `pulumi:"osPackagesReboot"`
 	// The pace and reach of a hop.
 	Rollout *Rollout `pulumi:"rollout"`
 	// The version that the disks were first imaged with. It is recorded once, and changing it is refused as a `reinstall`. A forced replacement records it anew, since Pulumi shows that no state; hop itself never reinstalls.
@@ -143,6 +147,10 @@ type ClusterArgs struct {
 	MachineConfigPatches pulumi.StringArrayInput
 	// Rendered configs, each a path or content, by node name, address, `controlplane` or `worker`.
 	MachineConfigs pulumi.StringMapInput
+	// Any name for one upgrade, such as `2027-01`. A new one upgrades every host, and a host that has finished one never repeats it.
+	OsPackages pulumi.StringPtrInput
+	// Which hosts reboot after their upgrade. Default: `always`.
+	OsPackagesReboot PackageRebootPtrInput
 	// The pace and reach of a hop.
 	Rollout RolloutPtrInput
 	// The version that the disks were first imaged with. It is recorded once, and changing it is refused as a `reinstall`. A forced replacement records it anew, since Pulumi shows that no state; hop itself never reinstalls.

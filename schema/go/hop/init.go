@@ -31,6 +31,8 @@ func (m *module) Construct(ctx *pulumi.Context, name, typ, urn string) (r pulumi
 		r = &KubernetesVersion{}
 	case "hop:index:MachineConfig":
 		r = &MachineConfig{}
+	case "hop:index:OsPackages":
+		r = &OsPackages{}
 	case "hop:index:TalosVersion":
 		r = &TalosVersion{}
 	default:

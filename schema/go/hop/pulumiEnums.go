@@ -612,6 +612,12 @@ const (
 	GuardHostRequirement = Guard("host-requirement")
 	// The findings marked `[certificate-expiry]`.
 	GuardCertificateExpiry = Guard("certificate-expiry")
+	// The findings marked `[next-boot]`.
+	GuardNextBoot = Guard("next-boot")
+	// The findings marked `[package-change]`.
+	GuardPackageChange = Guard("package-change")
+	// The findings marked `[rehearsal]`.
+	GuardRehearsal = Guard("rehearsal")
 )
 
 func (Guard) ElementType() reflect.Type {
@@ -782,6 +788,9 @@ func (o GuardPtrOutput) ToStringPtrOutputWithContext(ctx context.Context) pulumi
 //	GuardHandEdit
 //	GuardHostRequirement
 //	GuardCertificateExpiry
+//	GuardNextBoot
+//	GuardPackageChange
+//	GuardRehearsal
 type GuardInput interface {
 	pulumi.Input
 
@@ -1330,6 +1339,173 @@ func (in *orderPtr) ToOrderPtrOutput() OrderPtrOutput {
 
 func (in *orderPtr) ToOrderPtrOutputWithContext(ctx context.Context) OrderPtrOutput {
 	return pulumi.ToOutputWithContext(ctx, in).(OrderPtrOutput)
+}
+
+type PackageReboot string
+
+const (
+	// Each host that had anything to install.
+	PackageRebootAlways = PackageReboot("always")
+	// A host that asks for it, or that got a kernel, libc, systemd, sshd, network, firewall, runtime or etcd package.
+	PackageRebootIfNeeded = PackageReboot("ifNeeded")
+)
+
+func (PackageReboot) ElementType() reflect.Type {
+	return reflect.TypeOf((*PackageReboot)(nil)).Elem()
+}
+
+func (e PackageReboot) ToPackageRebootOutput() PackageRebootOutput {
+	return pulumi.ToOutput(e).(PackageRebootOutput)
+}
+
+func (e PackageReboot) ToPackageRebootOutputWithContext(ctx context.Context) PackageRebootOutput {
+	return pulumi.ToOutputWithContext(ctx, e).(PackageRebootOutput)
+}
+
+func (e PackageReboot) ToPackageRebootPtrOutput() PackageRebootPtrOutput {
+	return e.ToPackageRebootPtrOutputWithContext(context.Background())
+}
+
+func (e PackageReboot) ToPackageRebootPtrOutputWithContext(ctx context.Context) PackageRebootPtrOutput {
+	return PackageReboot(e).ToPackageRebootOutputWithContext(ctx).ToPackageRebootPtrOutputWithContext(ctx)
+}
+
+func (e PackageReboot) ToStringOutput() pulumi.StringOutput {
+	return pulumi.ToOutput(pulumi.String(e)).(pulumi.StringOutput)
+}
+
+func (e PackageReboot) ToStringOutputWithContext(ctx context.Context) pulumi.StringOutput {
+	return pulumi.ToOutputWithContext(ctx, pulumi.String(e)).(pulumi.StringOutput)
+}
+
+func (e PackageReboot) ToStringPtrOutput() pulumi.StringPtrOutput {
+	return pulumi.String(e).ToStringPtrOutputWithContext(context.Background())
+}
+
+func (e PackageReboot) ToStringPtrOutputWithContext(ctx context.Context) pulumi.StringPtrOutput {
+	return pulumi.String(e).ToStringOutputWithContext(ctx).ToStringPtrOutputWithContext(ctx)
+}
+
+type PackageRebootOutput struct{ *pulumi.OutputState }
+
+func (PackageRebootOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((*PackageReboot)(nil)).Elem()
+}
+
+func (o PackageRebootOutput) ToPackageRebootOutput() PackageRebootOutput {
+	return o
+}
+
+func (o PackageRebootOutput) ToPackageRebootOutputWithContext(ctx context.Context) PackageRebootOutput {
+	return o
+}
+
+func (o PackageRebootOutput) ToPackageRebootPtrOutput() PackageRebootPtrOutput {
+	return o.ToPackageRebootPtrOutputWithContext(context.Background())
+}
+
+func (o PackageRebootOutput) ToPackageRebootPtrOutputWithContext(ctx context.Context) PackageRebootPtrOutput {
+	return o.ApplyTWithContext(ctx, func(_ context.Context, v PackageReboot) *PackageReboot {
+		return &v
+	}).(PackageRebootPtrOutput)
+}
+
+func (o PackageRebootOutput) ToStringOutput() pulumi.StringOutput {
+	return o.ToStringOutputWithContext(context.Background())
+}
+
+func (o PackageRebootOutput) ToStringOutputWithContext(ctx context.Context) pulumi.StringOutput {
+	return o.ApplyTWithContext(ctx, func(_ context.Context, e PackageReboot) string {
+		return string(e)
+	}).(pulumi.StringOutput)
+}
+
+func (o PackageRebootOutput) ToStringPtrOutput() pulumi.StringPtrOutput {
+	return o.ToStringPtrOutputWithContext(context.Background())
+}
+
+func (o PackageRebootOutput) ToStringPtrOutputWithContext(ctx context.Context) pulumi.StringPtrOutput {
+	return o.ApplyTWithContext(ctx, func(_ context.Context, e PackageReboot) *string {
+		v := string(e)
+		return &v
+	}).(pulumi.StringPtrOutput)
+}
+
+type PackageRebootPtrOutput struct{ *pulumi.OutputState }
+
+func (PackageRebootPtrOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((**PackageReboot)(nil)).Elem()
+}
+
+func (o PackageRebootPtrOutput) ToPackageRebootPtrOutput() PackageRebootPtrOutput {
+	return o
+}
+
+func (o PackageRebootPtrOutput) ToPackageRebootPtrOutputWithContext(ctx context.Context) PackageRebootPtrOutput {
+	return o
+}
+
+func (o PackageRebootPtrOutput) Elem() PackageRebootOutput {
+	return o.ApplyT(func(v *PackageReboot) PackageReboot {
+		if v != nil {
+			return *v
+		}
+		var ret PackageReboot
+		return ret
+	}).(PackageRebootOutput)
+}
+
+func (o PackageRebootPtrOutput) ToStringPtrOutput() pulumi.StringPtrOutput {
+	return o.ToStringPtrOutputWithContext(context.Background())
+}
+
+func (o PackageRebootPtrOutput) ToStringPtrOutputWithContext(ctx context.Context) pulumi.StringPtrOutput {
+	return o.ApplyTWithContext(ctx, func(_ context.Context, e *PackageReboot) *string {
+		if e == nil {
+			return nil
+		}
+		v := string(*e)
+		return &v
+	}).(pulumi.StringPtrOutput)
+}
+
+// PackageRebootInput is an input type that accepts values of the PackageReboot enum
+// A concrete instance of `PackageRebootInput` can be one of the following:
+//
+//	PackageRebootAlways
+//	PackageRebootIfNeeded
+type PackageRebootInput interface {
+	pulumi.Input
+
+	ToPackageRebootOutput() PackageRebootOutput
+	ToPackageRebootOutputWithContext(context.Context) PackageRebootOutput
+}
+
+var packageRebootPtrType = reflect.TypeOf((**PackageReboot)(nil)).Elem()
+
+type PackageRebootPtrInput interface {
+	pulumi.Input
+
+	ToPackageRebootPtrOutput() PackageRebootPtrOutput
+	ToPackageRebootPtrOutputWithContext(context.Context) PackageRebootPtrOutput
+}
+
+type packageRebootPtr string
+
+func PackageRebootPtr(v string) PackageRebootPtrInput {
+	return (*packageRebootPtr)(&v)
+}
+
+func (*packageRebootPtr) ElementType() reflect.Type {
+	return packageRebootPtrType
+}
+
+func (in *packageRebootPtr) ToPackageRebootPtrOutput() PackageRebootPtrOutput {
+	return pulumi.ToOutput(in).(PackageRebootPtrOutput)
+}
+
+func (in *packageRebootPtr) ToPackageRebootPtrOutputWithContext(ctx context.Context) PackageRebootPtrOutput {
+	return pulumi.ToOutputWithContext(ctx, in).(PackageRebootPtrOutput)
 }
 
 type PausePoint string
@@ -1992,6 +2168,8 @@ func init() {
 	pulumi.RegisterInputType(reflect.TypeOf((*OnFailurePtrInput)(nil)).Elem(), OnFailure("rollback"))
 	pulumi.RegisterInputType(reflect.TypeOf((*OrderInput)(nil)).Elem(), Order("controlPlanesFirst"))
 	pulumi.RegisterInputType(reflect.TypeOf((*OrderPtrInput)(nil)).Elem(), Order("controlPlanesFirst"))
+	pulumi.RegisterInputType(reflect.TypeOf((*PackageRebootInput)(nil)).Elem(), PackageReboot("always"))
+	pulumi.RegisterInputType(reflect.TypeOf((*PackageRebootPtrInput)(nil)).Elem(), PackageReboot("always"))
 	pulumi.RegisterInputType(reflect.TypeOf((*PausePointInput)(nil)).Elem(), PausePoint("canary"))
 	pulumi.RegisterInputType(reflect.TypeOf((*PausePointPtrInput)(nil)).Elem(), PausePoint("canary"))
 	pulumi.RegisterInputType(reflect.TypeOf((*PausePointArrayInput)(nil)).Elem(), PausePointArray{})
@@ -2013,6 +2191,8 @@ func init() {
 	pulumi.RegisterOutputType(OnFailurePtrOutput{})
 	pulumi.RegisterOutputType(OrderOutput{})
 	pulumi.RegisterOutputType(OrderPtrOutput{})
+	pulumi.RegisterOutputType(PackageRebootOutput{})
+	pulumi.RegisterOutputType(PackageRebootPtrOutput{})
 	pulumi.RegisterOutputType(PausePointOutput{})
 	pulumi.RegisterOutputType(PausePointPtrOutput{})
 	pulumi.RegisterOutputType(PausePointArrayOutput{})

@@ -2446,11 +2446,11 @@ func (o PodExecCheckPtrOutput) Selector() pulumi.StringPtrOutput {
 type Rollout struct {
 	// Whether undoing a completed or paused hop is blocked as an `unexpected-downgrade`, until that is waived. A failed hop and an open trial go back without a waiver. Default: true.
 	ConfirmRollback *bool `pulumi:"confirmRollback"`
-	// Disruption budgets, as `namespace/name`, whose pods are deleted with their normal grace period and not evicted.
+	// Disruption budgets, as `namespace/name` or a pattern such as `db/*`, whose pods are deleted with their normal grace period and not evicted.
 	DeleteBehind []string `pulumi:"deleteBehind"`
 	// How pods leave a node. Default: `auto`.
 	Drain *DrainMode `pulumi:"drain"`
-	// Whether to drain a node before its kubelet is upgraded. Default: false, kubelets upgrade in place.
+	// Whether to drain a node before its kubelet is upgraded. Default: false, kubelets upgrade in place. On kubeadm, a new minor always drains.
 	DrainKubelets *bool `pulumi:"drainKubelets"`
 	// How many workers may be down at once. Control planes never overlap. Default: 1.
 	MaxUnavailable *int `pulumi:"maxUnavailable"`
@@ -2462,6 +2462,8 @@ type Rollout struct {
 	Order *Order `pulumi:"order"`
 	// Where the hop stops, until the next update.
 	PauseAfter []PausePoint `pulumi:"pauseAfter"`
+	// Whether a hop ends by moving pods that its drains displaced, until no worker has more than 1.25 times its share. Default: false.
+	Rebalance *bool `pulumi:"rebalance"`
 	// How a node restarts. Default: `default`.
 	Reboot *RebootMode `pulumi:"reboot"`
 	// What becomes of a step that failed and was undone. Default: `auto`.
@@ -2493,11 +2495,11 @@ type RolloutInput interface {
 type RolloutArgs struct {
 	// Whether undoing a completed or paused hop is blocked as an `unexpected-downgrade`, until that is waived. A failed hop and an open trial go back without a waiver. Default: true.
 	ConfirmRollback pulumi.BoolPtrInput `pulumi:"confirmRollback"`
-	// Disruption budgets, as `namespace/name`, whose pods are deleted with their normal grace period and not evicted.
+	// Disruption budgets, as `namespace/name` or a pattern such as `db/*`, whose pods are deleted with their normal grace period and not evicted.
 	DeleteBehind pulumi.StringArrayInput `pulumi:"deleteBehind"`
 	// How pods leave a node. Default: `auto`.
 	Drain DrainModePtrInput `pulumi:"drain"`
-	// Whether to drain a node before its kubelet is upgraded. Default: false, kubelets upgrade in place.
+	// Whether to drain a node before its kubelet is upgraded. Default: false, kubelets upgrade in place. On kubeadm, a new minor always drains.
 	DrainKubelets pulumi.BoolPtrInput `pulumi:"drainKubelets"`
 	// How many workers may be down at once. Control planes never overlap. Default: 1.
 	MaxUnavailable pulumi.IntPtrInput `pulumi:"maxUnavailable"`
@@ -2509,6 +2511,8 @@ type RolloutArgs struct {
 	Order OrderPtrInput `pulumi:"order"`
 	// Where the hop stops, until the next update.
 	PauseAfter PausePointArrayInput `pulumi:"pauseAfter"`
+	// Whether a hop ends by moving pods that its drains displaced, until no worker has more than 1.25 times its share. Default: false.
+	Rebalance pulumi.BoolPtrInput `pulumi:"rebalance"`
 	// How a node restarts. Default: `default`.
 	Reboot RebootModePtrInput `pulumi:"reboot"`
 	// What becomes of a step that failed and was undone. Default: `auto`.
@@ -2608,7 +2612,7 @@ func (o RolloutOutput) ConfirmRollback() pulumi.BoolPtrOutput {
 	return o.ApplyT(func(v Rollout) *bool { return v.ConfirmRollback }).(pulumi.BoolPtrOutput)
 }
 
-// Disruption budgets, as `namespace/name`, whose pods are deleted with their normal grace period and not evicted.
+// Disruption budgets, as `namespace/name` or a pattern such as `db/*`, whose pods are deleted with their normal grace period and not evicted.
 func (o RolloutOutput) DeleteBehind() pulumi.StringArrayOutput {
 	return o.ApplyT(func(v Rollout) []string { return v.DeleteBehind }).(pulumi.StringArrayOutput)
 }
@@ -2618,7 +2622,7 @@ func (o RolloutOutput) Drain() DrainModePtrOutput {
 	return o.ApplyT(func(v Rollout) *DrainMode { return v.Drain }).(DrainModePtrOutput)
 }
 
-// Whether to drain a node before its kubelet is upgraded. Default: false, kubelets upgrade in place.
+// Whether to drain a node before its kubelet is upgraded. Default: false, kubelets upgrade in place. On kubeadm, a new minor always drains.
 func (o RolloutOutput) DrainKubelets() pulumi.BoolPtrOutput {
 	return o.ApplyT(func(v Rollout) *bool { return v.DrainKubelets }).(pulumi.BoolPtrOutput)
 }
@@ -2646,6 +2650,11 @@ func (o RolloutOutput) Order() OrderPtrOutput {
 // Where the hop stops, until the next update.
 func (o RolloutOutput) PauseAfter() PausePointArrayOutput {
 	return o.ApplyT(func(v Rollout) []PausePoint { return v.PauseAfter }).(PausePointArrayOutput)
+}
+
+// Whether a hop ends by moving pods that its drains displaced, until no worker has more than 1.25 times its share. Default: false.
+func (o RolloutOutput) Rebalance() pulumi.BoolPtrOutput {
+	return o.ApplyT(func(v Rollout) *bool { return v.Rebalance }).(pulumi.BoolPtrOutput)
 }
 
 // How a node restarts. Default: `default`.
@@ -2717,7 +2726,7 @@ func (o RolloutPtrOutput) ConfirmRollback() pulumi.BoolPtrOutput {
 	}).(pulumi.BoolPtrOutput)
 }
 
-// Disruption budgets, as `namespace/name`, whose pods are deleted with their normal grace period and not evicted.
+// Disruption budgets, as `namespace/name` or a pattern such as `db/*`, whose pods are deleted with their normal grace period and not evicted.
 func (o RolloutPtrOutput) DeleteBehind() pulumi.StringArrayOutput {
 	return o.ApplyT(func(v *Rollout) []string {
 		if v == nil {
@@ -2737,7 +2746,7 @@ func (o RolloutPtrOutput) Drain() DrainModePtrOutput {
 	}).(DrainModePtrOutput)
 }
 
-// Whether to drain a node before its kubelet is upgraded. Default: false, kubelets upgrade in place.
+// Whether to drain a node before its kubelet is upgraded. Default: false, kubelets upgrade in place. On kubeadm, a new minor always drains.
 func (o RolloutPtrOutput) DrainKubelets() pulumi.BoolPtrOutput {
 	return o.ApplyT(func(v *Rollout) *bool {
 		if v == nil {
@@ -2795,6 +2804,16 @@ func (o RolloutPtrOutput) PauseAfter() PausePointArrayOutput {
 		}
 		return v.PauseAfter
 	}).(PausePointArrayOutput)
+}
+
+// Whether a hop ends by moving pods that its drains displaced, until no worker has more than 1.25 times its share. Default: false.
+func (o RolloutPtrOutput) Rebalance() pulumi.BoolPtrOutput {
+	return o.ApplyT(func(v *Rollout) *bool {
+		if v == nil {
+			return nil
+		}
+		return v.Rebalance
+	}).(pulumi.BoolPtrOutput)
 }
 
 // How a node restarts. Default: `default`.
