@@ -177,7 +177,12 @@ func TestWaysBackOnKubespray(t *testing.T) {
 		}},
 		step{"a hop is killed inside kubeadm, and cut off from SSH when it resumes", func(t *testing.T) {
 			s.Set(t, "kubeVersion", "v1.33.4")
+			// kubernetes-sigs/kubespray#12009: kubeadm's first check times out while the controllers are away.
+			controllers := s.on(t, "cp-1", "pidof kube-controller-manager")
+			s.on(t, "cp-1", "kill -STOP "+controllers)
 			run := s.StartUp(t)
+			s.awaitJob(t, run, "cp-1", "ERROR CreateJob")
+			s.on(t, "cp-1", "kill -CONT "+controllers+" || true")
 			s.awaitJob(t, run, "cp-1", "kube-apiserver.yaml")
 			run.Kill()
 			s.Pulumi(t, "cancel", "--yes")
@@ -192,6 +197,7 @@ func TestWaysBackOnKubespray(t *testing.T) {
 			s.runsEverywhere(t, "v1.34.3")
 			assert.Equal(t, before, dns(), "kubespray's CoreDNS is left alone")
 		}},
+		// kubernetes-sigs/kubespray#9773
 		step{"the patches were passed on", func(t *testing.T) {
 			assert.Contains(t, s.on(t, "cp-1", "cat /etc/kubernetes/manifests/kube-controller-manager.yaml"), "prometheus.io/scrape")
 		}},

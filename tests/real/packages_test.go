@@ -158,6 +158,7 @@ func TestPackagesAndReboots(t *testing.T) {
 			}
 			s.Preview(t, "--expect-no-changes").Succeeds()
 		}},
+		// kubean-io/kubean#909
 		step{"a held lock is waited for before the drain, and a hop that is killed inside dpkg resumes", func(t *testing.T) {
 			s.publish(t, plain("5", "if [ -e /root/hang ]; then rm /root/hang; echo hanging; sleep 600; fi"))
 			s.on(t, canary, "touch /root/hang; systemd-run --unit=holder apt-get install -y -o DPkg::Pre-Invoke::='sleep 600' --reinstall doomed")
@@ -179,6 +180,18 @@ func TestPackagesAndReboots(t *testing.T) {
 			p.Up(t).Succeeds("cp-1 needs no reboot")
 			assert.Equal(t, before, s.boots(t))
 			assert.Equal(t, slices.Repeat([]string{"5 2 1.32.3-1.1"}, 3), s.everywhere(t, versions))
+		}},
+		// kubernetes/kops#17433
+		step{"a package of the network is installed on a drained node, and takes a reboot", func(t *testing.T) {
+			s.publish(t, supply.Package{Name: "netplan.io", Version: "1"})
+			s.on(t, canary, "apt-get update -qq; apt-get install -qq netplan.io")
+			s.publish(t, supply.Package{Name: "netplan.io", Version: "2", Scripts: map[string]string{
+				"postinst": "kubectl --kubeconfig /etc/kubernetes/kubelet.conf get node $(hostname) -o jsonpath={.spec.unschedulable} >/root/drained",
+			}})
+			p.SetYAML(t, fmt.Sprintf("{osPackages: network, rollout: {only: [%s]}}", canary))
+			p.Up(t).Succeeds("network: netplan.io", canary+" is back")
+			assert.Equal(t, "true", s.on(t, canary, "cat /root/drained"))
+			p.Set(t, "rollout", nil)
 		}},
 		step{"a package that fails stops the hop at the canary", func(t *testing.T) {
 			s.publish(t, plain("6", "[ -e /root/repaired ] || { echo it is broken; exit 1; }"))
