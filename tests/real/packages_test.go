@@ -127,12 +127,11 @@ func TestPackagesAndReboots(t *testing.T) {
 		step{"the preview changes nothing, and says what stands in the way", func(t *testing.T) {
 			s.publish(t, prompting("2"), plain("2", "", "Conflicts: doomed"), supply.Package{Name: "kubelet", Version: "1.32.99-1.1"})
 			s.on(t, "worker-2", "systemctl disable kubelet")
-			const state = "find /etc /var/lib/apt /var/lib/dpkg /var/cache/apt /var/lib/hop -type f -printf '%p %T@\\n' 2>/dev/null | sort; ls /var/tmp"
-			before := s.everywhere(t, state)
+			s.everywhere(t, "touch /run/mark")
 			s.Set(t, "osPackages", "2027-01")
 			preview := s.Preview(t).Fails("~ prompting 1 -> 2", "apt would remove doomed", "[next-boot] worker-2", "kubelet runs, and is not enabled")
 			assert.NotContains(t, preview.Output, "1.32.99")
-			assert.Equal(t, before, s.everywhere(t, state))
+			assert.Equal(t, []string{"", "", ""}, s.everywhere(t, "find /etc /var/lib/apt /var/lib/dpkg /var/cache/apt /var/log/apt /var/tmp -type f -cnewer /run/mark; ls /var/lib/hop 2>/dev/null || true"))
 
 			s.on(t, "worker-2", "systemctl enable kubelet; echo 'deb [trusted=yes] "+realkubeadm.Base+"/gone/ /' >/etc/apt/sources.list.d/dead.list")
 			s.Preview(t).Fails("worker-2: apt-get update fails", "/gone")

@@ -4,7 +4,7 @@ field release; sed -n 's/^VERSION_CODENAME=//p' /etc/os-release | tr -d '"'
 command -v dpkg >/dev/null || exit 0
 field architecture; dpkg --print-architecture
 field installed; installed_packages
-field held; apt-mark showhold
+field held; dpkg --get-selections | sed -n 's/[[:space:]]*hold$//p'
 field interrupted; if [ -n "$(ls /var/lib/dpkg/updates)$(dpkg --audit)" ]; then echo yes; fi
 field reboot-required; kernel=$(newest_kernel)
 if [ -e /run/reboot-required ] || [ "${kernel:-$(uname -r)}" != "$(uname -r)" ]; then echo yes; fi

@@ -163,7 +163,7 @@ refresh_lists() {
 }
 
 # simulate FOLDER
-simulate() { apt-get --config-file "$1/apt.conf" dist-upgrade --simulate -o Debug::NoLocking=true --fix-broken; }
+simulate() { apt-get --config-file "$1/apt.conf" dist-upgrade --simulate -o Debug::NoLocking=true -o Dir::Log::Planner=/dev/null --fix-broken; }
 
 packages=$home/os-packages
 
