@@ -65,8 +65,8 @@ func (d *Drainer) PileUp(ctx context.Context, moved []Moved) (string, error) {
 	if err := group.Wait(); err != nil {
 		return "", fmt.Errorf("looking for a pile-up: %w", err)
 	}
-	all, _ := loads(nodes, cluster.NewPlacement(nodes, pods, nil), usage)
-	return strings.TrimSpace(d.describe(workers(all)) + "\n" + pileUp(nodes, pods, usage, moved, limits)), nil
+	workers := metrics{usage, d.podUsage(ctx)}.workers(nodes, cluster.NewPlacement(nodes, pods, nil))
+	return strings.TrimSpace(d.describe(workers) + "\n" + pileUp(nodes, pods, usage, moved, limits)), nil
 }
 
 // usage is empty without a metrics API, which may also still be starting after the last drain.
@@ -74,11 +74,11 @@ func (d *Drainer) usage(ctx context.Context) map[string]corev1.ResourceList {
 	objects, _ := d.Kube.Objects(ctx, metricsAPI.WithResource("nodes"), "", "")
 	usage := map[string]corev1.ResourceList{}
 	for _, object := range objects {
-		var metrics struct {
+		var reported struct {
 			Usage corev1.ResourceList `json:"usage"`
 		}
-		if runtime.DefaultUnstructuredConverter.FromUnstructured(object.Object, &metrics) == nil {
-			usage[object.GetName()] = metrics.Usage
+		if runtime.DefaultUnstructuredConverter.FromUnstructured(object.Object, &reported) == nil {
+			usage[object.GetName()] = reported.Usage
 		}
 	}
 	return usage

@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"slices"
+	"strings"
 
 	"github.com/hop-cluster/hop/internal/engine/drain"
 	"github.com/hop-cluster/hop/internal/model/cluster"
@@ -63,26 +65,34 @@ func (r *run) warnOfKeptCordons() {
 	}
 }
 
-// The notes of a hop that has drained a node, and of one that has begun to even out the load.
-const drainedNote, rebalancedNote = "drained", "rebalanced"
+const (
+	// drainedNote marks a hop that has drained a node.
+	drainedNote = "drained"
+	// movableNote lists the pods that a hop may move to even out the load. Its later runs keep to that list, so that no pod moves twice.
+	movableNote = "movable"
+)
 
-// rebalance runs once in a hop, so that no pod moves twice.
 func (r *run) rebalance(ctx context.Context) error {
-	if !r.Policy.Rollout.Rebalance || r.record.Notes[drainedNote] == "" || r.record.Notes[rebalancedNote] != "" || r.plan.rollback {
+	if !r.Policy.Rollout.Rebalance || r.record.Notes[drainedNote] == "" || r.plan.rollback {
 		return nil
 	}
-	if err := cmp.Or(r.pauseAsked(ctx), r.windowCloses(nil)); err != nil {
-		return err
-	}
-	if err := r.Note(ctx, rebalancedNote, "begun"); err != nil {
-		return err
-	}
-	displaced := drain.Displaced{Moved: r.moved}
-	if r.plan.resuming {
-		displaced.Since = r.record.Started
-	}
 	r.Doing("rebalance")
-	moves, err := r.drainer.Rebalance(ctx, displaced, func() error { return cmp.Or(r.pauseAsked(ctx), r.windowCloses(nil)) })
+	if _, listed := r.record.Notes[movableNote]; !listed {
+		displaced := drain.Displaced{Moved: r.moved}
+		if r.plan.resuming {
+			displaced.Since = r.record.Started
+		}
+		marks, err := r.drainer.Marks(ctx, displaced)
+		if err != nil {
+			return err
+		}
+		if err := r.Note(ctx, movableNote, strings.Join(marks, " ")); err != nil {
+			return err
+		}
+	}
+	leftOut := cluster.Names(slices.DeleteFunc(slices.Clone(r.Cluster.Nodes), r.Policy.Rollout.Covers))
+	proceed := func() error { return cmp.Or(r.pauseAsked(ctx), r.windowCloses(nil)) }
+	moves, err := r.drainer.Rebalance(ctx, strings.Fields(r.record.Notes[movableNote]), append(leftOut, cluster.Names(r.Cluster.Foreign)...), proceed)
 	if moves > 0 {
 		r.Say("Moved %s to even out the load", report.Count(moves, "pod"))
 	}

@@ -24,7 +24,7 @@ func (r *run) begin(ctx context.Context) error {
 	maps.Copy(record.Steps, last.Steps)
 	maps.Copy(record.Notes, last.Notes)
 	if maps.Copy(record.Notes, r.plan.Notes); !r.plan.resuming {
-		delete(record.Notes, rebalancedNote)
+		delete(record.Notes, movableNote)
 	}
 	if r.plan.resuming {
 		record.Backup, record.RunState = last.Backup, last.RunState

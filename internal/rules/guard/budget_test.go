@@ -55,7 +55,10 @@ func TestBudgets(t *testing.T) {
 		"over a DaemonSet":              {pods: []corev1.Pod{ct.Pod("shop/web-1", "a", ct.OwnedBy("DaemonSet"))}, budgets: budgetMin("1")},
 		"over a finished pod":           {pods: []corev1.Pod{ct.Pod("shop/web-1", "a", ct.Finished)}, budgets: budgetMin("1")},
 		"named in deleteBehind":         {pods: one, budgets: budgetMin("1"), deleteBehind: []string{"shop/web"}},
-		"the unready one may go":        {pods: []corev1.Pod{ct.Pod("shop/web-1", "a", ct.Unready), ct.Pod("shop/web-2", "b")}, budgets: budgetMin("1")},
+		"matched by a pattern":          {pods: one, budgets: budgetMin("1"), deleteBehind: []string{"shop/*"}},
+		"missed by a pattern": {pods: one, budgets: budgetMin("1"), deleteBehind: []string{"blog/*"},
+			want: []string{"block [drain-blocked] a: shop/web-1 is the only instance behind budget shop/web.\nAdd an instance" + orDelete}},
+		"the unready one may go": {pods: []corev1.Pod{ct.Pod("shop/web-1", "a", ct.Unready), ct.Pod("shop/web-2", "b")}, budgets: budgetMin("1")},
 		"released by its add-on": {pods: one, budgets: []cluster.Budget{budgetOverWeb("web", func(b *cluster.Budget) {
 			b.Spec.MinAvailable, b.Managed = new(intstr.FromInt(1)), true
 		})}},
@@ -111,4 +114,27 @@ func TestDeleteBehindNamesNoBudget(t *testing.T) {
 	assert.Equal(t,
 		[]string{"warn [drain-blocked] rollout.deleteBehind names shop/wbe, and there is no such budget.\nRemove it, unless you meant shop/web."},
 		workloadLines(guard.DeleteBehind(budgetMin("1"), []string{"shop/web", "shop/wbe"})))
+}
+
+func TestDeleteBehindPatterns(t *testing.T) {
+	budget := func(namespace, name string, protectsData bool) cluster.Budget {
+		return budgetOverWeb(name, func(b *cluster.Budget) { b.Namespace, b.ProtectsData = namespace, protectsData })
+	}
+	budgets := []cluster.Budget{budget("db", "wiki", false), budget("db", "wiki-primary", false), budget("storage", "osd", true)}
+	const blocks = "block [data-loss] storage/osd: A pattern in rollout.deleteBehind matches this budget, " +
+		"which keeps a drain from taking the last copy of some data.\nNarrow the pattern."
+	for name, test := range map[string]struct{ deleteBehind, want []string }{
+		"a namespace":                    {deleteBehind: []string{"db/*"}},
+		"a suffix in any namespace":      {deleteBehind: []string{"*/*-primary"}},
+		"storage, by its name":           {deleteBehind: []string{"storage/osd"}},
+		"storage, by name and a pattern": {deleteBehind: []string{"*/*", "storage/osd"}},
+		"storage, by its namespace":      {[]string{"db/*", "storage/*"}, []string{blocks}},
+		"storage, by one letter":         {[]string{"storage/os?"}, []string{blocks}},
+		"everything":                     {[]string{"*/*"}, []string{blocks}},
+		"nothing":                        {[]string{"monitoring/*"}, []string{"warn [drain-blocked] rollout.deleteBehind names monitoring/*, and there is no such budget.\nRemove it."}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			assert.Equal(t, test.want, workloadLines(guard.DeleteBehind(budgets, test.deleteBehind)))
+		})
+	}
 }

@@ -65,3 +65,25 @@ func TestDiskRoom(t *testing.T) {
 		guardtest.Says(t, want, guard.DiskRoom([]cluster.Node{{Name: "cp-1", Machine: cluster.Machine{Disk: disk}}}))
 	}
 }
+
+func TestRebootable(t *testing.T) {
+	up := cluster.Node{Name: "cp-1", Address: "192.0.2.1", Machine: cluster.Machine{BootID: "now"}}
+	down := cluster.Node{Name: up.Name, Address: up.Address, Unreachable: "timeout"}
+	left := func(component cluster.Component, boot string) cluster.Progress {
+		return cluster.Progress{component: {To: "v1.13.9", Steps: map[string]cluster.Step{up.Address: {Action: cluster.Install, BootID: boot}}}}
+	}
+	for _, test := range []struct {
+		node     cluster.Node
+		progress cluster.Progress
+		want     string
+	}{
+		{up, nil, ""},
+		{down, nil, "refuse [node-unhealthy] cp-1: It cannot be rebooted while it does not answer"},
+		{down, left(cluster.Reboots, "now"), ""},
+		{up, left(cluster.Reboots, "now"), ""},
+		{up, left(cluster.Talos, "earlier"), ""},
+		{up, left(cluster.Talos, "now"), "refuse [next-boot] cp-1: The unfinished hop to Talos v1.13.9 has left it at its install"},
+	} {
+		guardtest.Says(t, test.want, guard.Rebootable(test.node, test.progress, cluster.Reboots))
+	}
+}
