@@ -5,12 +5,12 @@ import (
 	"regexp"
 	"strings"
 
-	"github.com/hop-cluster/hop/tests/fake"
-
 	"github.com/hop-cluster/hop/internal/cli/status"
+	"github.com/hop-cluster/hop/internal/model/cluster"
 	"github.com/hop-cluster/hop/internal/model/version"
 	"github.com/hop-cluster/hop/internal/rules/guard"
 	"github.com/hop-cluster/hop/internal/rules/report"
+	"github.com/hop-cluster/hop/tests/fake"
 )
 
 // mostRounds is more updates than any hop takes that pauses wherever it can.
@@ -20,6 +20,7 @@ const mostRounds = 30
 // must end with hop idle, and the cluster at the stack's versions.
 func (p *play) followAdvice(stack *fake.Stack) {
 	p.cluster.Heal()
+	p.reboots = nil
 	for range mostRounds {
 		if p.model.broken != nil {
 			return
@@ -30,10 +31,14 @@ func (p *play) followAdvice(stack *fake.Stack) {
 		results := p.update(stack, action{})
 		if i := len(results) - 1; i >= 0 && results[i].Err != nil {
 			p.answer(stack, results[i])
+		} else if p.reboots != nil {
+			p.reboots = nil
 		} else if now, err := stack.Start().Status(); err != nil {
 			p.model.fail("advice", "hop status fails on a healthy cluster: %v", err)
 		} else if now.State == status.Idle {
-			p.model.checkArrived(stack)
+			if p.model.checkArrived(stack); p.maintenance {
+				p.model.checkMaintained(stack)
+			}
 			return
 		} else {
 			p.followStatus(stack, now)
@@ -44,13 +49,29 @@ func (p *play) followAdvice(stack *fake.Stack) {
 
 // followStatus is for a stack whose update has succeeded while the status still asks for one.
 func (p *play) followStatus(stack *fake.Stack, now *status.Status) {
-	if hop := now.Hop; hop != nil && strings.Contains(now.Next, hop.To) {
-		p.setVersion(stack, hop.Component, version.MustParse(hop.To))
+	if hop := now.Hop; hop != nil && (strings.Contains(now.Next, hop.To) || strings.Contains(now.Next, "hop reboot")) {
+		p.goOn(stack, hop.Component.Title(), hop.To)
+	}
+}
+
+// goOn has the next update finish a hop.
+func (p *play) goOn(stack *fake.Stack, title, to string) {
+	p.reboots = nil
+	for component := range releases {
+		if component.Title() == title && component == cluster.OSPackages {
+			p.setVersion(stack, component, fake.VersionOf(to))
+		} else if component.Title() == title {
+			p.setVersion(stack, component, version.MustParse(to))
+		}
+	}
+	if title == cluster.Reboots.Title() {
+		p.reboots = rebootNamed(to)
 	}
 }
 
 var (
 	adviceToSet    = regexp.MustCompile(`^Set (v?[\d.]+) or later`)
+	otherHop       = regexp.MustCompile(`^The unfinished hop to (.+) (\S+) has left it`)
 	adviceToCover  = regexp.MustCompile(`rollout\.only and rollout\.skip`)
 	adviceToFinish = regexp.MustCompile(`set trial \(kubeTrial\) to false`)
 )
@@ -69,6 +90,9 @@ func (p *play) answer(stack *fake.Stack, failed fake.Result) {
 		switch set := adviceToSet.FindStringSubmatch(ruling.Next); {
 		case ruling.Level == guard.Block:
 			continue
+		case otherHop.MatchString(ruling.Seen):
+			other := otherHop.FindStringSubmatch(ruling.Seen)
+			p.goOn(stack, other[1], other[2])
 		case set != nil:
 			p.setVersion(stack, failed.Component, version.MustParse(set[1]))
 		case adviceToFinish.MatchString(ruling.Next) && stack.Trial:

@@ -2,6 +2,7 @@ package explore_test
 
 import (
 	"fmt"
+	"hash/crc32"
 	"maps"
 	"slices"
 	"strings"
@@ -27,6 +28,7 @@ type model struct {
 	// endings are those of each run's hops, as its hooks were told, or "killed".
 	endings []string
 	notes   []note
+	upkeep
 	// broken is the first rule that was broken.
 	broken error
 }
@@ -80,6 +82,14 @@ type runModel struct {
 	resource
 }
 
+// target stands in for the nodes of `hop reboot` with a version.
+func (r *runModel) target(component cluster.Component) version.Version {
+	if component == cluster.Reboots {
+		return version.MustParse(fmt.Sprint("1.0.", crc32.ChecksumIEEE(fmt.Append(nil, r.Reboots.Nodes))>>1))
+	}
+	return r.Stack.Versions[component]
+}
+
 // resource is a process's work on one component.
 type resource struct {
 	component cluster.Component
@@ -95,6 +105,8 @@ type resource struct {
 	wroteFreely bool
 	// closing holds the nodes whose afterNode hook has passed, which counts once the run has lived to write that down.
 	closing []string
+	// unready holds the nodes that were not Ready when it took the lock.
+	unready map[string]bool
 }
 
 type note struct {
@@ -103,8 +115,8 @@ type note struct {
 }
 
 func newModel(c *fake.Cluster) *model {
-	m := &model{cluster: c, hops: map[cluster.Component]*hop{}, runs: map[string]*runModel{}, had: map[target]bool{}}
-	for _, component := range fake.Components {
+	m := &model{cluster: c, hops: map[cluster.Component]*hop{}, runs: map[string]*runModel{}, had: map[target]bool{}, upkeep: newUpkeep()}
+	for _, component := range append([]cluster.Component{cluster.OSPackages, cluster.Reboots}, fake.Components...) {
 		m.hops[component] = &hop{open: map[string]bool{}, failed: map[step]map[*fake.Stack]bool{}}
 	}
 	c.Watch = m.watch
@@ -158,7 +170,7 @@ func (m *model) run(run *fake.Run) []fake.Result {
 	for _, result := range results {
 		if result.Err != nil {
 			m.notes = append(m.notes, note{time.Now(), result.Err})
-		} else if result.Component == r.pausedAt {
+		} else if result.Component == r.pausedAt && run.Reboots == nil {
 			m.failLocked("pause", "the update of %s succeeded after a pause was accepted, so the resources after it go ahead", result.Component)
 		} else {
 			m.had[target{run.Stack, result.Component, run.Stack.Versions[result.Component]}] = true
@@ -202,6 +214,7 @@ func (m *model) paused(id string) {
 
 func (m *model) waived(stack *fake.Stack, waiver policy.Waiver) {
 	m.note(fmt.Sprintf("%s waives %s of %s", stack.Name, waiver.Guard, waiver.Component))
+	m.differ = m.differ || waiver.Guard == "package-change"
 	if h := m.hops[waiver.Component]; waiver.Guard == "retry" {
 		h.waivedNow = append(h.waivedNow, stack)
 		for _, waivers := range h.failed {
@@ -240,8 +253,9 @@ func (m *model) watch(e fake.Event) {
 			m.check(r, h, e)
 			m.follow(r, h, e)
 		}
-	case fake.Uncordon:
+	case fake.Uncordon, fake.Forget:
 	default:
+		m.checkUpkeep(r, h, e)
 		m.check(r, h, e)
 		m.follow(r, h, e)
 	}
@@ -254,9 +268,9 @@ func (m *model) locked(r *runModel, h *hop, e fake.Event) {
 		m.end(other, true)
 	}
 	stack, state := r.Stack, e.State()
-	to := stack.Versions[e.Component]
-	r.holding, r.resource = true, resource{component: e.Component, startedInWindow: map[string]bool{}}
-	r.rescue = h.unfinished() && (h.to == to && h.rescue || h.to != to && h.stoppedUnwillingly() && slices.Contains(h.from, to))
+	to := r.target(e.Component)
+	r.holding, r.resource = true, resource{component: e.Component, startedInWindow: map[string]bool{}, unready: map[string]bool{}}
+	r.rescue = e.Component != cluster.Reboots && h.unfinished() && (h.to == to && h.rescue || h.to != to && h.stoppedUnwillingly() && slices.Contains(h.from, to))
 	r.mayRun = windowIsOpen(stack, e.Component) || r.rescue || len(h.open) > 0
 
 	asked := !stack.Rollout.ConfirmRollback || h.stoppedUnwillingly() || e.Component == cluster.Kubernetes && state.OnTrial()
@@ -264,6 +278,7 @@ func (m *model) locked(r *runModel, h *hop, e fake.Event) {
 
 	// A node that is down for good is a circumstance once the operator has decided to go on without it.
 	for _, node := range state.Nodes {
+		r.unready[node.Name], m.leftOut[node.Name] = !node.Ready, m.leftOut[node.Name] || !covers(stack, node.Name)
 		if !node.Up && (!covers(stack, node.Name) || hasWaiver(stack, e.Component, "node-unhealthy") || h.to != to) {
 			m.cluster.Referee.Back(node.Name)
 		}
@@ -275,7 +290,7 @@ func (m *model) begin(r *runModel, h *hop, e fake.Event) {
 	if r.begun {
 		return
 	}
-	to := r.Stack.Versions[e.Component]
+	to := r.target(e.Component)
 	if !h.unfinished() {
 		h.from = nil
 	}
@@ -286,7 +301,9 @@ func (m *model) begin(r *runModel, h *hop, e fake.Event) {
 		if h.unfinished() {
 			h.from = append(h.from, h.to)
 		}
-		clear(h.failed)
+		if clear(h.failed); e.Component == cluster.Reboots {
+			clear(m.rebooted[e.Component])
+		}
 	}
 	h.from = append(h.from, e.State().Versions(e.Component)...)
 	h.to, h.consented, h.rescue, h.ending, h.attempts = to, r.consented, r.rescue, "", nil

@@ -24,6 +24,8 @@ type play struct {
 	cluster *fake.Cluster
 	stacks  [2]*fake.Stack
 	model   *model
+	// reboots, if set, is the command that the operator runs in place of an update.
+	reboots *fake.Reboots
 	// before holds the version that a stack had before its last edit.
 	before map[edit]version.Version
 }
@@ -47,6 +49,7 @@ func (s scenario) begin() *play {
 	for i, name := range []string{"main", "other"} {
 		p.stacks[i] = p.cluster.NewStack(name)
 		p.stacks[i].Rollout.MaxUnavailable, p.stacks[i].Stateless = s.shape.MaxUnavailable, s.stateless[i]
+		p.stacks[i].OnlyIfNeeded = s.onlyIfNeeded
 		s.settings.apply(&p.stacks[i].Rollout, p.cluster.State().Nodes)
 		for component, adopted := range p.stacks[i].Versions {
 			p.model.had[target{p.stacks[i], component, adopted}] = !s.stateless[i]
@@ -65,7 +68,7 @@ func (p *play) doAll(actions []action) {
 }
 
 func (p *play) String() string {
-	return fmt.Sprintf("%+v, stateless: %v\n%s\n%s", p.shape, p.stateless, set(p.settings), p.model.history())
+	return fmt.Sprintf("%+v, stateless: %v, only if needed: %v\n%s\n%s", p.shape, p.stateless, p.onlyIfNeeded, set(p.settings), p.model.history())
 }
 
 // set prints the fields of a struct that are not zero.
@@ -94,14 +97,20 @@ func (p *play) do(a action) {
 		p.cluster.Heal()
 	}
 	waitUntil(a.WaitUntil)
-	if nodes := p.cluster.State().Nodes; slices.Contains(fake.NodeFaults, a.Fault) {
+	if nodes := p.cluster.State().Nodes; a.Fault != "" && !slices.Contains(fake.ClusterFaults, a.Fault) {
 		p.cluster.Break(a.Fault, nodes[a.FaultOn%len(nodes)].Name)
 	} else if a.Fault != "" {
 		p.cluster.Break(a.Fault, string(fake.Moments[a.FaultOn%len(fake.Moments)]))
 	}
 
+	p.cluster.Publish(a.Publish...)
 	stack := p.stacks[a.Stack]
+	if a.Verb != waive {
+		p.reboots = nil
+	}
 	switch a.Verb {
+	case reboot:
+		p.reboots = p.rebootsOf(a)
 	case followAdvice:
 		p.followAdvice(stack)
 		return
@@ -122,7 +131,7 @@ func (p *play) do(a action) {
 		p.setVersion(stack, a.Component, version.Version{})
 	case catchUp:
 		other := p.stacks[1-a.Stack]
-		for _, component := range fake.Components {
+		for component := range releases {
 			p.setVersion(stack, component, other.Versions[component])
 		}
 		stack.Trial = other.Trial
@@ -147,8 +156,14 @@ func (p *play) setVersion(stack *fake.Stack, component cluster.Component, v vers
 	}
 }
 
-func (p *play) preview(stack *fake.Stack) []fake.Result {
+func (p *play) start(stack *fake.Stack) *fake.Run {
 	run := stack.Start()
+	run.Reboots = p.reboots
+	return run
+}
+
+func (p *play) preview(stack *fake.Stack) []fake.Result {
+	run := p.start(stack)
 	results := run.Preview()
 	p.model.previewed(run)
 	return results
@@ -182,7 +197,7 @@ func (p *play) update(stack *fake.Stack, a action) []fake.Result {
 		settled = p.cluster.Settled()
 		previewed = p.preview(stack)
 	}
-	run := stack.Start()
+	run := p.start(stack)
 	var (
 		beside sync.WaitGroup
 		events atomic.Int32

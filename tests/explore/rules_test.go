@@ -31,7 +31,7 @@ func covers(stack *fake.Stack, node string) bool {
 
 // starts reports whether an event is part of a step. A hook that sets the chart's owner off is.
 func starts(e fake.Event) bool {
-	return e.Kind == fake.Change || e.Kind == fake.Reboot || e.Kind == fake.Cordon || e.Moment == policy.BeforeNode || e.Moment == policy.AfterDrain ||
+	return e.Kind == fake.Change || e.Kind == fake.Reboot || e.Kind == fake.Command || e.Kind == fake.Cordon || e.Moment == policy.BeforeNode || e.Moment == policy.AfterDrain ||
 		e.Kind == fake.Hook && !e.To.IsZero() || e.Kind == fake.Record
 }
 

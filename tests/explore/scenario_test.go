@@ -18,6 +18,7 @@ var releases = map[cluster.Component][]string{
 	cluster.Talos:      {"1.12.11", "1.13.5", "1.13.9", "1.13.11"},
 	cluster.Kubernetes: {"1.34.9", "1.34.12", "1.35.2", "1.35.9"},
 	fake.Chart:         {"1.0.0", "1.1.0", "1.2.0", "1.3.0"},
+	cluster.OSPackages: {"2027.1.0", "2027.2.0", "2027.3.0", "2027.4.0"},
 }
 
 // scenario is plain data, drawn in full before anything runs.
@@ -27,6 +28,8 @@ type scenario struct {
 	// stateless says which of the two stacks is a hop.yaml.
 	stateless [2]bool
 	actions   []action
+	// maintenance marks one with reboots, or with package hops. Those may reboot only if needed.
+	maintenance, onlyIfNeeded bool
 }
 
 // settings are a stack's rollout. The zero value is hop's default.
@@ -85,6 +88,8 @@ const (
 	// waive pastes every waiver that a preview prints.
 	waive       verb = "waive"
 	reconfigure verb = "reconfigure"
+	// reboot runs `hop reboot` in place of the update.
+	reboot verb = "reboot"
 	// giveUp takes a resource out of the stack.
 	giveUp verb = "give up"
 	// catchUp gives a stack the versions of the other one.
@@ -119,12 +124,17 @@ type action struct {
 	Fault     fake.Fault
 	// FaultOn picks the node or the hook.
 	FaultOn int
+	// Publish names the packages that get a new version upstream.
+	Publish []string
 
 	Stack     int
 	Verb      verb
 	Component cluster.Component
 	Settings  settings
 	Preview   bool
+	// Nodes has a bit for each node that `hop reboot` names.
+	Nodes  int
+	Around fake.Around
 
 	Mishap mishap
 	// The mishap comes a delay after an event, which is counted from the start or, with a hook, is that hook.

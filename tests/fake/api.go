@@ -172,6 +172,22 @@ func (d deployments) List(ctx context.Context, _ metav1.ListOptions) (*appsv1.De
 	})
 }
 
+type daemonSets struct {
+	typedappsv1.DaemonSetInterface
+	*Run
+}
+
+func (a apps) DaemonSets(string) typedappsv1.DaemonSetInterface { return daemonSets{Run: a.Run} }
+
+func (d daemonSets) List(context.Context, metav1.ListOptions) (*appsv1.DaemonSetList, error) {
+	defer d.cluster.lock()()
+	return &appsv1.DaemonSetList{Items: slices.Clone(d.cluster.stored.daemonSets)}, nil
+}
+
+func (daemonSets) Get(context.Context, string, metav1.GetOptions) (*appsv1.DaemonSet, error) {
+	return nil, errNotFound
+}
+
 type configMaps struct {
 	typedcorev1.ConfigMapInterface
 	*Run

@@ -1,11 +1,12 @@
 // Package fake is a cluster in memory, for tests of the engine that run under testing/synctest.
 //
-// hop's own runner, lock, gates, drain, guards, Talos hop and Kubernetes hop run on it. What is faked is the Kubernetes
+// hop's own runner, lock, gates, drain, guards, and all hops but those of charts and configs run on it. What is faked is the Kubernetes
 // API, the drivers, the backup store, the hooks' commands, a chart, and Pulumi's order of resources.
 package fake
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 	"sync"
 	"time"
@@ -20,6 +21,8 @@ import (
 type Shape struct {
 	ControlPlanes, Workers   int
 	Talos, Kubernetes, Chart version.Version
+	// Kubeadm has Debian hosts in place of Talos. Its stacks manage only OS packages.
+	Kubeadm bool
 	// Escorted has an owner apply the chart, once a beforeHop hook has told it to.
 	Escorted bool
 	// MaxUnavailable is how many nodes the referee lets a run take down at once.
@@ -36,11 +39,12 @@ type Cluster struct {
 	// Store, if set, gets the backups of the hops. It must encrypt them.
 	Store *backup.Store
 
-	mu     sync.Mutex
-	shape  Shape
-	nodes  []*node
-	chart  release
-	leader *node
+	mu       sync.Mutex
+	shape    Shape
+	nodes    []*node
+	chart    release
+	leader   *node
+	upstream Packages
 	// voters is how many members etcd lists.
 	voters int
 	faults map[Fault]string
@@ -51,7 +55,7 @@ type Cluster struct {
 
 // New starts a healthy cluster.
 func New(shape Shape) *Cluster {
-	c := &Cluster{shape: shape, voters: shape.ControlPlanes, faults: map[Fault]string{}, chart: release{version: shape.Chart, told: shape.Chart, good: shape.Chart, ready: true}}
+	c := &Cluster{shape: shape, upstream: firstPackages(), voters: shape.ControlPlanes, faults: map[Fault]string{}, chart: release{version: shape.Chart, told: shape.Chart, good: shape.Chart, ready: true}}
 	var controlPlanes []string
 	for i := range shape.ControlPlanes + shape.Workers {
 		n := newNode(i, shape)
@@ -137,6 +141,12 @@ type NodeState struct {
 	// Kubernetes has the binary of each component. OnTrial is true if any of them emulates an older minor.
 	Kubernetes []version.Version
 	OnTrial    bool
+	// Ready is false too for a node on its way down.
+	Ready bool
+	// Labels are those of OS packages that it has finished.
+	Labels                   []version.Version
+	Packages                 Packages
+	Upgrading, HalfInstalled bool
 }
 
 // State reads the cluster.
@@ -149,6 +159,14 @@ func (c *Cluster) state() State {
 	s := State{Chart: c.chart.version, APIIsUp: c.apiIsUp(), Locked: c.stored.lease != nil, HasQuorum: c.hasQuorum(), Data: c.stored.data}
 	for _, n := range c.nodes {
 		one := NodeState{Name: n.name, ControlPlane: n.controlPlane, Up: n.up, Cordoned: n.cordoned, Talos: n.talos, NextBoot: n.next}
+		if one.Ready = n.ready() && !n.shuttingDown; c.shape.Kubeadm {
+			one.Packages, one.Upgrading, one.HalfInstalled = maps.Clone(n.packages), n.upgrading, n.halfInstalled
+		}
+		for _, label := range n.labels {
+			if label.Boot != n.bootID() {
+				one.Labels = append(one.Labels, VersionOf(label.Name))
+			}
+		}
 		for _, running := range n.components {
 			one.Kubernetes, one.OnTrial = append(one.Kubernetes, running.Version), one.OnTrial || running.emulates()
 		}
@@ -163,9 +181,12 @@ func (s State) Versions(component cluster.Component) (all []version.Version) {
 		return []version.Version{s.Chart}
 	}
 	for _, n := range s.Nodes {
-		if component == cluster.Talos {
+		switch component {
+		case cluster.Talos:
 			all = append(all, n.Talos, n.NextBoot)
-		} else {
+		case cluster.OSPackages:
+			all = append(all, n.Labels...)
+		case cluster.Kubernetes:
 			all = append(all, n.Kubernetes...)
 		}
 	}

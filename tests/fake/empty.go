@@ -27,7 +27,6 @@ func (core) Services(string) typedcorev1.ServiceInterface             { return s
 func (core) PersistentVolumes() typedcorev1.PersistentVolumeInterface { return volumes{} }
 func (core) Events(string) typedcorev1.EventInterface                 { return events{} }
 func (apps) StatefulSets(string) typedappsv1.StatefulSetInterface     { return statefulSets{} }
-func (apps) DaemonSets(string) typedappsv1.DaemonSetInterface         { return daemonSets{} }
 func (api) PolicyV1() typedpolicyv1.PolicyV1Interface                 { return policies{} }
 func (api) AdmissionregistrationV1() typedadmissionv1.AdmissionregistrationV1Interface {
 	return admission{}
@@ -117,16 +116,6 @@ type statefulSets struct {
 
 func (statefulSets) List(context.Context, metav1.ListOptions) (*appsv1.StatefulSetList, error) {
 	return &appsv1.StatefulSetList{}, nil
-}
-
-type daemonSets struct{ typedappsv1.DaemonSetInterface }
-
-func (daemonSets) List(context.Context, metav1.ListOptions) (*appsv1.DaemonSetList, error) {
-	return &appsv1.DaemonSetList{}, nil
-}
-
-func (daemonSets) Get(context.Context, string, metav1.GetOptions) (*appsv1.DaemonSet, error) {
-	return nil, errNotFound
 }
 
 // metrics is all that goes over HTTP. No API server can be reached by itself, as behind a load balancer.

@@ -28,10 +28,15 @@ const (
 	Hook     Kind = "runs the hook"
 	Cordon   Kind = "cordons"
 	Uncordon Kind = "uncordons"
-	// Change installs a Talos, sets a Kubernetes component, or applies the chart. Undo is the same, for a failed step.
+	// Change installs a Talos, starts apt, sets a Kubernetes component, or applies the chart. Undo is the same, for a failed step.
 	Change Kind = "changes"
 	Undo   Kind = "undoes"
 	Reboot Kind = "reboots"
+	// Download, Label and Forget are a package hop's, and Command is that of `hop reboot --around`.
+	Download Kind = "downloads packages"
+	Label    Kind = "labels"
+	Forget   Kind = "removes the downloads"
+	Command  Kind = "runs the command"
 	// Configure and Recover are a restore's. Recover gives a member the snapshot.
 	Configure Kind = "applies a config"
 	Recover   Kind = "recovers etcd"

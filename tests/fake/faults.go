@@ -26,6 +26,13 @@ const (
 	PoweredOff       Fault = "powered off"
 )
 
+// The faults that only a package hop meets. There, InstallRefused is a package that fails, and PullFails a download.
+const (
+	MirrorAhead    Fault = "its mirror is ahead"
+	LockHeld       Fault = "dpkg's lock is held"
+	BreaksNextBoot Fault = "a new libc breaks its next boot"
+)
+
 // The faults of the cluster as a whole.
 const (
 	BackupFails Fault = "backup fails"
@@ -44,7 +51,7 @@ const (
 // SlowTime is how long a slow backup or hook takes.
 const SlowTime = 40 * time.Second
 
-// NodeFaults and ClusterFaults list them all.
+// NodeFaults and ClusterFaults list them all, but for those of a package hop.
 var (
 	NodeFaults = []Fault{
 		NotReadyOnNewTalos, KubeletCrashes, APIServerCrashes, InstallRefused, FallsBack, DrainFails, PullFails, RebootUnanswered, SlowBoot,
@@ -87,6 +94,9 @@ func (c *Cluster) Heal() {
 	clear(c.faults)
 	c.stored.workloadBroken = false
 	for _, n := range c.nodes {
+		if n.fault == MirrorAhead {
+			c.upstream["curl"]++
+		}
 		n.fault = ""
 		c.boot(n)
 		c.tellMember(n)

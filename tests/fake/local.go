@@ -42,7 +42,10 @@ func (b backups) Take(ctx context.Context, source backup.Source) (string, error)
 // Moments lists those at which every stack has a hook.
 var Moments = []policy.Moment{policy.BeforeHop, policy.BeforeNode, policy.AfterDrain, policy.AfterNode, policy.AfterHop, policy.AfterFailure, policy.Finally}
 
-func (r *Run) runHook(ctx context.Context, _ []policy.Hook, told hook.Event) error {
+func (r *Run) runHook(ctx context.Context, hooks []policy.Hook, told hook.Event) error {
+	if command := hooks[0].Command; len(command) > 0 {
+		return r.runAround(ctx, Around(command[0]), told.Node)
+	}
 	c, slow := r.cluster, false
 	err := r.act(ctx, func(e *Event) (func() error, error) {
 		e.Kind, e.Moment, e.Node, e.Result = Hook, told.At, told.Node, told.Result

@@ -10,6 +10,7 @@ import (
 
 	"github.com/hop-cluster/hop/internal/engine/driver"
 	"github.com/hop-cluster/hop/internal/hops/kubehop"
+	"github.com/hop-cluster/hop/internal/kubeadm"
 	"github.com/hop-cluster/hop/internal/model/cluster"
 	"github.com/hop-cluster/hop/internal/model/imageref"
 	"github.com/hop-cluster/hop/internal/model/policy"
@@ -41,8 +42,15 @@ func (machines) StuckIn(context.Context, cluster.Node) string             { retu
 func (machines) Leftovers(cluster.Progress, cluster.Node) []string        { return nil }
 func (machines) Close()                                                   {}
 
-func (machines) Owns(node *corev1.Node) (cluster.OS, bool) {
-	return cluster.OS{Name: talos.Name, Version: version.MustParse(node.Status.NodeInfo.OSImage)}, true
+func (m machines) Owns(node *corev1.Node) (cluster.OS, bool) {
+	return m.system(version.MustParse(node.Status.NodeInfo.OSImage)), true
+}
+
+func (m machines) system(at version.Version) cluster.OS {
+	if m.cluster.shape.Kubeadm {
+		return cluster.OS{Name: kubeadm.Name}
+	}
+	return cluster.OS{Name: talos.Name, Version: at}
 }
 
 func (m machines) Known(context.Context) (known []cluster.Node) {
@@ -78,7 +86,7 @@ func (r *Run) on(ctx context.Context, address string, prepare func(*Event, *node
 func (m machines) Read(ctx context.Context, of cluster.Node) (cluster.Machine, error) {
 	return ask(ctx, m.Run, of.Address, func(n *node) cluster.Machine {
 		machine := cluster.Machine{
-			Nodename: n.name, OS: cluster.OS{Name: talos.Name, Version: n.talos}, BootID: n.bootID(), Booted: n.booted, Stage: "running",
+			Nodename: n.name, OS: m.system(n.talos), Labels: n.labels, BootID: n.bootID(), Booted: n.booted, Stage: "running",
 			Config: n.config(), StagedConfig: n.staged, Disk: cluster.Disk{Size: 1 << 40, Available: 1 << 39}, Talos: cluster.TalosMachine{Platform: "metal"},
 		}
 		if n.booting() {

@@ -34,6 +34,7 @@ type node struct {
 	components            map[cluster.Process]*component
 
 	member
+	host
 	// staged is the config for the next boot, and tried one that lasts until then.
 	staged, tried []byte
 
@@ -73,6 +74,7 @@ func newNode(i int, shape Shape) *node {
 	n := &node{
 		name: fmt.Sprint("worker-", i+1-shape.ControlPlanes), address: fmt.Sprint("192.0.2.", i+1), controlPlane: i < shape.ControlPlanes,
 		up: true, talos: shape.Talos, next: shape.Talos, previous: shape.Talos, components: map[cluster.Process]*component{},
+		host: host{packages: firstPackages(), pins: map[string]string{}},
 	}
 	processes := []cluster.Process{cluster.Kubelet}
 	if n.controlPlane {
@@ -135,6 +137,7 @@ func (c *Cluster) boot(n *node) {
 		n.previous, n.talos = n.talos, n.next
 	}
 	n.up, n.installed, n.boots, n.booted = true, false, n.boots+1, time.Now()
+	n.wantsReboot = false
 	c.bootRestored(n)
 	c.Referee.Back(n.name)
 	c.tellMember(n)

@@ -18,6 +18,7 @@ type objects struct {
 	revision       int
 	data           int
 	workloadBroken bool
+	daemonSets     []appsv1.DaemonSet
 
 	nodes []corev1.Node
 	pods  []corev1.Pod
@@ -90,6 +91,14 @@ func (c *Cluster) podObjects() []corev1.Pod {
 		}
 	}
 	return c.stored.pods
+}
+
+// AddDaemonSet adds one to kube-system that wants a pod on each node.
+func (c *Cluster) AddDaemonSet(name, image string) {
+	defer c.lock()()
+	set := appsv1.DaemonSet{ObjectMeta: metav1.ObjectMeta{Namespace: metav1.NamespaceSystem, Name: name}}
+	set.Spec.Template.Spec.Containers, set.Status.DesiredNumberScheduled = []corev1.Container{{Image: image}}, int32(len(c.nodes))
+	c.stored.daemonSets = append(c.stored.daemonSets, set)
 }
 
 // deployments has one that wants a pod, and never gets it, while a workload is broken.

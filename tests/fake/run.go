@@ -17,6 +17,7 @@ import (
 	"github.com/hop-cluster/hop/internal/engine/runner"
 	"github.com/hop-cluster/hop/internal/engine/session"
 	"github.com/hop-cluster/hop/internal/hops/kubehop"
+	"github.com/hop-cluster/hop/internal/kubeadm/packagehop"
 	"github.com/hop-cluster/hop/internal/model/catalog"
 	"github.com/hop-cluster/hop/internal/model/cluster"
 	"github.com/hop-cluster/hop/internal/model/version"
@@ -44,6 +45,8 @@ type Run struct {
 	Stack *Stack
 	// Interrupt is Ctrl-C.
 	Interrupt context.CancelFunc
+	// Reboots, if set, makes Up `hop reboot`, and Preview its dry run.
+	Reboots *Reboots
 	// Log has all that the run has said.
 	Log Log
 
@@ -71,6 +74,9 @@ func (s *Stack) connect() *Run {
 	r.ctx, r.Interrupt = context.WithCancel(context.Background())
 	r.session = &session.Session{
 		Machines: machines{r}, Etcd: etcd{r}, Kube: r.kube(), Catalog: embedded(), Backups: backups{r}, RunHooks: r.runHook, ClusterID: clusterID, Run: r.ID,
+	}
+	if c.shape.Kubeadm {
+		r.session.Machines = hosts{machines{r}}
 	}
 	return r
 }
@@ -100,6 +106,8 @@ func (r *Run) request(component cluster.Component) runner.Request {
 	switch r.component = component; component {
 	case cluster.Talos:
 		request.Hop = taloshop.Hop{Target: now.target}
+	case cluster.OSPackages:
+		request.Hop = packagehop.Hop{Label: LabelOf(now.target), OnlyIfNeeded: r.Stack.OnlyIfNeeded}
 	case cluster.Kubernetes:
 		request.Hop = kubehop.Hop{Target: now.target, Trial: now.trial}
 	}
@@ -107,6 +115,9 @@ func (r *Run) request(component cluster.Component) runner.Request {
 		request.Edit.Stateless = true
 	} else if adopted {
 		request.Edit = session.Edit{Made: before.target != now.target, From: before.target}
+	}
+	if component == cluster.OSPackages {
+		request.Edit.From = version.Version{}
 	}
 	return request
 }
@@ -123,8 +134,11 @@ func (r *Run) due(request runner.Request) bool {
 // each goes through the resources that are due, until one fails.
 func (r *Run) each(step func(runner.Request) (runner.Outcome, error)) (results []Result) {
 	defer r.Interrupt()
+	if r.Reboots != nil {
+		return []Result{r.reboot(step)}
+	}
 	var cache session.Cache
-	for _, component := range Components {
+	for _, component := range resources {
 		if _, managed := r.Stack.Versions[component]; !managed {
 			continue
 		}
@@ -153,12 +167,15 @@ func (r *Run) Preview() []Result {
 // Up is `pulumi up`.
 func (r *Run) Up() []Result {
 	applied := r.Stack.applied
-	maps.DeleteFunc(applied, func(component cluster.Component, _ inputs) bool { return r.Stack.Versions[component].IsZero() })
+	maps.DeleteFunc(applied, func(component cluster.Component, _ inputs) bool {
+		return r.Reboots == nil && r.Stack.Versions[component].IsZero()
+	})
 	return r.each(func(request runner.Request) (runner.Outcome, error) {
 		outcome, err := r.runner.Apply(r.ctx, request)
 		switch before, adopted := applied[r.component]; {
 		case r.Killed():
 			return outcome, errKilled
+		case r.Reboots != nil:
 		case err == nil:
 			applied[r.component] = r.Stack.inputs(r.component)
 		case outcome.Touched:

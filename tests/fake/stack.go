@@ -11,16 +11,20 @@ import (
 
 const clusterID = "fake"
 
-// Components lists a stack's resources, in the order of an update.
+// Components lists a Talos stack's resources, in the order of an update.
 var Components = []cluster.Component{cluster.Talos, Chart, cluster.Kubernetes}
+
+var resources = append([]cluster.Component{cluster.OSPackages}, Components...)
 
 // Config is what an operator writes.
 type Config struct {
-	// Versions lacks the components that the stack does not manage.
+	// Versions lacks the components that the stack does not manage. That of OS packages stands for a label.
 	Versions map[cluster.Component]version.Version
 	Trial    bool
-	Rollout  policy.Rollout
-	Waivers  []policy.Waiver
+	// OnlyIfNeeded spares a host the reboot after its packages, unless it needs one.
+	OnlyIfNeeded bool
+	Rollout      policy.Rollout
+	Waivers      []policy.Waiver
 }
 
 // Stack is a config, and what Pulumi keeps of it: the inputs of each resource's last update that succeeded.
@@ -48,7 +52,10 @@ func (c *Cluster) NewStack(name string) *Stack {
 	s.Versions = map[cluster.Component]version.Version{cluster.Talos: c.shape.Talos, cluster.Kubernetes: c.shape.Kubernetes, Chart: c.shape.Chart}
 	s.Rollout = policy.Default().Rollout
 	s.Rollout.Timeouts = policy.Timeouts{Pull: 5 * time.Second, Drain: 5 * time.Second, Node: 30 * time.Second, Gate: 10 * time.Second}
-	for _, component := range Components {
+	if c.shape.Kubeadm {
+		clear(s.Versions)
+	}
+	for component := range s.Versions {
 		s.applied[component] = s.inputs(component)
 	}
 	return s

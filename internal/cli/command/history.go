@@ -3,7 +3,6 @@ package command
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"slices"
 	"strings"
 
@@ -50,7 +49,7 @@ func (a *access) history(ctx context.Context, t *terminal) error {
 
 	rows := [][]string{{"STARTED (UTC)", "HOP", "RESULT", "TOOK", "BY", "COMMIT"}}
 	for _, hop := range hops {
-		title := fmt.Sprintf("%s %s -> %s", hop.Component.Title(), hop.From, hop.To)
+		title := hop.Component.Hop(hop.From, hop.To)
 		if hop.Rollback {
 			title += " (rollback)"
 		}

@@ -27,7 +27,7 @@ func rebootCommand(t *terminal) *cobra.Command {
 		Use:   "reboot [NODE...]",
 		Short: "Reboot nodes, one at a time",
 		Long: `Reboot the named nodes, or all, with the lock, backup, quorum check, drain and gates of any hop. In a project it
-keeps to that project's rollout, checks, hooks and waivers. If it stops, run it again with the same nodes.
+keeps to that project's rollout, checks, hooks and waivers. If it stops, run it again with the same nodes and flags.
 
 With --around, sh runs your command while each node is drained, with HOP_NODE and HOP_NODE_ADDRESS set. hop then
 waits until the node answers, and reboots it unless your command has.`,
@@ -64,15 +64,17 @@ func (f *rebootFlags) reboot(ctx context.Context, t *terminal, names []string) e
 		return err
 	}
 	var around []string
+	again := append([]string{"hop reboot"}, names...)
 	if f.around != "" {
-		around = []string{"sh", "-c", f.around}
+		// The command may hold a secret, and the advice goes to the receivers too.
+		around, again = []string{"sh", "-c", f.around}, append(again, "--around COMMAND")
 	}
 	hop, err := reboothop.New(c, names, around, fromHere("."))
 	if err != nil {
 		return err
 	}
 	r, request := settings.NewRunner(conn, t.version), runner.Request{
-		Hop: hop, Policy: config.Policy(config.Dir), Requester: "hop reboot", Command: strings.Join(append([]string{"hop reboot"}, names...), " "),
+		Hop: hop, Policy: config.Policy(config.Dir), Requester: "hop reboot", Command: strings.Join(again, " "),
 		Mask: secret.NewMask(t.secrets), Log: t,
 	}
 	outcome, err := r.Preview(ctx, request)

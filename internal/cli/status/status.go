@@ -167,8 +167,8 @@ func (s *Status) run(holder *lock.Holder) {
 func (s *Status) stop(record cluster.Record) {
 	update, preview := s.words.Update, s.words.Preview
 	if s.Hop.Component == cluster.Reboots {
-		update, preview = "hop reboot, with the same nodes", "hop reboot --dry-run"
-	} else if _, err := version.Parse(record.To); err == nil {
+		update, preview = "hop reboot, with the same nodes and flags", "hop reboot --dry-run"
+	} else if _, err := version.Parse(record.To); err == nil || s.Hop.Component == cluster.OSPackages {
 		// A stack without that version has nothing to go on with.
 		update += fmt.Sprintf(", with %s %s in %s", s.Hop.Component.Title(), record.To, s.words.Config)
 	}

@@ -20,7 +20,7 @@ func (s *Status) String() string {
 	}
 	text.WriteString(report.Heading(s.Cluster))
 	hop := ptr.Deref(s.Hop, cluster.Live{})
-	title := fmt.Sprintf("%s %s -> %s", hop.Component.Title(), hop.From, hop.To)
+	title := hop.Component.Hop(hop.From, hop.To)
 	switch {
 	case s.State == Idle && s.Hop != nil:
 		text.WriteString("idle\n")
@@ -85,7 +85,7 @@ func (s *Status) Cells() []string {
 	}
 	hop := ""
 	if s.Hop != nil && s.State != Idle {
-		hop = fmt.Sprintf("%s %s -> %s", s.Hop.Component.Title(), s.Hop.From, s.Hop.To)
+		hop = s.Hop.Component.Hop(s.Hop.From, s.Hop.To)
 	}
 	return []string{s.Cluster, string(s.State), distinct(talos), distinct(kubernetes), hop}
 }

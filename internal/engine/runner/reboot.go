@@ -64,10 +64,14 @@ func (r *run) install(ctx context.Context, t *task) error {
 		return t.do(ctx, t.Fetch)
 	}
 	if t.RebootDue != nil {
-		if err := r.awaitOtherAPIServer(ctx, t.env.Node); err != nil {
+		// This install may take the node down, or leave it unfit to boot, which later runs of any hop must know.
+		action := cluster.Install
+		if r.Component == cluster.Reboots {
+			action = cluster.Reboot
+		}
+		if err := r.recordRebootIntent(ctx, t.env.Node, action, ""); err != nil {
 			return err
 		}
-		r.handOverLeader(ctx, t.env.Node)
 	}
 	// An install that no reboot could follow would leave a trap for the next one.
 	if err := r.awaitQuorum(ctx, t.env.Node); err != nil {

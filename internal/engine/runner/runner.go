@@ -193,7 +193,8 @@ func (r *Runner) apply(ctx context.Context, request Request) (_ Outcome, err err
 	}
 	defer func(ctx context.Context) {
 		// A pause can be asked for until the lock is gone. Only an error holds back the resources after this one.
-		if held.Release(ctx); err == nil && held.PauseAskedBy() != "" {
+		// Nothing comes after a reboot, and to run it again would reboot every node once more.
+		if held.Release(ctx); err == nil && outcome.Component != cluster.Reboots && held.PauseAskedBy() != "" {
 			err = paused{fmt.Sprintf("The %s hop is done, and the update is paused: %s ran `hop pause`", outcome.Component.Title(), held.PauseAskedBy()), request.Command}
 		}
 	}(ctx)

@@ -107,10 +107,13 @@ func (h Hop) Plan(ctx context.Context, s *session.Observation) (*plan.Plan, erro
 		return nil, err
 	}
 	p := &plan.Plan{From: h.name, To: h.name, Notes: map[string]string{}}
+	// Nodes that the rollout leaves out get a note too, in place of one that an abandoned reboot may have left.
+	for address, boot := range h.boots {
+		p.Notes[bootNote(address)] = boot
+	}
 	var due []cluster.Node
 	for _, node := range nodes {
-		p.Steps, p.Notes[bootNote(node.Address)] = append(p.Steps, h.step(node)), h.boots[node.Address]
-		if !h.done(node) {
+		if p.Steps = append(p.Steps, h.step(node)); !h.done(node) {
 			due = append(due, node)
 		}
 	}

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"path"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -133,6 +134,9 @@ func (r *rollout) evaluate(ctx context.Context, s *session.Observation) (finding
 	return findings, nil
 }
 
+// rebootsByItself has each word that apt takes for true.
+var rebootsByItself = regexp.MustCompile(`(?i)Automatic-Reboot "(true|yes|on|with|enable|1)"`)
+
 func (r *rollout) judge(h *host) (findings []guard.Finding) {
 	add := func(name guard.Name, level guard.Level, seen, next string) {
 		findings = append(findings, guard.Finding{Guard: name, Level: level, Subject: h.Name, Seen: seen, Next: next})
@@ -169,7 +173,7 @@ func (r *rollout) judge(h *host) (findings []guard.Finding) {
 		add(guard.PackageChange, guard.Warn, "dpkg has left packages half installed.", "The hop finishes those, once the node is drained.")
 	}
 	switch daily := strings.Contains(h.unattended, "Periodic::Unattended-Upgrade ") && !strings.Contains(h.unattended, `Periodic::Unattended-Upgrade "0"`); {
-	case daily && strings.Contains(h.unattended, `Automatic-Reboot "true"`):
+	case daily && rebootsByItself.MatchString(h.unattended):
 		add(guard.ForeignOwner, guard.Block, "unattended-upgrades reboots it by itself, and could do so beside hop's node.", "Set Unattended-Upgrade::Automatic-Reboot to false.")
 	case daily:
 		add(guard.ForeignOwner, guard.Warn, "unattended-upgrades upgrades it too, with no drain.", "hop waits for that, and says what it has changed.")

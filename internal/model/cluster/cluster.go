@@ -23,6 +23,14 @@ const (
 // Reboots is the component of `hop reboot`.
 const Reboots Component = "reboot"
 
+// Hop names a hop of the component. A reboot has only its nodes to go by.
+func (c Component) Hop(from, to string) string {
+	if c == Reboots {
+		return c.Title() + " " + to
+	}
+	return c.Title() + " " + from + " -> " + to
+}
+
 // Title is the component's name in a sentence.
 func (c Component) Title() string {
 	switch c {
