@@ -100,12 +100,9 @@ func (c *Client) Destination(ctx context.Context, node cluster.Node) string {
 	return host
 }
 
-// Known lists the nodes that were seen or, before any was, those that the settings and the latest backup name.
-func (c *Client) Known(context.Context) (nodes []cluster.Node) {
-	for _, node := range c.proved.Range {
-		nodes = append(nodes, node.(cluster.Node))
-	}
-	others := c.Remembered()
+// Known lists the nodes that were seen, and those that the latest backup and the settings name.
+func (c *Client) Known(context.Context) []cluster.Node {
+	nodes, others := c.seen(), slices.Clone(c.Remembered())
 	for _, name := range slices.Sorted(maps.Keys(c.Settings.Hosts)) {
 		others = append(others, cluster.Node{Name: name, Address: name})
 	}
@@ -115,6 +112,13 @@ func (c *Client) Known(context.Context) (nodes []cluster.Node) {
 		}
 	}
 	slices.SortFunc(nodes, func(a, b cluster.Node) int { return cmp.Compare(a.Name, b.Name) })
+	return nodes
+}
+
+func (c *Client) seen() (nodes []cluster.Node) {
+	for _, node := range c.proved.Range {
+		nodes = append(nodes, node.(cluster.Node))
+	}
 	return nodes
 }
 

@@ -71,7 +71,11 @@ func (c *Client) RunJob(ctx context.Context, node cluster.Node, name string, scr
 
 // Busy names a job that runs on any host.
 func (c *Client) Busy(ctx context.Context) error {
-	nodes := c.Known(ctx)
+	// A backup may name hosts that have left the cluster since.
+	nodes := c.seen()
+	if len(nodes) == 0 {
+		nodes = c.Known(ctx)
+	}
 	jobs := make([]error, len(nodes))
 	var asking sync.WaitGroup
 	for i, node := range nodes {

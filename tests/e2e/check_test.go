@@ -92,25 +92,27 @@ func TestHopCheck(t *testing.T) {
 }
 
 func TestAKubeconfigAloneCanLook(t *testing.T) {
-	t.Parallel()
-	o := startOwned(t, "{talos: v1.13.11, kubernetes: v1.35.9, workloads: [{kind: Flux, version: 2.9.0}], cilium: {version: 1.18.10}}")
-	o.merge(t, helmRelease("1.18.10", talosValues(t)))
+	o := startUnderFlux(t)
+	before := o.Mark()
 	p := o.ProjectIn(t, t.TempDir())
 	p.Setenv("TALOSCONFIG", "")
 	const unread = "etcd, the hosts, and the kubelets' flags"
 	release := filepath.Join(p.Dir, "release.yaml")
 
-	p.Run(t, "hop", "check").Succeeds("Not read: "+unread, "Healthy: nodes, workloads", "v1.13.11", "v1.35.9", "1.18.10")
+	p.Run(t, "hop", "check").Succeeds("Not read: "+unread, "Healthy: nodes, workloads", "v1.12.6", "v1.33.4", "1.18.10")
 	p.Run(t, "hop", "status").Succeeds("idle", unread)
-	p.Run(t, "hop", "route", "--kubernetes", "1.36.5").Succeeds("Kubernetes v1.35.9 -> v1.36.5")
-	p.Run(t, "hop", "check", "--kubernetes", "1.37.1").Fails("[minor-skip]", unread)
-	require.NoError(t, os.WriteFile(release, []byte(helmRelease("1.20.4", talosValues(t))), 0o600))
-	p.Run(t, "hop", "check", "--file", release).Fails("[minor-skip]", unread)
+	p.Run(t, "hop", "route", "--kubernetes", "1.33.13").Succeeds("Kubernetes v1.33.4 -> v1.33.13")
+	p.Run(t, "hop", "check", "--kubernetes", "1.35.9").Fails("[minor-skip]", unread)
+	require.NoError(t, os.WriteFile(release, []byte(helmRelease("1.18.12", "")), 0o600))
+	p.Run(t, "hop", "check", "--file", release).Succeeds("Cilium 1.18.10 -> 1.18.12", unread)
+	require.NoError(t, os.WriteFile(release, []byte(helmRelease("1.18.12", "ipam: {mode: cluster-pool}")), 0o600))
+	p.Run(t, "hop", "check", "--file", release).Fails("[datapath-change]")
 
 	p.Run(t, "hop", "check", "--talos", "1.14.2").Fails("hop has only a kubeconfig")
 	p.Run(t, "hop", "backup").Fails("[credentials]")
 	p.Run(t, "hop", "reboot", "--yes").Fails("[credentials]")
-	p.Run(t, "hop", "drift", "--versions").Fails()
+	require.NoError(t, os.WriteFile(release, []byte("machine: {sysctls: {a.b: c}}"), 0o600))
+	p.Run(t, "hop", "drift", "--patch", release).Fails("hop has only a kubeconfig")
 	p.Run(t, "hop", "init", "--no-pulumi").Fails("pass --talosconfig")
-	assert.Empty(t, o.Journal.Entries())
+	assert.Empty(t, before())
 }

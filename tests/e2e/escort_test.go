@@ -91,7 +91,7 @@ spec:
 `, version, values)
 }
 
-func TestCiliumThatFluxOwns(t *testing.T) {
+func startUnderFlux(t *testing.T) ownedLab {
 	o := startOwned(t, "")
 	o.merge(t, fmt.Sprintf(`
 {apiVersion: source.toolkit.fluxcd.io/v1, kind: HelmRepository, metadata: {name: charts, namespace: default}, spec: {url: %q}}
@@ -101,6 +101,11 @@ func TestCiliumThatFluxOwns(t *testing.T) {
 {apiVersion: v1, kind: Secret, metadata: {name: token, namespace: default}, stringData: {token: %s}}
 ---`, o.Repository, talosValues(t), ownedSecret)+helmRelease("1.18.10", ""))
 	o.awaitAgents(t, "1.18.10")
+	return o
+}
+
+func TestCiliumThatFluxOwns(t *testing.T) {
+	o := startUnderFlux(t)
 
 	t.Run("without appliedBy it is refused, and the route marks it", func(t *testing.T) {
 		o.Set(t, "ciliumVersion", "1.18.12")

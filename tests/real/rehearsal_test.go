@@ -34,7 +34,7 @@ func (s site) rehearsals(t *testing.T, set configuring) {
 		return s.kubectl(t, "get", "pod", "kube-apiserver-cp-1", "--namespace=kube-system", "--output=jsonpath={.status.containerStatuses[0].containerID}")
 	}
 	stops := func(t *testing.T, words ...string) {
-		s.Preview(t).Succeeds("rehearse")
+		s.Preview(t).Succeeds("a rehearsal")
 		before := server()
 		s.Up(t).Fails(append(words, "Nothing that runs was changed")...)
 		assert.Equal(t, before, server(), "the API server has not restarted")

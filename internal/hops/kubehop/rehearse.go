@@ -37,7 +37,7 @@ type Props struct {
 	Kubelet func(Move) rehearsal.Part
 }
 
-const rehearsalText = "after the pulls and before the first change, the new binaries start with the real flags and files, in pods of their own"
+const rehearsalText = "a rehearsal: the new binaries start with the real flags and files, in pods of their own"
 
 // rehearses is false once a hop has begun, and for a way back: a repair must not wait.
 func (r *rollout) rehearses(s *session.Observation) bool {
@@ -48,7 +48,7 @@ func (r *rollout) planRehearsal(_ context.Context, s *session.Observation, p *pl
 	if !r.rehearses(s) {
 		return nil
 	}
-	p.Rows = append(p.Rows, report.Row{Label: "rehearse", Text: rehearsalText})
+	p.Rows = append(p.Rows, report.Row{Label: "first", Text: rehearsalText})
 	for i, finding := range p.Findings {
 		if finding.Guard == guard.UnknownVersion && finding.Subject == "removals" {
 			p.Findings[i].Next = "The rehearsal stands in for them, and says so if it cannot run."

@@ -36,7 +36,7 @@ func (r *rollout) rows() []report.Row {
 	}
 	return []report.Row{
 		{Label: "touches", Text: cmp.Or(strings.Join(touches, "\n"), "none of these: "+strings.Join(slices.Sorted(maps.Keys(r.rules.Sensitive)), ", "))},
-		{Label: "security", Text: cmp.Or(spelling.Some(slices.Sorted(maps.Keys(security)), 10, ", "), "no security update")},
+		{Label: "fixes", Text: "security updates: " + cmp.Or(spelling.Some(slices.Sorted(maps.Keys(security)), 10, ", "), "none")},
 		{Label: "order", Text: cmp.Or(strings.Join(order, ", "), "no host has anything to install")},
 		{Label: "reboot", Text: reboot},
 	}

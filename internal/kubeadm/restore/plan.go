@@ -73,6 +73,10 @@ type member struct {
 
 func (m method) Plan(ctx context.Context, seen *session.Observation) (*recovery.Plan, error) {
 	c := seen.ObserveMachines(ctx, m.nodes)
+	// The settings may name the hosts of an external etcd, which are no nodes.
+	c.Nodes = slices.DeleteFunc(c.Nodes, func(node cluster.Node) bool {
+		return node.Unreachable != "" && slices.ContainsFunc(m.etcd.Members, func(one kubeadm.SavedMember) bool { return one.Node == "" && one.Name == node.Name })
+	})
 	c.ID, seen.Cluster = m.Backup.ClusterID, c
 	r := &rollout{method: m, finishing: seen.Last.Notes[recovery.GivenNote] != "" && c.Etcd.Unreadable == "" && !m.Force}
 	// A host that has lost its manifest is still what the backup says.
