@@ -15,6 +15,7 @@ import (
 
 	"k8s.io/client-go/util/cert"
 
+	"github.com/hop-cluster/hop/internal/client/kube"
 	"github.com/hop-cluster/hop/internal/engine/evidence"
 	"github.com/hop-cluster/hop/internal/engine/session"
 	"github.com/hop-cluster/hop/internal/model/cluster"
@@ -134,6 +135,9 @@ func (c *Client) Logs(ctx context.Context, node cluster.Node) map[string][]byte 
 // Seen is a node as Kubernetes shows it now, with the word of its own API server.
 func Seen(ctx context.Context, s *session.Session, node cluster.Node) (cluster.Node, error) {
 	nodes, _, err := s.Kube.Nodes(ctx, s.Machines)
+	if kube.Transient(err) {
+		return cluster.Node{}, errors.New("the Kubernetes API does not answer")
+	}
 	if nodes = slices.DeleteFunc(nodes, func(other cluster.Node) bool { return other.Name != node.Name }); len(nodes) == 0 {
 		return cluster.Node{}, cmp.Or(err, errors.New("its Node is gone"))
 	}

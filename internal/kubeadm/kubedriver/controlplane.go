@@ -23,8 +23,11 @@ const (
 	kubeletJob      = "kubelet"
 )
 
-// requestGrace is how long an API server that is being replaced gets for its open requests.
-const requestGrace = 5 * time.Second
+// secondsToEnd is how long an API server that is being replaced gets, for its load balancer and its open requests.
+func secondsToEnd(node cluster.Node) string {
+	delay, _ := time.ParseDuration(kubeadm.Flag(node.Runs[cluster.APIServer].Args, "shutdown-delay-duration"))
+	return fmt.Sprint(int(delay.Seconds()) + 4)
+}
 
 // controlPlaneChange has kubeadm upgrade one node's static pods.
 type controlPlaneChange struct {
@@ -67,8 +70,7 @@ func (c *controlPlaneChange) apply(ctx context.Context, env plan.Env) error {
 		// The guard has seen failCgroupV1: false, or a waiver.
 		ignored = append(ignored, "SystemVerification")
 	}
-	delay, _ := time.ParseDuration(kubeadm.Flag(c.node.Runs[cluster.APIServer].Args, "shutdown-delay-duration"))
-	args := append([]string{c.Target.Tag(), verb, strings.Join(ignored, ","), fmt.Sprint((delay + requestGrace).Seconds())}, now.Proxies()...)
+	args := append([]string{c.Target.Tag(), verb, strings.Join(ignored, ","), secondsToEnd(c.node)}, now.Proxies()...)
 	return c.run(ctx, env, c.node, kubeadm.JobName(controlPlaneJob, c.Target), kubeadm.Script("control-plane", args...))
 }
 

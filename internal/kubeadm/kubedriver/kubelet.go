@@ -30,7 +30,11 @@ type kubeletChange struct {
 }
 
 func (k *kubeletChange) apply(ctx context.Context, env plan.Env) error {
-	return k.run(ctx, env, k.move.Node, kubeadm.JobName(kubeletJob, k.Target), kubeadm.Script("kubelet", k.Target.Tag()))
+	node, args := k.move.Node, []string{k.Target.Tag()}
+	if node.ControlPlane && node.Runs[cluster.Kubelet].Version.Line() != k.Target.Line() {
+		args = append(args, secondsToEnd(node))
+	}
+	return k.run(ctx, env, node, kubeadm.JobName(kubeletJob, k.Target), kubeadm.Script("kubelet", args...))
 }
 
 func (k *kubeletChange) verify(ctx context.Context, env plan.Env) error {

@@ -12,20 +12,13 @@ fi
 mkdir "$job/pods"
 (while sleep 10; do cp -au /var/log/pods/kube-system_etcd-* /var/log/pods/kube-system_kube-[acs]* "$job/pods/" 2>/dev/null || true; done) &
 
-# end_api_server_after MANIFEST SECONDS ends the API server that runs when kubeadm replaces a manifest.
-# shellcheck disable=SC2086 # One word for each process.
-end_api_server_after() {
-  before=$(cksum <"$1")
-  until [ "$(cksum <"$1")" != "$before" ] && [ -s "$1" ]; do sleep 0.3; done
-  old=$(processes kube-apiserver)
-  kill -TERM $old
-  sleep "$2"
-  kill -KILL $old
-} 2>/dev/null
-# Without its etcd, the API server would hold every request until that times out. The kubelet waits on some before it starts etcd.
-if [ -f "$manifests/etcd.yaml" ]; then (set +e; end_api_server_after "$manifests/etcd.yaml" 1) & fi
 # Open watches keep an API server from ending, until the kubelet kills it after 30 seconds. The new one starts only then.
-(set +e; end_api_server_after "$manifests/kube-apiserver.yaml" "$grace") &
+end_old_api_server() {
+  before=$(cksum <"$manifests/kube-apiserver.yaml")
+  until [ "$(cksum <"$manifests/kube-apiserver.yaml")" != "$before" ]; do sleep 0.3; done
+  end_processes "$grace" kube-apiserver
+}
+(set +e; end_old_api_server) 2>/dev/null &
 
 set -- "$verb"
 if [ "$verb" = apply ]; then set -- apply "$version" --yes; fi

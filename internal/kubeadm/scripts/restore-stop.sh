@@ -8,12 +8,10 @@ for name in kube-apiserver kube-controller-manager kube-scheduler etcd; do
 done
 if [ "$1" = stacked ]; then programs="$programs etcd"; fi
 
+# shellcheck disable=SC2086 # One word for each program.
 for _ in $(seq 60); do
-  # shellcheck disable=SC2086 # One word for each program.
-  left=$(processes $programs)
-  if [ -z "$left" ]; then exit; fi
-  # shellcheck disable=SC2086 # One word for each process.
-  kill -KILL $left 2>/dev/null || true
+  if [ -z "$(processes $programs)" ]; then exit; fi
+  end_processes 0 $programs
   sleep 0.5
 done
 fail "the control plane's processes do not end"

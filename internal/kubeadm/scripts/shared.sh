@@ -176,3 +176,16 @@ processes() {
   done
 }
 
+# end_processes SECONDS NAME... gives those that run now some time to end, and then kills them.
+# shellcheck disable=SC2086 # One word for each process.
+end_processes() {
+  deadline=$(($(date +%s) + $1))
+  shift
+  ending=$(processes "$@")
+  kill -TERM $ending 2>/dev/null || true
+  for pid in $ending; do
+    while [ -e "/proc/$pid" ] && [ "$(date +%s)" -lt "$deadline" ]; do sleep 0.1; done
+  done
+  kill -KILL $ending 2>/dev/null || true
+}
+
