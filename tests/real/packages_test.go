@@ -85,8 +85,9 @@ func (s site) probeService(t *testing.T, name string) (end func() (asked int, fa
 	prober.Go(func() {
 		for ; ctx.Err() == nil; time.Sleep(100 * time.Millisecond) {
 			for _, node := range s.Kubeadm.Nodes() {
-				// A node is out of service from the start of its upgrade until its kube-proxy runs again.
-				said, _ := node.Run(ctx, "pidof kube-proxy >/dev/null && ! ls /var/lib/hop/os-packages/*/began >/dev/null 2>&1 || exit 0; "+
+				// A node is out of service from the start of its upgrade until its kube-proxy has written its rules again.
+				said, _ := node.Run(ctx, "curl --silent 127.0.0.1:10249/metrics | grep '^kubeproxy_sync_proxy_rules_last_timestamp_seconds.* [1-9]' >/dev/null && "+
+					"! ls /var/lib/hop/os-packages/*/began >/dev/null 2>&1 || exit 0; "+
 					"curl --silent --show-error --max-time 3 http://"+address+":8080/health 2>&1 || true")
 				if said != "" && ctx.Err() == nil {
 					if asked++; said != "OK" {
@@ -112,7 +113,7 @@ func TestPackagesAndReboots(t *testing.T) {
 	plain := func(version, postinst string, fields ...string) supply.Package {
 		return supply.Package{Name: "plain", Version: version, Fields: fields, Scripts: map[string]string{"postinst": postinst}}
 	}
-	const versions = "dpkg-query --show --showformat='${Version} ' plain prompting kubelet"
+	const versions = "for p in plain prompting kubelet; do dpkg-query --show --showformat='${Version} ' $p; done"
 	s.publish(t, prompting("1"), plain("1", ""), supply.Package{Name: "doomed", Version: "1"})
 	s.everywhere(t, "apt-get update -qq; apt-get install -qq prompting plain doomed; echo mine >/etc/prompting.conf; apt-mark unhold kubelet")
 	manifest := filepath.Join(t.TempDir(), "web.yaml")
