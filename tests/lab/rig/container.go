@@ -119,5 +119,8 @@ func (c *Container) Cut(*tools.Child) { _ = exec.Command(c.runc, "kill", c.name,
 
 // Command prepares a program to run in the node, as root.
 func (c *Container) Command(ctx context.Context, program string, args ...string) *exec.Cmd {
-	return exec.CommandContext(ctx, c.runc, append([]string{"exec", c.name, program}, args...)...)
+	cmd := exec.CommandContext(ctx, c.runc, append([]string{"exec", c.name, program}, args...)...)
+	// runc passes the signal on and reaps the program. A killed runc leaves a zombie, which keeps the node from ending.
+	cmd.Cancel = func() error { return cmd.Process.Signal(syscall.SIGTERM) }
+	return cmd
 }
