@@ -79,11 +79,15 @@ func homelab(t *testing.T, s story) {
 	})
 
 	s.chapter(t, "Talos 1.13, and a pile-up that only real usage shows", func(t *testing.T) {
-		s.Workloads.SetNodeUsage("worker-1", "7500m", "28Gi")
-		assert.Contains(t, talosHop(t, "v1.13.11"), "Pods have piled up on worker-1")
+		// Kyverno has one replica, which hop never moves for the sake of an even load.
+		s.Workloads.SetPodUsage("kyverno", "kyverno-admission-controller", "7500m", "28Gi")
+		defer s.Workloads.SetPodUsage("kyverno", "kyverno-admission-controller", "10m", "32Mi")
+		assert.Regexp(t, `The load is uneven: worker-\d has \d+ pods?, using 9\d% of its CPU(?s:.*)Pods have piled up on worker-`, talosHop(t, "v1.13.11"))
 	})
 
-	s.chapter(t, "Talos 1.14", func(t *testing.T) { talosHop(t, "v1.14.2", "[etcd-one-way]") })
+	s.chapter(t, "Talos 1.14", func(t *testing.T) {
+		assert.NotContains(t, talosHop(t, "v1.14.2", "[etcd-one-way]"), "The load is uneven")
+	})
 
 	s.chapter(t, "drift is found and fixed", func(t *testing.T) {
 		require.NoError(t, s.Node("worker-4").PatchConfig("machine: {sysctls: {fs.inotify.max_user_instances: '128'}}"))
@@ -102,6 +106,7 @@ func homelab(t *testing.T, s story) {
 		})
 	}
 
+	s.chapter(t, "the load is even", s.evenlyLoaded)
 	s.chapter(t, "in sync, seven times", func(t *testing.T) {
 		inSync(t)
 		assert.NotContains(t, s.Preview(t).Succeeds(unchanged).Output, "update)")

@@ -3,6 +3,7 @@ package stories_test
 import (
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 	"time"
 
@@ -31,6 +32,24 @@ func (s story) uncordoned(t *testing.T) {
 	cordoned, err := s.Kube().CoreV1().Nodes().List(t.Context(), metav1.ListOptions{FieldSelector: "spec.unschedulable=true"})
 	require.NoError(t, err)
 	assert.Empty(t, cordoned.Items)
+}
+
+// evenlyLoaded wants no worker with more than 1.25 times its share of the pods that a drain would move.
+func (s story) evenlyLoaded(t *testing.T) {
+	pods, err := s.Kube().CoreV1().Pods("").List(t.Context(), metav1.ListOptions{})
+	require.NoError(t, err)
+	on, total := map[string]int{}, 0
+	for _, pod := range pods.Items {
+		if owner := metav1.GetControllerOf(&pod); strings.HasPrefix(pod.Spec.NodeName, "worker-") && (owner == nil || owner.Kind != "DaemonSet") {
+			on[pod.Spec.NodeName]++
+			total++
+		}
+	}
+	t.Log(on)
+	require.Len(t, on, s.Scenario.Workers)
+	for node, count := range on {
+		assert.LessOrEqual(t, float64(count), 1.25*float64(total)/float64(len(on)), node)
+	}
 }
 
 // saved returns a file of the latest backup.
