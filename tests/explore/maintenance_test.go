@@ -73,20 +73,24 @@ func rebootNamed(name string) *fake.Reboots {
 type upkeep struct {
 	// rebooted holds the nodes that each hop has rebooted. A label is one hop for good, and `hop reboot` until it ends.
 	rebooted map[cluster.Component]map[version.Version][]string
-	// canary has the packages of the first host that got each label.
-	canary map[version.Version]fake.Packages
-	// before has each host's packages as they were before apt last ran there.
-	before map[string]fake.Packages
+	// canary is the first host that got each label, as it was then.
+	canary    map[version.Version]fake.NodeState
+	installed map[labelOn]fake.Packages
 	// differ is true once the operator has waived that hosts get the same versions.
 	differ bool
 	// leftOut holds each node that the rollout of any run has left out.
 	leftOut map[string]bool
 }
 
+type labelOn struct {
+	label version.Version
+	node  string
+}
+
 func newUpkeep() upkeep {
 	return upkeep{
 		rebooted: map[cluster.Component]map[version.Version][]string{cluster.Reboots: {}, cluster.OSPackages: {}},
-		canary:   map[version.Version]fake.Packages{}, before: map[string]fake.Packages{}, leftOut: map[string]bool{},
+		canary:   map[version.Version]fake.NodeState{}, installed: map[labelOn]fake.Packages{}, leftOut: map[string]bool{},
 	}
 }
 
@@ -121,27 +125,30 @@ func (m *model) checkUpkeep(r *runModel, h *hop, e fake.Event) {
 			m.failLocked("next boot", "%s, where dpkg has not finished", e)
 		}
 	case fake.Change:
-		m.before[e.Node] = node.Packages
+		all := maps.Clone(e.Installs)
+		maps.Copy(all, m.installed[labelOn{e.To, e.Node}])
+		m.installed[labelOn{e.To, e.Node}] = all
 	case fake.Label:
 		m.checkVersions(e, node)
 	}
 }
 
-// checkVersions allows a host a newer package than the canary's only if it had that before.
+// checkVersions goes by what apt has installed for the label, since a host may have newer packages from another one.
 func (m *model) checkVersions(e fake.Event, node fake.NodeState) {
-	if m.canary[e.To] == nil {
-		m.canary[e.To] = maps.Clone(node.Packages)
-	}
 	if node.HalfInstalled || node.Packages["kubelet"] != 1 {
 		m.failLocked("versions", "%s, where dpkg has not finished or the kubelet has moved: %v", e, node.Packages)
 	}
-	for name, want := range m.canary[e.To] {
-		raised := m.before[e.Node] != nil && m.before[e.Node][name] != node.Packages[name]
-		if has := node.Packages[name]; !m.differ && (has < want || has > want && raised) {
-			m.failLocked("versions", "%s, with %s %d where the canary has %d", e, name, has, want)
+	canary, known := m.canary[e.To]
+	if !known {
+		m.canary[e.To] = node
+		return
+	}
+	for name, want := range canary.Packages {
+		lacks := node.Packages[name] < m.installed[labelOn{e.To, canary.Name}][name]
+		if !m.differ && (lacks || m.installed[labelOn{e.To, e.Node}][name] > want) {
+			m.failLocked("versions", "%s, with %s %d where the canary has %d", e, name, node.Packages[name], want)
 		}
 	}
-	delete(m.before, e.Node)
 }
 
 // checkMaintained is for a stack whose update has succeeded, with hop idle.

@@ -270,7 +270,8 @@ func (m *model) locked(r *runModel, h *hop, e fake.Event) {
 	stack, state := r.Stack, e.State()
 	to := r.target(e.Component)
 	r.holding, r.resource = true, resource{component: e.Component, startedInWindow: map[string]bool{}, unready: map[string]bool{}}
-	r.rescue = e.Component != cluster.Reboots && h.unfinished() && (h.to == to && h.rescue || h.to != to && h.stoppedUnwillingly() && slices.Contains(h.from, to))
+	// A reboot and apt have no undo.
+	r.rescue = slices.Contains(fake.Components, e.Component) && h.unfinished() && (h.to == to && h.rescue || h.to != to && h.stoppedUnwillingly() && slices.Contains(h.from, to))
 	r.mayRun = windowIsOpen(stack, e.Component) || r.rescue || len(h.open) > 0
 
 	asked := !stack.Rollout.ConfirmRollback || h.stoppedUnwillingly() || e.Component == cluster.Kubernetes && state.OnTrial()

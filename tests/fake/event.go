@@ -52,6 +52,8 @@ type Event struct {
 	Process   cluster.Process
 	From, To  version.Version
 	Moment    policy.Moment
+	// Installs is what apt is about to install.
+	Installs Packages
 	// Result is what the last hooks are told.
 	Result string
 	// Fails is true if a fault makes this very act fail, at once or by its outcome.

@@ -148,8 +148,11 @@ func (h hosts) RunJob(ctx context.Context, of cluster.Node, _ string, script ssh
 	err := h.on(ctx, of.Address, func(e *Event, n *node) func() error {
 		fails = n.fault == InstallRefused
 		e.Kind, e.To, e.Fails = Change, VersionOf(script.Args[0]), fails
+		d := n.downloads[script.Args[0]]
+		if e.Installs = (Packages{}); d != nil {
+			e.Installs = d.upgrades(n.packages)
+		}
 		return func() error {
-			d := n.downloads[script.Args[0]]
 			if d == nil || n.upgrading {
 				c.Referee.Object(referee.SecondInstall, "apt was started on %s without its downloads, or beside another", n.name)
 				return errors.New("apt cannot start")

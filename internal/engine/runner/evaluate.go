@@ -93,7 +93,9 @@ func evaluate(ctx context.Context, s *session.Observation, request Request) (*ev
 
 // classify sets a plan against the last hop. Halfway through, only the record knows where a hop began.
 func classify(s *session.Observation, planned *plan.Plan) *evaluatedPlan {
-	p := &evaluatedPlan{Plan: planned, rollback: s.IsRollback(planned.To), resuming: s.Resumes(planned.To)}
+	// An earlier label of OS packages undoes nothing: a host that lacks it is upgraded, so no guard may be softened.
+	rollback := s.IsRollback(planned.To) && s.Component != cluster.OSPackages
+	p := &evaluatedPlan{Plan: planned, rollback: rollback, resuming: s.Resumes(planned.To)}
 	switch {
 	case p.resuming, p.rollback && s.Last.IsRollback:
 		p.From = s.Last.From
