@@ -79,12 +79,16 @@ func (p Part) With(image string, edit func([]string) []string) Part {
 	return p
 }
 
-// KubeletPart is a kubelet that comes as an image, and reads its config from the host.
-func KubeletPart(image string, commandLine []string, config string) Part {
-	return Part{Process: cluster.Kubelet, Pod: &corev1.PodSpec{
-		Containers: []corev1.Container{{Name: string(cluster.Kubelet), Image: image, Command: commandLine, VolumeMounts: []corev1.VolumeMount{{Name: "config", MountPath: config}}}},
-		Volumes:    []corev1.Volume{{Name: "config", VolumeSource: corev1.VolumeSource{HostPath: &corev1.HostPathVolumeSource{Path: config, Type: new(corev1.HostPathFile)}}}},
-	}}
+// KubeletPart is a kubelet that comes as an image, and reads these files from the host.
+func KubeletPart(image string, commandLine []string, files ...string) Part {
+	c, pod := corev1.Container{Name: string(cluster.Kubelet), Image: image, Command: commandLine}, &corev1.PodSpec{}
+	for i, file := range files {
+		name := fmt.Sprint("file", i)
+		c.VolumeMounts = append(c.VolumeMounts, corev1.VolumeMount{Name: name, MountPath: file})
+		pod.Volumes = append(pod.Volumes, corev1.Volume{Name: name, VolumeSource: corev1.VolumeSource{HostPath: &corev1.HostPathVolumeSource{Path: file, Type: new(corev1.HostPathFile)}}})
+	}
+	pod.Containers = []corev1.Container{c}
+	return Part{Process: cluster.Kubelet, Pod: pod}
 }
 
 // podOf puts some parts in one pod. That has a network of its own, no privilege, and the host's files read-only.

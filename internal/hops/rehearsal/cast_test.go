@@ -43,5 +43,6 @@ volumes: [{name: pki, hostPath: {path: /etc/pki}}, {name: audit, hostPath: {path
 func TestAComplaintIsTheBinarysOwnError(t *testing.T) {
 	assert.Equal(t, "Error: unknown flag: --x", complaint("Error: unknown flag: --x\nUsage:\n  kube-apiserver [flags]\n"))
 	assert.Equal(t, "it ended", complaint("I0104 05:11:07 a.go:1] starting\nit ended\n"))
+	assert.Equal(t, "no such file", complaint(`{"ts":1,"msg":"command failed","err":"no such file"}`))
 	assert.NotContains(t, complaint("Error: cannot parse https://user:s3cr3t-Value@host/x"), "s3cr3t")
 }

@@ -6,6 +6,7 @@ import (
 	"cmp"
 	"context"
 	"crypto/sha256"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"regexp"
@@ -126,5 +127,10 @@ func complaint(log string) string {
 		lines = []string{log[strings.LastIndexByte(strings.TrimSpace(log), '\n')+1:]}
 	}
 	words := strings.TrimSpace(strings.Join(lines[max(0, len(lines)-mostWords):], "\n"))
+	// Talos has the kubelet log in JSON.
+	var entry struct{ Err string }
+	if json.Unmarshal([]byte(words), &entry) == nil {
+		words = cmp.Or(entry.Err, words)
+	}
 	return report.Printable(secret.Mask{}.With(secret.Within(words)).Text(words))
 }

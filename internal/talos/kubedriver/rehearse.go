@@ -38,7 +38,8 @@ func (r *rollout) prepare(ctx context.Context, env plan.Env) error {
 		Etcd:      etcdImage(env.Observation),
 		Operators: func(m kubehop.Move) []string { return specOf(m).ExtraArgs },
 		Kubelet: func(m kubehop.Move) rehearsal.Part {
-			return rehearsal.KubeletPart(specOf(m).Image, append([]string{"/usr/local/bin/kubelet"}, specOf(m).Args...), "/etc/kubernetes/kubelet.yaml")
+			return rehearsal.KubeletPart(specOf(m).Image, append([]string{"/usr/local/bin/kubelet"}, specOf(m).Args...),
+				"/etc/kubernetes/kubelet.yaml", "/etc/kubernetes/pki/ca.crt")
 		},
 	})
 }
