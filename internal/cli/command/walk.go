@@ -36,10 +36,15 @@ func (f *routeFlags) walk(ctx context.Context, t *terminal, wanted compat.State)
 		return err
 	}
 	w := &walker{update: update{terminal: t, project: p, screen: t.screen()}}
+	settings.Awaiting = t.Status
 	if w.conn, err = settings.Connect(ctx, session.ToChange); err != nil {
 		return err
 	}
 	defer w.conn.Close()
+	// What a killed run has started on a host goes on by itself, and moves the route's start.
+	if err := w.conn.AwaitIdle(ctx, t.Status); err != nil {
+		return err
+	}
 	if w.routePlan, err = planFrom(ctx, w.conn, p, wanted); err != nil {
 		return err
 	}
