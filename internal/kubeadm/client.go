@@ -90,7 +90,7 @@ func (c *Client) Destination(ctx context.Context, node cluster.Node) string {
 	if known, ok := c.destinations.Load(node.Name); ok {
 		return known.(string)
 	}
-	host := c.Settings.Hosts[node.Name]
+	host := c.Hosts[node.Name]
 	if host == "" && c.ssh.HasEntry(ctx, node.Name) {
 		host = node.Name
 	}
@@ -103,7 +103,7 @@ func (c *Client) Destination(ctx context.Context, node cluster.Node) string {
 // Known lists the nodes that were seen, and those that the latest backup and the settings name.
 func (c *Client) Known(context.Context) []cluster.Node {
 	nodes, others := c.seen(), slices.Clone(c.Remembered())
-	for _, name := range slices.Sorted(maps.Keys(c.Settings.Hosts)) {
+	for _, name := range slices.Sorted(maps.Keys(c.Hosts)) {
 		others = append(others, cluster.Node{Name: name, Address: name})
 	}
 	for _, other := range others {

@@ -12,7 +12,7 @@ import (
 )
 
 // OsPackages is the upgrade of the hosts' packages that a kubeadm cluster has had.
-type OsPackages struct { //nolint:revive // The name is the resource's, and Pulumi's SDKs spell it so.
+type OsPackages struct {
 	Shared
 	Label  string         `pulumi:"label"`
 	Reboot *PackageReboot `pulumi:"reboot,optional"`

@@ -59,7 +59,7 @@ func (s *Session) identify(ctx context.Context, node *cluster.Node) {
 // LostQuorum says how each member stands and what to do, if none of them has a leader. It needs no Kubernetes API.
 func (s *Session) LostQuorum(ctx context.Context) error {
 	if s.busy(ctx) != nil {
-		return nil
+		return nil //nolint:nilerr // A member that a running job restarts is not lost.
 	}
 	peers := s.Machines.Known(ctx)
 	var members []cluster.Node

@@ -96,12 +96,12 @@ func podOf(parts []Part, etcdImage string) corev1.PodSpec {
 	room := corev1.VolumeMount{Name: "scratch", MountPath: scratch}
 	spec := corev1.PodSpec{Volumes: []corev1.Volume{{Name: room.Name, VolumeSource: corev1.VolumeSource{EmptyDir: &corev1.EmptyDirVolumeSource{Medium: corev1.StorageMediumMemory}}}}}
 	for _, part := range parts {
-		real, flags := part.container(), overrides[part.Process]
+		running, flags := part.container(), overrides[part.Process]
 		c := corev1.Container{
-			Name: string(part.Process), Image: real.Image, Env: real.Env, VolumeMounts: []corev1.VolumeMount{room}, SecurityContext: userOf(part),
-			Command: slices.Concat(Without(slices.Concat(real.Command, real.Args), flags...), slices.DeleteFunc(slices.Clone(flags), func(flag string) bool { return !strings.Contains(flag, "=") })),
+			Name: string(part.Process), Image: running.Image, Env: running.Env, VolumeMounts: []corev1.VolumeMount{room}, SecurityContext: userOf(part),
+			Command: slices.Concat(Without(slices.Concat(running.Command, running.Args), flags...), slices.DeleteFunc(slices.Clone(flags), func(flag string) bool { return !strings.Contains(flag, "=") })),
 		}
-		for _, mount := range real.VolumeMounts {
+		for _, mount := range running.VolumeMounts {
 			for _, volume := range part.Pod.Volumes {
 				// kube-proxy's folders of the host are only for its work.
 				if volume.Name == mount.Name && (volume.HostPath == nil || part.Process != cluster.Proxy) {

@@ -12,7 +12,7 @@ import (
 )
 
 func TestTheAPIServerCanTouchNothingReal(t *testing.T) {
-	var real corev1.PodSpec
+	var running corev1.PodSpec
 	require.NoError(t, yaml.UnmarshalStrict([]byte(`
 hostNetwork: true
 securityContext: {runAsUser: 65534}
@@ -22,8 +22,8 @@ containers:
     command: [kube-apiserver, --etcd-servers=https://10.0.0.1:2379, --etcd-keyfile, /pki/etcd.key, --etcd_servers_overrides=/events#https://events]
     args: [--audit-log-path=/audit/log, --audit-webhook-config-file=/pki/hook.yaml, --audit-policy-file=/pki/policy.yaml, --feature-gates=A=true]
     volumeMounts: [{name: pki, mountPath: /pki}, {name: audit, mountPath: /audit}]
-volumes: [{name: pki, hostPath: {path: /etc/pki}}, {name: audit, hostPath: {path: /var/log/audit}}]`), &real))
-	part := Part{Process: cluster.APIServer, Pod: &real}
+volumes: [{name: pki, hostPath: {path: /etc/pki}}, {name: audit, hostPath: {path: /var/log/audit}}]`), &running))
+	part := Part{Process: cluster.APIServer, Pod: &running}
 
 	pod := podOf([]Part{part}, "etcd")
 

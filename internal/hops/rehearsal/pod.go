@@ -40,8 +40,8 @@ func (r Rejected) Error() string {
 }
 
 // Parsing is a container in which a binary reads a command line, prints its version and exits. An unknown flag fails it.
-func Parsing(real corev1.Container) corev1.Container {
-	return corev1.Container{Name: real.Name, Image: real.Image, Env: real.Env, Command: real.Command, Args: append(slices.Clone(real.Args), "--version")}
+func Parsing(running corev1.Container) corev1.Container {
+	return corev1.Container{Name: running.Name, Image: running.Image, Env: running.Env, Command: running.Command, Args: append(slices.Clone(running.Args), "--version")}
 }
 
 // RunToEnd runs containers on a node, and fails unless each succeeds.

@@ -12,7 +12,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/hop-cluster/hop/internal/kubeadm"
-	. "github.com/hop-cluster/hop/internal/kubeadm/kubeadmguard"
+	"github.com/hop-cluster/hop/internal/kubeadm/kubeadmguard"
 	"github.com/hop-cluster/hop/internal/model/catalog"
 	"github.com/hop-cluster/hop/internal/model/cluster"
 	"github.com/hop-cluster/hop/internal/model/version"
@@ -34,9 +34,9 @@ func pod(t *testing.T, name, container string) *corev1.Pod {
 // kubernetes/kubeadm#2867
 func TestEncryptionThatIsOnlyInTheManifestBlocks(t *testing.T) {
 	running := pod(t, "kube-apiserver", "command: [kube-apiserver, --encryption-provider-config=/etc/enc.yaml, --a=1, --token=s3cr3t-Value-19], volumeMounts: [{name: enc, mountPath: /etc/enc.yaml}]")
-	changes := PodChanges(running, pod(t, "kube-apiserver", "command: [kube-apiserver, --a=1]"), false)
+	changes := kubeadmguard.PodChanges(running, pod(t, "kube-apiserver", "command: [kube-apiserver, --a=1]"), false)
 
-	findings := HandEdits([]Edit{{"cp-1", cluster.APIServer, changes}, {"cp-2", cluster.APIServer, nil}, {"cp-3", cluster.APIServer, changes}})
+	findings := kubeadmguard.HandEdits([]kubeadmguard.Edit{{"cp-1", cluster.APIServer, changes}, {"cp-2", cluster.APIServer, nil}, {"cp-3", cluster.APIServer, changes}})
 
 	guardtest.Says(t, "block [hand-edit] kube-apiserver: On cp-1, cp-3, /etc/kubernetes/manifests/kube-apiserver.yaml is not what kubeadm would write.", findings)
 	assert.Contains(t, findings[0].Seen, `--encryption-provider-config: "/etc/enc.yaml"`)
@@ -45,13 +45,13 @@ func TestEncryptionThatIsOnlyInTheManifestBlocks(t *testing.T) {
 }
 
 func TestWhatIsNoHandEdit(t *testing.T) {
-	assert.Empty(t, PodChanges(pod(t, "kube-scheduler", "command: [x, --a=1, --b=2]"), pod(t, "kube-scheduler", "command: [x, --b=2], args: [--a=1]"), false), "the order of flags")
-	assert.Empty(t, PodChanges(
+	assert.Empty(t, kubeadmguard.PodChanges(pod(t, "kube-scheduler", "command: [x, --a=1, --b=2]"), pod(t, "kube-scheduler", "command: [x, --b=2], args: [--a=1]"), false), "the order of flags")
+	assert.Empty(t, kubeadmguard.PodChanges(
 		pod(t, "etcd", "image: 'r:5000/etcd:3.5.32-0', command: [etcd, '--initial-cluster=a,b', --initial-cluster-state=existing], livenessProbe: {periodSeconds: 3}"),
 		pod(t, "etcd", "image: 'r:5000/etcd:3.5.21-0', command: [etcd, --initial-cluster=b, --new=1]"), true), "a member that has joined, on a newer patch")
-	assert.NotEmpty(t, PodChanges(pod(t, "etcd", "command: [etcd, --quota-backend-bytes=8]"), pod(t, "etcd", "command: [etcd]"), true))
-	assert.Empty(t, KubeletChanges("{cpuManagerReconcilePeriod: 0s, containerRuntimeEndpoint: a}", "{crashLoopBackOff: {}, logging: {verbosity: 0}}"), "another minor's empty fields")
-	assert.Equal(t, []string{"- failSwapOn: false"}, KubeletChanges("failSwapOn: false", "{}"))
+	assert.NotEmpty(t, kubeadmguard.PodChanges(pod(t, "etcd", "command: [etcd, --quota-backend-bytes=8]"), pod(t, "etcd", "command: [etcd]"), true))
+	assert.Empty(t, kubeadmguard.KubeletChanges("{cpuManagerReconcilePeriod: 0s, containerRuntimeEndpoint: a}", "{crashLoopBackOff: {}, logging: {verbosity: 0}}"), "another minor's empty fields")
+	assert.Equal(t, []string{"- failSwapOn: false"}, kubeadmguard.KubeletChanges("failSwapOn: false", "{}"))
 }
 
 func TestTarget(t *testing.T) {
@@ -63,7 +63,7 @@ func TestTarget(t *testing.T) {
 		{"1.37.1", "v1beta3", "block [host-requirement] kubeadm-config"},
 		{"1.37.1", "v1beta4", ""},
 	} {
-		guardtest.Says(t, c.want, Target(rules(t).Kubeadm, version.MustParse(c.target), "kubeadm.k8s.io/"+c.config))
+		guardtest.Says(t, c.want, kubeadmguard.Target(rules(t).Kubeadm, version.MustParse(c.target), "kubeadm.k8s.io/"+c.config))
 	}
 }
 
@@ -84,7 +84,7 @@ func TestHost(t *testing.T) {
 	} {
 		node := cluster.Node{Name: "n"}
 		node.Object.Status.NodeInfo.ContainerRuntimeVersion = c.runtime
-		guardtest.Says(t, c.want, Host(rules(t).Kubeadm, version.Line{Major: 1, Minor: c.minor}, node, &c.host))
+		guardtest.Says(t, c.want, kubeadmguard.Host(rules(t).Kubeadm, version.Line{Major: 1, Minor: c.minor}, node, &c.host))
 	}
 }
 
@@ -104,7 +104,7 @@ func TestCertificates(t *testing.T) {
 		{"kubelet.conf", 360, 5, "block [certificate-expiry]"},
 	} {
 		host := &kubeadm.Host{Certificates: map[string]*x509.Certificate{c.file: {NotBefore: now.AddDate(0, 0, -c.age), NotAfter: now.AddDate(0, 0, c.left)}}}
-		guardtest.Says(t, c.want, Certificates(rules(t).Kubeadm, "n", host, now))
+		guardtest.Says(t, c.want, kubeadmguard.Certificates(rules(t).Kubeadm, "n", host, now))
 	}
 }
 
@@ -128,6 +128,6 @@ func TestEtcdHasAFloor(t *testing.T) {
 		for member := range strings.FieldsSeq(c.members) {
 			etcd.Members = append(etcd.Members, cluster.Member{Version: version.MustParse(member)})
 		}
-		guardtest.Says(t, c.want, Etcd(cat.Etcd, etcd, cat.Kubeadm.At(version.Line{Major: 1, Minor: c.minor}).Etcd))
+		guardtest.Says(t, c.want, kubeadmguard.Etcd(cat.Etcd, etcd, cat.Kubeadm.At(version.Line{Major: 1, Minor: c.minor}).Etcd))
 	}
 }

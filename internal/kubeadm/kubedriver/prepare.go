@@ -32,17 +32,7 @@ func (r *rollout) prepare(ctx context.Context, env plan.Env) error {
 				return err
 			}
 			coming.Store(node.Name, pods)
-			for _, process := range kubeadm.StaticPods() {
-				if pods[process] == nil || h.Manifests[process] == nil {
-					continue
-				}
-				containers = append(containers, rehearsal.Parsing(*kubeadm.Main(pods[process])))
-				if text := r.newDefaults(h, process, pods[process]); text != "" {
-					if _, repeated := said.LoadOrStore(process, true); !repeated {
-						env.Say("%s", text)
-					}
-				}
-			}
+			containers = r.parsers(env, h, pods, &said)
 		}
 		for _, m := range r.Moves() {
 			if m.Process == cluster.Proxy && m.Node.Name == node.Name {
@@ -72,6 +62,22 @@ func (r *rollout) prepare(ctx context.Context, env plan.Env) error {
 		props.Etcd = kubeadm.Main(own).Image
 	}
 	return r.Rehearse(ctx, env, r.Moves(), props)
+}
+
+// parsers are the containers that try a host's coming command lines. It says each component's new defaults once.
+func (r *rollout) parsers(env plan.Env, h *host, coming map[cluster.Process]*corev1.Pod, said *sync.Map) (containers []corev1.Container) {
+	for _, process := range kubeadm.StaticPods() {
+		if coming[process] == nil || h.Manifests[process] == nil {
+			continue
+		}
+		containers = append(containers, rehearsal.Parsing(*kubeadm.Main(coming[process])))
+		if text := r.newDefaults(h, process, coming[process]); text != "" {
+			if _, repeated := said.LoadOrStore(process, true); !repeated {
+				env.Say("%s", text)
+			}
+		}
+	}
+	return containers
 }
 
 // fetch gives the static pods that the new kubeadm will write.
