@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -14,6 +15,7 @@ import (
 	"github.com/hop-cluster/hop/internal/base/userfile"
 	"github.com/hop-cluster/hop/internal/engine/runner"
 	"github.com/hop-cluster/hop/internal/engine/session"
+	"github.com/hop-cluster/hop/internal/model/cluster"
 	"github.com/hop-cluster/hop/internal/rules/guard"
 	"github.com/hop-cluster/hop/internal/rules/report"
 	"github.com/hop-cluster/hop/internal/spec"
@@ -54,7 +56,8 @@ func (c *connection) open(ctx context.Context) (*runner.Runner, error) {
 		switch s, err := c.settings.Connect(ctx, session.ToChange); {
 		case err == nil:
 			c.runner = c.settings.NewRunner(s, Version)
-			if warning := s.Catalog.Stale(time.Now()); warning != "" {
+			// The distribution's name is that of a component only for Talos.
+			if warning := s.Catalog.Stale(time.Now(), cluster.Kubernetes, cluster.Component(strings.ToLower(s.Machines.Name()))); warning != "" {
 				p.GetLogger(ctx).Warning(warning)
 			}
 		case ctx.Err() != nil:

@@ -18,7 +18,7 @@ func TestDiffGoesByStateWithoutACluster(t *testing.T) {
 		"{targetVersion: 1.13.5}":                             {},
 		"{targetVersion: v1.13.5, planned: {cilium: 1.19.6}}": {},
 		"{targetVersion: v1.13.5, planned: {cilium: '?'}}":    {},
-		"{targetVersion: v1.14.2}":                            {"targetVersion": update},
+		"{targetVersion: v1.14.9}":                            {"targetVersion": update},
 		"{targetVersion: '?'}":                                {"targetVersion": update},
 		"{targetVersion: 'secret:v1.13.5'}":                   {"targetVersion": update},
 		"{targetVersion: v1.13.5, installVersion: v1.12.6}":   {"installVersion": add},
@@ -103,13 +103,13 @@ func TestPlanRouteNeedsNoClusterForGivenVersions(t *testing.T) {
 		resp, err := offline(t).Invoke(p.InvokeRequest{Token: "hop:index:planRoute", Args: values(t, args)})
 		return resp.Return, err
 	}
-	result, err := plan("{from: {talos: v1.12.12, kubernetes: v1.34.12}, to: {talos: ' 1.14.2'}}")
+	result, err := plan("{from: {talos: v1.12.12, kubernetes: v1.34.13}, to: {talos: ' 1.14.9'}}")
 	require.NoError(t, err)
 	var stops []string
 	for _, hop := range result.Get("hops").AsArray().All {
 		stops = append(stops, hop.AsMap().Get("component").AsString()+" "+hop.AsMap().Get("to").AsString())
 	}
-	assert.Equal(t, []string{"talos v1.13.11", "talos v1.14.2"}, stops)
+	assert.Equal(t, []string{"talos v1.13.14", "talos v1.14.9"}, stops)
 
 	_, err = plan("{form: {talos: v1.12.12}}")
 	assert.EqualError(t, err, `unknown key "form"; did you mean "from"?`)

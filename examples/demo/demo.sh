@@ -17,7 +17,7 @@ title "Adopt the running cluster. This changes nothing."
 run pulumi up --yes --skip-preview --diff
 
 title "An edit that would wipe the disks is refused."
-run pulumi config set talosInstallVersion v1.13.11
+run pulumi config set talosInstallVersion v1.13.14
 if run pulumi preview --diff; then
   echo "The preview should have failed." >&2
   exit 1
@@ -25,13 +25,13 @@ fi
 run pulumi config set talosInstallVersion v1.13.5
 
 title "A Talos hop"
-hop_to talosVersion v1.13.11
+hop_to talosVersion v1.13.14
 
 title "A Cilium hop"
-hop_to ciliumVersion 1.20.4
+hop_to ciliumVersion 1.20.6
 
 title "A Kubernetes hop"
-hop_to kubeVersion v1.36.5
+hop_to kubeVersion v1.36.8
 
 title "Nothing is left to do."
 run pulumi preview --expect-no-changes

@@ -1,4 +1,4 @@
-talos: v1.14.2
+talos: v1.14.9
 kubernetes: v1.32.8
 controlPlanes: 3
 workers: 4

@@ -1,5 +1,5 @@
 config:
-  talosVersion: v1.14.2
+  talosVersion: v1.14.9
   kubeVersion: v1.32.8
   addons:
     - {chart: longhorn, version: 1.10.1, namespace: longhorn-system, repository: "${CHARTS}"}

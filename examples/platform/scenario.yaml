@@ -1,5 +1,5 @@
 talos: v1.12.12
-kubernetes: v1.35.9
+kubernetes: v1.35.12
 # Without workers, the control planes take the pods.
 controlPlanes: 3
 defaults: {extensions: [iscsi-tools]}

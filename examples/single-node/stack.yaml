@@ -23,5 +23,5 @@ config:
     - at: beforeHop
       command: [sh, -c, 'pulumi stack export --file "$HOP_BACKUP_DIR/stack.json"']
   waivers:
-    - {guard: addon-window, component: kubernetes, target: v1.37.1, subject: cilium, check: dns-under-policy, reason: No Cilium lists 1.37 yet; the checks exercise it.}
-    - {guard: addon-window, component: kubernetes, target: v1.37.1, subject: longhorn, reason: No Longhorn lists 1.37 yet; its gate watches the volumes.}
+    - {guard: addon-window, component: kubernetes, target: v1.37.4, subject: cilium, check: dns-under-policy, reason: No Cilium lists 1.37 yet; the checks exercise it.}
+    - {guard: addon-window, component: kubernetes, target: v1.37.4, subject: longhorn, reason: No Longhorn lists 1.37 yet; its gate watches the volumes.}

@@ -2,6 +2,7 @@ package e2e_test
 
 import (
 	"encoding/json"
+	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
@@ -18,8 +19,8 @@ import (
 
 func TestHopCheck(t *testing.T) {
 	t.Parallel()
-	h := harness.Start(t, "{talos: v1.13.5, kubernetes: v1.34.12, controlPlanes: 3, workers: 4, cilium: {version: 1.19.8}}")
-	require.NoError(t, charts.Cilium(h.Charts, "1.20.4"))
+	h := harness.Start(t, "{talos: v1.13.5, kubernetes: v1.34.13, controlPlanes: 3, workers: 4, cilium: {version: 1.19.12}}")
+	require.NoError(t, charts.Cilium(h.Charts, "1.20.6"))
 	folder := t.TempDir()
 	// It runs in an empty folder, with nothing on its PATH.
 	check := func(t *testing.T, args ...string) harness.Result {
@@ -28,18 +29,28 @@ func TestHopCheck(t *testing.T) {
 	}
 
 	t.Run("bare, it is one screen", func(t *testing.T) {
-		result := check(t).Succeeds("7 nodes, with 3 control planes\nHealthy: etcd, nodes, workloads\n", "`hop check --talos v1.13.11`")
-		assert.Regexp(t, `Talos +v1.13.5 +- +v1.13.11 +nothing`, result.Stdout)
-		assert.Regexp(t, `Cilium +1.19.8 +- +1.20.4 +nothing`, result.Stdout)
+		result := check(t).Succeeds("7 nodes, with 3 control planes\nHealthy: etcd, nodes, workloads\n", "`hop check --talos v1.13.14`")
+		assert.Regexp(t, `Talos +v1.13.5 +- +v1.13.14 +nothing`, result.Stdout)
+		assert.Regexp(t, `Cilium +1.19.12 +- +1.20.6 +nothing`, result.Stdout)
 		assert.Less(t, strings.Count(result.Stdout, "\n"), 24)
 		assert.Empty(t, result.Stderr)
 	})
 
 	t.Run("it says what stands in a hop's way", func(t *testing.T) {
 		require.NoError(t, h.Workloads.Install(t.Context(), workloads.Kyverno{Version: "1.16.1"}, workloads.App{Name: "stuck", Replicas: 1, MinAvailable: 1}))
-		result := check(t).Fails("Talos v1.13.11\n  block   [drain-blocked]", "Kubernetes v1.35.9\n  block   [addon-window] kyverno")
+		result := check(t).Fails("Talos v1.13.14\n  block   [drain-blocked]", "Kubernetes v1.35.12\n  block   [addon-window] kyverno")
 		assert.Equal(t, 1, result.Status)
 		assert.Regexp(t, `Kyverno +1.16.1 +- +1.17.x`, result.Stdout)
+	})
+
+	t.Run("it names a broken release that runs", func(t *testing.T) {
+		overlay := filepath.Join(t.TempDir(), "catalog.yaml")
+		const bad = "components: {talos: {releases: {1.13: {knownBad: {1.13.5: {reason: it is made up, config: {at: [machine.type], is: %s}}}}}}}"
+		for role, named := range map[string]bool{"worker": true, "other": false} {
+			require.NoError(t, os.WriteFile(overlay, fmt.Appendf(nil, bad, role), 0o600))
+			said := check(t, "--catalog", overlay).Stdout
+			assert.Equal(t, named, strings.Contains(said, "Talos v1.13.5, which runs now\n  warn    [known-bad]"), said)
+		}
 	})
 
 	t.Run("a named hop is judged as a preview judges it", func(t *testing.T) {
@@ -50,12 +61,12 @@ func TestHopCheck(t *testing.T) {
 				Findings       []struct{ Guard, Level, Message string }
 			}
 		}
-		result := check(t, "--kubernetes", "1.35.9", "--cilium", "1.20.4", "--repository", h.Charts, "--json").Fails("stopped by [addon-window]")
+		result := check(t, "--kubernetes", "1.35.12", "--cilium", "1.20.6", "--repository", h.Charts, "--json").Fails("stopped by [addon-window]")
 		require.NoError(t, json.Unmarshal([]byte(result.Stdout), &printed))
 		require.Len(t, printed.Hops, 2)
 		assert.False(t, printed.Passed)
 
-		h.SetYAML(t, "{kubeVersion: v1.35.9, ciliumVersion: 1.20.4}")
+		h.SetYAML(t, "{kubeVersion: v1.35.12, ciliumVersion: 1.20.6}")
 		preview := strings.Join(strings.Fields(h.Preview(t).Fails().Output), " ")
 		for _, hop := range printed.Hops {
 			texts := append(strings.Split(hop.Plan, "\n"), hop.Headline)
@@ -68,7 +79,7 @@ func TestHopCheck(t *testing.T) {
 			}
 		}
 		check(t, "--talos", "1.13.5").Succeeds("Talos v1.13.5: nothing to change")
-		check(t, "--addon", "cilum=1.20.4").Fails(`did you mean "cilium"?`)
+		check(t, "--addon", "cilum=1.20.6").Fails(`did you mean "cilium"?`)
 	})
 
 	t.Run("a file of another kind is named", func(t *testing.T) {

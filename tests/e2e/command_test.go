@@ -27,7 +27,7 @@ func TestHopCommand(t *testing.T) {
 	h := harness.Start(t, `
 ownCharts: true
 talos: v1.13.5
-kubernetes: v1.36.5
+kubernetes: v1.36.8
 workers: 1
 cilium: {version: 1.20.3, values: {operator: {replicas: 1}, upgradeCompatibility: "1.20", azure: {clientSecret: `+secret+`}}}`)
 	valuesFile := filepath.Join(h.Workspace.Root, "cilium-values."+h.StackName()+".yaml")
@@ -45,7 +45,7 @@ cilium: {version: 1.20.3, values: {operator: {replicas: 1}, upgradeCompatibility
 		h.Run(t, "hop", "init").Fails("has other values for talosVersion; pass --force")
 		require.Equal(t, before, read(t, h.StackFile()))
 
-		result := h.Run(t, "hop", "init", "--force").Succeeds("talosVersion: v1.13.5", "kubeVersion: v1.36.5", "ciliumVersion: 1.20.3")
+		result := h.Run(t, "hop", "init", "--force").Succeeds("talosVersion: v1.13.5", "kubeVersion: v1.36.8", "ciliumVersion: 1.20.3")
 		assert.Contains(t, read(t, valuesFile), `upgradeCompatibility: "1.20"`)
 		assert.NotContains(t, result.Output+read(t, valuesFile)+read(t, h.StackFile()), secret)
 
@@ -55,8 +55,8 @@ cilium: {version: 1.20.3, values: {operator: {replicas: 1}, upgradeCompatibility
 	})
 
 	t.Run("drift", func(t *testing.T) {
-		h.SetYAML(t, `{talosVersion: v1.13.11, machineConfigNodePatches: {worker-1: ["machine: {sysctls: {vm.swappiness: '7'}}"]}}`)
-		result := h.Run(t, "hop", "drift").Fails("cp-1: runs another version\n  Talos is v1.13.5, and the config says v1.13.11", "vm.swappiness")
+		h.SetYAML(t, `{talosVersion: v1.13.14, machineConfigNodePatches: {worker-1: ["machine: {sysctls: {vm.swappiness: '7'}}"]}}`)
+		result := h.Run(t, "hop", "drift").Fails("cp-1: runs another version\n  Talos is v1.13.5, and the config says v1.13.14", "vm.swappiness")
 		assert.Equal(t, 2, result.Status)
 
 		h.SetYAML(t, "{talosVersion: v1.13.5}")
@@ -77,33 +77,33 @@ cilium: {version: 1.20.3, values: {operator: {replicas: 1}, upgradeCompatibility
 
 	t.Run("a route that lacks a waiver does not start", func(t *testing.T) {
 		since, before := h.Mark(), read(t, h.StackFile())
-		result := h.Run(t, "hop", "route", "--kubernetes", "1.37.1", "--run", "--yes").
-			Fails(`{guard: addon-window, component: kubernetes, target: "v1.37.1", subject: "cilium"`, "nothing was changed")
+		result := h.Run(t, "hop", "route", "--kubernetes", "1.37.4", "--run", "--yes").
+			Fails(`{guard: addon-window, component: kubernetes, target: "v1.37.4", subject: "cilium"`, "nothing was changed")
 		assert.Equal(t, 3, result.Status)
 		assert.Empty(t, since())
 		assert.Equal(t, before, read(t, h.StackFile()))
 	})
 
 	t.Run("nor does one beside an edit that it does not cover", func(t *testing.T) {
-		h.Run(t, "hop", "route", "--cilium", "1.20.4", "--run", "--yes").Fails("talosVersion is v1.14.1, but Talos v1.13.5 runs")
+		h.Run(t, "hop", "route", "--cilium", "1.20.6", "--run", "--yes").Fails("talosVersion is v1.14.1, but Talos v1.13.5 runs")
 	})
 
 	t.Run("a no puts the config back", func(t *testing.T) {
 		since := h.Mark()
-		result := h.Run(t, "sh", "-c", "echo n | hop route --talos 1.14.2 --run").Fails("Talos v1.13.5 -> v1.13.11: 2 nodes", "not confirmed")
+		result := h.Run(t, "sh", "-c", "echo n | hop route --talos 1.14.9 --run").Fails("Talos v1.13.5 -> v1.13.14: 2 nodes", "not confirmed")
 		assert.Equal(t, 3, result.Status)
 		assert.Empty(t, since())
 		assert.Contains(t, read(t, h.StackFile()), configured+"v1.14.1")
 	})
 
 	t.Run("it stops at a failure and goes on from there", func(t *testing.T) {
-		args := []string{"route", "--talos", "1.13.11", "--cilium", "1.20.4", "--run", "--yes", "--json"}
+		args := []string{"route", "--talos", "1.13.14", "--cilium", "1.20.6", "--run", "--yes", "--json"}
 		h.Node("worker-1").SetFaults(scenario.InstallerFails)
 		assert.Equal(t, 1, h.Run(t, "hop", args...).Fails("stopped at hop 1 of 2").Status)
-		assert.Contains(t, read(t, h.StackFile()), configured+"v1.13.11")
+		assert.Contains(t, read(t, h.StackFile()), configured+"v1.13.14")
 
 		planned := h.YAMLStack(t, `
-variables: {route: {fn::invoke: {function: "hop:planRoute", arguments: {to: {talos: v1.14.2}}}}}
+variables: {route: {fn::invoke: {function: "hop:planRoute", arguments: {to: {talos: v1.14.9}}}}}
 outputs: {text: "${route.text}"}`)
 		planned.Up(t).Succeeds()
 		assert.Contains(t, planned.Outputs(t)["text"], "It was begun and not finished", "planRoute begins where the command does")
@@ -119,7 +119,7 @@ outputs: {text: "${route.text}"}`)
 		require.Len(t, printed.Hops, 2)
 		assert.True(t, printed.Hops[1].Done)
 		assert.Equal(t, []string{"cp-1", "worker-1", "worker-1"}, h.Journal.Nodes(journal.Reboot), "one reboot shows what the failed installer left")
-		assert.Equal(t, "1.20.4", h.Outputs(t)["ciliumVersion"])
+		assert.Equal(t, "1.20.6", h.Outputs(t)["ciliumVersion"])
 
 		exports, err := filepath.Glob(filepath.Join(h.Workspace.BackupDir(), "*", "stack-export.json"))
 		require.NoError(t, err)
@@ -130,7 +130,7 @@ outputs: {text: "${route.text}"}`)
 
 	t.Run("Ctrl-C waits for the hop to clean up", func(t *testing.T) {
 		hold := h.Journal.Hold(journal.On("cp-1", journal.Cordon))
-		run := h.Background(t, "hop", "route", "--talos", "1.14.2", "--run", "--yes")
+		run := h.Background(t, "hop", "route", "--talos", "1.14.9", "--run", "--yes")
 		_, err := hold.Wait(t.Context())
 		require.NoError(t, err)
 		run.Interrupt()
@@ -139,7 +139,7 @@ outputs: {text: "${route.text}"}`)
 		node, err := h.Kube().CoreV1().Nodes().Get(t.Context(), "cp-1", metav1.GetOptions{})
 		require.NoError(t, err)
 		assert.False(t, node.Spec.Unschedulable)
-		h.Set(t, "talosVersion", "v1.13.11")
+		h.Set(t, "talosVersion", "v1.13.14")
 	})
 
 	t.Run("it moves the stack's add-on, and waits for another's", func(t *testing.T) {

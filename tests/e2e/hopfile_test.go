@@ -53,9 +53,9 @@ func TestOneNodeWithoutPulumi(t *testing.T) {
 		p.Up(t).Exits(1, "[wrong-cluster]", "but clusterId allows only another")
 	})
 	t.Run("a refusal speaks of hop.yaml's keys, and a no waits", func(t *testing.T) {
-		setFor(t, p.Stack, "talosVersion", "v1.14.2")
+		setFor(t, p.Stack, "talosVersion", "v1.14.9")
 		p.Set(t, "kubeVersion", "v1.38.0")
-		assert.NotContains(t, p.Preview(t).Exits(1, "Cluster lab\nTalos v1.13.5 -> v1.14.2", "[minor-skip]").Output, "pulumi")
+		assert.NotContains(t, p.Preview(t).Exits(1, "Cluster lab\nTalos v1.13.5 -> v1.14.9", "[minor-skip]").Output, "pulumi")
 		p.Set(t, "kubeVersion", "v1.36.2")
 		p.Run(t, "hop", "up").Exits(3, "Update lab? [y/N]", "it was not confirmed")
 	})
@@ -87,7 +87,7 @@ func TestOneNodeWithoutPulumi(t *testing.T) {
 	})
 	t.Run("it says how far behind the cluster is", func(t *testing.T) {
 		result := p.Run(t, "hop", "check", "--fail-if-behind", "end-of-life").Exits(2, "holds for Talos")
-		assert.Regexp(t, `Talos +6 patches, 1 minor +ended\n`, result.Stdout)
+		assert.Regexp(t, `Talos +9 patches, 2 minors +ended\n`, result.Stdout)
 	})
 }
 
@@ -112,15 +112,15 @@ func TestOneFrontEndFinishesTheOthersHop(t *testing.T) {
 
 	t.Log("Pulumi begins and is killed, and hop.yaml finishes")
 	s.Journal.Clear()
-	s.Set(t, "kubeVersion", "v1.36.5")
+	s.Set(t, "kubeVersion", "v1.36.8")
 	s.killAt(t, journal.On("cp-2", journal.ApplyConfig))
-	p.Up(t).Exits(1, "[unexpected-downgrade]", "never had v1.36.5")
-	p.SetYAML(t, "{kubeVersion: v1.36.5, rollout: null}")
-	p.Up(t).Succeeds("resume", "Kubernetes v1.36.2 -> v1.36.5 is done")
+	p.Up(t).Exits(1, "[unexpected-downgrade]", "never had v1.36.8")
+	p.SetYAML(t, "{kubeVersion: v1.36.8, rollout: null}")
+	p.Up(t).Succeeds("resume", "Kubernetes v1.36.2 -> v1.36.8 is done")
 	since := s.Mark()
 	s.Run(t, "hop", "up", "--yes").Succeeds()
 	assert.Empty(t, since())
-	assert.Equal(t, "v1.36.5", s.Outputs(t)["kubeVersion"])
+	assert.Equal(t, "v1.36.8", s.Outputs(t)["kubeVersion"])
 	s.leavesNothing(t)
 }
 
@@ -131,7 +131,7 @@ func TestLookingWithoutTheKeys(t *testing.T) {
 	as := func(args ...string) harness.Result { return s.elsewhere(t, append(args, reader...)...) }
 
 	result := as("check").Succeeds("Healthy: etcd, nodes, workloads, cloudnative-pg, flux", "Not read: machine configs", "Not read: Secrets")
-	assert.Regexp(t, `Talos +v1.13.5 +- +v1.13.11 +not judged`, result.Stdout)
+	assert.Regexp(t, `Talos +v1.13.5 +- +v1.13.14 +not judged`, result.Stdout)
 	assert.Equal(t, 2, strings.Count(result.Stdout, "Not read"), "the ClusterRole covers every gate")
 	as("check", "--talos", "1.13.9").Exits(1, "not judged", "os:admin")
 	as("status").Succeeds("idle", "unread  machine configs", "cp-3")

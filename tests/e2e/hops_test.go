@@ -31,27 +31,27 @@ func TestEachHopAndThenAllAtOnce(t *testing.T) {
 			requireRunning(t, h, "v1.12.12", "1.19.6", "v1.34.1")
 			require.Len(t, h.Journal.Entries(journal.Reboot), len(h.Nodes()))
 
-			bump(t, h, "{ciliumVersion: 1.19.8}", "Cilium 1.19.6 -> 1.19.8")
-			requireRunning(t, h, "v1.12.12", "1.19.8", "v1.34.1")
+			bump(t, h, "{ciliumVersion: 1.19.12}", "Cilium 1.19.6 -> 1.19.12")
+			requireRunning(t, h, "v1.12.12", "1.19.12", "v1.34.1")
 
-			bump(t, h, "{kubeVersion: v1.35.9}", "Kubernetes v1.34.1 -> v1.35.9")
-			requireRunning(t, h, "v1.12.12", "1.19.8", "v1.35.9")
+			bump(t, h, "{kubeVersion: v1.35.12}", "Kubernetes v1.34.1 -> v1.35.12")
+			requireRunning(t, h, "v1.12.12", "1.19.12", "v1.35.12")
 			require.Empty(t, h.Journal.Entries(journal.Reboot, journal.Cordon))
 
 			// Neither the Talos nor the Cilium that runs now would do for Kubernetes 1.36.
-			h.Set(t, "kubeVersion", "v1.36.5")
+			h.Set(t, "kubeVersion", "v1.36.8")
 			h.Preview(t).Fails("[talos-window]", "[addon-window]")
-			headlines := []string{"Talos v1.12.12 -> v1.13.11", "Cilium 1.19.8 -> 1.20.4", "Kubernetes v1.35.9 -> v1.36.5"}
-			said := bump(t, h, "{talosVersion: v1.13.11, ciliumVersion: 1.20.4}", headlines...)
-			requireRunning(t, h, "v1.13.11", "1.20.4", "v1.36.5")
+			headlines := []string{"Talos v1.12.12 -> v1.13.14", "Cilium 1.19.12 -> 1.20.6", "Kubernetes v1.35.12 -> v1.36.8"}
+			said := bump(t, h, "{talosVersion: v1.13.14, ciliumVersion: 1.20.6}", headlines...)
+			requireRunning(t, h, "v1.13.14", "1.20.6", "v1.36.8")
 			var order []int
 			for _, headline := range headlines {
 				order = append(order, strings.Index(said, headline), strings.Index(said, headline+" is done"))
 			}
 			require.True(t, slices.IsSorted(order), "each hop ends before the next begins: %v", order)
 
-			bump(t, h, "{talosVersion: v1.14.2}", "Talos v1.13.11 -> v1.14.2", "[etcd-one-way]")
-			requireRunning(t, h, "v1.14.2", "1.20.4", "v1.36.5")
+			bump(t, h, "{talosVersion: v1.14.9}", "Talos v1.13.14 -> v1.14.9", "[etcd-one-way]")
+			requireRunning(t, h, "v1.14.9", "1.20.6", "v1.36.8")
 			require.Len(t, h.Journal.Entries(journal.Reboot), len(h.Nodes()))
 		})
 	}

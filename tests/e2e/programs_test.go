@@ -19,7 +19,7 @@ func TestOtherPrograms(t *testing.T) {
 		s := h.YAMLStack(t, `
 variables:
   cluster: {fn::invoke: {function: hop:getCluster}}
-  route: {fn::invoke: {function: hop:planRoute, arguments: {to: {talos: v1.14.2}}}}
+  route: {fn::invoke: {function: hop:planRoute, arguments: {to: {talos: v1.14.9}}}}
   drift: {fn::invoke: {function: hop:getDrift, arguments: {patches: ["machine: {sysctls: {vm.swappiness: '10'}}"]}}}
 outputs:
   versions: ${cluster.versions}
@@ -33,7 +33,7 @@ outputs:
 		outputs := s.Outputs(t)
 		assert.Equal(t, map[string]any{"talos": "v1.13.5", "kubernetes": "v1.35.2", "cilium": "1.18.10"}, outputs["versions"])
 		assert.Equal(t, h.Node("cp-1").Address(), outputs["address"])
-		assert.Equal(t, []any{"v1.13.11", "v1.14.2"}, []any{outputs["first"], outputs["last"]})
+		assert.Equal(t, []any{"v1.13.14", "v1.14.9"}, []any{outputs["first"], outputs["last"]})
 		assert.Equal(t, false, outputs["inSync"])
 		assert.Contains(t, outputs["field"], "sysctls")
 	})

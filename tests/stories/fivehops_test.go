@@ -39,7 +39,7 @@ func TestFiveHops(t *testing.T) {
 		assert.Empty(t, s.Journal.Entries())
 	})
 	s.chapter(t, "five minors at once are refused, with the route", func(t *testing.T) {
-		s.Set(t, "kubeVersion", "v1.37.1")
+		s.Set(t, "kubeVersion", "v1.37.4")
 		s.stopped(t, "[minor-skip]", "1.33.13", "1.11.2")
 	})
 	s.chapter(t, "1.33 waits for three add-ons", s.to133)
@@ -97,7 +97,7 @@ func (s fiveHops) to133(t *testing.T) {
 }
 
 func (s fiveHops) to134(t *testing.T) {
-	s.Set(t, "kubeVersion", "v1.34.12")
+	s.Set(t, "kubeVersion", "v1.34.13")
 	s.stopped(t, "[addon-window] longhorn", "1.11.2",
 		"[removed-api] admissionregistration.k8s.io/v1beta1 ValidatingAdmissionPolicy", "replica-limit (by kubectl apply)", "Helm release apps/app-16")
 	s.storeRelease(t, "app-16", 2, "admissionregistration.k8s.io/v1")
@@ -111,7 +111,7 @@ func (s fiveHops) to134(t *testing.T) {
 
 	// One update: Longhorn goes first, and the preview judges Kubernetes against it.
 	s.setLonghorn(t, "1.11.2")
-	s.minor(t, "v1.34.12", "1.10.1 -> 1.11.2")
+	s.minor(t, "v1.34.13", "1.10.1 -> 1.11.2")
 
 	s.setLonghorn(t, "1.11.3")
 	s.Up(t).Succeeds("1.11.2 -> 1.11.3")
@@ -134,14 +134,14 @@ func (s fiveHops) dropFlag(t *testing.T) {
 }
 
 func (s fiveHops) to135(t *testing.T) {
-	s.Set(t, "kubeVersion", "v1.35.9")
+	s.Set(t, "kubeVersion", "v1.35.12")
 	s.stopped(t, "block   [removed-flag] kubelet --pod-infra-container-image", "warn    [removed-flag] kube-controller-manager --concurrent-service-syncs")
 
-	s.Set(t, "kubeVersion", "v1.34.12")
+	s.Set(t, "kubeVersion", "v1.34.13")
 	s.Set(t, "machineConfigPatches", []string{dropKubeletFlag})
 	s.dropFlag(t)
 
-	s.SetYAML(t, "{kubeVersion: v1.35.9, rollout: {timeouts: {gate: 45s}}}")
+	s.SetYAML(t, "{kubeVersion: v1.35.12, rollout: {timeouts: {gate: 45s}}}")
 	firstWorker := s.Journal.Hold(func(e journal.Entry) bool {
 		return e.Event == journal.ApplyConfig && strings.HasPrefix(e.Node, "worker")
 	})
@@ -157,31 +157,31 @@ func (s fiveHops) to135(t *testing.T) {
 
 	fix()
 	s.Set(t, "rollout", nil)
-	s.hop(t, "kubeVersion", "v1.35.9", "resume", "3 nodes, kubelets in place").Succeeds("restarted StatefulSet argocd/argocd-application-controller")
-	s.reached(t, "v1.35.9")
+	s.hop(t, "kubeVersion", "v1.35.12", "resume", "3 nodes, kubelets in place").Succeeds("restarted StatefulSet argocd/argocd-application-controller")
+	s.reached(t, "v1.35.12")
 }
 
 func (s fiveHops) to136(t *testing.T) {
-	s.Set(t, "kubeVersion", "v1.36.5")
+	s.Set(t, "kubeVersion", "v1.36.8")
 	s.stopped(t, "block   [addon-window] argo-cd", "block   [addon-window] cloudnative-pg")
 	s.raise(t, "statefulsets argocd argocd-application-controller", "quay.io/argoproj/argocd:v3.5.0")
 	s.raise(t, "deployments cnpg-system cnpg-controller-manager", "ghcr.io/cloudnative-pg/cloudnative-pg:1.30.0")
-	s.minor(t, "v1.36.5", "warn    [addon-window] kyverno")
+	s.minor(t, "v1.36.8", "warn    [addon-window] kyverno")
 }
 
 func (s fiveHops) to137(t *testing.T) {
-	s.Set(t, "kubeVersion", "v1.37.1")
+	s.Set(t, "kubeVersion", "v1.37.4")
 	s.stopped(t, "block   [addon-window] longhorn", "block   [removed-flag] kube-controller-manager --concurrent-service-syncs")
 
-	s.Set(t, "kubeVersion", "v1.36.5")
+	s.Set(t, "kubeVersion", "v1.36.8")
 	s.Set(t, "machineConfigNodePatches", map[string]any{"controlplane": []string{dropControllerFlag}})
 	s.dropFlag(t)
 
 	const reason = "No matrix lists 1.37 yet, and a week on staging showed no fault."
 	s.Set(t, "waivers", []map[string]string{{
-		"guard": "addon-window", "component": "kubernetes", "target": "v1.37.1", "subject": "longhorn", "check": "volumes", "reason": reason,
+		"guard": "addon-window", "component": "kubernetes", "target": "v1.37.4", "subject": "longhorn", "check": "volumes", "reason": reason,
 	}})
-	s.minor(t, "v1.37.1", "waived  [addon-window] longhorn")
+	s.minor(t, "v1.37.4", "waived  [addon-window] longhorn")
 	assert.Contains(t, s.lastReport(t), reason)
 }
 

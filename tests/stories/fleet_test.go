@@ -38,7 +38,7 @@ func editFile(t *testing.T, path string, edit func(string) string) string {
 // From the first night on, nothing here is a person's doing: only the feed changes, time passes, and a run is killed.
 func TestFleet(t *testing.T) {
 	needStories(t)
-	const day, versions = 24 * time.Hour, "talos: v1.13.11, kubernetes: v1.36.5, "
+	const day, versions = 24 * time.Hour, "talos: v1.13.14, kubernetes: v1.36.8, "
 	dev, prod := harness.Start(t, "{"+versions+"workers: 1}"), harness.Start(t, "{"+versions+"controlPlanes: 3, workers: 1}")
 	feed, receiver, monitor := outside.StartFeed(t), outside.StartReceiver(t), outside.StartReceiver(t)
 	dir := t.TempDir()
@@ -55,14 +55,14 @@ func TestFleet(t *testing.T) {
 	same := func(text string) string { return text }
 	prodBefore := editFile(t, filepath.Join(dir, "prod", "hop.yaml"), same)
 
-	feed.Offer("v1.13.11", "v1.13.12", "v1.14.2")
-	fleet.Run(t, "hop", night...).Succeeds("Talos v1.13.12 is not taken. It reaches minAge on", "No changes.")
+	feed.Offer("v1.13.14", "v1.13.15", "v1.14.9")
+	fleet.Run(t, "hop", night...).Succeeds("Talos v1.13.15 is not taken. It reaches minAge on", "No changes.")
 	assert.Empty(t, slices.Concat(dev.Journal.Entries(), prod.Journal.Entries()))
 	assert.Len(t, monitor.Heard(), 1)
 
 	// A week passes, and a still newer patch comes out.
 	editFile(t, filepath.Join(dir, "catalog.yaml"), func(text string) string { return earlier(text, 8*day) })
-	feed.Offer("v1.13.11", "v1.13.12", "v1.13.13", "v1.14.2")
+	feed.Offer("v1.13.14", "v1.13.15", "v1.13.16", "v1.14.9")
 	devBefore := editFile(t, filepath.Join(dir, "dev", "hop.yaml"), same)
 	reboot := dev.Journal.Hold(journal.On("worker-1", journal.Reboot))
 	defer reboot.Release()
@@ -75,12 +75,12 @@ func TestFleet(t *testing.T) {
 	// The killed job has not committed its edit.
 	editFile(t, filepath.Join(dir, "dev", "hop.yaml"), func(string) string { return devBefore })
 
-	fleet.Run(t, "hop", night...).Succeeds("Setting talosVersion to v1.13.12", "Talos v1.13.11 -> v1.13.12 is done", "in 2 runs",
-		"Talos v1.13.13 is not taken", "Talos v1.13.12 is not taken. [follows] dev: It has run Talos v1.13.12 for")
+	fleet.Run(t, "hop", night...).Succeeds("Setting talosVersion to v1.13.15", "Talos v1.13.14 -> v1.13.15 is done", "in 2 runs",
+		"Talos v1.13.16 is not taken", "Talos v1.13.15 is not taken. [follows] dev: It has run Talos v1.13.15 for")
 	assert.Equal(t, []string{"cp-1", "worker-1"}, dev.Journal.Nodes(journal.Reboot))
 	assert.Empty(t, prod.Journal.Entries())
 	assert.Contains(t, strings.Join(receiver.Heard(), "\n"), "died with the cluster's lock")
-	assert.Regexp(t, `dev +lab +idle +v1.13.12 .*\nprod +lab +idle +v1.13.11`, fleet.Run(t, "hop", "status", "dev", "prod").Succeeds().Stdout)
+	assert.Regexp(t, `dev +lab +idle +v1.13.15 .*\nprod +lab +idle +v1.13.14`, fleet.Run(t, "hop", "status", "dev", "prod").Succeeds().Stdout)
 
 	// Two more days pass.
 	records := dev.Kube().CoreV1().ConfigMaps("kube-system")
@@ -89,10 +89,10 @@ func TestFleet(t *testing.T) {
 	record.Data["hop.talos"] = earlier(record.Data["hop.talos"], 2*day)
 	_, err = records.Update(t.Context(), record, metav1.UpdateOptions{})
 	require.NoError(t, err)
-	result := fleet.Run(t, "hop", night...).Succeeds("Talos v1.13.11 -> v1.13.12 is done")
+	result := fleet.Run(t, "hop", night...).Succeeds("Talos v1.13.14 -> v1.13.15 is done")
 	assert.Len(t, prod.Journal.Entries(journal.Reboot), 4)
 	assert.Len(t, dev.Journal.Entries(journal.Reboot), 2)
 	assert.Len(t, monitor.Heard(), 3)
-	assert.Equal(t, strings.Replace(prodBefore, "v1.13.11", "v1.13.12", 1), editFile(t, filepath.Join(dir, "prod", "hop.yaml"), same), "one word has changed")
+	assert.Equal(t, strings.Replace(prodBefore, "v1.13.14", "v1.13.15", 1), editFile(t, filepath.Join(dir, "prod", "hop.yaml"), same), "one word has changed")
 	assert.NotContains(t, result.Output+strings.Join(receiver.Heard(), "\n"), "planted")
 }

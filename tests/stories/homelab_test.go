@@ -82,11 +82,11 @@ func homelab(t *testing.T, s story) {
 		// Kyverno has one replica, which hop never moves for the sake of an even load.
 		s.Workloads.SetPodUsage("kyverno", "kyverno-admission-controller", "7500m", "28Gi")
 		defer s.Workloads.SetPodUsage("kyverno", "kyverno-admission-controller", "10m", "32Mi")
-		assert.Regexp(t, `The load is uneven: worker-\d has \d+ pods?, using 9\d% of its CPU(?s:.*)Pods have piled up on worker-`, talosHop(t, "v1.13.11"))
+		assert.Regexp(t, `The load is uneven: worker-\d has \d+ pods?, using 9\d% of its CPU(?s:.*)Pods have piled up on worker-`, talosHop(t, "v1.13.14"))
 	})
 
 	s.chapter(t, "Talos 1.14", func(t *testing.T) {
-		assert.NotContains(t, talosHop(t, "v1.14.2", "[etcd-one-way]"), "The load is uneven")
+		assert.NotContains(t, talosHop(t, "v1.14.9", "[etcd-one-way]"), "The load is uneven")
 	})
 
 	s.chapter(t, "drift is found and fixed", func(t *testing.T) {
@@ -96,7 +96,7 @@ func homelab(t *testing.T, s story) {
 		assert.Equal(t, []string{"worker-4"}, s.Journal.Nodes(journal.ApplyConfig))
 	})
 
-	for _, version := range []string{"v1.34.12", "v1.35.9", "v1.36.5", "v1.37.1"} {
+	for _, version := range []string{"v1.34.13", "v1.35.12", "v1.36.8", "v1.37.4"} {
 		s.chapter(t, "Kubernetes "+version, func(t *testing.T) {
 			s.hop(t, "kubeVersion", version, "kube-system/coredns", "Flux")
 			assert.Empty(t, s.Journal.Entries(journal.Reboot, journal.Cordon))

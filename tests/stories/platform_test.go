@@ -33,10 +33,10 @@ func TestPlatform(t *testing.T) {
 	}
 
 	s.chapter(t, "one command lists what is reachable", func(t *testing.T) {
-		s.Run(t, "hop", "route").Succeeds("v1.12.12 -> v1.13.11", "v1.13.11 -> v1.14.2", "-> v1.37.1")
+		s.Run(t, "hop", "route").Succeeds("v1.12.12 -> v1.13.14", "v1.13.14 -> v1.14.9", "-> v1.37.4")
 	})
 
-	s.Set(t, "talosVersion", "v1.13.11")
+	s.Set(t, "talosVersion", "v1.13.14")
 	for _, addon := range addons {
 		addon.(map[string]any)["version"] = "1.1.0"
 	}
@@ -89,7 +89,7 @@ func TestPlatform(t *testing.T) {
 		rebooting, err := second.Wait(ctx)
 		require.NoError(t, err, up.Output())
 		progress := s.progress(t)
-		assert.Equal(t, []string{"Running", "v1.13.11"}, []string{progress["phase"], progress["targetVersion"]})
+		assert.Equal(t, []string{"Running", "v1.13.14"}, []string{progress["phase"], progress["targetVersion"]})
 		assert.Contains(t, progress["message"], rebooting.Node)
 		require.True(t, up.KillProvider())
 		second.Release()
@@ -97,7 +97,7 @@ func TestPlatform(t *testing.T) {
 
 		upgraded := s.upgradedDeployments(t)
 		s.Up(t).Succeeds()
-		s.rolled(t, "v1.13.11")
+		s.rolled(t, "v1.13.14")
 		assert.Equal(t, []string{"identity", "portal"}, upgraded())
 		assert.Equal(t, "Completed", s.progress(t)["phase"])
 	})
@@ -111,7 +111,7 @@ func TestPlatform(t *testing.T) {
 		s.Set(t, "talosSchematic", s.Scenario.Schematics[0])
 		s.Preview(t).Succeeds("nfsd")
 		s.Up(t).Succeeds()
-		s.rolled(t, "v1.13.11")
+		s.rolled(t, "v1.13.14")
 		for _, n := range s.Nodes() {
 			assert.Contains(t, n.State().Extensions, "siderolabs/nfsd")
 		}

@@ -24,7 +24,7 @@ func TestHomelabInOneCommand(t *testing.T) {
 	h.SetYAML(t, "rollout: {deleteBehind: [db/pg-primary]}")
 	h.Up(t).Succeeds()
 
-	targets := []string{"route", "--talos", "1.14.2", "--kubernetes", "1.37.1"}
+	targets := []string{"route", "--talos", "1.14.9", "--kubernetes", "1.37.4"}
 	h.Run(t, "hop", targets...).Succeeds("not made by hop", "To leave Flux as it is instead", "To leave Kyverno", "To leave CloudNativePG")
 
 	h.SetYAML(t, `
@@ -32,19 +32,19 @@ checks:
   - name: admission
     object: {apiVersion: apps/v1, kind: Deployment, namespace: kyverno, name: kyverno-admission-controller, expression: object.status.readyReplicas >= 1}
 waivers:
-  - {guard: addon-window, component: kubernetes, target: v1.35.9, check: admission, reason: The add-ons follow in a later pull request.}
-  - {guard: addon-window, component: kubernetes, target: v1.36.5, check: admission, reason: The add-ons follow in a later pull request.}
-  - {guard: addon-window, component: kubernetes, target: v1.37.1, check: admission, reason: The add-ons follow in a later pull request.}`)
+  - {guard: addon-window, component: kubernetes, target: v1.35.12, check: admission, reason: The add-ons follow in a later pull request.}
+  - {guard: addon-window, component: kubernetes, target: v1.36.8, check: admission, reason: The add-ons follow in a later pull request.}
+  - {guard: addon-window, component: kubernetes, target: v1.37.4, check: admission, reason: The add-ons follow in a later pull request.}`)
 	h.Run(t, "hop", append(targets, "--run", "--yes")...).Succeeds("The route is done, after 8 hops")
 
 	for _, name := range []string{"cp-1", "cp-2", "cp-3", "worker-1", "worker-2", "worker-3", "worker-4"} {
-		assert.Equal(t, "v1.14.2", h.Node(name).State().Version, name)
+		assert.Equal(t, "v1.14.9", h.Node(name).State().Version, name)
 	}
-	assert.Equal(t, "v1.37.1", h.Outputs(t)["kubeVersion"])
+	assert.Equal(t, "v1.37.4", h.Outputs(t)["kubeVersion"])
 	assert.Len(t, h.Journal.Entries(journal.Reboot), 4*7)
 	exports, err := filepath.Glob(filepath.Join(h.Workspace.BackupDir(), "*", "stack-export.json"))
 	require.NoError(t, err)
 	assert.Len(t, exports, 8)
 	h.Run(t, "hop", "drift", "--versions").Succeeds()
-	h.Run(t, "hop", "route").Succeeds("Nothing to do")
+	h.Run(t, "hop", targets...).Succeeds("Nothing to do")
 }

@@ -48,13 +48,13 @@ func TestSingleNode(t *testing.T) {
 	})
 
 	s.chapter(t, "the route keeps Kubernetes until Cilium is at 1.20", func(t *testing.T) {
-		route := s.Run(t, "hop", "route", "--talos", "1.14.2", "--cilium", "1.20.3", "--kubernetes", "1.37.1").Succeeds().Stdout
-		assert.Regexp(t, `(?s)-> 1\.18\.14.*-> 1\.19\.8.*-> 1\.20\.3.*-> v1\.37\.1`, route)
+		route := s.Run(t, "hop", "route", "--talos", "1.14.9", "--cilium", "1.20.3", "--kubernetes", "1.37.4").Succeeds().Stdout
+		assert.Regexp(t, `(?s)-> 1\.18\.14.*-> 1\.19\.12.*-> 1\.20\.3.*-> v1\.37\.4`, route)
 		assert.NotRegexp(t, `-> (1\.20\.2|v1\.14\.[01])\b`, route)
 	})
 
 	s.chapter(t, "nothing reinstalls the server or regenerates its config", func(t *testing.T) {
-		s.Set(t, "talosInstallVersion", "v1.13.11")
+		s.Set(t, "talosInstallVersion", "v1.13.14")
 		s.stopped(t, "[reinstall]")
 		s.Set(t, "talosInstallVersion", config["talosInstallVersion"])
 
@@ -71,14 +71,14 @@ cluster: {apiServer: {extraVolumes: {$patch: delete}}}`)
 		s.Set(t, "machineConfigPatches", nil)
 	})
 
-	s.chapter(t, "Talos 1.13.11 adds the extension", func(t *testing.T) {
-		step(t, "talosVersion", "v1.13.11", "fuse3", "[outage]")
-		s.rolled(t, "v1.13.11")
+	s.chapter(t, "Talos 1.13.14 adds the extension", func(t *testing.T) {
+		step(t, "talosVersion", "v1.13.14", "fuse3", "[outage]")
+		s.rolled(t, "v1.13.14")
 		assert.Contains(t, node.State().Extensions, "siderolabs/fuse3")
 	})
 
 	s.chapter(t, "Cilium 1.18.14", func(t *testing.T) {
-		s.Set(t, "ciliumVersion", "1.19.8")
+		s.Set(t, "ciliumVersion", "1.19.12")
 		s.stopped(t, "[latest-patch-first]", "1.18.14")
 
 		values := charts.TalosValues()
@@ -95,26 +95,26 @@ cluster: {apiServer: {extraVolumes: {$patch: delete}}}`)
 	})
 
 	s.chapter(t, "Cilium 1.19 reads a pattern differently", func(t *testing.T) {
-		s.Set(t, "ciliumVersion", "1.19.8")
+		s.Set(t, "ciliumVersion", "1.19.12")
 		s.stopped(t, "[cilium-policy] CiliumNetworkPolicy default/login", `"**."`, "CiliumLoadBalancerIPPool public")
 		require.NoError(t, s.Plane.Apply(t.Context(), []byte(`
 apiVersion: cilium.io/v2
 kind: CiliumNetworkPolicy
 metadata: {name: login, namespace: default}
 spec: {endpointSelector: {}, egress: [{toFQDNs: [{matchPattern: "*.example.com"}]}]}`)))
-		step(t, "ciliumVersion", "1.19.8", "cilium-config")
+		step(t, "ciliumVersion", "1.19.12", "cilium-config")
 	})
 
 	s.chapter(t, "Talos 1.14 moves etcd", func(t *testing.T) {
 		s.Set(t, "talosVersion", "v1.14.1")
 		s.stopped(t, "[known-bad]", "1.14.2")
-		step(t, "talosVersion", "v1.14.2", "[etcd-one-way]", "2383", "TLS 1.3", "workload isolation")
-		s.rolled(t, "v1.14.2")
+		step(t, "talosVersion", "v1.14.9", "[etcd-one-way]", "2383", "TLS 1.3", "workload isolation")
+		s.rolled(t, "v1.14.9")
 
-		s.Set(t, "talosVersion", "v1.13.11")
+		s.Set(t, "talosVersion", "v1.13.14")
 		s.stopped(t, "downgraded from 3.7 to 3.6", "[unexpected-downgrade]")
 		s.SetYAML(t, `
-talosVersion: v1.14.2
+talosVersion: v1.14.9
 machineConfigPatches: ["{apiVersion: v1alpha1, kind: SecurityProfileConfig, workloadIsolation: true}"]`)
 		s.stopped(t, "[config-hazard]", "Longhorn")
 		s.Set(t, "machineConfigPatches", nil)
@@ -134,10 +134,10 @@ machineConfigPatches: ["{apiVersion: v1alpha1, kind: SecurityProfileConfig, work
 	})
 
 	s.chapter(t, "Kubernetes 1.37 leaves the tested range", func(t *testing.T) {
-		s.SetYAML(t, "{kubeVersion: v1.37.1, waivers: null}")
+		s.SetYAML(t, "{kubeVersion: v1.37.4, waivers: null}")
 		s.stopped(t, "[addon-window]", "Cilium", "Longhorn")
 		s.Set(t, "waivers", config["waivers"])
-		step(t, "kubeVersion", "v1.37.1")
+		step(t, "kubeVersion", "v1.37.4")
 		assert.Contains(t, s.lastReport(t), "No Cilium lists 1.37 yet")
 		s.Preview(t, "--expect-no-changes").Succeeds()
 	})

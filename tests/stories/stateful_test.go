@@ -32,7 +32,7 @@ func TestStateful(t *testing.T) {
 	s.Up(t).Succeeds()
 
 	s.chapter(t, "first see what it touches", func(t *testing.T) {
-		s.Set(t, "talosVersion", "v1.13.11")
+		s.Set(t, "talosVersion", "v1.13.14")
 		preview := s.Preview(t).Succeeds("nocloud-installer", "same schematic", "[outage]", "tunnels/blog", "longhorn", "cloudnative-pg", "vault").Output
 		assert.Regexp(t, `order +worker-\d \(canary\), worker-\d, worker-\d, worker-1, cp-`, preview)
 		assert.NotContains(t, preview, "archive")
@@ -57,7 +57,7 @@ func TestStateful(t *testing.T) {
 			}
 		}).Succeeds()
 
-		s.rolled(t, "v1.13.11")
+		s.rolled(t, "v1.13.14")
 		order := s.Journal.Nodes(journal.Reboot)
 		assert.Equal(t, "worker-1", order[3], "the worker with the most state is the last one")
 		assert.Equal(t, order, strings.Fields(s.saved(t, "vm-snapshots.txt")))

@@ -3,5 +3,5 @@ include: ../shared.yaml
 clusterId: # `hop init` fills this in
 talosconfig: {fromEnv: TALOSCONFIG_DEV}
 
-talosVersion: v1.13.11 # The night raises the patch. Only a person raises the minor.
-kubeVersion: v1.36.5
+talosVersion: v1.13.14 # The night raises the patch. Only a person raises the minor.
+kubeVersion: v1.36.8

@@ -5,5 +5,5 @@ talosconfig: {fromEnv: TALOSCONFIG_PROD}
 follows: {project: ../dev, for: 48h}
 heartbeat: {fromEnv: HOP_HEARTBEAT}
 
-talosVersion: v1.13.11 # The night raises the patch. Only a person raises the minor.
-kubeVersion: v1.36.5
+talosVersion: v1.13.14 # The night raises the patch. Only a person raises the minor.
+kubeVersion: v1.36.8

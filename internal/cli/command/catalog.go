@@ -54,7 +54,7 @@ func catalogCommand(t *terminal) *cobra.Command {
 		Short: "Read the newest patches and withdrawn releases into the overlay",
 		Long: `Read the newest patches of Talos, Kubernetes, Cilium and the project's add-ons, and Talos's withdrawn releases,
 into the catalog overlay. Review the file and commit it. Your own entries stay, and win. If a feed fails,
-the file stays as it was.`,
+the file stays as it was. A minor that the catalog does not describe gets a draft, for you to complete.`,
 		Example: "  hop catalog update\n  hop catalog update --factory https://factory.example.com --repository cilium=oci://registry.example.com/charts",
 		Args:    cobra.NoArgs,
 		RunE:    func(cmd *cobra.Command, _ []string) error { return f.update(cmd.Context(), t) },

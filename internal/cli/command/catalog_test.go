@@ -14,6 +14,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/hop-cluster/hop/internal/model/catalog"
+	"github.com/hop-cluster/hop/internal/model/cluster"
 )
 
 func TestCatalogUpdate(t *testing.T) {
@@ -21,11 +22,11 @@ func TestCatalogUpdate(t *testing.T) {
 	t.Setenv("HELM_REPOSITORY_CONFIG", "none.yaml")
 	t.Setenv("HELM_REGISTRY_CONFIG", "none.json")
 	answers := map[string]string{
-		"/versions":                `["v1.2.0", "v1.13.11", "v1.13.13", "v1.14.1", "v1.15.0", "v1.16.0-alpha.1"]`,
-		"/versions?broken=true":    `["v1.13.12", "v1.14.2"]`,
+		"/versions":                `["v1.2.0", "v1.13.11", "v1.13.33", "v1.14.8", "v1.15.0", "v1.16.0", "v1.17.0-alpha.1"]`,
+		"/versions?broken=true":    `["v1.13.32", "v1.14.9"]`,
 		"/release/stable.txt":      "v1.37.3\n",
 		"/release/stable-1.37.txt": "v1.37.3\n",
-		"/release/stable-1.36.txt": "v1.36.9",
+		"/release/stable-1.36.txt": "v1.36.29",
 		"/index.yaml": `entries:
   cilium: [{version: 1.21.2}, {version: 1.20.9}, {version: 1.20.10}, {version: 1.20.11-rc.1}, {version: 1.19.20}, {version: 1.18.1}]
   kyverno: [{version: 3.5.9, appVersion: v1.15.7}]`,
@@ -62,22 +63,23 @@ func TestCatalogUpdate(t *testing.T) {
 	status, out, errOut := hop(t, "", update)
 	require.Zero(t, status, errOut)
 	for _, line := range []string{
-		"Cilium 1.20.10 is now the newest", "Kubernetes v1.36.9 is now", "Kyverno 1.15.7 is now", "Rook 1.19.40 is now", "Talos v1.13.13 is now",
-		"Talos v1.13.12 was withdrawn", "Talos v1.15.0 is out, and no feed says", "Cilium 1.19.20 is out, and your own entry keeps the newest at 1.19.8",
+		"Cilium 1.20.10 is now the newest", "Kubernetes v1.36.29 is now", "Kyverno 1.15.7 is now", "Rook 1.19.40 is now", "Talos v1.13.33 is now",
+		"Talos v1.13.32 was withdrawn", "Talos v1.16.0 is out, and no feed says", "Cilium 1.19.20 is out, and your own entry keeps the newest at 1.19.8",
 	} {
 		assert.Contains(t, out, line)
 	}
 	assert.NotContains(t, out, "1.18.1", "a mirror that lags takes nothing back")
-	assert.True(t, strings.HasSuffix(file(), "---\n"+own), file())
+	assert.True(t, strings.Contains(file(), "---\n"+own+"\n## Draft of Talos 1.16."), file())
 	assert.Equal(t, "1.21.2", routeEnd("cilium=1.20.3"))
-	assert.Equal(t, "v1.13.13", routeEnd("talos=1.13.5"), "1.14.2 was withdrawn, and 1.14.1 is known to be bad")
-	_, out, _ = hop(t, "", "route --catalog catalog.yaml --from talos=1.13.5 --talos 1.13.12")
+	_, out, _ = hop(t, "", "route --catalog catalog.yaml --from talos=1.13.5")
+	assert.Contains(t, out, "v1.13.33 -> v1.14.8", "1.14.9 was withdrawn")
+	_, out, _ = hop(t, "", "route --catalog catalog.yaml --from talos=1.13.5 --talos 1.13.32")
 	assert.Contains(t, out, "[known-bad]")
 
 	cat, err := catalog.LoadFile("catalog.yaml")
 	require.NoError(t, err)
-	assert.Empty(t, cat.Stale(time.Now().AddDate(0, 0, 89)))
-	assert.Contains(t, cat.Stale(time.Now().AddDate(0, 0, 92)), "Run `hop catalog update`")
+	assert.Empty(t, cat.Stale(time.Now().AddDate(0, 0, 89), cluster.Talos))
+	assert.Contains(t, cat.Stale(time.Now().AddDate(0, 0, 92), cluster.Talos), "Run `hop catalog update`")
 
 	written := strings.Replace(file(), "---\n", "# Ours too.\netcd: {}\n---\n", 1)
 	require.NoError(t, os.WriteFile("catalog.yaml", []byte(strings.ReplaceAll(written, "\n", "\r")), 0o600))
@@ -86,7 +88,7 @@ func TestCatalogUpdate(t *testing.T) {
 	assert.Contains(t, out, "No newer patch, and nothing withdrawn.", "an older factory ignores the question")
 	assert.Equal(t, written, file())
 
-	answers["/release/stable-1.36.txt"] = "v1.36.10"
+	answers["/release/stable-1.36.txt"] = "v1.36.30"
 	for path, want := range map[string]string{
 		"/versions": "the releases of Talos: its answer is no list", "/release/stable.txt": "stable.txt holds no version",
 		"/index.yaml": "is not the index of a chart repository", "/v2/rook/rook-ceph/tags/list": "the releases of Rook: cannot list",

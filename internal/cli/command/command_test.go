@@ -23,14 +23,14 @@ func hop(t *testing.T, stdin, args string) (status int, stdout, stderr string) {
 
 func TestRouteFromGivenVersions(t *testing.T) {
 	t.Chdir(t.TempDir())
-	status, out, _ := hop(t, "", "route --from talos=v1.13.11,kubernetes=1.36.5")
+	status, out, _ := hop(t, "", "route --from talos=v1.13.14,kubernetes=1.36.8 --talos 1.14.9 --kubernetes 1.37.4")
 	assert.Zero(t, status)
-	assert.Equal(t, ` 1. Talos v1.13.11 -> v1.14.2      The target. Before Kubernetes 1.37, as v1.13.11 ends at 1.36.
+	assert.Equal(t, ` 1. Talos v1.13.14 -> v1.14.9      The target. Before Kubernetes 1.37, as v1.13.14 ends at 1.36.
     warning: [etcd-one-way] etcd 3.6 -> 3.7: once every control plane has moved, go back only through hop, which downgrades etcd first. `+
 		"`talosctl rollback`"+` would lose quorum.
     warning: [release-note] etcd's metrics, health and JSON endpoints move from port 2379 to 2383.
     warning: [release-note] etcd and the API server accept only TLS 1.3.
- 2. Kubernetes v1.36.5 -> v1.37.1  The target.
+ 2. Kubernetes v1.36.8 -> v1.37.4  The target.
 `, out)
 
 	require.NoError(t, os.WriteFile("overlay.yaml", []byte("components: {cilium: {releases: {1.20: {newest: 1.20.9}}}}"), 0o600))
@@ -45,11 +45,11 @@ func TestARouteWithoutWaivers(t *testing.T) {
 	const route = "route --from talos=1.13.5,kubernetes=1.34.0,cilium=1.19.6,longhorn=1.11.2"
 	_, whole, _ := hop(t, "", route)
 	assert.Contains(t, whole, "needs a waiver")
-	assert.Contains(t, whole, "Without a waiver, --no-waivers goes as far as Talos v1.14.2, Cilium 1.20.4, Longhorn 1.11.3, Kubernetes v1.36.5.")
+	assert.Contains(t, whole, "Without a waiver, --no-waivers goes as far as Talos v1.15.0, Cilium 1.20.6, Longhorn 1.11.3, Kubernetes v1.36.8.")
 
 	status, short, _ := hop(t, "", route+" --no-waivers")
 	assert.Zero(t, status)
-	assert.Contains(t, short, "-> v1.36.5")
+	assert.Contains(t, short, "-> v1.36.8")
 	assert.Contains(t, short, "It stops there")
 	assert.NotContains(t, short, "needs a waiver:")
 	assert.NotContains(t, short, "v1.37")
@@ -107,8 +107,8 @@ func TestHelpAndCompletion(t *testing.T) {
 		"--help":                         "Exit codes:",
 		"--version":                      "hop version 1.2.3",
 		"completion bash":                "__start_hop",
-		"__complete route --talos 1.":    "1.14.2\n1.13.11\n",
-		"__complete route --cilium 1.20": "1.20.4\n",
+		"__complete route --talos 1.":    "1.14.9\n1.13.14\n",
+		"__complete route --cilium 1.20": "1.20.6\n",
 	} {
 		status, out, _ := hop(t, "", args)
 		assert.Zero(t, status, args)

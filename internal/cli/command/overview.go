@@ -49,6 +49,8 @@ type componentStatus struct {
 	Next string `json:"next,omitempty"`
 	// Obstacles are the blocks and refusals of that hop, beyond the cluster's health.
 	Obstacles []checkFinding `json:"obstacles"`
+	// KnownBad warns that a version which runs is broken.
+	KnownBad []checkFinding `json:"knownBad,omitempty"`
 	// Behind is missing where the version that runs is not known.
 	Behind *compat.Behind `json:"behind,omitempty"`
 
@@ -104,6 +106,7 @@ func (c *checker) statusOf(ctx context.Context, at versions.Running, component c
 	} else if lowest != highest {
 		s.Runs += " to " + component.Spell(highest)
 	}
+	s.KnownBad = checkFindings(at.KnownBad(c.Catalog, component))
 	entry := c.Catalog.Components[component]
 	s.Behind = new(compat.HowFarBehind(entry, lowest, time.Now()))
 	next, unfinished := at.Destination(component)
@@ -118,7 +121,7 @@ func (c *checker) statusOf(ctx context.Context, at versions.Running, component c
 		s.Next = next.Line().String() + ".x"
 	}
 	if !inFull || component != cluster.Talos && component != cluster.Kubernetes {
-		findings := route.Evaluate(c.Catalog, compat.Hop{Component: component, Target: next, State: at.Lowest})
+		findings := route.Evaluate(c.Catalog, compat.Hop{Component: component, Target: next, State: at.Lowest, Nodes: at.Nodes})
 		s.Obstacles = checkRulings(guard.Evaluate(guard.Hop{Component: component, Target: component.Spell(next)}, findings, c.config.Policy("").Waivers))
 		return s
 	}
@@ -173,6 +176,9 @@ func (o *overview) String() string {
 	hops, ages := [][]string{{"COMPONENT", "RUNS", "OWNER", "NEXT HOP", "IN ITS WAY"}}, [][]string{{"COMPONENT", "BEHIND", "SUPPORT"}}
 	var details, example string
 	for _, one := range o.Components {
+		for _, f := range one.KnownBad {
+			details += fmt.Sprintf("\n%s %s, which runs now\n%s", one.title, one.Runs, f.row())
+		}
 		way := "nothing"
 		switch {
 		case one.Next == "":

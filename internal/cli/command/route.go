@@ -16,6 +16,7 @@ import (
 	"github.com/hop-cluster/hop/internal/hops/versions"
 	"github.com/hop-cluster/hop/internal/model/catalog"
 	"github.com/hop-cluster/hop/internal/rules/compat"
+	"github.com/hop-cluster/hop/internal/rules/route"
 	"github.com/hop-cluster/hop/internal/spec"
 )
 
@@ -77,7 +78,7 @@ func (f *routeFlags) route(ctx context.Context, t *terminal) error {
 	if err != nil {
 		return err
 	}
-	if warning := it.cat.Stale(time.Now()); warning != "" {
+	if warning := it.cat.Stale(time.Now(), route.InOrder(it.start)...); warning != "" {
 		t.Warn(warning)
 	}
 	if f.noWaivers {

@@ -10,7 +10,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/hop-cluster/hop/internal/hops/versions"
-	"github.com/hop-cluster/hop/internal/model/catalog"
+	"github.com/hop-cluster/hop/internal/model/catalog/catalogtest"
 	"github.com/hop-cluster/hop/internal/model/cluster"
 	"github.com/hop-cluster/hop/internal/model/version"
 	"github.com/hop-cluster/hop/internal/rules/compat"
@@ -43,8 +43,7 @@ func (k keys) load(t *testing.T) *spec.Cluster {
 }
 
 func TestEachReleaseOfAChartHasItsVersion(t *testing.T) {
-	cat, err := catalog.Load(nil)
-	require.NoError(t, err)
+	cat := catalogtest.Load(t, "")
 	config := keys{"addons": `[{chart: longhorn, version: 1.11.3}, {chart: longhorn, version: v1.11.2, releaseName: second}]`}.load(t)
 	assert.Equal(t, []spec.Version{
 		{Path: "addons[1].version", Value: version.MustParse("1.11.2"), Written: "v1.11.2"}, {Path: "addons[0].version", Value: version.MustParse("1.11.3"), Written: "1.11.3"},
@@ -137,8 +136,7 @@ Without a waiver, no hop gets nearer to the targets.`},
 		{name: "nothing to do", lowest: "talos=1.14.2", want: "Nothing to do: the cluster runs those versions."},
 	} {
 		t.Run(test.name, func(t *testing.T) {
-			cat, err := catalog.Load(nil)
-			require.NoError(t, err)
+			cat := catalogtest.Load(t, "")
 			at := versions.Running{Lowest: state(test.lowest), Highest: state(cmp.Or(test.highest, test.lowest)), Progress: test.progress, Owners: test.owners}
 			it, err := newRoutePlan(cat, at, test.config.load(t), state(test.wanted))
 			require.NoError(t, err)

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"os"
 	"regexp"
 	"slices"
@@ -121,7 +122,7 @@ func (f file) each(ctx context.Context, log report.Log, step func(*runner.Runner
 		return err
 	}
 	defer conn.Close()
-	for _, warning := range append(c.Warnings, conn.Catalog.Stale(time.Now())) {
+	for _, warning := range append(c.Warnings, conn.Catalog.Stale(time.Now(), slices.Collect(maps.Keys(c.Versions(conn.Catalog)))...)) {
 		if warning != "" {
 			log.Warn(warning)
 		}

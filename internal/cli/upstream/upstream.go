@@ -3,6 +3,7 @@ package upstream
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -50,7 +51,12 @@ func (f Feeds) Refresh(ctx context.Context, cat *catalog.Catalog, overlay []byte
 		Read:   catalog.Day(time.Now().UTC().Format(time.DateOnly)),
 		Newest: map[cluster.Component][]version.Version{}, Withdrawn: map[cluster.Component][]version.Version{},
 	}
-	now.Known = map[cluster.Component][]catalog.Known{}
+	now.Known, now.Feeds = map[cluster.Component][]catalog.Known{}, map[cluster.Component]catalog.Day{}
+	for name := range cat.Upstream.Newest {
+		if day := cat.FreshAsOf(name); day != "" {
+			now.Feeds[name] = day
+		}
+	}
 	maps.Copy(now.Known, cat.Upstream.Known)
 	maps.Copy(now.Newest, cat.Upstream.Newest)
 	maps.Copy(now.Withdrawn, cat.Upstream.Withdrawn)
@@ -72,14 +78,8 @@ func (f Feeds) Refresh(ctx context.Context, cat *catalog.Catalog, overlay []byte
 		case len(newest) == 0:
 			return nil, news, fmt.Errorf("the releases of %s: its feed lists none from %s on", component.Title, oldest)
 		default:
-			now.Newest[name], read = newest, append(read, name)
-			if known := cat.Seen(name, newest, time.Now()); len(known) > 0 {
-				now.Known[name] = known
-			}
-			// A mirror that knows nothing of withdrawals does not bring a release back.
-			if gone := releases(withdrawn, oldest); len(gone) > 0 {
-				now.Withdrawn[name] = gone
-			}
+			read = append(read, name)
+			news.Notes = append(news.Notes, record(&now, cat, name, newest, releases(withdrawn, oldest))...)
 		}
 	}
 	if len(read) == 0 {
@@ -87,7 +87,7 @@ func (f Feeds) Refresh(ctx context.Context, cat *catalog.Catalog, overlay []byte
 	}
 	const recent = 30 * 24 * time.Hour
 	undated := now
-	undated.Read = cat.Upstream.Read
+	undated.Read, undated.Feeds = cat.Upstream.Read, cat.Upstream.Feeds
 	if same, err := catalog.WithUpstream(overlay, undated); err == nil {
 		news.Same = bytes.Equal(same, overlay) && time.Since(undated.Read.Time()) < recent
 	}
@@ -102,7 +102,52 @@ func (f Feeds) Refresh(ctx context.Context, cat *catalog.Catalog, overlay []byte
 	for _, name := range read {
 		news.compare(name, cat, after)
 	}
-	return overlay, news, nil
+	drafted := withDrafts(overlay, after, read)
+	news.Same = news.Same && len(drafted) == len(overlay)
+	return drafted, news, nil
+}
+
+// record adds what a feed lists to what was known. A mirror may lag, or know nothing of withdrawals, so nothing is
+// forgotten. The feed's date stays where it has no news and lacks a release that is known.
+func record(now *catalog.Upstream, cat *catalog.Catalog, name cluster.Component, listed, withdrawn []version.Version) (notes []string) {
+	gone := ascending(slices.Concat(now.Withdrawn[name], withdrawn))
+	if len(gone) > 0 {
+		now.Withdrawn[name] = gone
+	}
+	standing := func(versions []version.Version) []version.Version {
+		return newestOfEach(slices.DeleteFunc(ascending(versions), func(v version.Version) bool { return slices.Contains(gone, v) }))
+	}
+	before := slices.Clone(now.Newest[name])
+	now.Newest[name] = standing(slices.Concat(before, listed))
+	if known := cat.Seen(name, now.Newest[name], time.Now()); len(known) > 0 {
+		now.Known[name] = known
+	}
+
+	for _, release := range cat.Components[name].Releases {
+		if !release.Newest.IsZero() {
+			before = append(before, release.Newest)
+		}
+	}
+	best := standing(slices.Concat(before, listed))
+	// A mirror need not keep the old minors.
+	lacking := slices.DeleteFunc(slices.Clone(best), func(v version.Version) bool { return slices.Contains(listed, v) || v.Less(listed[0]) })
+	if len(lacking) == 0 || !slices.Equal(best, standing(before)) {
+		now.Feeds[name] = now.Read
+		return nil
+	}
+	now.Feeds[name] = cmp.Or(cat.FreshAsOf(name), now.Read)
+	return []string{fmt.Sprintf("The feed of %s lags: it does not list %s.", cat.Title(name), name.Spell(lacking[len(lacking)-1]))}
+}
+
+func withDrafts(overlay []byte, cat *catalog.Catalog, read []cluster.Component) []byte {
+	for _, name := range read {
+		for _, v := range cat.Upstream.Newest[name] {
+			if _, described := cat.Components[name].Releases[v.Line()]; !described {
+				overlay = cat.WithDraft(overlay, name, v)
+			}
+		}
+	}
+	return overlay
 }
 
 func ask(ctx context.Context, name cluster.Component, component catalog.Component, address string) (offered, withdrawn []string, err error) {
@@ -124,13 +169,16 @@ func releases(spelt []string, oldest version.Line) (versions []version.Version) 
 			versions = append(versions, v)
 		}
 	}
-	slices.SortFunc(versions, version.Version.Compare)
-	return slices.Compact(versions)
+	return ascending(versions)
 }
 
-func newestOfEach(ascending []version.Version) (newest []version.Version) {
-	for i, v := range ascending {
-		if i == len(ascending)-1 || ascending[i+1].Line() != v.Line() {
+func ascending(versions []version.Version) []version.Version {
+	return slices.Compact(slices.SortedFunc(slices.Values(versions), version.Version.Compare))
+}
+
+func newestOfEach(sorted []version.Version) (newest []version.Version) {
+	for i, v := range sorted {
+		if i == len(sorted)-1 || sorted[i+1].Line() != v.Line() {
 			newest = append(newest, v)
 		}
 	}
@@ -143,7 +191,7 @@ func (n *News) compare(name cluster.Component, before, after *catalog.Catalog) {
 		release, described := is.Releases[v.Line()]
 		switch title := compat.Name(after, name, v); {
 		case !described:
-			n.Notes = append(n.Notes, title+" is out, and no feed says what its minor works with. Describe it in the overlay, or wait for a hop that does.")
+			n.Notes = append(n.Notes, title+" is out, and no feed says what its minor works with. Complete its draft at the end of the overlay, or wait for a hop that describes it.")
 		case release.Newest.Less(v):
 			n.Notes = append(n.Notes, fmt.Sprintf("%s is out, and your own entry keeps the newest at %s.", title, name.Spell(release.Newest)))
 		case release.Newest != was.Releases[v.Line()].Newest:

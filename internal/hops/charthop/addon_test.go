@@ -93,12 +93,12 @@ func addonLonghorn(t *testing.T, r *rig) {
 	r.preview(t, r.addon(t, "longhorn", "1.11.2", "")).fails("refuse  [minor-skip]")
 	r.preview(t, r.addon(t, "longhorn", "1.9.1", "")).fails("refuse  [downgrade]")
 
-	heal := r.Fleet.AddRule(kubelet.Rule{Image: "longhorn-manager:v1.10.1", NeverReady: true})
-	hop := r.addon(t, "longhorn", "1.10.1", "")
+	heal := r.Fleet.AddRule(kubelet.Rule{Image: "longhorn-manager:v1.10.2", NeverReady: true})
+	hop := r.addon(t, "longhorn", "1.10.2", "")
 	r.apply(t, hop, impatient).fails("It was not rolled back: Longhorn cannot go back to 1.9.2.").omits("To go back")
 	heal()
 	r.apply(t, hop).passes()
-	assert.Equal(t, []string{"1.9.2 superseded", "1.10.1 deployed"}, r.history(t, "longhorn-system", "longhorn", 9))
+	assert.Equal(t, []string{"1.9.2 superseded", "1.10.2 deployed"}, r.history(t, "longhorn-system", "longhorn", 9))
 }
 
 func addonHook(t *testing.T, r *rig) {

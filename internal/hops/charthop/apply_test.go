@@ -103,7 +103,7 @@ func updatePreflightFails(t *testing.T, r *rig) {
 		}
 	})()
 	defer r.Fleet.AddRule(kubelet.Rule{Selector: "k8s-app=cilium-pre-flight-check-deployment", Fail: true, Logs: "default/bad is invalid"})()
-	r.apply(t, r.cilium(t, "1.18.14", "")).fails("[cilium-policy]", "default/bad is invalid", "Nothing that runs was changed")
+	r.apply(t, r.cilium(t, "1.18.18", "")).fails("[cilium-policy]", "default/bad is invalid", "Nothing that runs was changed")
 	assert.True(t, lost.Load())
 	assert.Empty(t, r.history(t, system, "cilium-preflight", 9))
 	assert.Equal(t, []string{"1.18.13 deployed"}, r.history(t, system, "cilium", 9))
@@ -114,11 +114,11 @@ func updatePatch(t *testing.T, r *rig) {
 	r.create(t, `{apiVersion: cilium.io/v2, kind: CiliumNetworkPolicy, metadata: {name: kept, namespace: default}, spec: {ingress: [{}]}}`)
 	authority, values := r.authority(t), r.last(t, system, "cilium").Config
 
-	hop := r.cilium(t, "1.18.14", "")
+	hop := r.cilium(t, "1.18.18", "")
 	done := r.apply(t, hop).passes("The pre-flight passed", "Stopped the old cilium-operator").outcome
-	r.runs(t, agents, "v1.18.14")
-	r.runs(t, operators, "v1.18.14")
-	r.runs(t, "k8s-app=hubble-relay", "v1.18.14")
+	r.runs(t, agents, "v1.18.18")
+	r.runs(t, operators, "v1.18.18")
+	r.runs(t, "k8s-app=hubble-relay", "v1.18.18")
 	assert.Equal(t, authority, r.authority(t))
 	assert.Equal(t, values, r.last(t, system, "cilium").Config)
 	assert.Empty(t, r.history(t, system, "cilium-preflight", 9))
@@ -136,7 +136,7 @@ func updatePatch(t *testing.T, r *rig) {
 
 func updateConfig(t *testing.T, r *rig) {
 	before, envoy := r.pods(t, agents), r.pods(t, "k8s-app=cilium-envoy")
-	r.apply(t, r.cilium(t, "1.18.14", "{debug: {enabled: true}, "+hubble+"}")).passes("DaemonSet cilium: hop restarts it, as only cilium-config changes")
+	r.apply(t, r.cilium(t, "1.18.18", "{debug: {enabled: true}, "+hubble+"}")).passes("DaemonSet cilium: hop restarts it, as only cilium-config changes")
 	assert.NotEqual(t, before, r.pods(t, agents))
 	assert.Equal(t, envoy, r.pods(t, "k8s-app=cilium-envoy"), "Envoy's config is the same")
 }
@@ -144,16 +144,16 @@ func updateConfig(t *testing.T, r *rig) {
 func updateCheckFails(t *testing.T, r *rig) {
 	var during map[string]string
 	r.onWrite(t, "/daemonsets/cilium", func() { during = r.pods(t, agents) })
-	r.apply(t, r.cilium(t, "1.18.14", "{debug: {enabled: false}, "+hubble+"}"), func(p *policy.Policy) {
+	r.apply(t, r.cilium(t, "1.18.18", "{debug: {enabled: false}, "+hubble+"}"), func(p *policy.Policy) {
 		p.Rollout.Timeouts.Gate = 2 * time.Second
 		p.Checks = []policy.Check{{Name: "debugging", Timeout: time.Minute, Object: &policy.ObjectCheck{
 			APIVersion: "v1", Kind: "ConfigMap", Namespace: system, Name: "cilium-config", Expression: `object.data.debug == "true"`,
 		}}}
-	}).fails("debugging", "hop rolled it back, and every pod is ready again as in revision 3 (1.18.14)")
+	}).fails("debugging", "hop rolled it back, and every pod is ready again as in revision 3 (1.18.18)")
 	assert.Equal(t, "true", r.config(t)["debug"])
 	assert.NotEqual(t, during, r.pods(t, agents))
 
-	r.apply(t, r.cilium(t, "1.18.14", "")).passes("There is nothing to apply")
+	r.apply(t, r.cilium(t, "1.18.18", "")).passes("There is nothing to apply")
 }
 
 func updateRenderChanged(t *testing.T, r *rig) {
@@ -162,8 +162,8 @@ func updateRenderChanged(t *testing.T, r *rig) {
 		r.patch(t, "/api/v1/namespaces/kube-system/secrets/hubble-server-certs", `{data: {tls.key: cm90YXRlZA==}}`)
 	})
 	revision := r.last(t, system, "cilium").Version
-	r.apply(t, r.cilium(t, "1.18.14", "{debug: {enabled: true}, extraConfig: {a: b}, "+hubble+"}")).fails(
-		"Secret kube-system/hubble-server-certs no longer renders as it was compared", "is still at 1.18.14")
+	r.apply(t, r.cilium(t, "1.18.18", "{debug: {enabled: true}, extraConfig: {a: b}, "+hubble+"}")).fails(
+		"Secret kube-system/hubble-server-certs no longer renders as it was compared", "is still at 1.18.18")
 	assert.Equal(t, revision, r.last(t, system, "cilium").Version)
 }
 
@@ -171,9 +171,9 @@ func updateCancelled(t *testing.T, r *rig) {
 	ctx, cancel := context.WithCancel(t.Context())
 	r.onWrite(t, "/configmaps/cilium-config", cancel)
 	before := r.pods(t, agents)
-	hop := r.cilium(t, "1.18.14", "{debug: {enabled: true}, extraConfig: {a: b}, "+hubble+"}")
+	hop := r.cilium(t, "1.18.18", "{debug: {enabled: true}, extraConfig: {a: b}, "+hubble+"}")
 	do(ctx, t, r.session.Apply, hop).fails("interrupted")
-	assert.Equal(t, []string{"1.18.14 deployed"}, r.history(t, system, "cilium", 1), "the apply that had begun was finished")
+	assert.Equal(t, []string{"1.18.18 deployed"}, r.history(t, system, "cilium", 1), "the apply that had begun was finished")
 	assert.Equal(t, before, r.pods(t, agents))
 
 	revision := r.last(t, system, "cilium").Version
@@ -183,14 +183,14 @@ func updateCancelled(t *testing.T, r *rig) {
 }
 
 func updatePreflightLeft(t *testing.T, r *rig) {
-	hop := r.cilium(t, "1.18.14", "")
+	hop := r.cilium(t, "1.18.18", "")
 	left := r.last(t, system, "cilium")
 	left.Name, left.Version, left.Manifest, left.Labels = "cilium-preflight", 1, "", nil
 	left.SetStatus(release.StatusUninstalled, "Uninstallation complete")
 	store := r.helm(t, system).Releases
 	require.NoError(t, store.Create(left))
 	assert.Empty(t, r.pending(t, hop))
-	r.preview(t, r.cilium(t, "1.19.8", "")).fails("[foreign-owner] kube-system/cilium-preflight")
+	r.preview(t, r.cilium(t, "1.19.12", "")).fails("[foreign-owner] kube-system/cilium-preflight")
 
 	left.Labels = map[string]string{"hop-revision": "1"}
 	require.NoError(t, store.Update(left))
@@ -205,9 +205,9 @@ func updateResumesAndRollsBack(t *testing.T, r *rig) {
 	hop := r.cilium(t, "1.19.7", "")
 	do(ctx, t, r.session.Apply, hop).fails("interrupted")
 
-	r.apply(t, hop, impatient).fails("There is nothing to apply", "hop rolled it back", "(1.18.14).")
-	r.runs(t, agents, "v1.18.14")
-	r.runs(t, operators, "v1.18.14")
+	r.apply(t, hop, impatient).fails("There is nothing to apply", "hop rolled it back", "(1.18.18).")
+	r.runs(t, agents, "v1.18.18")
+	r.runs(t, operators, "v1.18.18")
 }
 
 func updateHalfApplied(t *testing.T, r *rig) {
@@ -220,32 +220,32 @@ func updateHalfApplied(t *testing.T, r *rig) {
 	require.NoError(t, r.helm(t, system).Releases.Create(half))
 	r.patch(t, configPath, `{data: {stray: key}}`)
 
-	r.apply(t, r.cilium(t, "1.18.14", "")).passes("left pending-upgrade by an interrupted hop")
-	assert.Equal(t, []string{"1.18.14 superseded", "1.18.14 failed", "1.18.14 deployed"}, r.history(t, system, "cilium", 3))
+	r.apply(t, r.cilium(t, "1.18.18", "")).passes("left pending-upgrade by an interrupted hop")
+	assert.Equal(t, []string{"1.18.18 superseded", "1.18.18 failed", "1.18.18 deployed"}, r.history(t, system, "cilium", 3))
 	assert.NotContains(t, r.config(t), "stray")
 }
 
 func updateStrayAgents(t *testing.T, r *rig) {
 	r.patch(t, agentPath, `{spec: {template: {spec: {containers: [{name: cilium-agent, image: "quay.io/cilium/cilium:v1.18.13"}]}}}}`)
-	hop := r.cilium(t, "1.18.14", "")
+	hop := r.cilium(t, "1.18.18", "")
 	require.Eventually(t, func() bool { return slices.Equal(r.pending(t, hop), []string{"the agent on cp-1 runs 1.18.13"}) }, time.Minute, 100*time.Millisecond)
 	r.apply(t, hop).passes("Changed by hand")
-	r.runs(t, agents, "v1.18.14")
+	r.runs(t, agents, "v1.18.18")
 }
 
 func updateStopsAndReturns(t *testing.T, r *rig) {
-	defer r.Fleet.AddRule(kubelet.Rule{Selector: agents, Image: "v1.19.8", Fail: true})()
-	stopped := r.apply(t, r.cilium(t, "1.19.8", ""), func(p *policy.Policy) {
+	defer r.Fleet.AddRule(kubelet.Rule{Selector: agents, Image: "v1.19.12", Fail: true})()
+	stopped := r.apply(t, r.cilium(t, "1.19.12", ""), func(p *policy.Policy) {
 		p.Rollout.OnFailure, p.Rollout.Timeouts.Node = policy.Stop, 3*time.Second
 	}).fails("0 of 1 pods are ready", "CrashLoopBackOff", "rollout.onFailure is stop").outcome
-	assert.Equal(t, "1.18.14", stopped.Current.String(), "1.19.8 was never seen to run")
+	assert.Equal(t, "1.18.18", stopped.Current.String(), "1.19.12 was never seen to run")
 
 	r.Node("cp-1").RemoveFile(guard.BTFFile)
 	r.preview(t, r.cilium(t, "1.20.3", "")).fails("[cilium-talos] BTF", `set upgradeCompatibility: "1.19"`, "change envoy-xds-mode")
 
 	r.Node("cp-1").SetFile(guard.SrcValidMarkFile, "1\n")
-	r.apply(t, r.cilium(t, "1.18.14", "")).passes("this is a rollback", "warn    [cilium-talos] src_valid_mark").omits("pre-flight")
-	r.runs(t, agents, "v1.18.14")
+	r.apply(t, r.cilium(t, "1.18.18", "")).passes("this is a rollback", "warn    [cilium-talos] src_valid_mark").omits("pre-flight")
+	r.runs(t, agents, "v1.18.18")
 	assert.NotContains(t, r.config(t), "policy-deny-response")
 }
 
@@ -257,14 +257,14 @@ func updateBesideASickWorkload(t *testing.T, r *rig) {
 		return err == nil && ui.Status.AvailableReplicas == 0
 	}, time.Minute, 100*time.Millisecond)
 
-	r.apply(t, r.cilium(t, "1.18.15", "")).passes("[workload-unhealthy]", "hubble-ui was not ready before the hop, so hop does not wait for it")
-	r.runs(t, agents, "v1.18.15")
+	r.apply(t, r.cilium(t, "1.18.19", "")).passes("[workload-unhealthy]", "hubble-ui was not ready before the hop, so hop does not wait for it")
+	r.runs(t, agents, "v1.18.19")
 }
 
 func updateCrashes(t *testing.T, r *rig) {
-	defer r.Fleet.AddRule(kubelet.Rule{Selector: agents, Image: "v1.19.8", Fail: true, Logs: "level=fatal msg=why"})()
-	failed := r.apply(t, r.cilium(t, "1.19.8", "")).fails("keeps crashing on cp-1", "hop rolled it back")
-	r.runs(t, agents, "v1.18.14")
+	defer r.Fleet.AddRule(kubelet.Rule{Selector: agents, Image: "v1.19.12", Fail: true, Logs: "level=fatal msg=why"})()
+	failed := r.apply(t, r.cilium(t, "1.19.12", "")).fails("keeps crashing on cp-1", "hop rolled it back")
+	r.runs(t, agents, "v1.18.18")
 
 	_, folder, _ := strings.Cut(failed.err.Error(), "The logs that should say why are in ")
 	folder, _, _ = strings.Cut(folder, "\n")

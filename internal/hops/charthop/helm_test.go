@@ -44,10 +44,10 @@ func besideHelm(t *testing.T, r *rig, tool string, flags ...string) {
 	require.NoError(t, r.Settle(t.Context()))
 	assert.Empty(t, r.pending(t, before))
 
-	hop := r.cilium(t, "1.18.14", "")
+	hop := r.cilium(t, "1.18.18", "")
 	r.apply(t, hop).passes().omits("by hand")
 	assert.YAMLEq(t, string(values), helm("get", "values", "cilium", "-o", "yaml"))
-	assert.Regexp(t, `(?s)superseded\s+cilium-1.18.13.*deployed\s+cilium-1.18.14`, helm("history", "cilium"))
+	assert.Regexp(t, `(?s)superseded\s+cilium-1.18.13.*deployed\s+cilium-1.18.18`, helm("history", "cilium"))
 
 	pages, err := filepath.Glob(filepath.Join(r.backups, "*-cilium-*", "RECOVERY.md"))
 	require.NoError(t, err)
@@ -57,7 +57,7 @@ func besideHelm(t *testing.T, r *rig, tool string, flags ...string) {
 	require.NotNil(t, advised, "%s", page)
 	helm(strings.Fields(string(advised[1]))...)
 	assert.Contains(t, r.pending(t, hop), "release kube-system/cilium is at 1.18.13")
-	helm("upgrade", "cilium", charts.Archive(r.Charts, "cilium", "1.18.14"))
+	helm("upgrade", "cilium", charts.Archive(r.Charts, "cilium", "1.18.18"))
 }
 
 func valuesAsHelm(t *testing.T, r *rig) {

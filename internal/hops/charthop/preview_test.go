@@ -27,7 +27,7 @@ const (
 )
 
 func TestCiliumPreviews(t *testing.T) {
-	r := start(t, "cilium: {version: 1.18.14, values: {"+chosen+"}}")
+	r := start(t, "cilium: {version: 1.18.18, values: {"+chosen+"}}")
 	var writes atomic.Int32
 	r.Plane.Intercept(func(_ plane.Write, next func() int) {
 		writes.Add(1)
@@ -48,9 +48,9 @@ func TestCiliumPreviews(t *testing.T) {
 
 func previewAdoption(t *testing.T, r *rig) {
 	for _, values := range []string{"", "{" + chosen + "}"} {
-		adopted := r.apply(t, r.cilium(t, "1.18.14", values)).passes("nothing to change").outcome
-		assert.Equal(t, "1.18.14", adopted.Current.String())
-		assert.Equal(t, map[string]string{"cp-1": "1.18.14"}, adopted.Nodes)
+		adopted := r.apply(t, r.cilium(t, "1.18.18", values)).passes("nothing to change").outcome
+		assert.Equal(t, "1.18.18", adopted.Current.String())
+		assert.Equal(t, map[string]string{"cp-1": "1.18.18"}, adopted.Nodes)
 	}
 	installed, err := charthop.Installed(t.Context(), r.session.Session, "", "")
 	require.NoError(t, err)
@@ -59,34 +59,34 @@ func previewAdoption(t *testing.T, r *rig) {
 }
 
 func previewMinor(t *testing.T, r *rig) {
-	r.preview(t, r.cilium(t, "1.19.8", "")).passes(
-		"Cilium 1.18.14 -> 1.19.8", "quay.io/cilium/cilium:v1.18.14 -> v1.19.8", `~ mesh-auth-enabled: "true" -> "false"`,
+	r.preview(t, r.cilium(t, "1.19.12", "")).passes(
+		"Cilium 1.18.18 -> 1.19.12", "quay.io/cilium/cilium:v1.18.18 -> v1.19.12", `~ mesh-auth-enabled: "true" -> "false"`,
 		"- rules[ciliumbgppeeringpolicies.cilium.io]: list, watch", "+ data.bootstrap-config.json.limits: {connections: 50000}").
 		omits("ca.key", "tls.key", "by hand", "warn")
 }
 
 func previewPlanned(t *testing.T, r *rig) {
-	request, log := runnertest.Request(t, r.cilium(t, "1.18.15", ""))
+	request, log := runnertest.Request(t, r.cilium(t, "1.18.19", ""))
 	request.Planned = map[cluster.Component]version.Version{cluster.Kubernetes: version.MustParse("1.29.0")}
 	_, _ = r.session.Preview(t.Context(), request)
 	assert.Contains(t, log.String(), "- pod.securityContext: {appArmorProfile", "the chart renders that from Kubernetes 1.30 on")
 }
 
 func previewValues(t *testing.T, r *rig) {
-	r.preview(t, r.cilium(t, "1.19.8", "{debug: {enabled: true}}")).fails(
+	r.preview(t, r.cilium(t, "1.19.12", "{debug: {enabled: true}}")).fails(
 		"[values-dropped] operator.replicas", "[values-dropped] cluster.name",
 		`[datapath-change] cluster-name: cluster identity would change from "home" to "default"`)
-	r.preview(t, r.cilium(t, "1.19.8", "{svcSourceRangeCheck: false, "+chosen+"}")).fails("[values-removed] svcSourceRangeCheck")
-	r.preview(t, r.cilium(t, "1.19.8", "{image: {tag: v1.18.14}, "+chosen+"}")).fails("[version-skew] DaemonSet kube-system/cilium")
-	r.preview(t, r.cilium(t, "1.18.14", "{routingMode: native, "+chosen+"}")).fails("[datapath-change] routing-mode", `target: "values-`)
+	r.preview(t, r.cilium(t, "1.19.12", "{svcSourceRangeCheck: false, "+chosen+"}")).fails("[values-removed] svcSourceRangeCheck")
+	r.preview(t, r.cilium(t, "1.19.12", "{image: {tag: v1.18.18}, "+chosen+"}")).fails("[version-skew] DaemonSet kube-system/cilium")
+	r.preview(t, r.cilium(t, "1.18.18", "{routingMode: native, "+chosen+"}")).fails("[datapath-change] routing-mode", `target: "values-`)
 }
 
 func previewBadInput(t *testing.T, r *rig) {
-	hop := r.cilium(t, "1.19.8", "")
+	hop := r.cilium(t, "1.19.12", "")
 	hop.ValuesFiles = []string{writeFile(t, "good.yaml", "debug: {enabled: true}\n"), writeFile(t, "mine.yaml", "operator:\n  replicas: two\n")}
 	r.preview(t, hop).fails("mine.yaml: operator.replicas: got string, want integer")
 
-	r.preview(t, r.cilium(t, "1.19.8", "{hubble: {ui: {enabled: true}}}")).fails("does not render with these values", "hubble.ui.enabled needs hubble.relay.enabled")
+	r.preview(t, r.cilium(t, "1.19.12", "{hubble: {ui: {enabled: true}}}")).fails("does not render with these values", "hubble.ui.enabled needs hubble.relay.enabled")
 
 	hop = r.cilium(t, "1.19.7", "")
 	require.NoError(t, os.Truncate(charts.Archive(r.Charts, "cilium", "1.19.7"), 900))
@@ -103,7 +103,7 @@ func previewBadInput(t *testing.T, r *rig) {
 
 func previewSecrets(t *testing.T, r *rig) {
 	const secret = "second-marker"
-	hop := r.cilium(t, "1.18.14", "{rollOutCiliumPods: true, extraEnv: [{name: KEY, value: "+secret+"}], "+chosen+"}")
+	hop := r.cilium(t, "1.18.18", "{rollOutCiliumPods: true, extraEnv: [{name: KEY, value: "+secret+"}], "+chosen+"}")
 	hop.Values["extraConfig"] = map[string]any{"token": secret}
 	// The chart parses these two, so they take no decoy. The checksum must be withheld all the same.
 	ca := r.authority(t)
@@ -120,8 +120,8 @@ func previewHandEdits(t *testing.T, r *rig) {
 	defer r.patch(t, configPath, `{data: {debug: "false", tunnel-protocol: vxlan, policy-deny-response: null, kept: null}}`)
 	defer r.patch(t, agentPath, `{spec: {updateStrategy: {rollingUpdate: {maxUnavailable: 2}}}}`)
 
-	assert.Empty(t, r.pending(t, r.cilium(t, "1.18.14", "")), "an edit alone starts no hop")
-	r.preview(t, r.cilium(t, "1.19.8", "")).fails(`
+	assert.Empty(t, r.pending(t, r.cilium(t, "1.18.18", "")), "an edit alone starts no hop")
+	r.preview(t, r.cilium(t, "1.19.12", "")).fails(`
   Changed by hand, and undone by this hop
     ~ ConfigMap cilium-config
       ~ data.debug: "true" -> "false"
@@ -136,7 +136,7 @@ func previewTalos(t *testing.T, r *rig) {
 	node := r.Node("cp-1")
 	node.SetFile(guard.SrcValidMarkFile, "1\n")
 	defer node.SetFile(guard.SrcValidMarkFile, "0\n")
-	hop := r.cilium(t, "1.19.8", "{bpf: {masquerade: true}, "+chosen+"}")
+	hop := r.cilium(t, "1.19.12", "{bpf: {masquerade: true}, "+chosen+"}")
 	delete(hop.Values, "securityContext")
 	r.preview(t, hop).fails("[cilium-talos] bpf.masquerade", "[cilium-talos] SYS_MODULE", "[cilium-talos] src_valid_mark")
 }
@@ -152,13 +152,13 @@ func previewPolicies(t *testing.T, r *rig) {
 {apiVersion: cilium.io/v2alpha1, kind: CiliumLoadBalancerIPPool, metadata: {name: lan, namespace: default}, spec: {disabled: false}}`)
 	defer r.remove(t, "/apis/cilium.io/v2/namespaces/default/ciliumnetworkpolicies/wide")
 
-	r.preview(t, r.cilium(t, "1.19.8", "")).fails("block   [cilium-policy] CiliumNetworkPolicy default/wide",
+	r.preview(t, r.cilium(t, "1.19.12", "")).fails("block   [cilium-policy] CiliumNetworkPolicy default/wide",
 		"warn    [cilium-policy] CiliumLoadBalancerIPPool default/lan").omits("default/fine")
-	r.preview(t, r.cilium(t, "1.18.15", "")).passes().omits("cilium-policy")
+	r.preview(t, r.cilium(t, "1.18.19", "")).passes().omits("cilium-policy")
 }
 
 func previewOwners(t *testing.T, r *rig) {
-	hop := r.cilium(t, "1.18.15", "")
+	hop := r.cilium(t, "1.18.19", "")
 	r.define(t, "helm.toolkit.fluxcd.io", "HelmRelease", "helmreleases", "v2")
 	r.create(t, `{apiVersion: helm.toolkit.fluxcd.io/v2, kind: HelmRelease, metadata: {name: cni, namespace: default}}`)
 	r.patch(t, agentPath, `{metadata: {labels: {helm.toolkit.fluxcd.io/name: cni, helm.toolkit.fluxcd.io/namespace: default}}}`)
@@ -182,6 +182,6 @@ func previewBusy(t *testing.T, r *rig) {
 	theirs.SetStatus(release.StatusPendingUpgrade, "Preparing upgrade")
 	require.NoError(t, r.helm(t, system).Releases.Create(theirs))
 
-	r.preview(t, r.cilium(t, "1.18.14", "")).passes("Revision 2 of release kube-system/cilium is pending-upgrade, and hop did not write it")
-	r.preview(t, r.cilium(t, "1.18.15", "")).fails("[locked] kube-system/cilium: revision 2 has been pending-upgrade since")
+	r.preview(t, r.cilium(t, "1.18.18", "")).passes("Revision 2 of release kube-system/cilium is pending-upgrade, and hop did not write it")
+	r.preview(t, r.cilium(t, "1.18.19", "")).fails("[locked] kube-system/cilium: revision 2 has been pending-upgrade since")
 }

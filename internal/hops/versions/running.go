@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"maps"
+	"slices"
 
 	"github.com/hop-cluster/hop/internal/client/gitops"
 	"github.com/hop-cluster/hop/internal/engine/session"
@@ -11,6 +12,7 @@ import (
 	"github.com/hop-cluster/hop/internal/model/cluster"
 	"github.com/hop-cluster/hop/internal/model/version"
 	"github.com/hop-cluster/hop/internal/rules/compat"
+	"github.com/hop-cluster/hop/internal/rules/guard"
 	"github.com/hop-cluster/hop/internal/rules/route"
 )
 
@@ -24,6 +26,8 @@ type Running struct {
 	ExternalEtcd version.Version
 	// Owners names the GitOps controller of each add-on that has one.
 	Owners map[cluster.Component]string
+	// Nodes are for the catalog's conditions on machines.
+	Nodes []cluster.Node
 }
 
 // Of goes by what each kubelet last reported, where a node does not answer.
@@ -31,7 +35,7 @@ func Of(ctx context.Context, s *session.Session, c *cluster.Cluster, workloads *
 	managers, err := gitops.ReadManagers(ctx, s.Kube)
 	r := Running{
 		Lowest: compat.Detect(s.Catalog, c, workloads), Progress: c.Progress, OnTrial: !c.Trial().IsZero(),
-		Owners: compat.Owners(s.Catalog, workloads, managers.Of),
+		Owners: compat.Owners(s.Catalog, workloads, managers.Of), Nodes: c.Nodes,
 	}
 	if c.Etcd.External {
 		r.ExternalEtcd = c.Etcd.Oldest()
@@ -100,4 +104,12 @@ func (r Running) keepsTrial(cat *catalog.Catalog, wanted compat.State) bool {
 		}
 	}
 	return true
+}
+
+// KnownBad warns of the component's versions that run, and are broken for this cluster.
+func (r Running) KnownBad(cat *catalog.Catalog, component cluster.Component) (findings []guard.Finding) {
+	for _, v := range slices.Compact([]version.Version{r.Lowest[component], r.Highest[component]}) {
+		findings = append(findings, compat.RunsKnownBad(cat, component, v, r.Lowest, r.Nodes)...)
+	}
+	return findings
 }

@@ -40,7 +40,7 @@ func Findings(ctx context.Context, s *session.Observation, running map[string]ve
 	if err != nil {
 		return nil, err
 	}
-	hop := compat.Hop{Component: s.Component, Running: running, Target: target, State: state, Etcd: s.Cluster.Etcd}
+	hop := compat.Hop{Component: s.Component, Running: running, Target: target, State: state, Etcd: s.Cluster.Etcd, Nodes: s.Cluster.Nodes}
 	hop.EtcdPinned = !slices.ContainsFunc(s.Cluster.ControlPlanes(), func(node cluster.Node) bool { return !node.EtcdPinned })
 	for _, node := range s.Cluster.Nodes {
 		for _, running := range node.Runs {

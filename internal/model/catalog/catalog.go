@@ -50,6 +50,8 @@ type Catalog struct {
 
 	// embedded has the newest patch of each minor before the overlay.
 	embedded map[minor]Known
+	// embeddedDates has the dates of the embedded figures, which an overlay must not copy.
+	embeddedDates Upstream
 }
 
 // Load reads the embedded catalog and lays the overlay, which may be nil, over it.
@@ -68,10 +70,10 @@ func Load(overlay []byte) (*Catalog, error) {
 			return nil, fmt.Errorf("embedded catalog %s: %w", file, err)
 		}
 	}
-	c.embedded = map[minor]Known{}
+	c.embedded, c.embeddedDates, c.Upstream = map[minor]Known{}, c.Upstream, Upstream{}
 	for name, component := range c.Components {
 		for line, release := range component.Releases {
-			c.embedded[minor{name, line}] = Known{release.Newest, c.Upstream.Read.Time()}
+			c.embedded[minor{name, line}] = Known{release.Newest, c.embeddedDates.readOn(name).Time()}
 		}
 	}
 	if err := c.layOverlay(overlay); err != nil {

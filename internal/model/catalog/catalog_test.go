@@ -1,10 +1,12 @@
 package catalog_test
 
 import (
+	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -50,6 +52,33 @@ func TestTraitsFollowThePatch(t *testing.T) {
 	assert.Equal(t, "1.31 to 1.36", talos.Traits(version.MustParse("1.13.11")).Kubernetes.String())
 	assert.Equal(t, "1.32 to 1.35", longhorn.Traits(version.MustParse("1.11.2")).Kubernetes.String())
 	assert.Equal(t, "1.34", longhorn.Traits(version.MustParse("1.11.3")).MinKubernetes.String())
+}
+
+func TestEtcdImageOn(t *testing.T) {
+	c := load(t, `
+upstream: {newest: {talos: [1.12.20]}}
+components: {talos: {releases: {1.14: {since: {1.14.20: {etcd: 3.7.9}}}}}}`)
+	for talos, want := range map[string]string{
+		"1.12.12": "registry.k8s.io/etcd:v3.6.14 false",
+		"1.12.20": "registry.k8s.io/etcd:v3.6.14 true",
+		"1.14.1":  "registry.k8s.io/etcd:3.7.1 false",
+		"1.14.7":  "registry.k8s.io/etcd:v3.7.4 false",
+		"1.14.8":  "registry.k8s.io/etcd:v3.7.4 true",
+		"1.14.20": "registry.k8s.io/etcd:v3.7.9 false",
+		"1.99.0":  " false",
+	} {
+		image, guess := c.EtcdImageOn(version.MustParse(talos))
+		assert.Equal(t, want, fmt.Sprintf("%s %t", image, guess), talos)
+	}
+}
+
+func TestEachFeedAgesByItself(t *testing.T) {
+	now := time.Date(2040, 6, 1, 0, 0, 0, 0, time.UTC)
+	c := load(t, "upstream: {read: 2040-05-31, feeds: {cilium: 2040-05-31, kubernetes: 2040-01-01}}")
+	assert.Empty(t, c.Stale(now, cluster.Cilium, "rook"), "Rook's feed has no date")
+	assert.Contains(t, c.Stale(now, cluster.Cilium, cluster.Kubernetes), "152 days old for Kubernetes, so")
+	assert.Contains(t, c.Stale(now, cluster.Talos), "days old for Talos")
+	assert.Empty(t, load(t, "upstream: {read: 2040-05-31}").Stale(now, cluster.Talos), "an older hop wrote one date for all")
 }
 
 func TestOfChart(t *testing.T) {
@@ -109,10 +138,12 @@ var badOverlays = map[string]struct{ overlay, want string }{
 	"patch of another":   {"components: {cilium: {releases: {1.20: {newest: 1.21.0}}}}", "components.cilium: release 1.20: 1.21.0 is no patch of 1.20"},
 	"range backwards":    {"components: {cilium: {releases: {1.20: {kubernetes: 1.36-1.33}}}}", `"1.36-1.33" is not a range`},
 	"range as a list":    {"components: {cilium: {releases: {1.20: {kubernetes: [1.33, 1.36]}}}}", "kubernetes: expected a single value"},
-	"no range":           {"components: {talos: {releases: {1.15: {newest: 1.15.0}}}}", "release 1.15: kubernetes is missing"},
-	"no etcd":            {"components: {talos: {releases: {1.15: {newest: 1.15.0, kubernetes: 1.33-1.38}}}}", "release 1.15: etcd is missing"},
-	"no newest":          {"components: {kubernetes: {releases: {1.38: {}}}}", "release 1.38: newest is missing"},
+	"no range":           {"components: {talos: {releases: {1.99: {newest: 1.99.0}}}}", "release 1.99: kubernetes is missing"},
+	"no etcd":            {"components: {talos: {releases: {1.99: {newest: 1.99.0, kubernetes: 1.33-1.38}}}}", "release 1.99: etcd is missing"},
+	"no newest":          {"components: {kubernetes: {releases: {1.99: {}}}}", "release 1.99: newest is missing"},
 	"no reason":          {"components: {talos: {releases: {1.14: {knownBad: {1.14.3: {}}}}}}", "knownBad 1.14.3 needs a reason"},
+	"misspelt condition": {"components: {talos: {releases: {1.14: {knownBad: {1.14.3: {reason: x, with: longhron}}}}}}", `knownBad 1.14.3: unknown component "longhron"`},
+	"no path":            {"components: {talos: {releases: {1.14: {notes: {x: {text: x, config: {is: y}}}}}}}", "note x: config.at is missing"},
 	"all removed":        {"components:\n", "components.talos has no releases left"},
 	"wrong type":         {"components: {rook: {gated: perhaps}}", `components.rook.gated: "perhaps" is not of type bool`},
 	"not a mapping":      {"- a", "line 1: expected keys with values"},
@@ -147,7 +178,7 @@ func FuzzOverlay(f *testing.F) {
 	for _, test := range badOverlays {
 		f.Add([]byte(test.overlay))
 	}
-	f.Add([]byte("components: {talos: {releases: {1.14: &a {etcd: 3.7.2}, 1.15: {<<: [*a], newest: 1.15.0, kubernetes: 1.33-1.38}}}}"))
+	f.Add([]byte("components: {talos: {releases: {1.14: &a {etcd: 3.7.2}, 1.99: {<<: [*a], newest: 1.99.0, kubernetes: 1.33-1.38}}}}"))
 	f.Fuzz(func(t *testing.T, overlay []byte) {
 		c, err := catalog.Load(overlay)
 		if err != nil {

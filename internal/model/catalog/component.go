@@ -90,9 +90,9 @@ type Release struct {
 	Hosts Range `yaml:"hosts"`
 	// EtcdMinors are those that start with the flags that this Talos gives them.
 	EtcdMinors Range `yaml:"etcdMinors"`
-	// EtcdImage is the name of its etcd image, up to the version.
-	EtcdImage string                       `yaml:"etcdImage"`
-	KnownBad  map[version.Version]KnownBad `yaml:"knownBad"`
+	// EtcdGuessedFrom is the first patch whose etcd was not looked up. Without it, that is any patch after Newest.
+	EtcdGuessedFrom version.Version              `yaml:"etcdGuessedFrom"`
+	KnownBad        map[version.Version]KnownBad `yaml:"knownBad"`
 	// Notes are shown on the hop into this minor.
 	Notes  map[string]Note `yaml:"notes"`
 	Source string          `yaml:"source"`
@@ -106,13 +106,16 @@ type Traits struct {
 	MinKubernetes version.Line `yaml:"minKubernetes"`
 	// Etcd is the version that Talos runs unless the machine config pins another.
 	Etcd version.Version `yaml:"etcd"`
+	// EtcdImage is the name of its etcd image, up to the version.
+	EtcdImage string `yaml:"etcdImage"`
 }
 
 // KnownBad is why a version must be avoided.
 type KnownBad struct {
-	Reason string          `yaml:"reason"`
-	Fix    version.Version `yaml:"fix"`
-	Source string          `yaml:"source"`
+	Reason    string          `yaml:"reason"`
+	Fix       version.Version `yaml:"fix"`
+	Source    string          `yaml:"source"`
+	Condition `yaml:",inline"`
 }
 
 // Note is something to know before a hop.
@@ -120,10 +123,9 @@ type Note struct {
 	Text string `yaml:"text"`
 	Next string `yaml:"next"`
 	// Block makes the operator acknowledge it with a waiver.
-	Block bool `yaml:"block"`
-	// With limits the note to clusters that run this component too.
-	With   cluster.Component `yaml:"with"`
-	Source string            `yaml:"source"`
+	Block     bool   `yaml:"block"`
+	Source    string `yaml:"source"`
+	Condition `yaml:",inline"`
 }
 
 // Title is a component's name in a sentence.
@@ -172,12 +174,13 @@ func (c Component) Traits(v version.Version) Traits {
 			Kubernetes:    cmp.Or(changed.Kubernetes, traits.Kubernetes),
 			MinKubernetes: cmp.Or(changed.MinKubernetes, traits.MinKubernetes),
 			Etcd:          cmp.Or(changed.Etcd, traits.Etcd),
+			EtcdImage:     cmp.Or(changed.EtcdImage, traits.EtcdImage),
 		}
 	}
 	return traits
 }
 
-// Bad says why a version must be avoided, if it must.
+// Bad says why a version must be avoided, if any cluster must. Its Condition says which.
 func (c Component) Bad(v version.Version) (KnownBad, bool) {
 	bad, ok := c.Releases[v.Line()].KnownBad[v]
 	return bad, ok

@@ -1,6 +1,7 @@
 package catalog
 
 import (
+	"cmp"
 	"maps"
 	"path"
 	"slices"
@@ -17,6 +18,8 @@ type EtcdMinors map[version.Line]EtcdMinor
 type EtcdMinor struct {
 	// From is the oldest patch of the minor before it to start from.
 	From version.Version `yaml:"from"`
+	// Advised is a later patch that etcd asks for, and without which the upgrade is still made.
+	Advised version.Version `yaml:"advised"`
 	// RemovedFlags are those that it is the first not to have. A name may end in "*".
 	RemovedFlags []string `yaml:"removedFlags"`
 	Source       string   `yaml:"source"`
@@ -40,4 +43,20 @@ func (c *Catalog) EtcdOn(talos version.Version, pinned string) version.Version {
 		return imageref.Version(pinned)
 	}
 	return c.Components[cluster.Talos].Traits(talos).Etcd
+}
+
+// EtcdImageOn is the image that a Talos pulls for etcd, unless its config pins one. It is empty if that is not known.
+// A guess is the image of an earlier release.
+func (c *Catalog) EtcdImageOn(talos version.Version) (image string, guess bool) {
+	entry := c.Components[cluster.Talos]
+	traits, release := entry.Traits(talos), entry.Releases[talos.Line()]
+	if traits.EtcdImage == "" {
+		return "", false
+	}
+	guess = !talos.Less(release.EtcdGuessedFrom)
+	if release.EtcdGuessedFrom.IsZero() {
+		// A feed raises Newest and says nothing of etcd, so the embedded figure counts where there is one.
+		guess = cmp.Or(c.embedded[minor{cluster.Talos, talos.Line()}].Version, release.Newest).Less(talos)
+	}
+	return traits.EtcdImage + traits.Etcd.String(), guess && release.Since[talos].Etcd.IsZero()
 }

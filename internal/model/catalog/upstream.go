@@ -15,12 +15,11 @@ import (
 	"github.com/hop-cluster/hop/internal/model/version"
 )
 
-// freshDays is about the time between two minors of Talos or Kubernetes.
-const freshDays = 90
-
 // Upstream is what the projects' release feeds said. They give versions, and nothing of what works with what.
 type Upstream struct {
-	Read Day `yaml:"read"`
+	// Read is the day of the last update. Feeds has the day on which each feed was last seen to be up to date.
+	Read  Day                       `yaml:"read"`
+	Feeds map[cluster.Component]Day `yaml:"feeds,omitempty"`
 	// Newest has the newest patch of each minor.
 	Newest    map[cluster.Component][]version.Version `yaml:"newest,omitempty"`
 	Withdrawn map[cluster.Component][]version.Version `yaml:"withdrawn,omitempty"`
@@ -41,7 +40,7 @@ func (c *Catalog) Patches(name cluster.Component, line version.Line) []Known {
 	newest := component.Releases[line].Newest
 	fallback := Known{Version: newest}
 	if slices.Contains(c.Upstream.Newest[name], newest) {
-		fallback.Since = c.Upstream.Read.Time()
+		fallback.Since = c.Upstream.readOn(name).Time()
 	}
 	patches := slices.DeleteFunc(slices.Concat([]Known{c.embedded[minor{name, line}]}, c.Upstream.Known[name], []Known{fallback}), func(k Known) bool {
 		_, bad := component.Bad(k.Version)
@@ -59,7 +58,7 @@ func (c *Catalog) Seen(name cluster.Component, newest []version.Version, now tim
 	for _, v := range newest {
 		seen := Known{v, now.UTC().Truncate(time.Second)}
 		if slices.Contains(c.Upstream.Newest[name], v) {
-			seen.Since = c.Upstream.Read.Time()
+			seen.Since = c.Upstream.readOn(name).Time()
 		}
 		patches := slices.DeleteFunc(append(slices.Clone(c.Upstream.Known[name]), seen), func(k Known) bool {
 			return k.Version.Line() != v.Line() || !c.embedded[minor{name, v.Line()}].Version.Less(k.Version)
@@ -87,15 +86,6 @@ func (d *Day) UnmarshalText(text []byte) error {
 func (d Day) Time() time.Time {
 	day, _ := time.Parse(time.DateOnly, string(d))
 	return day
-}
-
-// Stale is the warning about a catalog that is over 90 days old, or empty.
-func (c *Catalog) Stale(now time.Time) string {
-	read, err := time.Parse(time.DateOnly, string(c.Upstream.Read))
-	if days := int(now.Sub(read).Hours() / 24); err == nil && days > freshDays {
-		return fmt.Sprintf("The catalog is %d days old, so it may miss newer patches and withdrawn releases. Run `hop catalog update`.", days)
-	}
-	return ""
 }
 
 type minor struct {

@@ -59,8 +59,12 @@ func (c *Catalog) validateRelease(name cluster.Component, line version.Line) err
 		if !patch.IsZero() && patch.Line() != line {
 			return fmt.Errorf("%s is no patch of %s", patch, line)
 		}
-		if bad, ok := release.KnownBad[patch]; ok && bad.Reason == "" {
+		bad, ok := release.KnownBad[patch]
+		if ok && bad.Reason == "" {
 			return fmt.Errorf("knownBad %s needs a reason", patch)
+		}
+		if err := c.validateCondition(bad.Condition); err != nil {
+			return fmt.Errorf("knownBad %s: %w", patch, err)
 		}
 	}
 	for _, key := range slices.Sorted(maps.Keys(release.Notes)) {
@@ -68,9 +72,19 @@ func (c *Catalog) validateRelease(name cluster.Component, line version.Line) err
 		if note.Text == "" {
 			return fmt.Errorf("note %s needs a text", key)
 		}
-		if _, known := c.Components[note.With]; note.With != "" && !known {
-			return fmt.Errorf("note %s: %w", key, spelling.Unknown("component", string(note.With), c.Names()))
+		if err := c.validateCondition(note.Condition); err != nil {
+			return fmt.Errorf("note %s: %w", key, err)
 		}
+	}
+	return nil
+}
+
+func (c *Catalog) validateCondition(condition Condition) error {
+	if _, known := c.Components[condition.With]; condition.With != "" && !known {
+		return spelling.Unknown("component", string(condition.With), c.Names())
+	}
+	if condition.Config != nil && len(condition.Config.At) == 0 {
+		return errors.New("config.at is missing: list the paths, such as cluster.proxy.mode")
 	}
 	return nil
 }

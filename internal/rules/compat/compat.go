@@ -33,6 +33,8 @@ type Hop struct {
 	Etcd cluster.Etcd
 	// EtcdPinned is true when the machine configs name the etcd image, which then does not follow the OS.
 	EtcdPinned bool
+	// Nodes settle the conditions on extensions and machine configs. A hop that is judged by versions alone has none.
+	Nodes []cluster.Node
 }
 
 // Evaluate applies every rule. It has nothing to say about a component that the catalog has never heard of,

@@ -1,6 +1,7 @@
 package compat
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 
@@ -57,15 +58,16 @@ func etcdMove(cat *catalog.Catalog, etcd cluster.Etcd, talos, oldest, coming ver
 			Next: fmt.Sprintf("Go to etcd %d.%d first.", oldest.Major, oldest.Minor+1),
 		}}
 	case oldest.Line().Less(coming.Line()):
-		return []guard.Finding{etcdUp(cat.Etcd[coming.Line()].From, oldest, coming)}
+		return []guard.Finding{etcdUp(cat.Etcd[coming.Line()], oldest, coming)}
 	}
 	return nil
 }
 
-func etcdUp(from, oldest, coming version.Version) guard.Finding {
+func etcdUp(minor catalog.EtcdMinor, oldest, coming version.Version) guard.Finding {
+	from := minor.From
 	if !oldest.Less(from) {
 		return guard.Finding{
-			Guard: guard.EtcdOneWay, Level: guard.Warn,
+			Guard: guard.EtcdOneWay, Level: guard.Warn, Next: EtcdAdvice(minor, oldest),
 			Seen: fmt.Sprintf("etcd %s -> %s: once every control plane has moved, go back only through hop, which downgrades etcd first. `talosctl rollback` would lose quorum.",
 				oldest.Line(), coming.Line()),
 		}
@@ -74,6 +76,14 @@ func etcdUp(from, oldest, coming version.Version) guard.Finding {
 		Guard: guard.EtcdOneWay, Level: guard.Block, Next: fmt.Sprintf("Bring etcd to %s first.", from),
 		Seen: fmt.Sprintf("etcd %s -> %s: etcd asks for %s or later to start from.", oldest, coming, from),
 	}
+}
+
+// EtcdAdvice names the patch that etcd's guide asks for before an upgrade to the minor, if an older one runs.
+func EtcdAdvice(minor catalog.EtcdMinor, runs version.Version) string {
+	if !runs.Less(minor.Advised) {
+		return ""
+	}
+	return fmt.Sprintf("etcd's upgrade guide advises %s or later to start from. Go there first if you can.", minor.Advised)
 }
 
 // etcdDown objects only where Talos or etcd cannot downgrade the data.
@@ -98,8 +108,8 @@ func etcdDown(etcd cluster.Etcd, talos version.Version, stored version.Line, com
 // ExternalEtcd names the hop that an etcd outside kubeadm's care is due for.
 func ExternalEtcd(minors catalog.EtcdMinors, runs version.Version, due version.Line) (seen, next string) {
 	next = "Upgrade it yourself, one member and one minor at a time."
-	if step := (version.Line{Major: runs.Major, Minor: runs.Minor + 1}); runs.Less(minors[step].From) {
-		next += fmt.Sprintf(" Go to %s or a later patch first.", minors[step].From)
+	if step := (version.Line{Major: runs.Major, Minor: runs.Minor + 1}); runs.Less(cmp.Or(minors[step].Advised, minors[step].From)) {
+		next += fmt.Sprintf(" Go to %s or a later patch first.", cmp.Or(minors[step].Advised, minors[step].From))
 	}
 	return fmt.Sprintf("etcd %s is external, so hop does not upgrade it. kubeadm pairs the new Kubernetes with etcd %s.", runs, due), next
 }

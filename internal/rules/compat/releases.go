@@ -132,27 +132,6 @@ func knownLines(entry catalog.Component) catalog.Range {
 	return catalog.Range{Min: lines[0], Max: lines[len(lines)-1]}
 }
 
-func (j evaluation) knownBad() []guard.Finding {
-	bad, isBad := j.entry.Bad(j.Target)
-	if !isBad {
-		return nil
-	}
-	finding := guard.Finding{
-		Guard: guard.KnownBad, Level: guard.Block, Next: "No fixed release is known yet. Wait for one.",
-		Seen: fmt.Sprintf("%s is known to be broken: %s.", j.name(j.Target), bad.Reason),
-	}
-	if bad.Source != "" {
-		finding.Seen += fmt.Sprintf(" Source: %s.", bad.Source)
-	}
-	if !bad.Fix.IsZero() {
-		finding.Next = fmt.Sprintf("Set %s or later.", j.Component.Spell(bad.Fix))
-	}
-	if j.arrived() {
-		finding.Level = guard.Warn
-	}
-	return []guard.Finding{finding}
-}
-
 // notes gives those of every minor that the hop enters, since some add-ons may pass several at once.
 func (j evaluation) notes() []guard.Finding {
 	if !j.climbs() {
@@ -170,7 +149,7 @@ func (j evaluation) notes() []guard.Finding {
 			if note.Block {
 				finding.Level, finding.Subject = guard.Block, key
 			}
-			if _, installed := j.State[note.With]; installed || note.With == "" {
+			if j.meets(note.Condition) == met {
 				findings = append(findings, finding)
 			}
 		}

@@ -11,6 +11,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/hop-cluster/hop/internal/model/catalog"
+	"github.com/hop-cluster/hop/internal/model/catalog/catalogtest"
 	"github.com/hop-cluster/hop/internal/model/cluster"
 	"github.com/hop-cluster/hop/internal/model/version"
 	"github.com/hop-cluster/hop/internal/rules/compat"
@@ -20,8 +21,7 @@ import (
 )
 
 func embedded(t *testing.T) *catalog.Catalog {
-	cat, err := catalog.Load(nil)
-	require.NoError(t, err)
+	cat := catalogtest.Load(t, "")
 	return cat
 }
 
@@ -95,8 +95,7 @@ func TestWhereHopKnowsNothingItSaysSo(t *testing.T) {
 		{"kubernetes=1.35.9 cloudnative-pg=1.22.0", "kubernetes=1.36.5", "", "block [addon-window] cloudnative-pg"},
 		{"kubernetes=1.36.5 cloudnative-pg=1.30.0", "kubernetes=1.37.1", "", "warn [addon-window] cloudnative-pg"},
 	} {
-		cat, err := catalog.Load([]byte(c.overlay))
-		require.NoError(t, err)
+		cat := catalogtest.Load(t, c.overlay)
 		hop := compat.Hop{State: versionPairs[cluster.Component](c.state)}
 		for component, target := range versionPairs[cluster.Component](c.target) {
 			hop.Component, hop.Target = component, target

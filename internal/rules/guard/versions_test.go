@@ -9,7 +9,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/hop-cluster/hop/internal/model/catalog"
+	"github.com/hop-cluster/hop/internal/model/catalog/catalogtest"
 	"github.com/hop-cluster/hop/internal/model/cluster"
 	"github.com/hop-cluster/hop/internal/model/version"
 	"github.com/hop-cluster/hop/internal/rules/compat"
@@ -40,8 +40,7 @@ func runVersionCases(t *testing.T, cases []versionCase, guards ...guard.Name) {
 	t.Helper()
 	for _, c := range cases {
 		t.Run(c.name, func(t *testing.T) {
-			cat, err := catalog.Load([]byte(c.overlay))
-			require.NoError(t, err)
+			cat := catalogtest.Load(t, c.overlay)
 			hop := compat.Hop{State: versionPairs[cluster.Component](c.state), Running: versionPairs[string](c.running)}
 			for component, target := range versionPairs[cluster.Component](c.target) {
 				hop.Component, hop.Target = component, target
@@ -79,7 +78,7 @@ func TestOrdinaryHopsHaveNoVersionFindings(t *testing.T) {
 		{name: "a first install", state: "kubernetes=1.34.0", target: "longhorn=1.11.3"},
 		{name: "the way back", state: "kubernetes=1.33.0 cilium=1.19.6", target: "cilium=1.18.12", cameFrom: "1.18.12"},
 		{name: "half-finished Cilium hop from an old patch", state: "kubernetes=1.33.0", running: "a=1.18.10 b=1.19.6", target: "cilium=1.19.6"},
-		{name: "late kubelet", state: "talos=1.13.5", running: "cp-1/kube-apiserver=1.36.2 w/kubelet=1.33.4", target: "kubernetes=1.36.2"},
+		{name: "late kubelet", state: "talos=1.13.5", running: "cp-1/kube-apiserver=1.36.3 w/kubelet=1.33.4", target: "kubernetes=1.36.3"},
 		{name: "new values in an unknown minor", state: "kubernetes=1.36.0 cilium=1.21.0", target: "cilium=1.21.0"},
 	})
 }

@@ -8,6 +8,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/hop-cluster/hop/internal/model/catalog"
+	"github.com/hop-cluster/hop/internal/model/catalog/catalogtest"
 	"github.com/hop-cluster/hop/internal/model/cluster"
 	"github.com/hop-cluster/hop/internal/model/version"
 	"github.com/hop-cluster/hop/internal/rules/compat"
@@ -26,9 +27,7 @@ func state(text string) compat.State {
 
 func load(t testing.TB, overlay string) *catalog.Catalog {
 	t.Helper()
-	cat, err := catalog.Load([]byte(overlay))
-	require.NoError(t, err)
-	return cat
+	return catalogtest.Load(t, overlay)
 }
 
 func TestRoutes(t *testing.T) {

@@ -2,9 +2,11 @@ package taloshop
 
 import (
 	"context"
+	"fmt"
 	"slices"
 
 	"github.com/hop-cluster/hop/internal/engine/session"
+	"github.com/hop-cluster/hop/internal/model/catalog"
 	"github.com/hop-cluster/hop/internal/model/cluster"
 	"github.com/hop-cluster/hop/internal/model/imageref"
 	"github.com/hop-cluster/hop/internal/model/policy"
@@ -47,8 +49,21 @@ func (r *rollout) evaluate(ctx context.Context, s *session.Observation) []guard.
 	if s.Policy.Rollout.Reboot == policy.RebootForce {
 		findings = append(findings, talosguard.NoForcedReboot(oneCall)...)
 	}
-	return slices.Concat(findings, talosguard.StagedUpgrade(staged),
+	return slices.Concat(findings, talosguard.StagedUpgrade(staged), r.guessedEtcd(s.Catalog),
 		talosguard.ConfigFlaws(configs), talosguard.DeniedFlags(configs, s.Catalog.DeniedFlags), talosguard.EtcdStarts(configs, s.Catalog))
+}
+
+// guessedEtcd warns where pulling ahead does not prove that a control plane can get its etcd.
+func (r *rollout) guessedEtcd(cat *catalog.Catalog) []guard.Finding {
+	if !slices.ContainsFunc(r.due, func(t target) bool { _, guess := comingEtcd(cat, t.Node, r.to); return guess }) {
+		return nil
+	}
+	image, _ := cat.EtcdImageOn(r.to)
+	return []guard.Finding{{
+		Guard: guard.UnknownVersion, Level: guard.Warn, Subject: "etcd",
+		Seen: fmt.Sprintf("The catalog does not know the etcd of Talos %s. %s is a guess from an earlier release.", r.to.Tag(), image),
+		Next: "If the nodes pull from a mirror, check that it has the etcd image that the release's notes list.",
+	}}
 }
 
 // etcdMove minds that the only way to learn what an unfinished install left is to boot it, and that may move the data.

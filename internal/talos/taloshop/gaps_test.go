@@ -33,6 +33,9 @@ configPatches: ["cluster: {etcd: {extraArgs: {experimental-warning-apply-duratio
 	said, err := b.preview(t, hop)
 	require.ErrorContains(t, err, "[removed-flag]")
 	assert.Contains(t, said, "etcd --experimental-warning-apply-duration")
+	assert.NotContains(t, said, "is a guess")
+	said, _ = b.preview(t, to("v1.14.40"))
+	assert.Contains(t, said, "warn    [unknown-version] etcd: The catalog does not know the etcd of Talos v1.14.40.")
 
 	waived := func(r *runner.Request) {
 		r.Policy.Waivers = []policy.Waiver{{Guard: "removed-flag", Component: "talos", Target: "v1.14.2", Reason: "to see it fail"}}

@@ -11,6 +11,7 @@ import (
 	"github.com/hop-cluster/hop/internal/engine/driver"
 	"github.com/hop-cluster/hop/internal/engine/plan"
 	"github.com/hop-cluster/hop/internal/engine/session"
+	"github.com/hop-cluster/hop/internal/model/catalog"
 	"github.com/hop-cluster/hop/internal/model/cluster"
 	"github.com/hop-cluster/hop/internal/model/imageref"
 	"github.com/hop-cluster/hop/internal/model/policy"
@@ -37,19 +38,27 @@ func (r *rollout) pull(ctx context.Context, env plan.Env) error {
 
 // pullEtcd gets the etcd image that a control plane would otherwise first ask for after its reboot.
 func pullEtcd(ctx context.Context, env plan.Env, node cluster.Node, to version.Version) error {
-	releases := env.Catalog.Components[cluster.Talos]
-	imageOf := func(v version.Version) string {
-		return releases.Releases[v.Line()].EtcdImage + releases.Traits(v).Etcd.String()
-	}
-	image := imageOf(to)
-	if !node.ControlPlane || node.EtcdPinned || releases.Releases[to.Line()].EtcdImage == "" || image == imageOf(node.OS.Version) {
+	image, _ := comingEtcd(env.Catalog, node, to)
+	if image == "" {
 		return nil
 	}
 	if err := talos.UpgraderOf(env.Machines).PullImage(ctx, node, image, talos.System); err != nil {
 		return fmt.Errorf("cannot pull %s, without which etcd would not start on Talos %s: %w; add it to the node's registry mirror, "+
-			"or correct etcdImage in a catalog overlay if that Talos runs another", image, to.Tag(), err)
+			"or correct etcd and etcdImage in a catalog overlay if that Talos runs another", image, to.Tag(), err)
 	}
 	return nil
+}
+
+// comingEtcd is the etcd image that a node needs on a Talos version. It is empty if the node has it already, or needs none.
+func comingEtcd(cat *catalog.Catalog, node cluster.Node, to version.Version) (image string, guess bool) {
+	if !node.ControlPlane || node.EtcdPinned || node.OS.Version == to {
+		return "", false
+	}
+	image, guess = cat.EtcdImageOn(to)
+	if present, _ := cat.EtcdImageOn(node.OS.Version); present == image {
+		return "", guess
+	}
+	return image, guess
 }
 
 // fetchEtcd pulls again, since Talos removes an image that has not been used for an hour.

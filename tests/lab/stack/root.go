@@ -16,7 +16,7 @@ import (
 )
 
 // ciliumPatches is the newest patch of each minor of Cilium 1, up to which the lab's own chart is offered.
-var ciliumPatches = map[uint64]int{15: 19, 16: 19, 17: 18, 18: 14, 19: 8, 20: 4}
+var ciliumPatches = map[uint64]int{15: 19, 16: 19, 17: 18, 18: 18, 19: 12, 20: 6}
 
 // NewRootStack makes a stack of the root program whose config holds a scenario's versions.
 func (w *Workspace) NewRootStack(ctx context.Context, s *scenario.Scenario) (*Stack, error) {

@@ -5,7 +5,7 @@ format: 1
 components:
   cilium:
     title: Cilium
-    source: cilium/cilium, Documentation/network/kubernetes/compatibility.rst; minKubernetes from each Chart.yaml
+    source: cilium/cilium, Documentation/network/kubernetes/compatibility.rst; minKubernetes from each Chart.yaml; patches from endoflife.date
     critical: true
     oneMinorAtATime: true
     newestPatchFirst: true
@@ -25,13 +25,13 @@ components:
             fix: 1.18.10
             source: cilium/cilium#45208, a user report; 1.18.10 is the oldest later patch reported to work
       1.19:
-        source: the range from 1.19.3's documentation; 1.19.8 is from user reports
-        newest: 1.19.8
+        source: the range from 1.19.3's documentation
+        newest: 1.19.12
         kubernetes: 1.32-1.35
         minKubernetes: 1.21
       1.20:
-        source: the range and 1.20.4 are from user reports, several of which agree
-        newest: 1.20.4
+        source: the range is from user reports, several of which agree
+        newest: 1.20.6
         kubernetes: 1.33-1.36
         minKubernetes: 1.21
         knownBad:
@@ -77,14 +77,44 @@ components:
         minKubernetes: 1.25
         since:
           1.9.2: {kubernetes: 1.31-1.33}
-      1.10: {kubernetes: 1.30-1.33, minKubernetes: 1.25}
+        knownBad:
+          1.9.0: {reason: its recurring jobs fail, fix: 1.9.1, source: "longhorn/longhorn#11016, and the release's important notes"}
+      1.10:
+        newest: 1.10.2
+        kubernetes: 1.30-1.33
+        minKubernetes: 1.25
+        knownBad:
+          1.10.0:
+            reason: longhorn-manager can crash again and again, and then starts no share manager
+            fix: 1.10.2
+            source: longhorn/longhorn#11939, and the release's important notes
+          1.10.1:
+            reason: longhorn-manager can crash, and the migration of a block volume can hang
+            fix: 1.10.2
+            source: longhorn/longhorn#12233 and longhorn/longhorn#12311, and the release's important notes
       1.11:
         newest: 1.11.3
         kubernetes: 1.32-1.35
         minKubernetes: 1.25
         since:
           1.11.3: {kubernetes: 1.34-1.36, minKubernetes: 1.34}
-      1.12: {kubernetes: 1.33-1.36, minKubernetes: 1.25}
+        knownBad:
+          1.11.0:
+            reason: its instance managers leak memory until their nodes run out
+            fix: 1.11.1
+            source: longhorn/longhorn#12573
+      1.12:
+        source: longhorn/website#1403 for the minimum; the patch 1.12.2 is not verified, and its notes are said to give 1.25
+        newest: 1.12.2
+        kubernetes: 1.33-1.36
+        minKubernetes: 1.25
+        since:
+          1.12.1: {kubernetes: 1.34-1.36, minKubernetes: 1.34}
+      1.13:
+        source: longhorn/website#1403, and the documentation as it stood before the release; the patch 1.13.1 is not verified
+        newest: 1.13.1
+        kubernetes: 1.34-1.36
+        minKubernetes: 1.34
 
   rook:
     title: Rook
@@ -115,6 +145,18 @@ components:
               Prepare its values by Rook's upgrade guide. Install it as soon as the new operator runs, while hop's gates
               wait for the drivers' pods, and before you upgrade rook-ceph-cluster.
             source: rook/rook, Documentation/Upgrade/rook-upgrade.md, and a user report
+      1.21:
+        source: rook/rook#18331
+        kubernetes: 1.32-1.37
+        notes:
+          msgr2:
+            text: Rook 1.21 requires Ceph's msgr2 protocol by default, which the kernel's clients speak from Linux 5.11 on.
+            next: Check the kernel of every client. If one is older, set requireMsgr2 to false before you upgrade rook-ceph-cluster.
+            source: Rook 1.21's upgrade guide; rook/rook#18090
+          chart-tags:
+            text: From Rook 1.21 on, the tags of its OCI charts have no v in front.
+            next: Write such a tag as 1.21.0.
+            source: Rook 1.21's upgrade guide
 
   rook-ceph-cluster:
     title: Rook's Ceph cluster
@@ -149,6 +191,7 @@ components:
       1.16: {kubernetes: 1.31-1.34}
       1.17: {kubernetes: 1.32-1.35}
       1.18: {kubernetes: 1.33-1.35}
+      1.19: {kubernetes: 1.33-1.35}
 
   cloudnative-pg:
     title: CloudNativePG

@@ -1,5 +1,6 @@
 # How long each minor is supported, and where its release notes are. The dates and the counts of supported minors are
-# from endoflife.date, a secondary source, as of 2026-08-22. Talos's count is from its support matrix, for community support.
+# from endoflife.date, a secondary source, but for Kubernetes from 1.34 on, which is from kubernetes.io/releases.
+# Talos's count is from its support matrix, for community support.
 format: 1
 components:
   talos:
@@ -19,9 +20,15 @@ components:
       1.34: {endOfLife: 2026-10-27}
       1.35: {endOfLife: 2027-02-28}
       1.36: {endOfLife: 2027-06-28}
+      1.37: {endOfLife: 2027-10-28}
+      1.38: {endOfLife: 2028-02-28}
   cilium:
     releaseNotes: "https://github.com/cilium/cilium/releases/tag/v{version}"
     supportedMinors: 3
+    releases:
+      1.15: {endOfLife: 2025-07-29}
+      1.16: {endOfLife: 2026-02-03}
+      1.17: {endOfLife: 2026-07-29}
   longhorn:
     releaseNotes: "https://github.com/longhorn/longhorn/releases/tag/v{version}"
     releases:
@@ -30,7 +37,8 @@ components:
       1.9: {endOfLife: 2026-11-27}
       1.10: {endOfLife: 2027-03-25}
       1.11: {endOfLife: 2027-07-29}
-      1.12: {endOfLife: 2027-12-02}
+      1.12: {endOfLife: 2027-08-14}
+      1.13: {endOfLife: 2027-11-29}
   calico:
     releaseNotes: "https://github.com/projectcalico/calico/releases/tag/v{version}"
     supportedMinors: 2
@@ -40,5 +48,11 @@ components:
   rook:
     releaseNotes: "https://github.com/rook/rook/releases/tag/v{version}"
   kyverno: {supportedMinors: 3}
-  argo-cd: {supportedMinors: 3}
+  argo-cd:
+    supportedMinors: 3
+    releases:
+      3.0: {endOfLife: 2026-02-02}
+      3.1: {endOfLife: 2026-05-05}
+      3.2: {endOfLife: 2026-08-04}
+      3.3: {endOfLife: 2026-11-04}
   flux: {supportedMinors: 3}
