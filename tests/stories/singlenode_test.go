@@ -49,7 +49,7 @@ func TestSingleNode(t *testing.T) {
 
 	s.chapter(t, "the route keeps Kubernetes until Cilium is at 1.20", func(t *testing.T) {
 		route := s.Run(t, "hop", "route", "--talos", "1.14.9", "--cilium", "1.20.3", "--kubernetes", "1.37.4").Succeeds().Stdout
-		assert.Regexp(t, `(?s)-> 1\.18\.14.*-> 1\.19\.12.*-> 1\.20\.3.*-> v1\.37\.4`, route)
+		assert.Regexp(t, `(?s)-> 1\.18\.18.*-> 1\.19\.12.*-> 1\.20\.3.*-> v1\.37\.4`, route)
 		assert.NotRegexp(t, `-> (1\.20\.2|v1\.14\.[01])\b`, route)
 	})
 
@@ -77,21 +77,21 @@ cluster: {apiServer: {extraVolumes: {$patch: delete}}}`)
 		assert.Contains(t, node.State().Extensions, "siderolabs/fuse3")
 	})
 
-	s.chapter(t, "Cilium 1.18.14", func(t *testing.T) {
+	s.chapter(t, "Cilium 1.18.18", func(t *testing.T) {
 		s.Set(t, "ciliumVersion", "1.19.12")
-		s.stopped(t, "[latest-patch-first]", "1.18.14")
+		s.stopped(t, "[latest-patch-first]", "1.18.18")
 
 		values := charts.TalosValues()
 		for key, value := range s.Scenario.Cilium.Values {
 			values[key] = value
 		}
 		values["bpf"], values["kubeProxyReplacement"] = map[string]any{"masquerade": true}, "true"
-		s.Set(t, "ciliumVersion", "1.18.14")
+		s.Set(t, "ciliumVersion", "1.18.18")
 		s.Set(t, "ciliumValues", values)
 		s.stopped(t, "[cilium-talos]", "[datapath-change]", "masquerad")
 		s.Set(t, "ciliumValues", nil)
 
-		step(t, "ciliumVersion", "1.18.14", "hubble-relay")
+		step(t, "ciliumVersion", "1.18.18", "hubble-relay")
 	})
 
 	s.chapter(t, "Cilium 1.19 reads a pattern differently", func(t *testing.T) {
@@ -128,7 +128,7 @@ machineConfigPatches: ["{apiVersion: v1alpha1, kind: SecurityProfileConfig, work
 		node.SetFile(btf, "BTF")
 		step(t, "ciliumVersion", "1.20.3", "NodePort")
 
-		s.Set(t, "ciliumVersion", "1.18.14")
+		s.Set(t, "ciliumVersion", "1.18.18")
 		s.stopped(t, "[minor-skip]")
 		s.Set(t, "ciliumVersion", "1.20.3")
 	})

@@ -84,13 +84,13 @@ func TestWhatElseAHopWouldMeet(t *testing.T) {
 			require.NoError(t, o.Node("cp-1").PatchConfig(inlineAgent(version, routing)))
 			require.NoError(t, o.Settle(t.Context()))
 		}
-		inline("1.18.14", "tunnel")
+		inline("1.18.18", "tunnel")
 		previews(t, true)
 		inline("1.20.4", "tunnel")
 		previews(t, false, "refuse  [minor-skip] inline Cilium")
 		inline("1.19.8", "native")
 		previews(t, false, `block   [datapath-change] routing-mode: routing would change from "tunnel" to "native"`)
 		inline("1.19.8", "tunnel")
-		previews(t, true, "moves Cilium from 1.18.14 to 1.19.8", "pre-flight")
+		previews(t, true, "moves Cilium from 1.18.18 to 1.19.8", "pre-flight")
 	})
 }

@@ -67,6 +67,9 @@ func observeProxy(ctx context.Context, s *session.Observation) (proxy, error) {
 		return p, nil
 	}
 	p.spec = cluster.Spec{Image: containers[i].Image, Args: slices.Concat(containers[i].Command, containers[i].Args)}
+	if p.spec.FeatureGates, err = proxyGates(ctx, s.Kube.Core, daemonSet.Spec.Template.Spec, containers[i]); err != nil {
+		return p, err
+	}
 	p.scheduled = daemonSet.Status.DesiredNumberScheduled > 0
 	switch {
 	case config.Manager != "":

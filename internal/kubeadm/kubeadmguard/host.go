@@ -136,6 +136,7 @@ func Etcd(minors catalog.EtcdMinors, etcd cluster.Etcd, coming version.Line) []g
 		finding.Next = fmt.Sprintf("First set etcd's image to %s or a later patch in %s/etcd.yaml, on one control plane at a time.", floor, kubeadm.ManifestDir)
 	default:
 		finding.Seen = fmt.Sprintf("kubeadm takes it from %s to %s. Only `hop restore` leads back.", oldest, coming)
+		finding.Next = compat.EtcdAdvice(minors[coming], oldest)
 	}
 	return []guard.Finding{finding}
 }

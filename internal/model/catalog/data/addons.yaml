@@ -16,7 +16,7 @@ components:
       1.16: {newest: 1.16.19, kubernetes: 1.27-1.30, minKubernetes: 1.21, source: the range is not verified}
       1.17: {newest: 1.17.18, kubernetes: 1.29-1.32, minKubernetes: 1.21, source: the range is not verified}
       1.18:
-        newest: 1.18.14
+        newest: 1.18.18
         kubernetes: 1.30-1.33
         minKubernetes: 1.21
         knownBad:
