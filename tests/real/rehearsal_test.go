@@ -30,15 +30,6 @@ func (s site) rehearsals(t *testing.T, set configuring) {
 	require.NoError(t, os.WriteFile(overlay, []byte("removals: null"), 0o600))
 	s.Set(t, "hop:catalogFile", overlay)
 	s.Set(t, "kubeVersion", "v1.34.3")
-	server := func() string {
-		return s.kubectl(t, "get", "pod", "kube-apiserver-cp-1", "--namespace=kube-system", "--output=jsonpath={.status.containerStatuses[0].containerID}")
-	}
-	stops := func(t *testing.T, words ...string) {
-		s.Preview(t).Succeeds("a rehearsal")
-		before := server()
-		s.Up(t).Fails(append(words, "Nothing that runs was changed")...)
-		assert.Equal(t, before, server(), "the API server has not restarted")
-	}
 	inTurn(t,
 		step{"a sound cluster passes, and only the rehearsal's pods are written", func(t *testing.T) {
 			before := s.objects(t)
@@ -48,19 +39,29 @@ func (s site) rehearsals(t *testing.T, set configuring) {
 		}},
 		step{"an unknown flag", func(t *testing.T) {
 			set.flag(t, true)
-			stops(t, "unknown flag: --"+kubeletFlag)
+			s.rehearsalStops(t, "unknown flag: --"+kubeletFlag)
 			set.flag(t, false)
 		}},
 		step{"a scheduler config", func(t *testing.T) {
 			set.scheduler(t, true)
-			stops(t, "[rehearsal] kube-scheduler", "decoding args for plugin DynamicResources")
+			s.rehearsalStops(t, "[rehearsal] kube-scheduler", "decoding args for plugin DynamicResources")
 			set.scheduler(t, false)
 		}},
 		step{"a gate without its API", func(t *testing.T) {
 			set.gate(t, true)
-			stops(t, "[rehearsal] kube-apiserver")
+			s.rehearsalStops(t, "[rehearsal] kube-apiserver")
 		}},
 	)
+}
+
+func (s site) rehearsalStops(t *testing.T, words ...string) {
+	server := func() string {
+		return s.kubectl(t, "get", "pod", "kube-apiserver-cp-1", "--namespace=kube-system", "--output=jsonpath={.status.containerStatuses[0].containerID}")
+	}
+	s.Preview(t).Succeeds("a rehearsal")
+	before := server()
+	s.Up(t).Fails(append(words, "Nothing that runs was changed")...)
+	assert.Equal(t, before, server(), "the API server has not restarted")
 }
 
 // objects gives the resource version of every object, but for what a cluster at rest writes by itself.
@@ -111,6 +112,14 @@ func TestRehearsalOnTalos(t *testing.T) {
 		}
 	}
 	s.awaitRest(t, "kube-apiserver", gate, false)
+	t.Run("a config hop's flags", func(t *testing.T) {
+		s.Set(t, "machineConfigPatches", []string{"{cluster: {apiServer: {extraArgs: {event-ttl: soon}}}, machine: {kubelet: {extraArgs: {no-such-flag: x}}}}"})
+		s.rehearsalStops(t, "[rehearsal] kube-apiserver", "--event-ttl", "[rehearsal] kubelet", "unknown flag: --no-such-flag")
+		s.Up(t).Fails("the rehearsal failed")
+		s.Set(t, "machineConfigPatches", []string{"cluster: {controllerManager: {extraArgs: {node-monitor-period: 4s}}}"})
+		s.Up(t).Succeeds("The rehearsal of the new flags passed")
+		s.Set(t, "machineConfigPatches", nil)
+	})
 	s.rehearsals(t, configuring{
 		flag:      with("machine: {kubelet: {extraArgs: {" + kubeletFlag + ": 'true'}}}"),
 		scheduler: with("cluster: {scheduler: {config: {" + profiles + "}}}"),

@@ -6,8 +6,6 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"sync"
-	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -62,46 +60,22 @@ func (r *rollout) rehearse(ctx context.Context, env plan.Env, moves []Move, prop
 	if !r.rehearses(env.Observation) {
 		return nil
 	}
-	env.Awaiting("the rehearsal")
-	began := time.Now()
-	scenes, notRun := r.scenes(ctx, env, moves, props)
-	var (
-		mu       sync.Mutex
-		findings []guard.Finding
-		served   []schema.GroupVersionKind
-	)
-	notRun = errors.Join(notRun, session.Each(ctx, scenes, func(ctx context.Context, scene rehearsal.Scene) error {
-		kinds, err := scene.Play(ctx, env.Kube, env.Policy.Rollout.Timeouts.Pull)
-		mu.Lock()
-		defer mu.Unlock()
-		served = append(served, kinds...)
-		if rejected, ok := errors.AsType[rehearsal.Rejected](err); ok {
-			findings = append(findings, guard.Rehearsed(scene.Node.Name, rejected.Container, rejected.Error()))
-		} else if err != nil {
-			return fmt.Errorf("%s: %w", scene.Node.Name, err)
-		}
-		return nil
-	}))
-	if len(served) > 0 {
-		unserved, err := r.unservedAPIs(ctx, env.Observation, served)
-		findings, notRun = append(findings, unserved...), errors.Join(notRun, err)
+	scenes, notCast := r.scenes(ctx, env, moves, props)
+	o := rehearsal.PlayAll(ctx, env, scenes, "Change that flag or file at the version that runs, and then try again.")
+	o.NotRun = errors.Join(notCast, o.NotRun)
+	if len(o.Served) > 0 {
+		unserved, err := r.unservedAPIs(ctx, env.Observation, o.Served)
+		o.Findings, o.NotRun = append(o.Findings, unserved...), errors.Join(o.NotRun, err)
 	}
-	verdict := guard.Evaluate(guard.Hop{Component: cluster.Kubernetes, Target: r.target.Tag()}, findings, env.Policy.Waivers)
-	switch {
-	case ctx.Err() != nil:
-		return context.Cause(ctx)
-	case len(verdict.Stopping()) > 0:
-		return errors.New(strings.TrimSpace(report.Plan{Headline: "the rehearsal failed", Verdict: verdict}.String()))
-	case notRun != nil && r.onlyRehearse:
-		return fmt.Errorf("the rehearsal could not run: %w", notRun)
-	case notRun != nil && env.Catalog.Removals.UpTo.Less(r.target.Line()):
-		env.Warn("The rehearsal could not run, and the catalog does not know what %s removes: %v", r.target.Line(), notRun)
-	case notRun != nil:
-		env.Say("The rehearsal could not run, so hop goes by the catalog: %v", notRun)
-	case slices.ContainsFunc(findings, func(f guard.Finding) bool { return f.Level != guard.Warn }):
-		env.Warn("The rehearsal of %s failed, and that is waived.", r.target.Tag())
-	case len(scenes) > 0:
-		env.Say("The rehearsal of %s passed, after %s", r.target.Tag(), time.Since(began).Round(time.Second))
+	switch err := o.Judge(ctx, env, guard.Hop{Component: cluster.Kubernetes, Target: r.target.Tag()}, r.target.Tag()); {
+	case err != nil || o.NotRun == nil:
+		return err
+	case r.onlyRehearse:
+		return fmt.Errorf("the rehearsal could not run: %w", o.NotRun)
+	case env.Catalog.Removals.UpTo.Less(r.target.Line()):
+		env.Warn("The rehearsal could not run, and the catalog does not know what %s removes: %v", r.target.Line(), o.NotRun)
+	default:
+		env.Say("The rehearsal could not run, so hop goes by the catalog: %v", o.NotRun)
 	}
 	return nil
 }
@@ -110,26 +84,21 @@ func (r *rollout) rehearse(ctx context.Context, env plan.Env, moves []Move, prop
 func (r *rollout) scenes(ctx context.Context, env plan.Env, moves []Move, props Props) ([]rehearsal.Scene, error) {
 	var controlPlanes, kubelets []rehearsal.Scene
 	var proxy *Move
-	pods := env.Kube.Core.CoreV1().Pods(kube.Namespace)
 	for _, m := range moves {
 		switch {
 		case !m.Node.Ready():
 		case m.Process == cluster.Proxy:
 			proxy = &m
 		case m.Process != cluster.Kubelet:
-			name := string(m.Process) + "-" + m.Node.Name
-			pod, err := pods.Get(ctx, name, metav1.GetOptions{})
-			i := slices.IndexFunc(controlPlanes, func(scene rehearsal.Scene) bool { return scene.Node.Name == m.Node.Name })
-			if i < 0 && err == nil {
-				i, controlPlanes = len(controlPlanes), append(controlPlanes, rehearsal.Scene{Node: m.Node, Etcd: props.Etcd})
-				if err = env.Kube.Forwards(name); err != nil {
-					err = fmt.Errorf("port forwarding to %s does not work: %w", m.Node.Name, err)
-				}
-			}
+			running, err := rehearsal.StaticPod(ctx, env.Kube, m.Node, m.Process)
 			if err != nil {
 				return nil, err
 			}
-			cast(&controlPlanes[i], m, rehearsal.Part{Process: m.Process, Pod: &pod.Spec}, props)
+			i := slices.IndexFunc(controlPlanes, func(scene rehearsal.Scene) bool { return scene.Node.Name == m.Node.Name })
+			if i < 0 {
+				i, controlPlanes = len(controlPlanes), append(controlPlanes, rehearsal.Scene{Node: m.Node, Etcd: props.Etcd})
+			}
+			cast(&controlPlanes[i], m, running, props)
 		case props.Kubelet != nil:
 			kubelets = append(kubelets, rehearsal.Scene{Node: m.Node})
 			cast(&kubelets[len(kubelets)-1], m, props.Kubelet(m), Props{})

@@ -39,6 +39,11 @@ var overrides = map[cluster.Process][]string{
 	cluster.Kubelet:   {"--cert-dir=" + scratch, "--lock-file=" + lockFile},
 }
 
+// Overrides reports whether a rehearsal replaces a flag, and so learns nothing about it.
+func Overrides(process cluster.Process, flag string) bool {
+	return len(Without([]string{flag}, overrides[process]...)) == 0
+}
+
 func flagName(arg string) string {
 	name, _, _ := strings.Cut(arg, "=")
 	return strings.ReplaceAll(name, "_", "-")
@@ -77,6 +82,11 @@ func (p Part) With(image string, edit func([]string) []string) Part {
 	c := p.container()
 	c.Image, c.Command, c.Args = image, edit(slices.Concat(c.Command, c.Args)), nil
 	return p
+}
+
+// WithFlags is the part with these flags in the place of its own of the same names.
+func (p Part) WithFlags(flags []string) Part {
+	return p.With(p.container().Image, func(args []string) []string { return append(Without(args, flags...), flags...) })
 }
 
 // KubeletPart is a kubelet that comes as an image, and reads these files from the host.

@@ -42,6 +42,18 @@ type Scene struct {
 	Etcd string
 }
 
+// StaticPod is a component of the control plane as it runs. It fails where a rehearsal on that node could not be watched.
+func StaticPod(ctx context.Context, k *kube.Client, node cluster.Node, process cluster.Process) (Part, error) {
+	pod, err := k.Core.CoreV1().Pods(kube.Namespace).Get(ctx, string(process)+"-"+node.Name, metav1.GetOptions{})
+	if err != nil {
+		return Part{}, err
+	}
+	if err := k.Forwards(pod.Name); err != nil {
+		return Part{}, fmt.Errorf("port forwarding to %s does not work: %w", node.Name, err)
+	}
+	return Part{Process: process, Pod: &pod.Spec}, nil
+}
+
 // Distinct keeps one scene for each configuration: the command lines, and the files that those name.
 func Distinct(ctx context.Context, machines driver.Machines, scenes []Scene) (distinct []Scene) {
 	keys := make([]string, len(scenes))

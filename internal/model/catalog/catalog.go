@@ -42,6 +42,7 @@ type Catalog struct {
 	RenamedExtensions map[string]string `yaml:"renamedExtensions"`
 	Removals          Removals          `yaml:"removals"`
 	DeniedFlags       DeniedFlags       `yaml:"deniedFlags"`
+	RewritingFlags    RewritingFlags    `yaml:"rewritingFlags"`
 	Gates             Gates             `yaml:"gates"`
 	// DataKinds says what goes with an object of a kind, such as CephBlockPool.ceph.rook.io, when it is deleted.
 	DataKinds map[string]string `yaml:"dataKinds"`

@@ -20,3 +20,6 @@ func (d DeniedFlags) Denies(talos version.Version, process cluster.Process, flag
 	denial, listed := d[process][flag]
 	return listed && !talos.Line().Less(denial.Since)
 }
+
+// RewritingFlags are the beginnings of the flags for which Talos changes a component's other flags.
+type RewritingFlags map[cluster.Process][]string

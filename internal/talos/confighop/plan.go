@@ -91,6 +91,8 @@ func (h Hop) Plan(ctx context.Context, s *session.Observation) (*plan.Plan, erro
 		appliers, p.Steps = append(appliers, a), append(p.Steps, a.step())
 	}
 
+	planRehearsal(s, changes, p)
+
 	hazards, err := evaluateHazards(ctx, s, configs, s.Last.Unfinished() && s.Last.UndoneBy(p.To))
 	p.Findings = slices.Concat(
 		talosguard.ConfigReinstall(configs), talosguard.ConfigRejections(configs, s.Cluster.TalosVersion()), talosguard.DeniedFlags(configs, s.Catalog.DeniedFlags),

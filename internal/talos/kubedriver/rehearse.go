@@ -9,7 +9,6 @@ import (
 	"github.com/hop-cluster/hop/internal/hops/kubehop"
 	"github.com/hop-cluster/hop/internal/hops/rehearsal"
 	"github.com/hop-cluster/hop/internal/model/cluster"
-	"github.com/hop-cluster/hop/internal/talos/machineconfig"
 	"github.com/hop-cluster/hop/internal/talos/nodeops"
 )
 
@@ -35,21 +34,8 @@ func (r *rollout) prepare(ctx context.Context, env plan.Env) error {
 		return own.(map[cluster.Process]cluster.Spec)[m.Process]
 	}
 	return r.Rehearse(ctx, env, r.Moves(), kubehop.Props{
-		Etcd:      etcdImage(env.Observation),
+		Etcd:      nodeops.ScratchEtcd(env.Observation),
 		Operators: func(m kubehop.Move) []string { return specOf(m).ExtraArgs },
-		Kubelet: func(m kubehop.Move) rehearsal.Part {
-			return rehearsal.KubeletPart(specOf(m).Image, append([]string{"/usr/local/bin/kubelet"}, specOf(m).Args...),
-				"/etc/kubernetes/kubelet.yaml", "/etc/kubernetes/pki/ca.crt")
-		},
+		Kubelet:   func(m kubehop.Move) rehearsal.Part { return nodeops.KubeletPart(specOf(m)) },
 	})
-}
-
-// etcdImage is the one that a control plane runs, so that the nodes can surely pull it.
-func etcdImage(s *session.Observation) string {
-	for _, node := range s.Cluster.ControlPlanes() {
-		if config, err := machineconfig.Parse(node.Config); err == nil && config.EtcdImage() != "" {
-			return config.EtcdImage()
-		}
-	}
-	return s.Catalog.Components[cluster.Talos].Releases[s.Cluster.TalosVersion().Line()].EtcdImage + s.Cluster.Etcd.Oldest().String()
 }

@@ -27,6 +27,36 @@ func (c *Config) ExtraArgs(process cluster.Process) []string {
 	return names
 }
 
+// NewFlags gives the flags of a component that are new or changed since the live config, as Talos would pass them. It gives none if
+// its pod would differ in another way too: Talos may have a default for a dropped flag, and a new flag may name a new file.
+func (c *Config) NewFlags(live *Config, process cluster.Process) (flags []string) {
+	field := c.extraArgsField(process).String()
+	section := strings.TrimSuffix(field, "extraArgs")
+	if slices.ContainsFunc(Compare(live, c), func(change Change) bool {
+		return strings.HasPrefix(change.Path, "machine.files") || strings.HasPrefix(change.Path, section) && !strings.HasPrefix(change.Path, field)
+	}) || slices.ContainsFunc(live.ExtraArgs(process), func(name string) bool { return get(c.extraArgs(process), name) == nil }) {
+		return nil
+	}
+	for name, value := range entries(c.extraArgs(process)) {
+		if now := asFlags(name.Value, value); !slices.Equal(now, asFlags(name.Value, get(live.extraArgs(process), name.Value))) {
+			flags = append(flags, now...)
+		}
+	}
+	return flags
+}
+
+// asFlags repeats a flag for each item of a list.
+func asFlags(name string, value *yaml.Node) (flags []string) {
+	values := items(value)
+	if value != nil && value.Kind == yaml.ScalarNode {
+		values = []*yaml.Node{value}
+	}
+	for _, each := range values {
+		flags = append(flags, "--"+name+"="+text(each))
+	}
+	return flags
+}
+
 func (c *Config) extraArgs(process cluster.Process) *yaml.Node {
 	return c.node(c.extraArgsField(process))
 }

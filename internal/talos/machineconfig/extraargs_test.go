@@ -27,3 +27,18 @@ func TestUnrendered(t *testing.T) {
 	assert.Equal(t, "Talos has not rendered its settings for kube-scheduler",
 		parse(t, "machine: {}").Unrendered(map[cluster.Process]cluster.Spec{cluster.Scheduler: {Outdated: true}}))
 }
+
+func TestNewFlags(t *testing.T) {
+	live := parse(t, "cluster: {apiServer: {extraArgs: {v: 2, issuer: a}}}")
+	for config, want := range map[string][]string{
+		"cluster: {apiServer: {extraArgs: {v: '2', issuer: a}}}":                                      nil,
+		"cluster: {apiServer: {extraArgs: {v: 2, issuer: [a, b], new: x}}, scheduler: {env: {A: b}}}": {"--issuer=a", "--issuer=b", "--new=x"},
+		"cluster: {apiServer: {extraArgs: {v: 3}}}":                                                   nil,
+		"cluster: {apiServer: {extraArgs: {v: 3, issuer: a}, extraVolumes: [{mountPath: /a}]}}":       nil,
+		"{cluster: {apiServer: {extraArgs: {v: 3, issuer: a}}}, machine: {files: [{path: /var/a}]}}":  nil,
+	} {
+		assert.Equal(t, want, parse(t, config).NewFlags(live, cluster.APIServer), config)
+	}
+	assert.Equal(t, []string{"--v=2"}, parse(t, "{kind: KubeAPIServerConfig, extraArgs: {v: 2}}").NewFlags(parse(t, "{kind: KubeAPIServerConfig}"), cluster.APIServer))
+	assert.Equal(t, []string{"--v=2"}, parse(t, "machine: {kubelet: {extraArgs: {v: 2}}}").NewFlags(parse(t, "machine: {}"), cluster.Kubelet))
+}

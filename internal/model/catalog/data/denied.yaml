@@ -66,3 +66,9 @@ deniedFlags:
     container-runtime: {}
     container-runtime-endpoint: {}
     kubeconfig: {}
+
+# With a flag that begins like one of these, Talos changes the component's other flags. So hop cannot rehearse it.
+#
+# Source: siderolabs/talos at v1.13.9, handleKubeAPIServerAuthorizationFlags.
+rewritingFlags:
+  kube-apiserver: [authorization-mode, authorization-webhook-]
