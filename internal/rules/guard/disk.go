@@ -27,7 +27,7 @@ func DiskRoom(nodes []cluster.Node) []Finding {
 		switch {
 		case node.Unreachable != "":
 		case node.Disk.Size == 0:
-			findings = append(findings, Finding{Guard: Headroom, Level: Warn, Subject: node.Name, Seen: node.OS.Name + " did not say how much of /var is free."})
+			findings = append(findings, Finding{Guard: Headroom, Level: Warn, Subject: node.Name, Seen: "The node did not say how much of /var is free."})
 		case node.Disk.Available < need:
 			findings = append(findings, Finding{
 				Guard: Headroom, Level: Block, Subject: node.Name,

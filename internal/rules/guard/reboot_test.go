@@ -60,7 +60,7 @@ func TestDiskRoom(t *testing.T) {
 	for want, disk := range map[string]cluster.Disk{
 		"": {Size: 100 << 30, Available: 12 << 30},
 		"block [headroom] cp-1: /var has 10 GiB free. The new images need 11 GiB": {Size: 100 << 30, Available: 10 << 30},
-		"warn [headroom] cp-1: Talos did not say":                                 {},
+		"warn [headroom] cp-1: The node did not say":                              {},
 	} {
 		guardtest.Says(t, want, guard.DiskRoom([]cluster.Node{{Name: "cp-1", Machine: cluster.Machine{Disk: disk}}}))
 	}
