@@ -164,7 +164,7 @@ func TestPackagesAndReboots(t *testing.T) {
 			s.on(t, canary, "touch /root/hang; systemd-run --unit=holder apt-get install -y -o DPkg::Pre-Invoke::='sleep 600' --reinstall doomed")
 			p.SetYAML(t, fmt.Sprintf("{osPackages: 2027-02, osPackagesReboot: ifNeeded, rollout: {only: [%s]}}", canary))
 			run := p.StartUp(t)
-			run.WaitFor(t, "waiting for dpkg's lock, which apt-get install")
+			run.WaitFor(t, "waiting for dpkg's lock, which /usr/bin/apt-get install")
 			assert.Empty(t, s.kubectl(t, "get", "nodes", "--output=jsonpath={..unschedulable}"))
 			s.on(t, canary, "systemctl stop holder")
 
