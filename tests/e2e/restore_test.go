@@ -42,8 +42,8 @@ func (s site) powerOn(t *testing.T, names ...string) {
 }
 
 // stopRestoreAt kills a restore when a change has been made, and not yet answered.
-func (s site) stopRestoreAt(t *testing.T, event journal.Event, args ...string) {
-	hold := s.Journal.Hold(journal.On("", event))
+func (s site) stopRestoreAt(t *testing.T, change journal.Match, args ...string) {
+	hold := s.Journal.Hold(change)
 	defer hold.Release()
 	run := s.Background(t, "hop", append([]string{"restore", "--yes"}, args...)...)
 	_, err := hold.Wait(run.Context(t))
@@ -87,7 +87,7 @@ func TestARestore(t *testing.T) {
 	}) && t.Run("it goes on after a kill, without the node that is gone", func(t *testing.T) {
 		since := s.Mark()
 		for _, event := range []journal.Event{journal.Try, journal.Reboot, journal.Bootstrap} {
-			s.stopRestoreAt(t, event, folder)
+			s.stopRestoreAt(t, journal.On("", event), folder)
 		}
 		s.Run(t, "sh", "-c", `echo " lab" | hop restore "$0"`, folder).Succeeds("What was written since stays", "The stopped restore is finished")
 		isBack(t)
@@ -204,15 +204,22 @@ func TestAStoppedRestoreLosesNothingUnsaid(t *testing.T) {
 		return err == nil
 	}
 
-	s.stopRestoreAt(t, journal.Try, folder, "--force")
+	saved := false
+	s.stopRestoreAt(t, func(e journal.Entry) bool {
+		saved = saved || e.Event == journal.Snapshot
+		return saved && e.Event == journal.Pull
+	}, folder, "--force")
 	write("between-the-runs")
+	s.stopRestoreAt(t, journal.On("", journal.Try), folder, "--force")
+	// That run's pod has frozen etcd, so the next one can take no snapshot.
+	require.Eventually(t, func() bool { return len(s.Journal.Entries(journal.MoveEtcd)) > 0 }, time.Minute, 50*time.Millisecond)
 	said := s.Run(t, "hop", "restore", folder, "--yes", "--force").Succeeds("The cluster is restored").Stdout
 	isBack(t)
 	require.False(t, has("between-the-runs"))
 	s.Run(t, "hop", "restore", savedBefore.FindStringSubmatch(said)[1], "--yes", "--force").Succeeds()
 	require.True(t, has("between-the-runs"), "the restore is taken back")
 
-	s.stopRestoreAt(t, journal.Bootstrap, folder, "--force")
+	s.stopRestoreAt(t, journal.On("", journal.Bootstrap), folder, "--force")
 	write("after-etcd-was-back")
 	s.Run(t, "hop", "restore", folder, "--yes", "--force").Succeeds("The cluster is restored")
 	assert.False(t, has("after-etcd-was-back"))
