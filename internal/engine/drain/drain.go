@@ -92,6 +92,7 @@ type draining struct {
 	// departure is nil until the node is cordoned.
 	departure *departure
 	moved     []Moved
+	election  election
 }
 
 func (r *draining) empty(ctx context.Context) error {
@@ -108,6 +109,9 @@ func (r *draining) empty(ctx context.Context) error {
 
 // round removes the pods that may go now. Its error says what is left, and why.
 func (r *draining) round(ctx context.Context) error {
+	if err := r.election.await(ctx, r.Kube); err != nil {
+		return err
+	}
 	if r.departure == nil {
 		if err := r.cordon(ctx, r.node); err != nil {
 			return err

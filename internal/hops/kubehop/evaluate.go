@@ -28,7 +28,7 @@ func (r *rollout) evaluate(ctx context.Context, s *session.Observation, p *plan.
 	}
 	p.Findings = slices.Concat(
 		ofVersions,
-		guard.Skew(append(instances(r.components, component.version), foreignKubelets(s.Cluster)...), instances(moves, r.versionAfter)),
+		guard.Skew(append(r.instances(r.components, component.version), foreignKubelets(s.Cluster)...), r.instances(moves, r.versionAfter)),
 		guard.Editable(nodesOf(moves)),
 		p.Findings,
 		guard.DiskRoom(hosts),
@@ -54,12 +54,17 @@ func (r *rollout) subjects() map[string]version.Version {
 }
 
 // instances lists components at the version that each behaves as.
-func instances(components []component, behavesAs func(component) version.Version) []guard.Instance {
+func (r *rollout) instances(components []component, behavesAs func(component) version.Version) []guard.Instance {
 	all := make([]guard.Instance, len(components))
 	for i, c := range components {
-		all[i] = guard.Instance{Node: c.node.Name, Process: c.process, Version: behavesAs(c)}
+		all[i] = guard.Instance{Node: c.node.Name, Process: c.process, Version: behavesAs(c), Local: r.local(c)}
 	}
 	return all
+}
+
+// local reports whether a component talks only to the API server of its own node.
+func (r *rollout) local(c component) bool {
+	return r.traits.PodsTogether && (c.process == cluster.ControllerManager || c.process == cluster.Scheduler)
 }
 
 // versionAfter is the one that a component behaves as once it has moved. On trial that is still the old one.

@@ -50,7 +50,7 @@ func (r *rollout) skewOfUndo(step Step) string {
 	}
 	ahead := r.where(func(c component) bool {
 		inStep := slices.ContainsFunc(step.Moves, func(m Move) bool { return m.Node.Name == c.node.Name && m.Process == c.process })
-		return c.process != cluster.APIServer && !inStep && server.From.behavesAs().Less(c.version().Line())
+		return c.process != cluster.APIServer && !inStep && !r.local(c) && server.From.behavesAs().Less(c.version().Line())
 	})
 	if len(ahead) == 0 {
 		return ""

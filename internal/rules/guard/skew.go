@@ -15,6 +15,8 @@ type Instance struct {
 	Version version.Version
 	// Foreign is true on a node that the driver does not own.
 	Foreign bool
+	// Local is true if it talks only to the API server of its own node. The policy then ignores the others.
+	Local bool
 }
 
 // skewLag is how many minors a component may be behind any API server. Only another API server may be ahead of one.
@@ -82,6 +84,8 @@ func skewBreach(a, b Instance) int {
 	}
 	gap := a.Version.Minor - b.Version.Minor
 	switch {
+	case (a.Local || b.Local) && a.Node != b.Node:
+		return 0
 	case a.Process == cluster.APIServer:
 		return max(0, gap-skewLag[b.Process])
 	case b.Process == cluster.APIServer:

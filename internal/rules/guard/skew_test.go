@@ -79,3 +79,12 @@ func TestEditable(t *testing.T) {
 			"Bring it back, or add it to rollout.skip."},
 		levelled(guard.Editable([]cluster.Node{{Name: "worker-1"}, {Name: "worker-2", Unreachable: "no route", Machine: cluster.Machine{OS: cluster.OS{Name: "Talos"}}}})))
 }
+
+func TestSkewOfAComponentThatTalksOnlyToItsOwnAPIServer(t *testing.T) {
+	at := func(node string, process cluster.Process, minor int) guard.Instance {
+		return guard.Instance{Node: node, Process: process, Version: version.Version{Major: 1, Minor: minor}, Local: process == cluster.Scheduler}
+	}
+	running := []guard.Instance{at("cp-1", cluster.APIServer, 32), at("cp-1", cluster.Scheduler, 32), at("cp-2", cluster.APIServer, 32)}
+	assert.Empty(t, guard.Skew(running, []guard.Instance{at("cp-1", cluster.APIServer, 33), at("cp-1", cluster.Scheduler, 33)}))
+	assert.Len(t, guard.Skew(running, []guard.Instance{at("cp-1", cluster.Scheduler, 33)}), 1)
+}
