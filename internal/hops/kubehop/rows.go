@@ -18,7 +18,7 @@ func (r *rollout) summary() string {
 	switch {
 	case len(r.moves(cluster.Kubelet)) == 0:
 		return text
-	case slices.ContainsFunc(r.moves(cluster.Kubelet), r.drains):
+	case len(nodeNames(r.components)) > 1 && slices.ContainsFunc(r.moves(cluster.Kubelet), r.drains):
 		return text + ", each drained for its kubelet"
 	}
 	return text + ", kubelets in place"
