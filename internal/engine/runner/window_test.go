@@ -16,7 +16,9 @@ import (
 
 func TestAHopPausesWhenItsWindowCloses(t *testing.T) {
 	onFakes(t, fake.Shape{ControlPlanes: 1, Workers: 2}, func(t *testing.T, r *rig) {
-		r.Versions[cluster.Talos], r.Rollout.Window = newTalos, hourly(t, 28*time.Second)
+		r.Versions[cluster.Talos], r.Rollout.Window = newTalos, hourly(t, 10*time.Minute)
+		// The window closes while worker-1 boots.
+		time.Sleep(10*time.Minute - fake.SlowBootTime)
 		r.Break(fake.SlowBoot, "worker-1")
 		require.ErrorContains(t, update(r.Stack), "is paused: the window has closed, and opens again on Sat 2000-01-01 01:00 UTC")
 		assert.Equal(t, []string{"cp-1", "worker-1"}, r.did(fake.Reboot))
