@@ -157,7 +157,10 @@ func (t *Tracker) At(step, count string, nodes ...string) {
 func (t *Tracker) Doing(what string) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	t.doing = what
+	if what != t.doing {
+		// The last wait belonged to what went before.
+		t.doing, t.awaited = what, ""
+	}
 }
 
 // Awaiting shows what the run waits for.
