@@ -1,4 +1,4 @@
-// Package bench_test measures hop in labs: hops beside the real talosctl, previews, and memory. `make bench` runs it.
+// Package bench_test measures hop in labs: hops beside the real talosctl, each command, and memory. `make bench` runs it.
 //
 // These are measurements and not tests of speed: a run fails only when a tool does not finish its work.
 package bench_test
@@ -37,22 +37,38 @@ func load(t *testing.T, h *harness.Harness, pods int) {
 	for i := range pods / replicas {
 		apps = append(apps, workloads.App{Name: fmt.Sprintf("app-%d", i), Replicas: replicas})
 	}
-	require.NoError(t, h.Workloads.Install(t.Context(), apps...))
+	// The lab waits only so long for one install.
+	for some := range slices.Chunk(apps, 100) {
+		require.NoError(t, h.Workloads.Install(t.Context(), some...))
+	}
 }
 
-// usage is what one Pulumi command took.
+// usage is what one command took.
 type usage struct {
+	// inside is the time in the provider, which only Pulumi's commands have.
 	whole, inside time.Duration
-	// resident is the provider's peak in megabytes, with the files that it maps. anonymous leaves those out.
+	// resident is hop's peak in megabytes, with the files that it maps. anonymous leaves those out.
 	resident, anonymous int
 }
 
 // measure runs Pulumi, which must succeed.
-func measure(t *testing.T, h *harness.Harness, args ...string) (used usage) {
+func measure(t *testing.T, h *harness.Harness, args ...string) usage {
 	calls := filepath.Join(t.TempDir(), "calls.json")
 	run := h.Background(t, "env", append([]string{"PULUMI_DEBUG_GRPC=" + calls, "pulumi"}, args...)...)
+	used := watch(t, run, run.Providers)
+	used.inside = timeInProvider(t, calls)
+	return used
+}
+
+// measureHop runs the hop command, which must succeed.
+func measureHop(t *testing.T, p *harness.Project, args ...string) usage {
+	run := p.Background(t, "hop", args...)
+	return watch(t, run, func() []int { return []int{run.Pid()} })
+}
+
+func watch(t *testing.T, run *harness.Process, pids func() []int) (used usage) {
 	for ended := false; !ended; {
-		for _, pid := range run.Providers() {
+		for _, pid := range pids() {
 			status, _ := os.ReadFile(fmt.Sprintf("/proc/%d/status", pid)) // It may have ended.
 			used.resident = max(used.resident, megabytes(status, "VmHWM:"))
 			used.anonymous = max(used.anonymous, megabytes(status, "RssAnon:"))
@@ -60,10 +76,10 @@ func measure(t *testing.T, h *harness.Harness, args ...string) (used usage) {
 		select {
 		case <-run.Done():
 			ended = true
-		case <-time.After(50 * time.Millisecond):
+		case <-time.After(20 * time.Millisecond):
 		}
 	}
-	used.whole, used.inside = run.Wait(t).Succeeds().Took, timeInProvider(t, calls)
+	used.whole = run.Wait(t).Succeeds().Took
 	return used
 }
 

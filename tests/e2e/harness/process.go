@@ -111,6 +111,9 @@ func (s *Stack) Background(t testing.TB, program string, args ...string) *Proces
 	return p
 }
 
+// Pid is that of the command itself.
+func (p *Process) Pid() int { return p.cmd.Process.Pid }
+
 // Done is closed once the command has ended.
 func (p *Process) Done() <-chan struct{} { return p.child.Done() }
 
