@@ -3,7 +3,7 @@ export CGO_ENABLED := 0
 # The compiler and the linker spend a third of their time collecting garbage otherwise.
 export GOGC ?= 200
 
-VERSION ?= 0.2.0
+VERSION ?= 0.3.0
 ROUNDS ?= 3
 SEQUENCES ?= 100000
 # RUN picks tests by name, as `go test -run` does. KIND picks one kind of the soak.

@@ -28,7 +28,7 @@ import (
 const Name = "hop"
 
 // Version is the provider's release. The build sets it.
-var Version = "0.2.0"
+var Version = "0.3.0"
 
 // New returns the provider.
 func New() p.Provider {

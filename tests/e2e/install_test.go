@@ -23,10 +23,10 @@ func TestInstalledHopWorksOutsideTheCheckout(t *testing.T) {
 
 	t.Run("from an archive", func(t *testing.T) {
 		dist, unpacked := t.TempDir(), t.TempDir()
-		h.Run(t, "scripts/dist", "0.2.0", dist, "host").Succeeds()
-		archive := filepath.Join(dist, "pulumi-resource-hop-v0.2.0-linux-"+runtime.GOARCH+".tar.gz")
-		h.Run(t, "env", "-C", dist, "sha256sum", "--check", "pulumi-resource-hop-v0.2.0-checksums.txt").Succeeds(filepath.Base(archive))
-		h.Pulumi(t, "plugin", "install", "resource", "hop", "0.2.0", "--file", archive).Succeeds()
+		h.Run(t, "scripts/dist", "0.3.0", dist, "host").Succeeds()
+		archive := filepath.Join(dist, "pulumi-resource-hop-v0.3.0-linux-"+runtime.GOARCH+".tar.gz")
+		h.Run(t, "env", "-C", dist, "sha256sum", "--check", "pulumi-resource-hop-v0.3.0-checksums.txt").Succeeds(filepath.Base(archive))
+		h.Pulumi(t, "plugin", "install", "resource", "hop", "0.3.0", "--file", archive).Succeeds()
 		h.Pulumi(t, "package", "get-schema", "hop").Succeeds("hop:index:Cluster")
 		h.Run(t, "tar", "-xzf", archive, "-C", unpacked).Succeeds()
 		hopFromAnEmptyFolder(t, h, filepath.Join(unpacked, "hop"), "v1.13.9")

@@ -36,9 +36,9 @@ func TestAManifestOfRelease010OpensWhole(t *testing.T) {
 	}
 }
 
-// Its keys are those of a lab that is long gone, and /srv/cluster stands for its folder.
-func TestABackupOfRelease020OpensWhole(t *testing.T) {
-	archive, err := zip.OpenReader("testdata/0.2.0/backup.zip")
+// openStored verifies a release's backup. Its keys are those of a lab that is long gone, and /srv/cluster stands for its folder.
+func openStored(t *testing.T, file string) *backup.Backup {
+	archive, err := zip.OpenReader(file)
 	require.NoError(t, err)
 	defer archive.Close()
 	folder := t.TempDir()
@@ -47,6 +47,22 @@ func TestABackupOfRelease020OpensWhole(t *testing.T) {
 	stored, err := backup.Open(folder)
 	require.NoError(t, err)
 	require.NoError(t, stored.Verify(t.Context()))
+	return stored
+}
+
+func TestABackupOfRelease030OpensWhole(t *testing.T) {
+	stored := openStored(t, "testdata/0.3.0/backup.zip")
+	assert.Contains(t, stored.String(), "before talos v1.13.5 to v1.13.9")
+	nodes, err := stored.ReadNodes()
+	require.NoError(t, err)
+	require.Equal(t, []string{"cp-1", "worker-1"}, cluster.Names(nodes))
+	assert.Equal(t, []any{true, "127.0.0.11", "v1.13.5"}, []any{nodes[0].ControlPlane, nodes[0].Address, nodes[0].OS.Version.Tag()})
+	assert.Equal(t, "v1.35.2", nodes[1].Runs[cluster.Kubelet].Version.Tag())
+	assert.Contains(t, string(nodes[1].Config), "type: worker")
+}
+
+func TestABackupOfRelease020OpensWhole(t *testing.T) {
+	stored := openStored(t, "testdata/0.2.0/backup.zip")
 	assert.Contains(t, stored.String(), "before talos v1.13.5 to v1.13.11")
 	nodes, err := stored.ReadNodes()
 	require.NoError(t, err)
