@@ -39,10 +39,7 @@ func (c *Client) Read(ctx context.Context, node cluster.Node) (cluster.Machine, 
 		return cluster.Machine{}, fmt.Errorf("reading its boot time and its free space: %w", err)
 	}
 	machine.Booted, machine.Disk = time.Unix(booted, 0), cluster.Disk{Size: blocks * blockSize, Available: free * blockSize}
-	for _, line := range fields.Lines("labels") {
-		name, boot, _ := strings.Cut(line, " ")
-		machine.Labels = append(machine.Labels, cluster.Label{Name: name, Boot: boot})
-	}
+	machine.Labels = parseLabels(fields)
 	switch kubelet := fields.Word("kubelet"); {
 	case fields.Word("system") == "stopping":
 		machine.Stage, machine.Unready = "shutting down", "it is shutting down"
@@ -50,6 +47,15 @@ func (c *Client) Read(ctx context.Context, node cluster.Node) (cluster.Machine, 
 		machine.Unready = "its kubelet's unit is " + kubelet
 	}
 	return machine, nil
+}
+
+// parseLabels reads a host's /var/lib/hop/labels, which is stored data.
+func parseLabels(fields Fields) (labels []cluster.Label) {
+	for _, line := range fields.Lines("labels") {
+		name, boot, _ := strings.Cut(line, " ")
+		labels = append(labels, cluster.Label{Name: name, Boot: boot})
+	}
+	return labels
 }
 
 // IsControlPlane is what the host said when it was last read.

@@ -12,6 +12,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/hop-cluster/hop/internal/engine/backup"
+	"github.com/hop-cluster/hop/internal/kubeadm"
 	"github.com/hop-cluster/hop/internal/model/cluster"
 	"github.com/hop-cluster/hop/internal/model/version"
 	"github.com/hop-cluster/hop/internal/rules/report"
@@ -59,6 +60,24 @@ func TestABackupOfRelease030OpensWhole(t *testing.T) {
 	assert.Equal(t, []any{true, "127.0.0.11", "v1.13.5"}, []any{nodes[0].ControlPlane, nodes[0].Address, nodes[0].OS.Version.Tag()})
 	assert.Equal(t, "v1.35.2", nodes[1].Runs[cluster.Kubelet].Version.Tag())
 	assert.Contains(t, string(nodes[1].Config), "type: worker")
+}
+
+func TestAKubeadmBackupOfRelease030OpensWhole(t *testing.T) {
+	stored := openStored(t, "testdata/0.3.0/kubeadm.zip")
+	assert.Contains(t, stored.String(), "before kubernetes v1.32.3 to v1.33.4")
+	assert.Equal(t, []string{"cp-1", "worker-1"}, cluster.Names(stored.ListedNodes()))
+
+	members, err := stored.File(kubeadm.EtcdFile)
+	require.NoError(t, err)
+	var etcd kubeadm.SavedEtcd
+	require.NoError(t, json.Unmarshal(members, &etcd))
+	assert.Equal(t, []kubeadm.SavedMember{{Name: "cp-1", PeerURLs: []string{"https://10.5.0.11:2380"}, Node: "cp-1", Address: "10.5.0.11"}}, etcd.Members)
+
+	archive, err := stored.File(kubeadm.ArchiveFile("cp-1"))
+	require.NoError(t, err)
+	files, err := kubeadm.Unpack(archive)
+	require.NoError(t, err)
+	assert.Contains(t, files["/etc/kubernetes/manifests/kube-apiserver.yaml"], "kube-apiserver:v1.32.3")
 }
 
 func TestABackupOfRelease020OpensWhole(t *testing.T) {
