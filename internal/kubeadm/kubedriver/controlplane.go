@@ -7,7 +7,10 @@ import (
 	"fmt"
 	"reflect"
 	"strings"
+	"sync"
 	"time"
+
+	k8swait "k8s.io/apimachinery/pkg/util/wait"
 
 	"github.com/hop-cluster/hop/internal/base/wait"
 	"github.com/hop-cluster/hop/internal/engine/plan"
@@ -71,6 +74,14 @@ func (c *controlPlaneChange) apply(ctx context.Context, env plan.Env) error {
 		ignored = append(ignored, "SystemVerification")
 	}
 	args := append([]string{c.Target.Tag(), verb, strings.Join(ignored, ","), secondsToEnd(c.node)}, now.Proxies()...)
+	var nudging sync.WaitGroup
+	defer nudging.Wait()
+	during, stop := context.WithCancel(ctx)
+	defer stop()
+	// kubeadm waits for the kubelet to replace each of the four pods in turn.
+	nudging.Go(func() {
+		k8swait.UntilWithContext(during, func(ctx context.Context) { env.Kube.NudgeKubelet(ctx, c.node.Name, kubeadm.StaticPods()) }, time.Second)
+	})
 	return c.run(ctx, env, c.node, kubeadm.JobName(controlPlaneJob, c.Target), kubeadm.Script("control-plane", args...))
 }
 

@@ -12,13 +12,22 @@ fi
 mkdir "$job/pods"
 (while sleep 10; do cp -au /var/log/pods/kube-system_etcd-* /var/log/pods/kube-system_kube-[acs]* "$job/pods/" 2>/dev/null || true; done) &
 
-# Open watches keep an API server from ending, until the kubelet kills it after 30 seconds. The new one starts only then.
-end_old_api_server() {
-  before=$(cksum <"$manifests/kube-apiserver.yaml")
-  until [ "$(cksum <"$manifests/kube-apiserver.yaml")" != "$before" ]; do sleep 0.3; done
-  end_processes "$grace" kube-apiserver
+await_new_manifest() {
+  before=$(cksum <"$manifests/$1.yaml")
+  until [ "$(cksum <"$manifests/$1.yaml")" != "$before" ]; do sleep 0.3; done
 }
-(set +e; end_old_api_server) 2>/dev/null &
+
+# Open watches keep an API server from ending, until the kubelet kills it after 30 seconds. The new one starts only then.
+(set +e; await_new_manifest kube-apiserver; end_processes "$grace" kube-apiserver) 2>/dev/null &
+
+# Within 15 seconds the kubelet turns to the new etcd, and first deletes the old one's mirror pod. An API server without
+# its etcd holds that request for 34 seconds.
+free_the_kubelet() {
+  await_new_manifest etcd
+  sleep 17
+  if [ -z "$(processes etcd)" ]; then end_processes "$grace" kube-apiserver; fi
+}
+if [ -f "$manifests/etcd.yaml" ]; then (set +e; free_the_kubelet) 2>/dev/null & fi
 
 set -- "$verb"
 if [ "$verb" = apply ]; then set -- apply "$version" --yes; fi
