@@ -21,7 +21,7 @@ const (
 
 func TestRealKubernetes(t *testing.T) {
 	const to = "v1.34.3"
-	for _, size := range []struct{ name, scenario string }{{"one control plane", ""}, {"three and a worker", "controlPlanes: 3\nworkers: 1"}} {
+	for _, size := range []struct{ name, scenario string }{{"one control plane", ""}, {"three and four workers", "controlPlanes: 3\nworkers: 4"}} {
 		t.Run(size.name, func(t *testing.T) {
 			race{
 				start: func(t *testing.T) *harness.Harness {

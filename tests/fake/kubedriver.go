@@ -20,7 +20,7 @@ type kubeDriver struct{ *Run }
 
 func (m machines) Kubernetes() kubehop.Driver { return kubeDriver(m) }
 
-func (kubeDriver) Traits() kubehop.Traits { return kubehop.Traits{} }
+func (kubeDriver) Traits() kubehop.Traits { return kubehop.Traits{KubeletWithPods: true} }
 
 func (d kubeDriver) Specs(ctx context.Context, _ *session.Observation, of cluster.Node) (map[cluster.Process]cluster.Spec, error) {
 	return ask(ctx, d.Run, of.Address, func(n *node) map[cluster.Process]cluster.Spec {

@@ -84,5 +84,5 @@ func (c *Client) probe(ctx context.Context, node cluster.Node) probe {
 	case apierrors.IsInternalError(err) || apierrors.IsServiceUnavailable(err) || apierrors.IsTooManyRequests(err):
 		return probe{problem: "answers, but is not ready", answered: true}
 	}
-	return probe{problem: "does not answer", arrived: errors.Is(err, syscall.ECONNREFUSED) || (connected.Load() && isNetwork && timeout.Timeout())}
+	return probe{problem: cluster.NoAnswer, arrived: errors.Is(err, syscall.ECONNREFUSED) || (connected.Load() && isNetwork && timeout.Timeout())}
 }

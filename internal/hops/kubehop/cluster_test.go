@@ -105,7 +105,10 @@ nodes:
 		got, err := os.ReadFile(calls)
 		require.NoError(t, err)
 		assert.Equal(t, want.String(), string(got))
-		assert.Equal(t, 5, strings.Count(string(got), "beforeNode"))
+		assert.Subset(t, moved(output), []string{"kubelet on cp-2", "kubelet on worker-1", "kubelet on worker-2"})
+		for _, node := range []string{"cp-1", "cp-2", "cp-3"} {
+			assert.Contains(t, outcome.Nodes[node], "kubelet v1.35.9")
+		}
 
 		assert.Equal(t, "v1.34.12", outcome.Nodes["worker-3"])
 		assert.Contains(t, o.proxyImage(t), ":v1.34.12", "its DaemonSet would touch the skipped node")

@@ -32,6 +32,9 @@ type Driver interface {
 type Traits struct {
 	// PodsTogether says that a control plane's pods can only move in one step. Each then talks to its own API server.
 	PodsTogether bool
+	// KubeletWithPods moves a control plane's kubelet in the last step of its pods, which a new kubelet restarts anyway.
+	// If that step takes the API server up a minor, the driver must stop the old server before it starts the new kubelet.
+	KubeletWithPods bool
 	// DrainsForMinor drains a node for a new minor of its kubelet, whatever the rollout says.
 	DrainsForMinor bool
 	// Rehearses says that its Prepare calls Rollout.Rehearse.
@@ -87,6 +90,9 @@ type Move struct {
 }
 
 func (m Move) String() string { return fmt.Sprintf("%s on %s", m.Process, m.Node.Name) }
+
+// RaisesMinor reports whether the component will behave as a newer minor. It may be, if From is not known.
+func (m Move) RaisesMinor() bool { return m.From.behavesAs().Less(m.To.behavesAs()) }
 
 // Reversed is the move that undoes this one.
 func (m Move) Reversed() Move {

@@ -7,7 +7,7 @@ import (
 	"github.com/hop-cluster/hop/internal/model/cluster"
 )
 
-// group is what moves between two passes of the gates: some of one control plane's pods, a batch of workers' kubelets,
+// group is what moves between two passes of the gates: some of one control plane's components, a batch of workers' kubelets,
 // or all of kube-proxy, which its DaemonSet paces.
 type group []component
 
@@ -27,9 +27,10 @@ func (s *inventory) order(order []cluster.Node, resuming bool) []group {
 	work := s.pending()
 	if movable := s.movable(); resuming {
 		// A run that was cut short may have set an image without seeing it come up.
-		// The pods that moved with an API server must be able to go back with it.
+		// What moved with an API server must be able to go back with it.
 		unready := func(c component) bool {
-			return !c.running.Ready || slices.Contains(cluster.ControlPlaneProcesses(), c.process) && slices.ContainsFunc(s.components, func(server component) bool {
+			withServer := slices.Contains(cluster.ControlPlaneProcesses(), c.process) || c.process == cluster.Kubelet && s.kubeletsGoWithPods()
+			return !c.running.Ready || withServer && slices.ContainsFunc(s.components, func(server component) bool {
 				return server.process == cluster.APIServer && server.node.Name == c.node.Name && server.at(s.target) && !server.running.Ready
 			})
 		}
@@ -64,6 +65,11 @@ func (s *inventory) order(order []cluster.Node, resuming bool) []group {
 	podsDown, podsUp := split(cluster.ControlPlaneProcesses()...)
 	kubeletsDown, kubeletsUp := split(cluster.Kubelet)
 	proxiesDown, proxiesUp := split(cluster.Proxy)
+	if controlPlanes := nodeNames(podsUp); s.kubeletsGoWithPods() {
+		along := func(c component) bool { return slices.Contains(controlPlanes, c.node.Name) }
+		podsUp = append(podsUp, slices.DeleteFunc(slices.Clone(kubeletsUp), func(c component) bool { return !along(c) })...)
+		kubeletsUp = slices.DeleteFunc(kubeletsUp, along)
+	}
 	if len(proxiesDown) > 0 {
 		proxiesDown, proxiesUp = append(proxiesDown, proxiesUp...), nil
 	}
@@ -73,13 +79,24 @@ func (s *inventory) order(order []cluster.Node, resuming bool) []group {
 	), func(g group) bool { return len(g) == 0 })
 }
 
-// podGroups moves a control plane's pods together, since a new scheduler may restart the API server anyway.
-// While another API server is a minor behind, only the API server can go, and the other two follow later.
-func (s *inventory) podGroups(moves []component) []group {
-	var now, later []group
-	behind := s.where(func(c component) bool {
+func (s *inventory) kubeletsGoWithPods() bool {
+	// Between its old API server and its new one, a lone control plane can confirm no lock for another change.
+	lone := len(s.where(func(c component) bool { return c.process == cluster.APIServer })) == 1 && len(s.serversBehind()) == 1
+	return s.traits.KubeletWithPods && !lone && !s.policy.DrainKubelets
+}
+
+// serversBehind are the API servers that have yet to go up a minor.
+func (s *inventory) serversBehind() []component {
+	return s.where(func(c component) bool {
 		return c.process == cluster.APIServer && c.version().Line().Less(c.wanted(s.target).behavesAs())
 	})
+}
+
+// podGroups moves a control plane's components together, since a new scheduler may restart the API server anyway.
+// While another API server is a minor behind, only the API server can go, and the others follow later.
+func (s *inventory) podGroups(moves []component) []group {
+	var now, later []group
+	behind := s.serversBehind()
 	onNode := byNode(moves)
 	for _, name := range nodeNames(moves) {
 		pods := group(slices.SortedFunc(slices.Values(onNode[name]), func(a, b component) int {

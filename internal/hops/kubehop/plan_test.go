@@ -17,6 +17,7 @@ type sketch struct {
 	specs   []map[cluster.Process]cluster.Spec
 	proxy   proxy
 	rollout policy.Rollout
+	traits  Traits
 }
 
 func imageOf(process cluster.Process, tag string) string {
@@ -56,8 +57,12 @@ func TestPlan(t *testing.T) {
 		lastMinor            = "v1.34.9"
 		allThree             = "kube-apiserver + kube-controller-manager + kube-scheduler: "
 		controlPlane         = allThree + "cp-1, cp-2\n"
+		allFour              = "kube-apiserver + kube-controller-manager + kube-scheduler + kubelet: "
+		otherThree           = "kube-controller-manager + kube-scheduler + kubelet: "
+		workers              = "kube-proxy: its DaemonSet\nkubelet: w-1, w-2, w-3"
 		theRest              = "kube-proxy: its DaemonSet\nkubelet: cp-1, cp-2, w-1, w-2, w-3"
 	)
+	withPods := func(s *sketch) { s.traits.KubeletWithPods = true }
 	for name, c := range map[string]struct {
 		from     string
 		arrange  func(*sketch)
@@ -78,6 +83,25 @@ func TestPlan(t *testing.T) {
 		"in a minor, only the last API server takes the other two along": {
 			from: lastMinor, origin: lastMinor, current: lastMinor,
 			order: "kube-apiserver: cp-1\n" + allThree + "cp-2\nkube-controller-manager + kube-scheduler: cp-1\n" + theRest,
+		},
+		"a patch takes one step for each control plane": {
+			from: older, arrange: withPods, origin: older, current: older, order: allFour + "cp-1, cp-2\n" + workers,
+		},
+		"in a minor, no kubelet goes before the last API server": {
+			from: lastMinor, arrange: withPods, origin: lastMinor, current: lastMinor,
+			order: "kube-apiserver: cp-1\n" + allFour + "cp-2\n" + otherThree + "cp-1\n" + workers,
+		},
+		"a kubelet that needs a drain has its own step": {
+			from: older, arrange: func(s *sketch) { withPods(s); s.rollout.DrainKubelets = true }, origin: older, current: older,
+			order: controlPlane + theRest,
+		},
+		"so has that of a lone control plane, in a minor": {
+			from: lastMinor, arrange: func(s *sketch) { withPods(s); s.nodes, s.specs = s.nodes[1:], s.specs[1:] }, origin: lastMinor, current: lastMinor,
+			order: allThree + "cp-2\nkube-proxy: its DaemonSet\nkubelet: cp-2, w-1, w-2, w-3",
+		},
+		"a kubelet can go back with the API server that a hop left down": {
+			from: target, resuming: true, origin: target, current: target, order: allFour + "cp-2",
+			arrange: func(s *sketch) { withPods(s); s.set(1, cluster.APIServer, target, target, false) },
 		},
 		"a scheduler that is down does not get ahead of an API server": {
 			from: lastMinor, origin: lastMinor, current: lastMinor,
@@ -178,6 +202,7 @@ func TestPlan(t *testing.T) {
 				c.arrange(s)
 			}
 			seen := newInventory(version.MustParse(target), s.rollout, s.nodes, s.specs, s.proxy)
+			seen.traits = s.traits
 			var order string
 			if rows := (&rollout{inventory: seen, groups: seen.order(s.nodes, c.resuming)}).rows(); rows != nil {
 				order = rows[1].Text

@@ -1,6 +1,7 @@
 package kubehop_test
 
 import (
+	"regexp"
 	"testing"
 	"time"
 
@@ -31,7 +32,7 @@ func TestTheOnlyAPIServerRestartsWithTheOthers(t *testing.T) {
 	o.then(t, "a sound one is not blamed", func(t *testing.T) {
 		outcome, _ := o.hop(t, "v1.36.5")
 		assert.Equal(t, map[string]string{"cp-1": "v1.36.5"}, outcome.Nodes)
-		assert.Len(t, o.Journal.Entries(journal.ApplyConfig), 3, "the two pods, kube-proxy and the kubelet, each once")
+		assert.Len(t, o.Journal.Entries(journal.ApplyConfig), 2, "the two pods with the kubelet, and kube-proxy, each once")
 		assert.True(t, front.Running())
 	})
 }
@@ -55,4 +56,38 @@ func TestAPullOutlastsTheRestartOfItsNode(t *testing.T) {
 	}()
 	outcome, _ := o.hop(t, "v1.35.9")
 	assert.Equal(t, "v1.35.9", outcome.Nodes["worker-1"])
+}
+
+func TestAMinorRestartsEachAPIServerAtMostTwice(t *testing.T) {
+	o := start(t, `{talos: v1.13.9, kubernetes: v1.35.9, controlPlanes: 3}`)
+	shown, err := o.preview(t, "v1.36.5")
+	require.NoError(t, err)
+	order := regexp.MustCompile(`kube-apiserver: (cp-.), (cp-.)\n.* \+ kubelet: (cp-.)\n`).FindStringSubmatch(shown)
+	require.NotNil(t, order, shown)
+	last := order[3]
+	before := o.configs(last)
+
+	o.then(t, "the last API server fails, and its kubelet goes back with it", func(t *testing.T) {
+		o.Node(last).SetFaults(scenario.ComponentFails("kube-apiserver"))
+		defer o.Node(last).SetFaults()
+		_, _, err := o.try(t, "v1.36.5")
+		require.ErrorContains(t, err, "kube-apiserver on "+last+" did not come up at v1.36.5: its kube-apiserver has exited")
+		assert.ErrorContains(t, err, "kubelet went back with it")
+		assert.Equal(t, before, o.configs(last))
+	})
+
+	o.then(t, "its kubelet fails, and the API server stays", func(t *testing.T) {
+		o.Node(last).SetFaults(scenario.ComponentFails("kubelet"))
+		defer o.Node(last).SetFaults()
+		outcome, _, err := o.try(t, "v1.36.5", rollout(func(r *policy.Rollout) { r.Timeouts.Node = 10 * time.Second }))
+		require.ErrorContains(t, err, "kubelet on "+last+" did not come up at v1.36.5")
+		assert.ErrorContains(t, err, "hop rolled it back")
+		assert.Contains(t, outcome.Nodes[last], "kube-apiserver v1.36.5, kube-controller-manager v1.35.9, kube-scheduler v1.35.9")
+	})
+
+	o.then(t, "the rest is one edit for each control plane", func(t *testing.T) {
+		outcome, _ := o.hop(t, "v1.36.5")
+		assert.Equal(t, "v1.36.5", outcome.Current.Tag())
+		assert.Len(t, o.Journal.Entries(journal.ApplyConfig), 3+3, "and one for kube-proxy, which restarts no API server")
+	})
 }

@@ -148,7 +148,7 @@ configPatches: ["cluster: {proxy: {disabled: false, image: registry.k8s.io/kube-
 		called := filepath.Join(t.TempDir(), "called")
 		outcome, output := o.hop(t, "v1.36.5", hook("touch", called))
 		assert.FileExists(t, called)
-		assert.Empty(t, moved(output))
+		assert.Equal(t, []string{"kube-proxy"}, moved(output), "the step of that hook is not made again")
 		assert.Equal(t, "v1.36.5", outcome.Current.Tag())
 		assert.Contains(t, o.configs("cp-1")["cp-1"], "registry.k8s.io/kube-scheduler:v1.36.5")
 		assert.NotContains(t, output, "MARKER")

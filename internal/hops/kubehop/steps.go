@@ -15,12 +15,14 @@ func (r *rollout) steps(resuming bool) (steps []Step) {
 		switch {
 		case group.has(cluster.Proxy):
 			steps = append(steps, r.step(proxyName, cluster.Node{}, group...))
-		case group.has(cluster.Kubelet):
+		case group[0].process == cluster.Kubelet:
 			for _, c := range group {
 				steps = append(steps, r.kubeletStep(c))
 			}
 		default:
-			steps = append(steps, r.step("the control plane", group[0].node, group...))
+			step := r.step("the control plane", group[0].node, group...)
+			step.Hooks = group.has(cluster.Kubelet)
+			steps = append(steps, step)
 		}
 	}
 	// A component that an earlier run left down is seen up or put back, which no gate would do.
@@ -58,7 +60,7 @@ func (r *rollout) skewOfUndo(step Step) string {
 	return fmt.Sprintf("%s runs %s, and must not be a minor ahead of an API server", ahead[0], ahead[0].version().Tag())
 }
 
-// kubeletStep is the one that every node has and that has it once, so the node hooks run around it.
+// kubeletStep moves a kubelet alone. Every node has one kubelet, so the node hooks run around the step that moves it.
 func (r *rollout) kubeletStep(c component) Step {
 	step := r.step(string(cluster.Kubelet), c.node, c)
 	if step.Hooks, step.Parallel = true, true; r.drains(c) {

@@ -37,6 +37,9 @@ type API struct {
 	Problem string
 }
 
+// NoAnswer is the Problem of an API server that takes no requests at all.
+const NoAnswer = "does not answer"
+
 // Process is a Kubernetes component, by the name of its image.
 type Process string
 

@@ -60,7 +60,8 @@ func byHand(m kubehop.Move) string {
 type nodeChange struct {
 	node  cluster.Node
 	moves []kubehop.Move
-	// failed is the move to blame, once one is.
+	// blamed is what the last look found unhealthy, and failed the move to blame once the change has failed.
+	blamed       cluster.Process
 	failed       int
 	controlPlane *nodeops.ControlPlane
 }
@@ -85,7 +86,26 @@ func (n *nodeChange) apply(ctx context.Context, env plan.Env) error {
 		fixed = append(fixed, m.Process)
 	}
 	n.controlPlane = nodeops.WatchControlPlane(ctx, env, fixed...)
+	server, last := n.moves[0], len(n.moves)-1
+	if server.Process == cluster.APIServer && server.RaisesMinor() && n.movesKubelet() {
+		// A new kubelet starts at once, and would speak to the old API server. That runs until the old kubelet next
+		// reads its static pods, which it does every 20 seconds.
+		if err := n.set(ctx, env, n.moves[:last]); err != nil {
+			return err
+		}
+		err := wait.For(ctx, n.startTimeout(env), n.awaiting(env), func(ctx context.Context) error { return n.controlPlane.Stopped(ctx, server.To.Image) })
+		if err != nil {
+			return plan.HalfApplied{Err: fmt.Errorf("%s did not come up at %s: %w", server, server.To, err)}
+		}
+	}
 	return n.set(ctx, env, n.moves)
+}
+
+// movesKubelet needs to look only at the last move.
+func (n *nodeChange) movesKubelet() bool { return n.moves[len(n.moves)-1].Process == cluster.Kubelet }
+
+func (n *nodeChange) awaiting(env plan.Env) func(string) {
+	return func(reason string) { env.Awaiting(n.node.Name + ": " + reason) }
 }
 
 func (n *nodeChange) set(ctx context.Context, env plan.Env, moves []kubehop.Move) error {
@@ -109,7 +129,11 @@ func (n *nodeChange) verify(ctx context.Context, env plan.Env) error {
 		return nil
 	}
 	if ctx.Err() == nil {
-		n.failed = max(0, slices.IndexFunc(n.moves, func(m kubehop.Move) bool { return m.Process == n.controlPlane.Blamed() }))
+		n.failed = slices.IndexFunc(n.moves, func(m kubehop.Move) bool { return m.Process == n.blamed })
+		if n.failed < 0 && n.movesKubelet() {
+			n.failed = len(n.moves) - 1
+		}
+		n.failed = max(n.failed, 0)
 	}
 	if ctx.Err() != nil && n.node.ControlPlane && len(env.Cluster.ControlPlanes()) == 1 && n.cannotUndo(ctx, env) == "" {
 		// No later run can do it, since each starts by asking this API server.
@@ -139,7 +163,7 @@ func (n *nodeChange) undo(ctx context.Context, env plan.Env) (string, error) {
 	var err error
 	back := n.back()
 	if back[0].Process == cluster.APIServer && len(back) > 1 {
-		// No config may have these two ahead of the API server, and the kubelet may read one halfway.
+		// No config may have the others ahead of the API server, and the kubelet may read one halfway.
 		err = n.set(ctx, env, back[1:])
 	}
 	if err == nil {
@@ -170,7 +194,7 @@ func (n *nodeChange) undoByHand() string {
 }
 
 func (n *nodeChange) startTimeout(env plan.Env) time.Duration {
-	if n.moves[0].Process == cluster.Kubelet {
+	if n.movesKubelet() {
 		return min(env.Policy.Rollout.Timeouts.Node, kubeletTimeout)
 	}
 	return env.Policy.Rollout.Timeouts.Node
@@ -178,31 +202,39 @@ func (n *nodeChange) startTimeout(env plan.Env) time.Duration {
 
 // await waits until the components run their new images and are ready.
 func (n *nodeChange) await(ctx context.Context, env plan.Env, moves []kubehop.Move, timeout time.Duration) error {
-	return wait.For(ctx, timeout, func(reason string) { env.Awaiting(n.node.Name + ": " + reason) }, func(ctx context.Context) error {
-		specs, err := talos.Of(env.Machines).Specs(ctx, n.node)
-		if err != nil {
-			return err
+	return wait.For(ctx, timeout, n.awaiting(env), func(ctx context.Context) error {
+		unhealthy, err := n.look(ctx, env, moves)
+		// A look that the deadline cut short would blame whatever it came to first.
+		if err != nil && unhealthy != "" && !wait.Over(ctx) {
+			n.blamed = unhealthy
 		}
-		for _, m := range moves {
-			if !m.Reached(specs[m.Process]) {
-				return errors.New("the node has not taken up its new config")
-			}
-			if m.Process == cluster.Kubelet {
-				if err := kubeletUp(ctx, env, m); err != nil {
-					return err
-				}
-			}
-		}
-		return n.controlPlane.Up(ctx, specs)
+		return err
 	})
 }
 
-func kubeletUp(ctx context.Context, env plan.Env, m kubehop.Move) error {
-	if healthy, err := talos.Of(env.Machines).KubeletHealthy(ctx, m.Node.Address); err != nil {
-		return err
-	} else if !healthy {
-		return errors.New("its service is not healthy")
+// look goes by what depends on what: the pods need the kubelet's service, and its Node needs an API server.
+func (n *nodeChange) look(ctx context.Context, env plan.Env, moves []kubehop.Move) (unhealthy cluster.Process, err error) {
+	specs, err := talos.Of(env.Machines).Specs(ctx, n.node)
+	if err != nil {
+		return "", err
 	}
+	if slices.ContainsFunc(moves, func(m kubehop.Move) bool { return !m.Reached(specs[m.Process]) }) {
+		return "", errors.New("the node has not taken up its new config")
+	}
+	if n.movesKubelet() {
+		if healthy, err := talos.Of(env.Machines).KubeletHealthy(ctx, n.node.Address); err != nil {
+			return "", err
+		} else if !healthy {
+			return cluster.Kubelet, errors.New("its kubelet's service is not healthy")
+		}
+	}
+	if err := n.controlPlane.Up(ctx, specs); err != nil || !n.movesKubelet() {
+		return n.controlPlane.Blamed(), err
+	}
+	return cluster.Kubelet, kubeletRegistered(ctx, env, moves[len(moves)-1])
+}
+
+func kubeletRegistered(ctx context.Context, env plan.Env, m kubehop.Move) error {
 	object, err := env.Kube.Core.CoreV1().Nodes().Get(ctx, m.Node.Name, metav1.GetOptions{})
 	if err != nil {
 		return err

@@ -12,7 +12,9 @@ import (
 	"github.com/hop-cluster/hop/internal/talos/nodeops"
 )
 
-func (talosDriver) Traits() kubehop.Traits { return kubehop.Traits{Rehearses: true} }
+func (talosDriver) Traits() kubehop.Traits {
+	return kubehop.Traits{Rehearses: true, KubeletWithPods: true}
+}
 
 func (r *rollout) prepare(ctx context.Context, env plan.Env) error {
 	if err := r.pull(ctx, env); err != nil {

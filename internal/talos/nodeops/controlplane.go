@@ -12,9 +12,9 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/hop-cluster/hop/internal/base/wait"
+	"github.com/hop-cluster/hop/internal/client/kube"
 	"github.com/hop-cluster/hop/internal/engine/plan"
 	"github.com/hop-cluster/hop/internal/model/cluster"
 	"github.com/hop-cluster/hop/internal/talos"
@@ -28,7 +28,7 @@ const (
 	// steadyUnasked is for one that is out of reach. Its pod is Ready from its start, and one that cannot reach its
 	// storage exits only after 20 seconds.
 	steadyUnasked = 30 * time.Second
-	nudgeEvery    = 5 * time.Second
+	nudgeEvery    = 2 * time.Second
 )
 
 // ControlPlane follows one control plane's pods through a change.
@@ -48,9 +48,11 @@ type ControlPlane struct {
 	logged  map[string]int32
 	upSince time.Time
 	blamed  cluster.Process
-	// wasUnreachable is set once the API has failed to answer, and nudged is when a mirror pod was last touched since.
+	// wasUnreachable is set once the API has failed to answer, and nudged is when a mirror pod was last annotated.
 	wasUnreachable bool
 	nudged         time.Time
+	// answered is when the node's API server last answered, or when the watch began.
+	answered time.Time
 }
 
 // Blamed is the first component that Up last found wanting. It is empty before any was.
@@ -60,7 +62,7 @@ func (c *ControlPlane) Blamed() cluster.Process { return c.blamed }
 // come up. On a worker, the watch has nothing to wait for.
 func WatchControlPlane(ctx context.Context, env plan.Env, fixed ...cluster.Process) *ControlPlane {
 	node := env.Node
-	c := &ControlPlane{env: env, node: node, restarts: map[cluster.Process]int32{}, counted: map[cluster.Process]int32{}}
+	c := &ControlPlane{env: env, node: node, restarts: map[cluster.Process]int32{}, counted: map[cluster.Process]int32{}, answered: time.Now()}
 	if !node.ControlPlane {
 		return c
 	}
@@ -86,6 +88,12 @@ func (c *ControlPlane) Up(ctx context.Context, specs map[cluster.Process]cluster
 	}
 	node := c.ask(ctx, specs)
 	c.wasUnreachable = c.wasUnreachable || node.API.Problem != "" && len(c.env.Cluster.ControlPlanes()) == 1
+	if node.API.Problem != cluster.NoAnswer {
+		c.answered = time.Now()
+	} else if time.Since(c.answered) >= nudgeEvery && len(c.env.Cluster.ControlPlanes()) > 1 {
+		// The kubelet hears of it through another API server, and starts the new one.
+		c.nudge(ctx, cluster.APIServer)
+	}
 	statuses, err := talos.Of(c.env.Machines).StaticPodStatuses(ctx, node)
 	if err == nil {
 		var wanting cluster.Process
@@ -115,6 +123,16 @@ func (c *ControlPlane) Up(ctx context.Context, specs map[cluster.Process]cluster
 		return fmt.Errorf("its kube-apiserver cannot be asked on the node's address, so its pod must stay ready for %s", steadyUnasked)
 	}
 	return nil
+}
+
+// Stopped asserts that the API server of before the change takes no more requests. Its successor has the given image.
+func (c *ControlPlane) Stopped(ctx context.Context, image string) error {
+	nodes := []cluster.Node{c.node}
+	nodes[0].API = cluster.API{}
+	if c.env.Kube.AskAPIServers(ctx, nodes); nodes[0].API.Problem == cluster.NoAnswer && !wait.Over(ctx) {
+		return nil
+	}
+	return c.mirrored(ctx, cluster.APIServer, cluster.Spec{Image: image})
 }
 
 // ask goes by the rendered command line, since the change may have moved the port.
@@ -155,16 +173,16 @@ func (c *ControlPlane) up(ctx context.Context, node cluster.Node, specs map[clus
 // mirrored tells the present pod from an earlier one by its annotations, which count the versions of its config.
 // The mirror of an earlier one stays Ready until the kubelet has replaced it.
 func (c *ControlPlane) mirrored(ctx context.Context, process cluster.Process, spec cluster.Spec) error {
-	pod, err := c.env.Kube.Core.CoreV1().Pods(metav1.NamespaceSystem).Get(ctx, c.mirror(process), metav1.GetOptions{})
+	pod, err := c.env.Kube.Core.CoreV1().Pods(metav1.NamespaceSystem).Get(ctx, kube.MirrorPod(c.node.Name, process), metav1.GetOptions{})
 	switch {
 	case err != nil:
 		c.wasUnreachable = true
 		return fmt.Errorf("its %s cannot be read: %w", process, err)
 	case pod.Spec.Containers[0].Image != spec.Image:
-		c.nudge(ctx)
+		c.renewMirrors(ctx)
 		return fmt.Errorf("its %s still runs %s", process, pod.Spec.Containers[0].Image)
 	case slices.ContainsFunc(slices.Collect(maps.Keys(spec.Annotations)), func(key string) bool { return pod.Annotations[key] != spec.Annotations[key] }):
-		c.nudge(ctx)
+		c.renewMirrors(ctx)
 		return fmt.Errorf("its %s still runs with the previous config", process)
 	case !cluster.PodReady(pod):
 		return fmt.Errorf("its %s is not ready", process)
@@ -172,22 +190,18 @@ func (c *ControlPlane) mirrored(ctx context.Context, process cluster.Process, sp
 	return nil
 }
 
-// nudge has the kubelet look at its mirror pods now. One that could not replace them while the API was unreachable tries again
-// only after 60 to 90 seconds, or when one changes.
-func (c *ControlPlane) nudge(ctx context.Context) {
-	if !c.wasUnreachable || time.Since(c.nudged) < nudgeEvery {
-		return
-	}
-	c.nudged = time.Now()
-	patch := fmt.Appendf(nil, `{"metadata":{"annotations":{"hop/awaited":%q}}}`, c.nudged.UTC().Format(time.RFC3339))
-	for _, process := range cluster.ControlPlaneProcesses() {
-		// It only saves time.
-		_, _ = c.env.Kube.Core.CoreV1().Pods(metav1.NamespaceSystem).Patch(ctx, c.mirror(process), types.MergePatchType, patch, metav1.PatchOptions{})
+// renewMirrors is for a kubelet that could not replace its mirror pods while the API was unreachable.
+func (c *ControlPlane) renewMirrors(ctx context.Context) {
+	if c.wasUnreachable {
+		c.nudge(ctx, cluster.ControlPlaneProcesses()...)
 	}
 }
 
-func (c *ControlPlane) mirror(process cluster.Process) string {
-	return string(process) + "-" + c.node.Name
+func (c *ControlPlane) nudge(ctx context.Context, processes ...cluster.Process) {
+	if time.Since(c.nudged) >= nudgeEvery {
+		c.nudged = time.Now()
+		c.env.Kube.NudgeKubelet(ctx, c.node.Name, processes)
+	}
 }
 
 func (c *ControlPlane) crashLoop(node cluster.Node, statuses map[cluster.Process]corev1.ContainerStatus) error {

@@ -58,7 +58,9 @@ func (b *boot) control() {
 
 func (b *boot) converge() {
 	want := b.desire()
-	for _, component := range want.config.Components() {
+	// A real kubelet restarts at once, and only then replaces the static pods.
+	components := slices.DeleteFunc(want.config.Components(), func(component string) bool { return component == nodeconfig.Kubelet })
+	for _, component := range slices.Insert(components, 0, nodeconfig.Kubelet) {
 		image := want.config.Image(component)
 		emulated := strings.Join(want.config.ExtraArgs(component)["emulated-version"], "")
 		b.cluster.Referee.Runs(b.node.Name(), component, release.Minor(cmp.Or(emulated, release.ImageVersion(image))))
