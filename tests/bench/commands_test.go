@@ -15,7 +15,7 @@ import (
 type size struct{ nodes, pods, releases int }
 
 var edits = []struct{ key, flag, from, to string }{
-	{"talosVersion", "--talos", "v1.12.6", "v1.13.11"}, {"kubeVersion", "--kubernetes", "v1.32.3", "v1.33.13"}, {"ciliumVersion", "--cilium", "1.18.12", "1.19.6"},
+	{"talosVersion", "--talos", "v1.12.6", "v1.13.11"}, {"kubeVersion", "--kubernetes", "v1.32.3", "v1.33.13"}, {"ciliumVersion", "--cilium", "1.18.10", "1.18.12"},
 }
 
 // TestCommands times what a user calls, in a stack and in a hop.yaml that each hold all three versions.

@@ -75,11 +75,11 @@ func (c *checker) machineConfigs(ctx context.Context, files *gitops.Files, reque
 	} else if c.Unread != "" {
 		return []asked{{hop: confighop.Hop{}}}, nil
 	}
-	now, err := c.cache.Observe(ctx, c.Session)
+	seen, err := c.cache.Observe(ctx, c.Session)
 	if err != nil {
 		return nil, err
 	}
-	k := &configCheck{checker: c, fleet: newFleet(now, files.Names(ctx)), request: request}
+	k := &configCheck{checker: c, fleet: newFleet(seen.Cluster, files.Names(ctx)), request: request}
 	given, _ := spec.Find[spec.MachineConfig](c.config)
 	ofProject := given.Wanted(c.config.Dir, c.secrets...)
 	for _, file := range request.MachineFiles {

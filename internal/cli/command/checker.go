@@ -85,11 +85,11 @@ func (c *checker) hopOf(ctx context.Context, name cluster.Component, target vers
 	if c.Unread != "" && !c.NoMachines {
 		return charthop.Hop{Chart: cmp.Or(c.Catalog.Components[name].Chart, string(name)), Target: target}, nil
 	}
-	now, err := c.cache.Observe(ctx, c.Session)
+	seen, err := c.cache.Observe(ctx, c.Session)
 	if err != nil {
 		return nil, err
 	}
-	hop, err := charthop.Locate(ctx, &session.Observation{Session: c.Session, Cluster: now}, cmp.Or(c.Catalog.Components[name].Chart, string(name)))
+	hop, err := charthop.Locate(ctx, seen, cmp.Or(c.Catalog.Components[name].Chart, string(name)))
 	if hop.Target = target; !hop.ByOwner {
 		hop = c.asConfigured(hop, target).(charthop.Hop)
 	}

@@ -12,7 +12,6 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/hop-cluster/hop/internal/engine/health"
-	"github.com/hop-cluster/hop/internal/engine/session"
 	"github.com/hop-cluster/hop/internal/hops/versions"
 	"github.com/hop-cluster/hop/internal/model/cluster"
 	"github.com/hop-cluster/hop/internal/model/policy"
@@ -59,11 +58,11 @@ type componentStatus struct {
 
 // survey judges Talos's and Kubernetes's next hops in full. A chart's is judged by its version, which needs no download.
 func (c *checker) survey(ctx context.Context) error {
-	now, err := c.cache.Observe(ctx, c.Session)
+	seen, err := c.cache.Observe(ctx, c.Session)
 	if err != nil {
 		return err
 	}
-	seen := &session.Observation{Session: c.Session, Cluster: now}
+	now := seen.Cluster
 	workloads, err := seen.Workloads(ctx)
 	if err != nil {
 		return err

@@ -76,7 +76,7 @@ func (c *Client) Workloads(ctx context.Context) (*cluster.Workloads, error) {
 	)
 	group, ctx := errgroup.WithContext(ctx)
 	group.Go(func() (err error) {
-		w.Pods, err = List[corev1.Pod](ctx, c.Core.CoreV1().Pods("").List, all)
+		w.Pods, err = List[corev1.Pod](ctx, c.leanPods, all)
 		return err
 	})
 	group.Go(func() (err error) {
@@ -95,6 +95,18 @@ func (c *Client) Workloads(ctx context.Context) (*cluster.Workloads, error) {
 		return nil, fmt.Errorf("listing workloads: %w", err)
 	}
 	return &w, nil
+}
+
+// leanPods drops the managed fields, which no plan reads and which are a large part of each pod.
+func (c *Client) leanPods(ctx context.Context, options metav1.ListOptions) (*corev1.PodList, error) {
+	page, err := c.Core.CoreV1().Pods("").List(ctx, options)
+	if err != nil {
+		return nil, err
+	}
+	for i := range page.Items {
+		page.Items[i].ManagedFields = nil
+	}
+	return page, nil
 }
 
 // Named reads all objects of a resource such as "applications.argoproj.io", or the one with the given name, in whichever

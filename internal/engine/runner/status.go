@@ -25,17 +25,18 @@ func (r *Runner) observe(ctx context.Context, request Request) (*session.Observa
 			return nil, err
 		}
 	}
-	c, err := request.Cache.Observe(ctx, r.Session)
+	seen, err := request.Cache.Observe(ctx, r.Session)
 	if err != nil {
 		return nil, err
 	}
 	subject := request.Hop.Subject(r.Catalog)
-	_, last := c.Progress.RecordOf(subject)
+	_, last := seen.Cluster.Progress.RecordOf(subject)
 	if request.Edit.Stateless && last.State() == cluster.Completed {
 		request.Edit.From, _ = version.Parse(last.To)
 		request.Edit.Made = true
 	}
-	return &session.Observation{Session: r.Session, Cluster: c, Policy: request.Policy, Last: last, Component: subject.Component, Edit: request.Edit, Requester: request.Requester}, nil
+	seen.Policy, seen.Last, seen.Component, seen.Edit, seen.Requester = request.Policy, last, subject.Component, request.Edit, request.Requester
+	return seen, nil
 }
 
 func (r *Runner) readStatus(ctx context.Context, request Request) (*session.Observation, Outcome, error) {

@@ -14,15 +14,15 @@ const cacheLasts = 5 * time.Second
 // Cache is the observation that the resources of one run share, so that a large cluster is read once and not for each
 // of them. Only what changes nothing goes by it: Apply looks for itself. The zero value is ready, and nil shares nothing.
 type Cache struct {
-	mu      sync.Mutex
-	cluster *cluster.Cluster
-	taken   time.Time
+	mu    sync.Mutex
+	seen  Observation
+	taken time.Time
 }
 
-// Observe reads the cluster, unless that was done a moment ago.
-func (k *Cache) Observe(ctx context.Context, s *Session) (*cluster.Cluster, error) {
+// Observe reads the cluster, unless that was done a moment ago. Each caller gets an Observation to fill in.
+func (k *Cache) Observe(ctx context.Context, s *Session) (*Observation, error) {
 	if k == nil {
-		return s.Observe(ctx)
+		k = &Cache{}
 	}
 	k.mu.Lock()
 	defer k.mu.Unlock()
@@ -31,9 +31,11 @@ func (k *Cache) Observe(ctx context.Context, s *Session) (*cluster.Cluster, erro
 		if err != nil {
 			return nil, err
 		}
-		k.cluster, k.taken = c, time.Now()
+		k.seen, k.taken = Observation{Cluster: c, workloads: &sharedWorkloads{}}, time.Now()
 	}
-	return k.cluster, nil
+	seen := k.seen
+	seen.Session = s
+	return &seen, nil
 }
 
 // Forget drops what was read.
@@ -41,6 +43,21 @@ func (k *Cache) Forget() {
 	if k != nil {
 		k.mu.Lock()
 		defer k.mu.Unlock()
-		k.cluster, k.taken = nil, time.Time{}
+		k.seen, k.taken = Observation{}, time.Time{}
 	}
+}
+
+// sharedWorkloads are read by the first plan that needs them.
+type sharedWorkloads struct {
+	mu   sync.Mutex
+	read *cluster.Workloads
+}
+
+func (w *sharedWorkloads) get(ctx context.Context, s *Session) (_ *cluster.Workloads, err error) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if w.read == nil {
+		w.read, err = s.readWorkloads(ctx)
+	}
+	return w.read, err
 }

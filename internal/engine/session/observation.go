@@ -27,7 +27,7 @@ type Observation struct {
 	Requester string
 	Preview   bool
 
-	workloads *cluster.Workloads
+	workloads *sharedWorkloads
 }
 
 // Edit is how the stack's own target has moved since its last update.
@@ -44,12 +44,12 @@ func (s *Observation) drainer() *drain.Drainer {
 	return &drain.Drainer{Kube: s.Kube, Catalog: s.Catalog, Rollout: s.Policy.Rollout}
 }
 
-// Workloads is what runs on the cluster, read on first use.
-func (s *Observation) Workloads(ctx context.Context) (_ *cluster.Workloads, err error) {
+// Workloads is what runs on the cluster, read on first use. Other plans may share it, so nobody may change it.
+func (s *Observation) Workloads(ctx context.Context) (*cluster.Workloads, error) {
 	if s.workloads == nil {
-		s.workloads, err = s.readWorkloads(ctx)
+		s.workloads = &sharedWorkloads{}
 	}
-	return s.workloads, err
+	return s.workloads.get(ctx, s.Session)
 }
 
 // IsRollback reports whether a hop to this target undoes the last one. Once that has completed, only a stack that had

@@ -83,6 +83,9 @@ data:
 		require.Same(t, seen[0], seen[1])
 		require.NotSame(t, seen[1], seen[2])
 		require.NotSame(t, seen[1], seen[3])
+		workloads := request.Hop.(*observer).workloads
+		require.Same(t, workloads[0], workloads[1])
+		require.NotSame(t, workloads[1], workloads[2])
 	})
 
 	t.Run("a caller can wait for an API that is down", func(t *testing.T) {
@@ -124,14 +127,16 @@ data:
 // observer is a hop that is always at its target, and keeps each cluster that it was shown.
 type observer struct {
 	plan.Hop
-	seen []*cluster.Cluster
+	seen      []*cluster.Cluster
+	workloads []*cluster.Workloads
 }
 
 func (*observer) Subject(*catalog.Catalog) cluster.Subject {
 	return cluster.Subject{Component: cluster.Talos}
 }
 
-func (o *observer) Status(_ context.Context, s *session.Observation) (plan.Status, error) {
-	o.seen = append(o.seen, s.Cluster)
-	return plan.Status{}, nil
+func (o *observer) Status(ctx context.Context, s *session.Observation) (plan.Status, error) {
+	workloads, err := s.Workloads(ctx)
+	o.seen, o.workloads = append(o.seen, s.Cluster), append(o.workloads, workloads)
+	return plan.Status{}, err
 }
