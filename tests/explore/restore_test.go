@@ -278,3 +278,20 @@ func TestARestoreUndoesTheInstallOfAStoppedOne(t *testing.T) {
 		}
 	})
 }
+
+func TestARestoreBootsTheInstallOfAStoppedHopBeforeItsOwn(t *testing.T) {
+	s := restores{
+		scenario: scenario{
+			shape: fake.Shape{ControlPlanes: 3, Talos: version.MustParse("1.13.5"), Kubernetes: version.MustParse("1.34.12"), Chart: version.MustParse("1.1.0"), MaxUnavailable: 1},
+			// The second hop stops between an install and its reboot.
+			actions: []action{{Verb: upgrade, Component: cluster.Talos}, {Verb: upgrade, Component: cluster.Talos, Mishap: ctrlC, AtEvent: 10}},
+		},
+		damage:   []fake.Fault{fake.EtcdStops, fake.EtcdStops, fake.EtcdStops},
+		attempts: []attempt{{Backup: 1, Force: true}},
+	}
+	synctest.Test(t, func(t *testing.T) {
+		if played := s.play(t.TempDir()); played.model.broken != nil {
+			t.Fatalf("%v\n\n%s", played.model.broken, played)
+		}
+	})
+}

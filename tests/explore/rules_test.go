@@ -35,9 +35,9 @@ func starts(e fake.Event) bool {
 		e.Kind == fake.Hook && !e.To.IsZero() || e.Kind == fake.Record
 }
 
-// stepKey is the node, for a step with hooks. A control plane's pods have a step of their own, and the chart has no node.
+// stepKey is the node, for a step with hooks. A control plane's pods may have a step of their own, and the chart has no node.
 func stepKey(e fake.Event) string {
-	if e.Process != "" && e.Process != cluster.Kubelet {
+	if e.Process != "" && !e.MovesKubelet {
 		return e.Node + " " + string(e.Process) + " " + e.To.String()
 	}
 	return e.Node

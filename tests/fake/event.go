@@ -52,6 +52,8 @@ type Event struct {
 	Process   cluster.Process
 	From, To  version.Version
 	Moment    policy.Moment
+	// MovesKubelet is true of an edit that has the kubelet, whichever Process comes first in it.
+	MovesKubelet bool
 	// Installs is what apt is about to install.
 	Installs Packages
 	// Result is what the last hooks are told.

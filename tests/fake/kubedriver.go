@@ -71,6 +71,7 @@ func (d kubeDriver) set(ctx context.Context, kind Kind, moves []kubehop.Move) er
 		wanted := func(m kubehop.Move) spec { return spec{m.To.Version(), m.To.Emulated} }
 		e.Kind, e.Process, e.From, e.To = kind, moves[0].Process, n.components[moves[0].Process].Version, moves[0].To.Version()
 		for _, m := range moves {
+			e.MovesKubelet = e.MovesKubelet || m.Process == cluster.Kubelet
 			crashing := map[cluster.Process]Fault{cluster.Kubelet: KubeletCrashes, cluster.APIServer: APIServerCrashes}[m.Process]
 			e.Fails = e.Fails || n.fault != "" && n.fault == crashing && wanted(m) != n.components[m.Process].good
 		}

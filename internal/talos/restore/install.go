@@ -88,11 +88,12 @@ func (t *target) install(ctx context.Context, env plan.Env) error {
 	return fmt.Errorf("%s has rebooted, but runs Talos %s, and not %s; its console shows why", t.Name, t.OS.Version.Tag(), t.talos.Tag())
 }
 
-// prepareInstall boots what an earlier run may have installed, since a second install would overwrite the running entry.
+// prepareInstall boots what a stopped hop or restore may have installed, since a second install would overwrite the running
+// entry. The node does not tell, and the hop's record is in etcd.
 // It also activates the backup's config for another minor's installer, which reads the active one.
 func (t *target) prepareInstall(ctx context.Context, env plan.Env) error {
 	switch needsConfig := t.OS.Version.Line() != t.talos.Line() && !t.runsWanted(); {
-	case t.installedIn == t.BootID, needsConfig && t.answer.NeedsReboot:
+	case !t.rebooted, needsConfig && t.answer.NeedsReboot:
 		if err := nodeops.AwaitInstaller(ctx, env, t.Node); err != nil {
 			return err
 		}

@@ -45,6 +45,7 @@ func (t *target) takeDown(ctx context.Context, env plan.Env, call func(context.C
 	if err := env.Note(ctx, rebootNote(t.Node), t.BootID); err != nil {
 		return err
 	}
+	t.rebooted = true
 	return t.retry(ctx, env, func(ctx context.Context) error {
 		if err := call(ctx); !errors.As(err, new(driver.Unanswered)) {
 			return err

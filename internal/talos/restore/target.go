@@ -30,6 +30,8 @@ type target struct {
 	installer string
 	// installedIn is the boot in which an earlier run began an install.
 	installedIn string
+	// rebooted is true once this run has taken the node down.
+	rebooted bool
 	emptying
 }
 
