@@ -4,6 +4,7 @@ import (
 	"testing"
 	"testing/synctest"
 
+	"github.com/hop-cluster/hop/internal/model/cluster"
 	"github.com/hop-cluster/hop/internal/model/version"
 	"github.com/hop-cluster/hop/tests/fake"
 )
@@ -12,6 +13,24 @@ func TestAPauseHoldsTheWayBackFromAChartThatWasNeverWritten(t *testing.T) {
 	s := scenario{
 		shape:   fake.Shape{ControlPlanes: 1, Talos: version.MustParse("1.12.11"), Kubernetes: version.MustParse("1.34.9"), Chart: version.MustParse("1.0.0"), MaxUnavailable: 1},
 		actions: []action{{Verb: upgrade, Component: fake.Chart, Mishap: kill, AtEvent: 4}, {Verb: goBack, Component: fake.Chart, Mishap: pause}},
+	}
+	synctest.Test(t, func(t *testing.T) {
+		if played := s.play(); played.model.broken != nil {
+			t.Fatalf("%v\n\n%s", played.model.broken, played)
+		}
+	})
+}
+
+func TestAnOlderTargetDoesNotUndoAnInstallThatHasNotBooted(t *testing.T) {
+	s := scenario{
+		shape: fake.Shape{ControlPlanes: 3, Talos: version.MustParse("1.13.5"), Kubernetes: version.MustParse("1.34.9"), Chart: version.MustParse("1.0.0"), MaxUnavailable: 1},
+		actions: []action{
+			{Verb: upgrade, Component: cluster.Talos, Mishap: kill, AtEvent: 3},
+			{Stack: 1, Verb: upgrade, Component: cluster.Talos, Mishap: kill, AtEvent: 3},
+			// This hop is killed between its first install and the reboot.
+			{Stack: 1, Verb: upgrade, Component: cluster.Talos, Mishap: kill, AtEvent: 10},
+			{Verb: update},
+		},
 	}
 	synctest.Test(t, func(t *testing.T) {
 		if played := s.play(); played.model.broken != nil {

@@ -24,7 +24,7 @@ func (r *rollout) evaluate(ctx context.Context, s *session.Observation) []guard.
 	var configs []talosguard.NodeConfig
 	var staged, oneCall []cluster.Node
 	for _, t := range r.due {
-		findings = append(findings, talosguard.Installer(t.Node, t.image)...)
+		findings = slices.Concat(findings, talosguard.Installer(t.Node, t.image), r.newerInstall(s, t))
 		if t.stages(s) {
 			staged = append(staged, t.Node)
 		}
@@ -51,6 +51,20 @@ func (r *rollout) evaluate(ctx context.Context, s *session.Observation) []guard.
 	}
 	return slices.Concat(findings, talosguard.StagedUpgrade(staged), r.guessedEtcd(s.Catalog),
 		talosguard.ConfigFlaws(configs), talosguard.DeniedFlags(configs, s.Catalog.DeniedFlags), talosguard.EtcdStarts(configs, s.Catalog))
+}
+
+// newerInstall counts what a node is about to boot as if it ran. An undo of the last hop is judged as a rollback.
+func (r *rollout) newerInstall(s *session.Observation, t target) []guard.Finding {
+	step, pending := t.installedNotBooted(s)
+	next := imageref.Version(step.Image)
+	if !pending || step.Action == cluster.Rollback || !r.to.Less(next) || r.to.Less(t.OS.Version) || s.Last.UndoneBy(r.to.Tag()) {
+		return nil
+	}
+	return []guard.Finding{{
+		Guard: guard.UnexpectedDowngrade, Level: guard.Block,
+		Seen: fmt.Sprintf("An unfinished hop has installed Talos %s on %s. The target, %s, is older, and is not where that hop came from.", next.Tag(), t.Name, r.to.Tag()),
+		Next: fmt.Sprintf("If the config is stale, set %s.", next.Tag()),
+	}}
 }
 
 // guessedEtcd warns where pulling ahead does not prove that a control plane can get its etcd.
