@@ -276,6 +276,10 @@ func (m *model) locked(r *runModel, h *hop, e fake.Event) {
 
 	asked := !stack.Rollout.ConfirmRollback || h.stoppedUnwillingly() || e.Component == cluster.Kubernetes && state.OnTrial()
 	r.consented = hasWaiver(stack, e.Component, "unexpected-downgrade") || h.to == to && h.consented || asked && m.had[target{stack, e.Component, h.to}]
+	// A stack may take its own trial back, whichever hop has begun since.
+	if e.Component == cluster.Kubernetes && state.OnTrial() {
+		r.consented = r.consented || m.had[target{stack, e.Component, slices.MaxFunc(state.Versions(e.Component), version.Version.Compare)}] && slices.Contains(h.from, to)
+	}
 
 	// A node that is down for good is a circumstance once the operator has decided to go on without it.
 	for _, node := range state.Nodes {
