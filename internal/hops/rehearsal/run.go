@@ -44,7 +44,7 @@ type Scene struct {
 
 // StaticPod is a component of the control plane as it runs. It fails where a rehearsal on that node could not be watched.
 func StaticPod(ctx context.Context, k *kube.Client, node cluster.Node, process cluster.Process) (Part, error) {
-	pod, err := k.Core.CoreV1().Pods(kube.Namespace).Get(ctx, string(process)+"-"+node.Name, metav1.GetOptions{})
+	pod, err := k.Core.CoreV1().Pods(kube.Namespace).Get(ctx, kube.MirrorPod(node.Name, process), metav1.GetOptions{})
 	if err != nil {
 		return Part{}, err
 	}
