@@ -59,7 +59,7 @@ func (c *Client) AskAPIServers(ctx context.Context, nodes []cluster.Node) {
 	}
 	for i, p := range probes {
 		if slices.Contains(c.reach.answered, nodes[i].Address) || (p.arrived && len(c.reach.answered) > 0) {
-			nodes[i].API = cluster.API{Asked: true, Problem: p.problem}
+			nodes[i].API = cluster.API{Asked: true, Problem: p.problem, Closed: p.closed}
 		}
 	}
 }
@@ -68,6 +68,7 @@ type probe struct {
 	problem string
 	// answered says that an API server spoke, and arrived that at least its node did.
 	answered, arrived bool
+	closed            bool
 }
 
 func (c *Client) probe(ctx context.Context, node cluster.Node) probe {
@@ -84,5 +85,6 @@ func (c *Client) probe(ctx context.Context, node cluster.Node) probe {
 	case apierrors.IsInternalError(err) || apierrors.IsServiceUnavailable(err) || apierrors.IsTooManyRequests(err):
 		return probe{problem: "answers, but is not ready", answered: true}
 	}
-	return probe{problem: cluster.NoAnswer, arrived: errors.Is(err, syscall.ECONNREFUSED) || (connected.Load() && isNetwork && timeout.Timeout())}
+	closed := errors.Is(err, syscall.ECONNREFUSED)
+	return probe{problem: cluster.NoAnswer, closed: closed, arrived: closed || (connected.Load() && isNetwork && timeout.Timeout())}
 }

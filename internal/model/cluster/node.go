@@ -35,6 +35,8 @@ type API struct {
 	Asked bool
 	// Problem is empty when it is ready.
 	Problem string
+	// Closed says that its port refuses connections, which one that only hangs does not.
+	Closed bool
 }
 
 // NoAnswer is the Problem of an API server that takes no requests at all.

@@ -129,7 +129,7 @@ func (c *ControlPlane) Up(ctx context.Context, specs map[cluster.Process]cluster
 func (c *ControlPlane) Stopped(ctx context.Context, image string) error {
 	nodes := []cluster.Node{c.node}
 	nodes[0].API = cluster.API{}
-	if c.env.Kube.AskAPIServers(ctx, nodes); nodes[0].API.Problem == cluster.NoAnswer && !wait.Over(ctx) {
+	if c.env.Kube.AskAPIServers(ctx, nodes); nodes[0].API.Closed {
 		return nil
 	}
 	return c.mirrored(ctx, cluster.APIServer, cluster.Spec{Image: image})
