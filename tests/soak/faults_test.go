@@ -14,6 +14,7 @@ import (
 
 	"github.com/hop-cluster/hop/tests/e2e/harness"
 	"github.com/hop-cluster/hop/tests/lab/journal"
+	"github.com/hop-cluster/hop/tests/lab/kubelet"
 	"github.com/hop-cluster/hop/tests/lab/plane"
 )
 
@@ -105,4 +106,16 @@ func (r *rig) expiry(t *testing.T, lifetime time.Duration) {
 
 	r.Set(t, "hop:talosconfig", nil)
 	r.resume(t)
+}
+
+// A kubelet has four minutes. The pods that move with it have the node's whole timeout.
+func TestASlowPodOutlastsTheKubeletsTimeout(t *testing.T) {
+	if !full {
+		t.Skip("it waits for over four minutes; make soak runs it")
+	}
+	t.Parallel()
+	s := harness.Start(t, "{talos: v1.13.9, kubernetes: v1.35.8}")
+	defer s.Fleet.AddRule(kubelet.Rule{Image: "kube-scheduler:v1.35.9", Delay: 250 * time.Second})()
+	s.SetYAML(t, "{kubeVersion: v1.35.9, rollout: {timeouts: {node: 10m}}}")
+	assert.Greater(t, s.Up(t).Succeeds("is done").Took, 4*time.Minute)
 }

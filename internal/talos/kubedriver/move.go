@@ -93,7 +93,7 @@ func (n *nodeChange) apply(ctx context.Context, env plan.Env) error {
 		if err := n.set(ctx, env, n.moves[:last]); err != nil {
 			return err
 		}
-		err := wait.For(ctx, n.startTimeout(env), n.awaiting(env), func(ctx context.Context) error { return n.controlPlane.Stopped(ctx, server.To.Image) })
+		err := wait.For(ctx, env.Policy.Rollout.Timeouts.Node, n.awaiting(env), func(ctx context.Context) error { return n.controlPlane.Stopped(ctx, server.To.Image) })
 		if err != nil {
 			return plan.HalfApplied{Err: fmt.Errorf("%s did not come up at %s: %w", server, server.To, err)}
 		}
@@ -122,6 +122,12 @@ func (n *nodeChange) set(ctx context.Context, env plan.Env, moves []kubehop.Move
 
 func (n *nodeChange) verify(ctx context.Context, env plan.Env) error {
 	err := n.await(ctx, env, n.moves, n.startTimeout(env))
+	if rest := env.Policy.Rollout.Timeouts.Node - n.startTimeout(env); rest > 0 && errors.As(err, new(*wait.Timeout)) && n.onlyPodsAreLate(ctx, env) {
+		err = n.await(ctx, env, n.moves, rest)
+		if timeout, late := errors.AsType[*wait.Timeout](err); late {
+			timeout.After = env.Policy.Rollout.Timeouts.Node
+		}
+	}
 	if err == nil {
 		for _, m := range n.moves {
 			env.Say("%s runs %s", m, m.To)
@@ -140,6 +146,11 @@ func (n *nodeChange) verify(ctx context.Context, env plan.Env) error {
 		env.Warn("The only API server may have been restarting. If it stays unreachable, %s.", n.undoByHand())
 	}
 	return fmt.Errorf("%s did not come up at %s: %w", n.moves[n.failed], n.moves[n.failed].To, err)
+}
+
+// onlyPodsAreLate says that the new kubelet is ready, so that Kubernetes evicts nothing while hop waits longer.
+func (n *nodeChange) onlyPodsAreLate(ctx context.Context, env plan.Env) bool {
+	return n.blamed != cluster.Kubelet && kubeletRegistered(ctx, env, n.moves[len(n.moves)-1]) == nil
 }
 
 // back lists the moves of an undo. An API server that is not to blame stays, as it may have stored data of its new minor.
