@@ -5,6 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"regexp"
+	"slices"
 	"strings"
 	"time"
 
@@ -121,14 +123,36 @@ func (c *Client) Install(ctx context.Context, node, image string) error {
 	})
 }
 
+const noSuchInstaller = "hop.invalid/no-such-installer:probe"
+
 // Installing reports whether an installer is at work on a node. Talos has no call for that, but it checks its
 // install lock before it looks for the image, so asking for an image that cannot exist tells, and starts nothing.
 func (c *Client) Installing(ctx context.Context, node string) (bool, error) {
-	err := c.Install(ctx, node, "hop.invalid/no-such-installer:probe")
+	err := c.Install(ctx, node, noSuchInstaller)
 	if _, answered := status.FromError(err); Interrupted(err) || !answered {
 		return false, err
 	}
 	return status.Code(err) == codes.FailedPrecondition, nil
+}
+
+// installBegins matches the line that Talos logs before it runs an installer. 1.13 writes key=value, and 1.14 JSON.
+var installBegins = regexp.MustCompile(`starting upgrade.*?installer_image\W+([^\s",]+)`)
+
+// InstalledSinceBoot reports whether a node has begun an install in this boot. Even one that failed may have switched
+// the boot entry. Talos has no call for this, so it is read from the logs, which hold 1 MiB each.
+func (c *Client) InstalledSinceBoot(ctx context.Context, node string) (bool, error) {
+	const allLines = -1
+	// Every call adds to machined's log. Talos 1.13 has the line in the kernel's too, where it lasts longer.
+	for _, service := range []string{"machined", "kernel"} {
+		if log, err := c.ServiceLog(ctx, node, service, allLines); err != nil || showsInstall(log) {
+			return err == nil, err
+		}
+	}
+	return false, nil
+}
+
+func showsInstall(log []byte) bool {
+	return slices.ContainsFunc(installBegins.FindAllSubmatch(log, -1), func(match [][]byte) bool { return string(match[1]) != noSuchInstaller })
 }
 
 // LegacyUpgrade is the one call with which Talos before 1.13 drains, installs and reboots.

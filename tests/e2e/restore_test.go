@@ -248,6 +248,22 @@ func TestARestoreWhenEtcdDoesNotStartAfterATalosHop(t *testing.T) {
 	}
 }
 
+func TestARestoreBootsTheInstallThatAHopLeftOnAWorker(t *testing.T) {
+	s := unadopted(t, "talos: v1.13.5, kubernetes: v1.35.9, workers: 2")
+	folder, isBack := s.backUpAndLose(t)
+	s.SetYAML(t, "{talosVersion: v1.13.9, rollout: {only: [worker-1]}}")
+	run, release := s.upUntil(t, journal.On("worker-1", journal.Install))
+	run.Kill()
+	release()
+
+	since := s.Mark()
+	said := s.Run(t, "hop", "restore", folder, "--yes", "--force").Succeeds("worker-1: reboots into the Talos that was installed", "The cluster is restored")
+	isBack(t)
+	assert.NotContains(t, said.Output, "worker-2:")
+	assert.Len(t, since(journal.Reboot), 2, "the control plane and that worker")
+	assert.Regexp(t, `worker-1 +v1.13.9 `, s.Run(t, "hop", "status").Succeeds().Stdout)
+}
+
 func TestARestoreFromTheMiddleOfAHop(t *testing.T) {
 	queue.Jump(t)
 	s := unadopted(t, "talos: v1.13.11, kubernetes: v1.35.9, controlPlanes: 3")

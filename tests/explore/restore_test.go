@@ -205,7 +205,7 @@ func (p *recovery) checkRestored(from *backup.Backup, run *fake.Run) {
 		if config := p.cluster.Config(was.Name); !bytes.Equal(asJSON(config), asJSON(was.Config)) {
 			p.model.fail("restored", "%s has the config %s, and the backup %s", was.Name, config, was.Config)
 		}
-		if now.ControlPlane && (now.Talos != was.OS.Version || now.NextBoot != now.Talos) {
+		if now.ControlPlane && now.Talos != was.OS.Version || now.NextBoot != now.Talos {
 			p.model.fail("restored", "%s runs Talos %s, boots %s next, and had %s", was.Name, now.Talos, now.NextBoot, was.OS.Version)
 		}
 	}
@@ -288,6 +288,23 @@ func TestARestoreBootsTheInstallOfAStoppedHopBeforeItsOwn(t *testing.T) {
 		},
 		damage:   []fake.Fault{fake.EtcdStops, fake.EtcdStops, fake.EtcdStops},
 		attempts: []attempt{{Backup: 1, Force: true}},
+	}
+	synctest.Test(t, func(t *testing.T) {
+		if played := s.play(t.TempDir()); played.model.broken != nil {
+			t.Fatalf("%v\n\n%s", played.model.broken, played)
+		}
+	})
+}
+
+func TestARestoreBootsTheInstallOfAStoppedHopOnAWorker(t *testing.T) {
+	s := restores{
+		scenario: scenario{
+			shape: fake.Shape{ControlPlanes: 1, Workers: 1, Talos: version.MustParse("1.13.5"), Kubernetes: version.MustParse("1.34.12"), Chart: version.MustParse("1.0.0"), MaxUnavailable: 1},
+			// The hop is killed between the worker's install and its reboot.
+			actions: []action{{Verb: upgrade, Component: cluster.Talos, Mishap: kill, AtEvent: 21}},
+		},
+		damage:   []fake.Fault{fake.EtcdStops},
+		attempts: []attempt{{Force: true}},
 	}
 	synctest.Test(t, func(t *testing.T) {
 		if played := s.play(t.TempDir()); played.model.broken != nil {

@@ -90,6 +90,10 @@ func (m machines) KubeletRuns(ctx context.Context, address string) (bool, error)
 	return ask(ctx, m.Run, address, (*node).ready)
 }
 
+func (m machines) InstalledSinceBoot(ctx context.Context, address string) (bool, error) {
+	return ask(ctx, m.Run, address, func(n *node) bool { return n.installed })
+}
+
 func (m machines) HasFolder(ctx context.Context, address, path string) (bool, error) {
 	return ask(ctx, m.Run, address, func(n *node) bool { return n.aside == path })
 }

@@ -90,7 +90,7 @@ func (s site) drainedHop(t *testing.T) {
 
 // killedHop freezes the provider while the installer works, and kills it once that is through.
 func (s site) killedHop(t *testing.T) {
-	before := s.bootID(t)
+	before, backup := s.bootID(t), strings.TrimSpace(s.Run(t, "hop", "backup").Succeeds().Stdout)
 	s.Set(t, "talosVersion", image.OlderTalos)
 	s.SetYAML(t, "waivers: [{guard: unexpected-downgrade, component: talos, target: "+image.OlderTalos+", reason: meant}]")
 	up := s.StartUp(t)
@@ -107,9 +107,11 @@ func (s site) killedHop(t *testing.T) {
 	up.Wait(t).Fails()
 	require.Equal(t, before, s.bootID(t))
 
+	s.Run(t, "hop", "restore", backup, "--force", "--dry-run").Succeeds("worker-1: reboots into the Talos that was installed")
 	s.Preview(t).Succeeds("installed, not booted")
 	s.Up(t).Succeeds("was left at its install", "is done")
 	s.requireWorkerOn(t, image.OlderTalos)
+	s.Run(t, "hop", "restore", backup, "--force", "--dry-run").Succeeds("worker-1: stays on " + image.OlderTalos)
 }
 
 // installing asks for an image that cannot exist, which a node that is installing turns down for that reason.

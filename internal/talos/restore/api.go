@@ -14,6 +14,7 @@ type API interface {
 	talos.Upgrader
 	DryRunConfig(ctx context.Context, node string, config []byte) (talos.DryRun, error)
 	Specs(context.Context, cluster.Node) (map[cluster.Process]cluster.Spec, error)
+	InstalledSinceBoot(ctx context.Context, node string) (bool, error)
 	KubeletRuns(ctx context.Context, node string) (bool, error)
 	RestartKubelet(ctx context.Context, node string) error
 	HasFolder(ctx context.Context, node, path string) (bool, error)

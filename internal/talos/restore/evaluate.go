@@ -98,6 +98,8 @@ func (t *target) configLine() string {
 
 func (t *target) talosLine() string {
 	switch {
+	case t.unbootedIn != "":
+		return "reboots into the Talos that was installed on it and has not booted"
 	case t.reinstalls():
 		return fmt.Sprintf("goes from %s back to %s", t.OS.Version.Tag(), t.saved.OS.Version.Tag())
 	case !t.saved.OS.Version.IsZero() && t.saved.OS.Version != t.OS.Version:

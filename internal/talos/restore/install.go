@@ -9,12 +9,34 @@ import (
 	"github.com/hop-cluster/hop/internal/engine/plan"
 	"github.com/hop-cluster/hop/internal/engine/session"
 	"github.com/hop-cluster/hop/internal/model/cluster"
+	"github.com/hop-cluster/hop/internal/rules/report"
 	"github.com/hop-cluster/hop/internal/talos"
+	"github.com/hop-cluster/hop/internal/talos/machineconfig"
 	"github.com/hop-cluster/hop/internal/talos/nodeops"
 )
 
 // installNote is where the journal has the boot in which a node's install began.
 func installNote(node cluster.Node) string { return "installed " + node.Address }
+
+// findUnbooted is for a worker that a hop has left between its install and its reboot. The restore takes away that
+// hop's record, so nothing would know later that the worker's next boot is another Talos.
+func (t *target) findUnbooted(ctx context.Context, api API, log report.Log) error {
+	if t.Talos.InContainer() || !talos.HasLifecycle(t.OS.Version) {
+		return nil
+	}
+	installed, err := api.InstalledSinceBoot(ctx, t.Address)
+	if err != nil && ctx.Err() == nil {
+		// A worker must not stand between the operator and etcd.
+		log.Warn(fmt.Sprintf("hop cannot read the logs of %s (%v). If a hop has stopped at that node, reboot it after the restore.", t.Name, err))
+		return nil
+	} else if !installed {
+		return err
+	}
+	t.unbootedIn = t.BootID
+	err = t.keepTalos()
+	t.changes = machineconfig.Compare(t.live, t.wanted)
+	return t.about(err)
+}
 
 // pullInstaller lets a restore do without a patch that is not to be had. Another minor may bring another etcd, which would
 // rewrite the snapshot's data, or fail to read it.
@@ -89,7 +111,7 @@ func (t *target) install(ctx context.Context, env plan.Env) error {
 }
 
 // prepareInstall boots what a stopped hop or restore may have installed, since a second install would overwrite the running
-// entry. The node does not tell, and the hop's record is in etcd.
+// entry. The node's log may no longer tell, and the hop's record is in etcd.
 // It also activates the backup's config for another minor's installer, which reads the active one.
 func (t *target) prepareInstall(ctx context.Context, env plan.Env) error {
 	switch needsConfig := t.OS.Version.Line() != t.talos.Line() && !t.runsWanted(); {

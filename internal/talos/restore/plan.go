@@ -67,8 +67,12 @@ func (h Restore) plan(ctx context.Context, s *session.Observation) (*rollout, []
 	if findings := r.foreignKeys(); len(findings) > 0 {
 		return r, findings, nil
 	}
+	err := session.Each(ctx, r.workers, func(ctx context.Context, t *target) error { return t.findUnbooted(ctx, apiOf(s), r.Log) })
+	if err != nil {
+		return nil, nil, err
+	}
 	r.chooseBootstrapNode(s)
-	err := session.Each(ctx, r.all(), func(ctx context.Context, t *target) error { return t.dryRun(ctx, apiOf(s)) })
+	err = session.Each(ctx, r.all(), func(ctx context.Context, t *target) error { return t.dryRun(ctx, apiOf(s)) })
 	if err != nil || r.finishing {
 		return r, nil, err
 	}
@@ -82,8 +86,8 @@ func (h Restore) plan(ctx context.Context, s *session.Observation) (*rollout, []
 // Among equals it keeps to an earlier run's choice, whose call may still be at work.
 func (r *rollout) chooseBootstrapNode(s *session.Observation) {
 	earlier := slices.IndexFunc(r.controlPlanes, func(t *target) bool { return t.Address == s.Last.Notes[recovery.GivenNote] })
-	// Another config on a node shows that the cluster has moved on since that run.
-	changed := slices.ContainsFunc(r.all(), func(t *target) bool { return len(t.changes) > 0 })
+	// Another config or an install on a node shows that the cluster has moved on since that run.
+	changed := slices.ContainsFunc(r.all(), func(t *target) bool { return len(t.changes) > 0 || t.unbootedIn != "" })
 	r.finishing = earlier >= 0 && s.Cluster.Etcd.Unreadable == "" && !r.Force && !changed
 	r.bootstrapNode = r.controlPlanes[max(earlier, 0)]
 	for _, t := range r.controlPlanes {

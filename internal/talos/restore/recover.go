@@ -82,6 +82,8 @@ func (r *rollout) awaitNodes(ctx context.Context, env plan.Env) error {
 func (r *rollout) ready(ctx context.Context, env plan.Env, t *target) error {
 	if err := t.readUp(ctx, env); err != nil {
 		return err
+	} else if t.BootID == t.unbootedIn {
+		return fmt.Errorf("%s has yet to reboot", t.Name)
 	} else if !t.runsWanted() {
 		return fmt.Errorf("%s does not run the backup's config yet", t.Name)
 	}

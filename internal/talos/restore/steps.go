@@ -7,6 +7,7 @@ import (
 	"github.com/hop-cluster/hop/internal/engine/recovery"
 	"github.com/hop-cluster/hop/internal/engine/session"
 	"github.com/hop-cluster/hop/internal/talos"
+	"github.com/hop-cluster/hop/internal/talos/nodeops"
 )
 
 func (r *rollout) steps() (steps []plan.Step) {
@@ -52,9 +53,14 @@ func (r *rollout) stageConfigs(ctx context.Context, env plan.Env) error {
 // configureWorkers comes before the API does, so that no kubelet is ever newer than that.
 func (r *rollout) configureWorkers(ctx context.Context, env plan.Env) error {
 	for _, t := range r.workers {
+		if t.unbootedIn != "" {
+			if err := nodeops.AwaitInstaller(ctx, env, t.Node); err != nil {
+				return err
+			}
+		}
 		var err error
 		switch {
-		case len(t.changes) == 0:
+		case len(t.changes) == 0 && t.unbootedIn == "":
 			continue
 		case !t.needsReboot():
 			err = t.apply(ctx, env, t.wanted, talos.NoReboot)

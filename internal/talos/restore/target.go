@@ -30,6 +30,8 @@ type target struct {
 	installer string
 	// installedIn is the boot in which an earlier run began an install.
 	installedIn string
+	// unbootedIn is set for a worker that has installed a Talos and not booted it, and is the boot in which it did.
+	unbootedIn string
 	// rebooted is true once this run has taken the node down.
 	rebooted bool
 	emptying
@@ -143,7 +145,7 @@ func (t *target) dryRun(ctx context.Context, api API) (err error) {
 }
 
 func (t *target) needsReboot() bool {
-	return t.answer.NeedsReboot || slices.ContainsFunc(t.changes, func(field machineconfig.Change) bool { return field.Takes == machineconfig.Boot })
+	return t.unbootedIn != "" || t.answer.NeedsReboot || slices.ContainsFunc(t.changes, func(field machineconfig.Change) bool { return field.Takes == machineconfig.Boot })
 }
 
 func (t *target) reinstalls() bool { return t.OS.Version != t.talos }

@@ -68,6 +68,8 @@ type boot struct {
 	stage        runtime.MachineStage
 	// services has the health of the running services, and pods the readiness of the static pods.
 	services, pods map[string]bool
+	// upgradeLog has the lines with which machined has begun each installer.
+	upgradeLog string
 	// podLogs has the path of each static pod's newest log.
 	podLogs                  map[string]string
 	etcdVersion, etcdFailure string

@@ -105,12 +105,20 @@ func (b *boot) Dmesg(_ *machine.DmesgRequest, stream grpc.ServerStreamingServer[
 }
 
 func (b *boot) Logs(request *machine.LogsRequest, stream grpc.ServerStreamingServer[common.Data]) error {
-	var runs bool
-	b.locked(func() { _, runs = b.services[request.GetId()] })
-	if !runs && request.GetId() != "controller-runtime" {
-		return fmt.Errorf("log %q was not registered", request.GetId())
+	var (
+		runs bool
+		more string
+	)
+	id := request.GetId()
+	b.locked(func() {
+		if _, runs = b.services[id]; id == "machined" {
+			more = b.upgradeLog
+		}
+	})
+	if !runs && id != "controller-runtime" && id != "kernel" {
+		return fmt.Errorf("log %q was not registered", id)
 	}
-	return stream.Send(&common.Data{Bytes: fmt.Appendf(nil, "%s has started\n", request.GetId())})
+	return stream.Send(&common.Data{Bytes: fmt.Appendf(nil, "%s has started\n%s", id, more)})
 }
 
 func (b *boot) files() map[string]string {

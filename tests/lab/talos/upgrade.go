@@ -163,6 +163,7 @@ func (l lifecycleService) Upgrade(request *machine.LifecycleServiceUpgradeReques
 	if name == "" {
 		return status.Error(codes.InvalidArgument, "installer image name is required")
 	}
+	b.locked(func() { b.upgradeLog += "starting upgrade: installer_image=" + name + ", disk=/dev/vda\n" })
 	from, err := storeOf(request.GetContainerd())
 	if err != nil {
 		return err
