@@ -46,6 +46,8 @@ type hop struct {
 	from []version.Version
 	// consented is true if it may take versions down, and rescue if it undoes a hop that failed.
 	consented, rescue bool
+	// trial is true if it was asked for as one, also before it has put a node on trial.
+	trial bool
 	// ending is how its latest run that began has ended, or empty while that runs.
 	ending string
 	// open holds the steps that have begun and are not through, by node.
@@ -274,7 +276,7 @@ func (m *model) locked(r *runModel, h *hop, e fake.Event) {
 	r.rescue = slices.Contains(fake.Components, e.Component) && h.unfinished() && (h.to == to && h.rescue || h.to != to && h.stoppedUnwillingly() && slices.Contains(h.from, to))
 	r.mayRun = windowIsOpen(stack, e.Component) || r.rescue || len(h.open) > 0
 
-	asked := !stack.Rollout.ConfirmRollback || h.stoppedUnwillingly() || e.Component == cluster.Kubernetes && state.OnTrial()
+	asked := !stack.Rollout.ConfirmRollback || h.stoppedUnwillingly() || h.unfinished() && h.trial || e.Component == cluster.Kubernetes && state.OnTrial()
 	r.consented = hasWaiver(stack, e.Component, "unexpected-downgrade") || h.to == to && h.consented || asked && m.had[target{stack, e.Component, h.to}]
 	// A stack may take its own trial back, whichever hop has begun since.
 	if e.Component == cluster.Kubernetes && state.OnTrial() {
@@ -312,6 +314,7 @@ func (m *model) begin(r *runModel, h *hop, e fake.Event) {
 	}
 	h.from = append(h.from, e.State().Versions(e.Component)...)
 	h.to, h.consented, h.rescue, h.ending, h.attempts = to, r.consented, r.rescue, "", nil
+	h.trial = e.Component == cluster.Kubernetes && r.Stack.Trial && slices.ContainsFunc(h.from, func(v version.Version) bool { return v.Line().Less(to.Line()) })
 	r.begun, m.had[target{r.Stack, e.Component, to}] = true, true
 }
 
