@@ -14,11 +14,7 @@ func TestAPauseHoldsTheWayBackFromAChartThatWasNeverWritten(t *testing.T) {
 		shape:   fake.Shape{ControlPlanes: 1, Talos: version.MustParse("1.12.11"), Kubernetes: version.MustParse("1.34.9"), Chart: version.MustParse("1.0.0"), MaxUnavailable: 1},
 		actions: []action{{Verb: upgrade, Component: fake.Chart, Mishap: kill, AtEvent: 4}, {Verb: goBack, Component: fake.Chart, Mishap: pause}},
 	}
-	synctest.Test(t, func(t *testing.T) {
-		if played := s.play(); played.model.broken != nil {
-			t.Fatalf("%v\n\n%s", played.model.broken, played)
-		}
-	})
+	s.mustHold(t)
 }
 
 func TestAnOlderTargetDoesNotUndoAnInstallThatHasNotBooted(t *testing.T) {
@@ -32,6 +28,24 @@ func TestAnOlderTargetDoesNotUndoAnInstallThatHasNotBooted(t *testing.T) {
 			{Verb: update},
 		},
 	}
+	s.mustHold(t)
+}
+
+func TestAFailedStepStaysFailedWhileItsNodeIsUnreachable(t *testing.T) {
+	s := scenario{
+		shape:    fake.Shape{ControlPlanes: 1, Workers: 1, Talos: version.MustParse("1.13.5"), Kubernetes: version.MustParse("1.34.12"), Chart: version.MustParse("1.0.0"), MaxUnavailable: 1},
+		settings: settings{ManualRetry: true},
+		actions: []action{
+			{Fault: fake.InstallRefused, FaultOn: 1, Verb: upgrade, Component: cluster.Talos},
+			// This run has no step for the worker, and only runs the afterNode hook that it owes.
+			{Heal: true, Fault: fake.PoweredOff, FaultOn: 1, Verb: waive},
+			{Heal: true, Verb: update},
+		},
+	}
+	s.mustHold(t)
+}
+
+func (s scenario) mustHold(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		if played := s.play(); played.model.broken != nil {
 			t.Fatalf("%v\n\n%s", played.model.broken, played)

@@ -23,7 +23,8 @@ func (p *evaluatedPlan) arrange(s *session.Observation) []batch {
 		}
 		// The plan need not have a step for it, as when the operator has changed course.
 		step := plan.Step{Node: node, Hooks: true, Disruption: plan.Restart}
-		if i := slices.IndexFunc(steps, func(s plan.Step) bool { return s.Hooks && s.Node.Address == node.Address }); i >= 0 {
+		i := slices.IndexFunc(steps, func(s plan.Step) bool { return s.Hooks && s.Node.Address == node.Address })
+		if i >= 0 {
 			if step = steps[i]; step.Done == nil || !step.Done(node) {
 				// To take a step again that has failed is to start it anew.
 				open[node.Address] = !slices.Contains(s.Last.FailedSteps, stepName(step))
@@ -31,7 +32,7 @@ func (p *evaluatedPlan) arrange(s *session.Observation) []batch {
 			}
 			steps = slices.Delete(steps, i, i+1)
 		}
-		resumed.tasks = append(resumed.tasks, &task{Step: step, resumed: true, open: true})
+		resumed.tasks = append(resumed.tasks, &task{Step: step, resumed: true, standIn: i < 0, open: true})
 	}
 	for _, step := range steps {
 		next := &task{Step: step, open: s.Last.Allows().IgnoreWindow && (step.Begun || step.Hooks && open[step.Node.Address])}

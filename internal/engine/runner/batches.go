@@ -19,6 +19,8 @@ type task struct {
 	env plan.Env
 	// resumed marks a step whose change an earlier run made, and did not see to its end.
 	resumed bool
+	// standIn marks a resumed one that the plan has no step for. It only ends what was left open, and repairs no failure.
+	standIn bool
 	// open marks one that an earlier run began, and that neither a pause nor the window may leave half taken.
 	open bool
 	// failed marks one that has failed in this run, and restored one that was then undone.

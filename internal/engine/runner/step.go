@@ -21,7 +21,7 @@ func (r *run) take(ctx context.Context, t *task) error {
 	if err == nil {
 		r.mu.Lock()
 		r.known[t.Node.Address], r.passed = t.env.Node, append(r.passed, t)
-		r.record.FailedSteps = slices.DeleteFunc(r.record.FailedSteps, func(name string) bool { return name == stepName(t.Step) })
+		r.record.FailedSteps = slices.DeleteFunc(r.record.FailedSteps, func(name string) bool { return name == stepName(t.Step) && !t.standIn })
 		r.mu.Unlock()
 	} else if ctx.Err() == nil {
 		r.markFailed(t)
