@@ -45,6 +45,18 @@ func TestAFailedStepStaysFailedWhileItsNodeIsUnreachable(t *testing.T) {
 	s.mustHold(t)
 }
 
+func TestAStaleStackDoesNotLowerTheTargetThatAnOwnerHasYetToApply(t *testing.T) {
+	s := scenario{
+		shape: fake.Shape{ControlPlanes: 1, Talos: version.MustParse("1.12.11"), Kubernetes: version.MustParse("1.34.9"), Chart: version.MustParse("1.0.0"), Escorted: true, MaxUnavailable: 1},
+		actions: []action{
+			{Fault: fake.SlowOwner, Verb: upgrade, Component: fake.Chart, Mishap: kill, AtEvent: 3},
+			{Verb: upgrade, Component: fake.Chart},
+			{Stack: 1, Verb: upgrade, Component: fake.Chart},
+		},
+	}
+	s.mustHold(t)
+}
+
 func (s scenario) mustHold(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		if played := s.play(); played.model.broken != nil {

@@ -242,6 +242,8 @@ func (p *evaluatedPlan) sharedFindings(ctx context.Context, s *session.Observati
 	findings := slices.Concat(p.rebootFindings(s), backupFindings(s))
 	if s.Last.UndoneBy(p.To) {
 		findings = append(findings, guard.Rollback(s.Last, s.HadLastTarget(), s.ConfirmsRollback())...)
+	} else if !s.HadLastTarget() {
+		findings = append(findings, guard.BelowUnfinished(s.Last, p.To, p.Findings)...)
 	}
 	if drains := slices.DeleteFunc(p.Disrupts(plan.Drain), func(n cluster.Node) bool { return !n.Ready() }); len(drains) > 0 {
 		predicted, err := newDrainer(s).Predict(ctx, s.Cluster, workloads, drains)

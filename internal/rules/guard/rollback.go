@@ -2,6 +2,7 @@ package guard
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/hop-cluster/hop/internal/model/cluster"
 	"github.com/hop-cluster/hop/internal/model/version"
@@ -36,4 +37,20 @@ func Rollback(last cluster.Record, hadTarget, confirm bool) []Finding {
 		return nil
 	}
 	return []Finding{finding}
+}
+
+// BelowUnfinished blocks a target that is older than that of an unfinished hop, which the stack never had. Nothing need
+// run the newer version yet: a chart's owner may be about to apply it. It adds nothing where a downgrade is found already.
+func BelowUnfinished(last cluster.Record, target string, found []Finding) []Finding {
+	to, toErr := version.Parse(last.To)
+	wanted, wantedErr := version.Parse(target)
+	known := slices.ContainsFunc(found, func(f Finding) bool { return f.Guard == UnexpectedDowngrade || f.Guard == Downgrade })
+	if toErr != nil || wantedErr != nil || !wanted.Less(to) || !last.Unfinished() || last.IsRollback || known {
+		return nil
+	}
+	return []Finding{{
+		Guard: UnexpectedDowngrade, Level: Block,
+		Seen: fmt.Sprintf("The cluster is in the middle of a hop from %s to %s, and this stack never had %[2]s. Its target, %s, is older.", last.From, last.To, target),
+		Next: fmt.Sprintf("If the config is stale, set %s.", last.To),
+	}}
 }
