@@ -183,11 +183,12 @@ func (n *Node) PatchConfig(patches ...string) error {
 }
 
 func (n *Node) faultConnections() {
-	n.apid.SetStalled(n.has(scenario.ConnectionsStall))
 	// The host's connections to any loopback address come from this one.
 	fresh, open := n.last.config.Admits(netip.AddrFrom4([4]byte{127, 0, 0, 1}))
 	n.apid.SetRefusing(!fresh)
-	n.apid.SetDropping(!open || n.has(scenario.ConnectionsDrop))
+	// A real node drops the packets and resets nothing, so an open call waits.
+	n.apid.SetStalled(!open || n.has(scenario.ConnectionsStall))
+	n.apid.SetDropping(n.has(scenario.ConnectionsDrop))
 }
 
 // has needs the lock; faulty takes it.
