@@ -57,7 +57,12 @@ func (c *Client) Config(ctx context.Context, node string) (active, staged []byte
 // ApplyConfig replaces a node's whole config. NoReboot replaces a staged one too.
 func (c *Client) ApplyConfig(ctx context.Context, node string, config []byte, mode Mode) error {
 	request := &machineapi.ApplyConfigurationRequest{Data: config, Mode: mode.mode, TryModeTimeout: durationpb.New(mode.timeout)}
-	err := c.write(ctx, node, writeTimeout, func(ctx context.Context, api *client.Client) error {
+	timeout := writeTimeout
+	if mode.timeout > 0 {
+		// A tried config may cut off the answer. The caller needs most of its time to look at the node.
+		timeout = min(timeout, mode.timeout/4)
+	}
+	err := c.write(ctx, node, timeout, func(ctx context.Context, api *client.Client) error {
 		_, err := api.ApplyConfiguration(ctx, request)
 		return err
 	})

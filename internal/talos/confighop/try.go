@@ -19,9 +19,7 @@ import (
 const (
 	// tryFor is how long a node that hop can no longer reach keeps the config.
 	tryFor = time.Minute
-	// answerWithin ends the wait for an answer that the config has cut off, while the node still has that config.
-	answerWithin = tryFor / 4
-	// proveWithin leaves the rest for the confirmation. A late one would apply the config all the same.
+	// proveWithin leaves time for an answer that is lost, and for the confirmation. A late one would apply the config all the same.
 	proveWithin = tryFor / 2
 	// steadyOnNetwork gives Talos the time to rebuild links, routes and the firewall.
 	steadyOnNetwork = 5 * time.Second
@@ -51,9 +49,7 @@ func (a *applier) try(ctx context.Context, env plan.Env, tried, keep *machinecon
 	ctx, cancel := urgent.Outlast(ctx)
 	defer cancel()
 	// The config may cut off the very answer, so the node is watched whether or not one came.
-	sending, stop := context.WithTimeout(ctx, answerWithin)
-	defer stop()
-	if err := a.sendOnce(sending, env, tried, talos.Try(tryFor)); err != nil && !errors.As(err, new(driver.Unanswered)) {
+	if err := a.sendOnce(ctx, env, tried, talos.Try(tryFor)); err != nil && !errors.As(err, new(driver.Unanswered)) {
 		return a.applyError(tried, err)
 	}
 	// It may also have taken the API server away, and with it the lock.
