@@ -44,6 +44,8 @@ type ControlPlane struct {
 	reported []cluster.Process
 	// restarts are each component's at the last look, and counted are those held against it.
 	restarts, counted map[cluster.Process]int32
+	// looping are those whose pod has been found in a crash loop. That pod's further crashes do not count against the undo.
+	looping []cluster.Process
 	// logged are the API server's restarts that do not count, by the folder of each of its pods' logs.
 	logged  map[string]int32
 	upSince time.Time
@@ -212,8 +214,10 @@ func (c *ControlPlane) crashLoop(node cluster.Node, statuses map[cluster.Process
 			continue
 		}
 		switch rise := status.RestartCount - c.restarts[process]; {
-		case rise < 0, process != cluster.APIServer && !serves:
+		case rise < 0:
 			// A new pod counts from zero again.
+			c.counted[process], c.looping = 0, slices.DeleteFunc(c.looping, func(p cluster.Process) bool { return p == process })
+		case slices.Contains(c.looping, process), process != cluster.APIServer && !serves:
 			c.counted[process] = 0
 		case process == cluster.APIServer:
 			c.counted[process] += rise
@@ -225,7 +229,7 @@ func (c *ControlPlane) crashLoop(node cluster.Node, statuses map[cluster.Process
 		c.restarts[process] = status.RestartCount
 		if exit := status.LastTerminationState.Terminated; exit != nil && c.counted[process] >= crashes {
 			// Whatever undoes the change starts with a clean sheet.
-			c.counted[process], c.logged, c.blamed = 0, nil, process
+			c.counted[process], c.logged, c.blamed, c.looping = 0, nil, process, append(c.looping, process)
 			return wait.Final(fmt.Errorf("its %s has exited %d times, last with code %d", process, status.RestartCount, exit.ExitCode))
 		}
 	}
@@ -235,12 +239,12 @@ func (c *ControlPlane) crashLoop(node cluster.Node, statuses map[cluster.Process
 // loggedCrashLoop is for an API server without another beside it. The kubelet then soon stops telling Talos about its pods.
 func (c *ControlPlane) loggedCrashLoop(ctx context.Context) error {
 	now := c.loggedRestarts(ctx)
-	if c.logged == nil || slices.Contains(c.excused, cluster.APIServer) {
+	if c.logged == nil || slices.Contains(c.excused, cluster.APIServer) || slices.Contains(c.looping, cluster.APIServer) {
 		c.logged = now
 	}
 	for folder, restarts := range now {
 		if restarts-c.logged[folder] >= crashes {
-			c.logged, c.blamed = now, cluster.APIServer
+			c.logged, c.blamed, c.looping = now, cluster.APIServer, append(c.looping, cluster.APIServer)
 			c.restarts[cluster.APIServer], c.counted[cluster.APIServer] = restarts, 0
 			return wait.Final(fmt.Errorf("its %s has exited %d times", cluster.APIServer, restarts))
 		}
