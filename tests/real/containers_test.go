@@ -108,6 +108,8 @@ func (s site) kubernetesHop(t *testing.T) {
 		// A hop.yaml makes the hop, and the stack then only catches up.
 		p := s.NewProject(t)
 		p.Set(t, "kubeVersion", "v1.34.3")
+		// `hop init` keeps a trial that is open.
+		p.Set(t, "kubeTrial", false)
 		p.Up(t).Succeeds("Kubernetes v1.33.4 -> v1.34.3 is done")
 		s.Run(t, "hop", "up", "--yes").Succeeds("nothing to change in the cluster")
 	} else {
