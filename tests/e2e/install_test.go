@@ -42,7 +42,10 @@ func TestInstalledHopWorksOutsideTheCheckout(t *testing.T) {
 		clone, prefix := filepath.Join(h.Workspace.Root, "bin", "clone"), t.TempDir()
 		require.NoError(t, os.RemoveAll(clone))
 		h.Run(t, "git", "clone", "--quiet", "file://"+h.Workspace.Root, clone).Succeeds()
-		h.Run(t, "make", "-C", clone, "install", "PREFIX="+prefix).Succeeds()
+		// A first build can take longer than the harness waits for a command.
+		build := h.Background(t, "make", "-C", clone, "install", "PREFIX="+prefix)
+		<-build.Done()
+		build.Wait(t).Succeeds()
 		require.NoError(t, os.RemoveAll(clone))
 		hopFromAnEmptyFolder(t, h, filepath.Join(prefix, "bin", "hop"), "v1.13.11")
 	})
