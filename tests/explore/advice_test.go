@@ -31,8 +31,10 @@ func (p *play) followAdvice(stack *fake.Stack) {
 		results := p.update(stack, action{})
 		if i := len(results) - 1; i >= 0 && results[i].Err != nil {
 			p.answer(stack, results[i])
-		} else if p.reboots != nil {
-			p.reboots = nil
+		} else if p.reboots != nil || p.skipsOnAdvice {
+			if p.reboots = nil; p.skipsOnAdvice {
+				stack.Rollout.Skip, p.skipsOnAdvice = nil, false
+			}
 		} else if now, err := stack.Start().Status(); err != nil {
 			p.model.fail("advice", "hop status fails on a healthy cluster: %v", err)
 		} else if now.State == status.Idle {
@@ -90,6 +92,8 @@ func (p *play) answer(stack *fake.Stack, failed fake.Result) {
 		switch set := adviceToSet.FindStringSubmatch(ruling.Next); {
 		case ruling.Level == guard.Block:
 			continue
+		case strings.Contains(ruling.Next, "Add "+ruling.Subject+" to rollout.skip, and finish this hop"):
+			rollout.Skip, p.skipsOnAdvice = append(rollout.Skip, ruling.Subject), true
 		case otherHop.MatchString(ruling.Seen):
 			other := otherHop.FindStringSubmatch(ruling.Seen)
 			p.goOn(stack, other[1], other[2])

@@ -57,6 +57,20 @@ func TestAStaleStackDoesNotLowerTheTargetThatAnOwnerHasYetToApply(t *testing.T) 
 	s.mustHold(t)
 }
 
+func TestTwoHopsThatHaveEachLeftANodeCanBothBeFinished(t *testing.T) {
+	s := scenario{
+		shape:       fake.Shape{ControlPlanes: 1, Workers: 1, Talos: version.MustParse("1.12.11"), Kubernetes: version.MustParse("1.34.9"), Chart: version.MustParse("1.0.0"), Kubeadm: true, MaxUnavailable: 1},
+		maintenance: true, settings: settings{Skip: 2},
+		actions: []action{
+			{Verb: reconfigure, Component: cluster.OSPackages},
+			{Publish: []string{"curl", "libc6"}, Verb: upgrade, Component: cluster.OSPackages, Mishap: ctrlC, AtEvent: 12},
+			// The other stack skips the worker that the first has left, and its command fails on the control plane.
+			{Stack: 1, Verb: reboot, Component: cluster.OSPackages, Nodes: 12, Around: fake.Exits},
+		},
+	}
+	s.mustHold(t)
+}
+
 func (s scenario) mustHold(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		if played := s.play(); played.model.broken != nil {

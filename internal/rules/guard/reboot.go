@@ -39,8 +39,13 @@ func Rebootable(node cluster.Node, progress cluster.Progress, own cluster.Compon
 	}
 	for _, component := range slices.Sorted(maps.Keys(progress)) {
 		if step, open := progress[component].Steps[node.Address]; open && component != own && step.BootID == node.BootID {
+			next := "Finish that hop, or take it back."
+			if len(progress[own].Steps) > 0 {
+				// That hop is refused in turn for the node that this one has left.
+				next = "That hop may be waiting for this one. Add " + node.Name + " to rollout.skip, and finish this hop. Then take it out again, and finish that hop."
+			}
 			findings = append(findings, Finding{
-				Guard: NextBoot, Level: Refuse, Subject: node.Name, Next: "Finish that hop, or take it back.",
+				Guard: NextBoot, Level: Refuse, Subject: node.Name, Next: next,
 				Seen: fmt.Sprintf("The unfinished hop to %s %s has left it at its %s, so its next boot may differ from this one.", component.Title(), progress[component].To, step.Action),
 			})
 		}
