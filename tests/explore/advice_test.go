@@ -31,10 +31,11 @@ func (p *play) followAdvice(stack *fake.Stack) {
 		results := p.update(stack, action{})
 		if i := len(results) - 1; i >= 0 && results[i].Err != nil {
 			p.answer(stack, results[i])
-		} else if p.reboots != nil || p.skipsOnAdvice {
-			if p.reboots = nil; p.skipsOnAdvice {
-				stack.Rollout.Skip, p.skipsOnAdvice = nil, false
-			}
+		} else if other := p.afterSkip; other != nil {
+			stack.Rollout.Skip, p.afterSkip = nil, nil
+			p.goOn(stack, other[1], other[2])
+		} else if p.reboots != nil {
+			p.reboots = nil
 		} else if now, err := stack.Start().Status(); err != nil {
 			p.model.fail("advice", "hop status fails on a healthy cluster: %v", err)
 		} else if now.State == status.Idle {
@@ -93,7 +94,7 @@ func (p *play) answer(stack *fake.Stack, failed fake.Result) {
 		case ruling.Level == guard.Block:
 			continue
 		case strings.Contains(ruling.Next, "Add "+ruling.Subject+" to rollout.skip, and finish this hop"):
-			rollout.Skip, p.skipsOnAdvice = append(rollout.Skip, ruling.Subject), true
+			rollout.Skip, p.afterSkip = append(rollout.Skip, ruling.Subject), otherHop.FindStringSubmatch(ruling.Seen)
 		case otherHop.MatchString(ruling.Seen):
 			other := otherHop.FindStringSubmatch(ruling.Seen)
 			p.goOn(stack, other[1], other[2])

@@ -28,8 +28,8 @@ type play struct {
 	reboots *fake.Reboots
 	// before holds the version that a stack had before its last edit.
 	before map[edit]version.Version
-	// skipsOnAdvice is true while a node is skipped for one update, as a finding has advised.
-	skipsOnAdvice bool
+	// afterSkip matches otherHop, and is the hop to finish after the update for which a finding has had a node skipped.
+	afterSkip []string
 }
 
 type edit struct {
